@@ -1,0 +1,1 @@
+//! Runs genlift's CLIF file tests.

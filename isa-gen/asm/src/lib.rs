@@ -1,0 +1,1 @@
+//! Intel GEN instructions and messages as data: encode, decode, compact, print, validate.

@@ -1,0 +1,1 @@
+//! A strict emulator for Intel GPU compute binaries.

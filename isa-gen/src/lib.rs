@@ -1,0 +1,1 @@
+//! genlift's back end: legal Cranelift IR to Intel GEN machine code.

@@ -1,0 +1,1 @@
+//! Reads and writes zebin, the ELF container that Intel's GPU drivers load.

@@ -1,0 +1,1 @@
+//! The shader dialect of Cranelift IR that genlift's stages share.

@@ -1,0 +1,1 @@
+//! A JIT shader compiler for Intel GPUs.
