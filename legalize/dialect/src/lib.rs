@@ -1,1 +1,37 @@
 //! The shader dialect of Cranelift IR that genlift's stages share.
+//!
+//! A [`Kernel`] is a CLIF function that describes one work-item, and an [`Interface`] that says
+//! what its entry parameters hold. CLIF opcodes keep CLIF's meaning, except that nothing traps:
+//! where CLIF would, the result is some value. All values are scalars.
+//!
+//! What CLIF cannot say is an [`Intrinsic`]: a `call` to a reserved name. Memory accesses are
+//! intrinsics too, because CLIF's own carry no address space and have no three-lane form.
+
+mod body;
+mod error;
+mod interface;
+mod intrinsic;
+mod kernel;
+mod library;
+mod memory;
+mod named;
+mod program;
+mod spelling;
+mod target;
+mod text;
+mod verify;
+
+pub use body::{Body, Intrinsics};
+pub use cranelift_codegen::ir;
+pub use error::Error;
+pub use interface::{
+    Axis, Builtin, Input, Interface, Param, ParamIndex, ParamKind, Resource, VmeQuery,
+};
+pub use intrinsic::{Effect, Extension, GroupOp, Intrinsic, MathOp, SubgroupOp};
+pub use kernel::Kernel;
+pub use library::{Helper, Library, RoutineName};
+pub use memory::{
+    Access, AtomicOp, Binding, Fence, MAX_COMPONENTS, NULL_OFFSET, Scope, Space, StackSpace,
+};
+pub use program::{Data, DataPointer, Program, Section};
+pub use target::{Capabilities, Target};

@@ -1,0 +1,103 @@
+//! A function together with the meaning of its calls.
+
+use crate::{Error, Intrinsic};
+use cranelift_codegen::ir::{
+    AbiParam, ExtFuncData, ExternalName, FuncRef, Function, Inst, InstructionData, Opcode,
+    Signature, Type,
+};
+use cranelift_codegen::isa::CallConv;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// The code of a kernel or of a library routine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Body {
+    /// The instructions.
+    pub func: Function,
+    /// What `func`'s calls mean.
+    pub intrinsics: Intrinsics,
+}
+
+impl Default for Body {
+    fn default() -> Self {
+        Self { func: Function::new(), intrinsics: Intrinsics::default() }
+    }
+}
+
+impl Body {
+    /// Reads the intrinsics of `func` from the names that it calls.
+    pub fn from_function(func: Function) -> Result<Self, Error> {
+        let mut intrinsics = Intrinsics::default();
+        for (func_ref, data) in &func.dfg.ext_funcs {
+            let name = data.name.display(Some(&func.params)).to_string();
+            let intrinsic = name.strip_prefix('%').and_then(|name| name.parse().ok());
+            intrinsics.meanings[func_ref] = Some(intrinsic.ok_or(Error::UnknownFunction(name))?);
+        }
+        Ok(Self { func, intrinsics })
+    }
+
+    /// The intrinsic that `inst` calls, if it is a call.
+    #[inline]
+    pub fn intrinsic(&self, inst: Inst) -> Option<Intrinsic> {
+        self.intrinsics.called_by(&self.func, inst)
+    }
+}
+
+/// The intrinsics that one function has declared, so that no pass reads a name.
+#[derive(Clone, Debug, Default)]
+pub struct Intrinsics {
+    meanings: SecondaryMap<FuncRef, Option<Intrinsic>>,
+    declared: FxHashMap<Declaration, FuncRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Declaration {
+    intrinsic: Intrinsic,
+    params: SmallVec<[Type; 8]>,
+    results: SmallVec<[Type; 8]>,
+}
+
+impl Intrinsics {
+    /// The reference by which `func` calls `intrinsic` with these types.
+    pub fn declare(
+        &mut self,
+        func: &mut Function,
+        intrinsic: Intrinsic,
+        params: &[Type],
+        results: &[Type],
+    ) -> FuncRef {
+        let key = Declaration { intrinsic, params: params.into(), results: results.into() };
+        *self.declared.entry(key).or_insert_with(|| {
+            let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
+            let signature = func.import_signature(Signature {
+                params: abi(params),
+                returns: abi(results),
+                call_conv: CallConv::Fast,
+            });
+            let func_ref = func.import_function(ExtFuncData {
+                name: ExternalName::testcase(intrinsic.to_string()),
+                signature,
+                colocated: false,
+                patchable: false,
+            });
+            self.meanings[func_ref] = Some(intrinsic);
+            func_ref
+        })
+    }
+
+    /// The intrinsic that `inst` of `func` calls, if it is a call.
+    #[inline]
+    pub fn called_by(&self, func: &Function, inst: Inst) -> Option<Intrinsic> {
+        match func.dfg.insts[inst] {
+            InstructionData::Call { opcode: Opcode::Call, func_ref, .. } => self.meanings[func_ref],
+            _ => None,
+        }
+    }
+
+    /// Everything that was declared, whether or not a call to it remains.
+    pub fn iter(&self) -> impl Iterator<Item = Intrinsic> + '_ {
+        self.meanings.values().copied().flatten()
+    }
+}

@@ -1,0 +1,199 @@
+//! What a kernel takes from its caller and from the hardware.
+
+use crate::Section;
+use crate::named::named_enum;
+use cranelift_codegen::ir::{Type, types};
+
+/// The position of a parameter among a kernel's arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ParamIndex(pub u16);
+
+impl ParamIndex {
+    /// The position, for indexing.
+    pub fn index(self) -> usize {
+        usize::from(self.0)
+    }
+}
+
+/// A kernel's parameters and launch requirements.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Interface {
+    /// One for each argument that the caller sets.
+    pub params: Vec<Param>,
+    /// What each parameter of the function's entry block holds.
+    pub inputs: Vec<Input>,
+    /// The work-group size, if the kernel fixes it.
+    pub local_size: Option<[u32; 3]>,
+    /// The subgroup size, if the kernel fixes it.
+    pub subgroup_size: Option<u32>,
+    /// The kernel's own local memory, which starts at offset 0. Local arguments follow it.
+    pub local_bytes: u32,
+    /// Whether a multiply and an add may be fused.
+    pub contract: bool,
+}
+
+impl Interface {
+    /// The parameter at `index`.
+    pub fn param(&self, index: ParamIndex) -> Option<&Param> {
+        self.params.get(index.index())
+    }
+}
+
+/// One argument of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Param {
+    /// How it is passed.
+    pub kind: ParamKind,
+    /// Its name in the source, or empty.
+    pub name: String,
+    /// Its type in the source, or empty.
+    pub type_name: String,
+}
+
+impl Param {
+    /// A parameter with no name.
+    pub fn new(kind: ParamKind) -> Self {
+        Self { kind, name: String::new(), type_name: String::new() }
+    }
+
+    /// The same parameter with its source name and type, for messages and reflection.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>, type_name: impl Into<String>) -> Self {
+        Self { name: name.into(), type_name: type_name.into(), ..self }
+    }
+}
+
+/// How an argument is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParamKind {
+    /// Bytes: a scalar, a vector, a structure or push constants.
+    Value {
+        /// Its size in bytes, padding included.
+        size: u32,
+    },
+    /// An `i64` pointer to global memory.
+    Global,
+    /// An `i64` pointer to constant memory.
+    Constant,
+    /// The `i32` offset of local memory that the caller sizes.
+    Local {
+        /// The alignment of what it points to.
+        align: u32,
+    },
+    /// A storage buffer, reached through [`Space::Storage`](crate::Space::Storage).
+    Storage(Resource),
+    /// A uniform buffer, reached through [`Space::Uniform`](crate::Space::Uniform).
+    Uniform(Resource),
+    /// A sampler. The first one is the accelerator if the kernel makes a [`VmeQuery`].
+    Sampler,
+}
+
+/// A bound resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resource {
+    /// The descriptor set.
+    pub set: u32,
+    /// The binding within the set.
+    pub binding: u32,
+    /// The kernel never writes it.
+    pub read_only: bool,
+    /// It may be the same memory as another resource.
+    pub aliased: bool,
+}
+
+impl Resource {
+    /// A writable resource that shares its memory with no other.
+    pub fn new(set: u32, binding: u32) -> Self {
+        Self { set, binding, ..Self::default() }
+    }
+}
+
+/// What a parameter of the entry block holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Input {
+    /// A pointer argument, or the scalar at `offset` bytes into a value argument. The offset is a
+    /// multiple of the scalar's size, or of 4.
+    Argument {
+        /// The argument.
+        param: ParamIndex,
+        /// 0 for a pointer.
+        offset: u32,
+    },
+    /// An `i32` that describes the dispatch.
+    Builtin(Builtin),
+    /// The `i64` address of the program's data.
+    Data(Section),
+    /// The `i64` address of the driver's `printf` buffer.
+    PrintfBuffer,
+    /// An `i32` setting of the accelerator argument.
+    Vme(VmeQuery),
+}
+
+impl Input {
+    /// Its type, unless the kernel chooses it.
+    pub fn fixed_type(self) -> Option<Type> {
+        match self {
+            Self::Argument { .. } => None,
+            Self::Builtin(_) | Self::Vme(_) => Some(types::I32),
+            Self::Data(_) | Self::PrintfBuffer => Some(types::I64),
+        }
+    }
+}
+
+named_enum! {
+    /// A dimension of the grid.
+    Axis {
+        /// The first, which varies fastest.
+        X = "x",
+        /// The second.
+        Y = "y",
+        /// The third.
+        Z = "z",
+    }
+}
+
+/// A work-item's place in the dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Builtin {
+    /// `GroupId * LocalSize + LocalId + GlobalOffset`.
+    GlobalId(Axis),
+    /// The position within the work-group.
+    LocalId(Axis),
+    /// The work-group's position.
+    GroupId(Axis),
+    /// Work-items in a group.
+    LocalSize(Axis),
+    /// Work-items in the dispatch.
+    GlobalSize(Axis),
+    /// The first work-item's global id.
+    GlobalOffset(Axis),
+    /// Groups in the dispatch.
+    GroupCount(Axis),
+    /// How many dimensions the caller gave.
+    Dimensions,
+    /// Lanes in a hardware thread. Consecutive work-items of a group fill one thread after another.
+    SubgroupSize,
+    /// The work-item's lane.
+    SubgroupLane,
+}
+
+named_enum! {
+    /// A setting of a motion-estimation accelerator.
+    #[non_exhaustive]
+    VmeQuery {
+        /// The macro-block size.
+        BlockType = "vme_mb_block_type",
+        /// The precision of the search.
+        SubpixelMode = "vme_subpixel_mode",
+        /// The distortion measure.
+        SadAdjustMode = "vme_sad_adjust_mode",
+        /// The search radius.
+        SearchPathType = "vme_search_path_type",
+    }
+}

@@ -1,0 +1,216 @@
+//! The operations that CLIF lacks.
+
+use crate::named::named_enum;
+use crate::{Access, AtomicOp, Binding, Fence, RoutineName, Space, VmeQuery};
+
+/// An operation spelled as a call. Its types are those of the call's signature.
+///
+/// Booleans are `i8` values of 0 or 1, as `icmp` makes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Intrinsic {
+    /// `(address) -> values`: consecutive scalars of one type.
+    Load(Access),
+    /// `(address, values)`: consecutive scalars of one type.
+    Store(Access),
+    /// `(address, operands) -> old value`, on 32 or 64 bits.
+    Atomic(AtomicOp, Space),
+    /// `() -> i32`: the size in bytes of a bound buffer.
+    BufferSize(Binding),
+    /// `()`: waits for the whole work-group. It orders no memory: put a fence before it.
+    Barrier,
+    /// `()`.
+    Fence(Fence),
+    /// `(pointer) -> i64`: a private, local or global pointer as a generic one. Null stays null.
+    ToGeneric(Space),
+    /// `(i64) -> pointer`: the reverse, for a pointer that is null or in that space.
+    FromGeneric(Space),
+    /// `(i64) -> i8`: whether a generic pointer is in that space. Null counts as global.
+    GenericIs(Space),
+    /// `(floats) -> float`.
+    Math(MathOp),
+    /// An exchange between the active lanes of a thread.
+    Subgroup(SubgroupOp),
+    /// `(scalars) -> scalars`: a pure routine of the [`Library`](crate::Library).
+    Routine(RoutineName),
+    /// A function that OpenCL kernels import from Intel's compiler.
+    Extension(Extension),
+}
+
+/// What an optimiser must respect about an intrinsic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// The results depend only on the arguments.
+    Pure,
+    /// The results also depend on which lanes are active: it may be removed but not moved.
+    Convergent,
+    /// It reads the space.
+    Reads(Space),
+    /// It writes the space.
+    Writes(Space),
+    /// It stays, in order with every access to memory that other work-items can reach.
+    Ordered,
+}
+
+impl Intrinsic {
+    /// What an optimiser must respect.
+    pub fn effect(self) -> Effect {
+        match self {
+            Self::Load(access) | Self::Store(access) if access.volatile => Effect::Ordered,
+            Self::Load(access) => Effect::Reads(access.space),
+            Self::Store(access) => Effect::Writes(access.space),
+            Self::Atomic(..) | Self::Barrier | Self::Fence(_) => Effect::Ordered,
+            Self::Subgroup(_) => Effect::Convergent,
+            Self::BufferSize(_)
+            | Self::ToGeneric(_)
+            | Self::FromGeneric(_)
+            | Self::GenericIs(_)
+            | Self::Math(_)
+            | Self::Routine(_)
+            | Self::Extension(_) => Effect::Pure,
+        }
+    }
+
+    /// The space that a load, store or atomic goes to.
+    pub fn space(self) -> Option<Space> {
+        match self {
+            Self::Load(access) | Self::Store(access) => Some(access.space),
+            Self::Atomic(_, space) => Some(space),
+            _ => None,
+        }
+    }
+
+    /// The same load, store or atomic in another space.
+    #[must_use]
+    pub fn with_space(self, space: Space) -> Self {
+        match self {
+            Self::Load(access) => Self::Load(access.with_space(space)),
+            Self::Store(access) => Self::Store(access.with_space(space)),
+            Self::Atomic(op, _) => Self::Atomic(op, space),
+            other => other,
+        }
+    }
+}
+
+named_enum! {
+    /// Float operations as the hardware does them. `Min` and `Max` are exact and take any float
+    /// type. The rest are the maths unit's approximations, on `f16` or `f32`.
+    #[non_exhaustive]
+    MathOp {
+        /// `1 / x`.
+        Rcp = "rcp",
+        /// `1 / sqrt(x)`.
+        Rsqrt = "rsqrt",
+        /// The square root.
+        Sqrt = "sqrt",
+        /// `2^x`.
+        Exp2 = "exp2",
+        /// The logarithm to base 2.
+        Log2 = "log2",
+        /// The sine, of radians.
+        Sin = "sin",
+        /// The cosine, of radians.
+        Cos = "cos",
+        /// The smaller of two; a NaN loses to a number.
+        Min = "min",
+        /// The larger of two; a NaN loses to a number.
+        Max = "max",
+    }
+}
+
+impl MathOp {
+    /// How many arguments it takes.
+    pub fn operands(self) -> usize {
+        if matches!(self, Self::Min | Self::Max) { 2 } else { 1 }
+    }
+}
+
+/// An exchange between the active lanes of a thread, on any scalar type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SubgroupOp {
+    /// `(i8) -> i32`: a bit for each active lane whose argument is not zero.
+    Ballot,
+    /// `(value, i32) -> value`: the value of the lane that the second argument names, modulo the
+    /// subgroup size. An inactive lane gives some value.
+    Shuffle,
+    /// `(value) -> value`: the value of the first active lane.
+    BroadcastFirst,
+    /// `(value) -> value`: all the active lanes combined.
+    Reduce(GroupOp),
+    /// `(value) -> value`: the active lanes combined within each aligned run of so many lanes, a
+    /// power of two.
+    ClusteredReduce(GroupOp, u8),
+    /// `(value) -> value`: the active lanes up to and including this one combined.
+    InclusiveScan(GroupOp),
+    /// `(value) -> value`: the active lanes before this one combined.
+    ExclusiveScan(GroupOp),
+}
+
+named_enum! {
+    /// How a reduction or scan combines lanes.
+    #[non_exhaustive]
+    GroupOp {
+        /// Wrapping sum.
+        Add = "add",
+        /// Wrapping product.
+        Mul = "mul",
+        /// Bitwise and.
+        And = "and",
+        /// Bitwise or.
+        Or = "or",
+        /// Bitwise exclusive or.
+        Xor = "xor",
+        /// Signed minimum.
+        SMin = "smin",
+        /// Signed maximum.
+        SMax = "smax",
+        /// Unsigned minimum.
+        UMin = "umin",
+        /// Unsigned maximum.
+        UMax = "umax",
+        /// Float sum, in any order.
+        FAdd = "fadd",
+        /// Float product, in any order.
+        FMul = "fmul",
+        /// Float minimum; a NaN loses to a number.
+        FMin = "fmin",
+        /// Float maximum; a NaN loses to a number.
+        FMax = "fmax",
+    }
+}
+
+impl GroupOp {
+    /// Whether it works on floats.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::FAdd | Self::FMul | Self::FMin | Self::FMax)
+    }
+}
+
+/// Intel's motion-estimation built-ins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Extension {
+    /// `() -> i32`.
+    Query(VmeQuery),
+    /// `(integers) -> handle`. The handle is an integer that may only pass through block
+    /// parameters and `select` on its way to `Unwrap`.
+    Wrap,
+    /// `(handle) -> integers`.
+    Unwrap,
+}
+
+impl Extension {
+    /// The built-in that an imported function's name stands for.
+    pub fn from_import(name: &str) -> Option<Self> {
+        let name = name.strip_prefix("__builtin_IB_")?;
+        if name.starts_with("vme_helper_get_as") {
+            Some(Self::Wrap)
+        } else if name.starts_with("vme_helper_get_handle") {
+            Some(Self::Unwrap)
+        } else {
+            VmeQuery::from_name(name).map(Self::Query)
+        }
+    }
+}

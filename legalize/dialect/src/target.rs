@@ -1,0 +1,68 @@
+//! The GPUs that genlift compiles for, and what each can do.
+
+use crate::named::named_enum;
+use target_lexicon::{
+    Architecture, BinaryFormat, CustomVendor, Environment, OperatingSystem, Triple, Vendor,
+};
+
+named_enum! {
+    /// A GPU family.
+    #[derive(Default)]
+    #[non_exhaustive]
+    Target {
+        /// Arc A-series (Alchemist, Xe-HPG).
+        #[default]
+        Dg2 = "dg2",
+    }
+}
+
+/// What the passes need to know about a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// 64-bit integer atomics on global memory and storage buffers.
+    pub global_atomics_64: bool,
+    /// 64-bit integer atomics on local memory.
+    pub local_atomics_64: bool,
+    /// An atomic `f32` sum on global memory and storage buffers.
+    pub global_atomic_fadd: bool,
+    /// The most local memory that a work-group can have, in bytes.
+    pub max_local_bytes: u32,
+    /// The most work-items in a group.
+    pub max_group_size: u32,
+    /// The most hardware threads in a group.
+    pub max_group_threads: u32,
+    /// The most scratch memory for one thread, in bytes: its lanes' stack slots and its spills.
+    pub max_scratch_bytes: u32,
+}
+
+impl Target {
+    /// What the target can do.
+    pub fn capabilities(self) -> Capabilities {
+        match self {
+            Self::Dg2 => Capabilities {
+                global_atomics_64: true,
+                local_atomics_64: false,
+                global_atomic_fadd: true,
+                max_local_bytes: 64 << 10,
+                max_group_size: 1024,
+                max_group_threads: 64,
+                max_scratch_bytes: 256 << 10,
+            },
+        }
+    }
+
+    /// The target as a triple. target-lexicon has no Intel GPU architecture, so the vendor names it.
+    pub fn triple(self) -> Triple {
+        let vendor = match self {
+            Self::Dg2 => "intel_dg2",
+        };
+        Triple {
+            architecture: Architecture::Unknown,
+            vendor: Vendor::Custom(CustomVendor::Static(vendor)),
+            operating_system: OperatingSystem::Unknown,
+            environment: Environment::Unknown,
+            binary_format: BinaryFormat::Elf,
+        }
+    }
+}

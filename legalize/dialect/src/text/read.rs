@@ -1,0 +1,235 @@
+use super::{FORMAT_VERSION, MARKER};
+use crate::{
+    Body, Data, DataPointer, Error, Input, Interface, Kernel, Param, ParamKind, Program, Resource,
+    Section,
+};
+use percent_encoding::percent_decode_str;
+use std::str::FromStr;
+
+/// Cranelift's reader allocates every entity up to the number in a name such as `v900`.
+const MAX_ENTITY_NUMBER: u64 = 1 << 24;
+
+impl FromStr for Program {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let text = text.trim_start_matches('\u{feff}');
+        let mut headers = Headers::default();
+        for (index, line) in text.lines().enumerate() {
+            match line.trim_start().strip_prefix(MARKER) {
+                Some(directive) => headers.read(&directive.split_whitespace().collect::<Vec<_>>()),
+                None => check_entity_numbers(line),
+            }
+            .map_err(|message| Error::Syntax { line: index + 1, message })?;
+        }
+        let functions = cranelift_reader::parse_functions(text).map_err(|error| Error::Syntax {
+            line: error.location.line_number,
+            message: error.message,
+        })?;
+        if functions.len() != headers.kernels.len() {
+            return Err(Error::Invalid(format!(
+                "each function needs a `{MARKER} kernel NAME` line before it: found {} for {} functions",
+                headers.kernels.len(),
+                functions.len()
+            )));
+        }
+        let kernels =
+            headers.kernels.into_iter().zip(functions).map(|((name, interface), func)| {
+                Ok(Kernel::new(name, interface, Body::from_function(func)?))
+            });
+        Ok(Self::new(kernels.collect::<Result<_, Error>>()?, headers.data))
+    }
+}
+
+fn check_entity_numbers(line: &str) -> Result<(), String> {
+    const ENTITIES: [&str; 9] = ["v", "block", "ss", "dss", "sig", "fn", "gv", "dt", "region"];
+    let code = line.split(';').next().unwrap_or_default();
+    for word in code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '%') {
+        let kind = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let number = word[kind.len()..].parse::<u64>();
+        if ENTITIES.contains(&kind) && number.is_ok_and(|number| number > MAX_ENTITY_NUMBER) {
+            return Err(format!("`{word}` is numbered past the limit of {MAX_ENTITY_NUMBER}"));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Headers {
+    kernels: Vec<(String, Interface)>,
+    data: Data,
+}
+
+impl Headers {
+    fn read(&mut self, words: &[&str]) -> Result<(), String> {
+        match *words {
+            ["genlift", version] if number::<u32>(version)? <= FORMAT_VERSION => {}
+            ["genlift", version] => return Err(format!("format {version} needs a newer genlift")),
+            ["kernel", name, ref rest @ ..] => self.kernels.push((word(name)?, interface(rest)?)),
+            ["param", kind, ref rest @ ..] => self.current()?.params.push(param(kind, rest)?),
+            ["inputs", ref names @ ..] => {
+                for name in names {
+                    let input = Input::from_name(name).ok_or(format!("unknown input `{name}`"))?;
+                    self.current()?.inputs.push(input);
+                }
+            }
+            ["pointer", from, offset, to, target_offset] => self.data.pointers.push(DataPointer {
+                section: section(from)?,
+                offset: number(offset)?,
+                target: section(to)?,
+                target_offset: number(target_offset)?,
+            }),
+            [name, bytes] if name.ends_with("_data") => {
+                let bytes = hex::decode(bytes).map_err(|error| error.to_string())?;
+                self.data.section_mut(section(name)?).extend(bytes);
+            }
+            _ => return Err(format!("unknown directive `{}`", words.join(" "))),
+        }
+        Ok(())
+    }
+
+    fn current(&mut self) -> Result<&mut Interface, String> {
+        let last = self.kernels.last_mut().map(|(_, interface)| interface);
+        last.ok_or(format!("a `{MARKER} kernel NAME` line must come first"))
+    }
+}
+
+/// The `key=value` and `flag` words of a directive.
+struct Settings<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Settings<'a> {
+    fn new(words: &[&'a str]) -> Self {
+        Self(words.iter().map(|word| word.split_once('=').unwrap_or((word, ""))).collect())
+    }
+
+    fn take(&mut self, key: &str) -> Option<&'a str> {
+        let position = self.0.iter().position(|(name, _)| *name == key)?;
+        Some(self.0.remove(position).1)
+    }
+
+    fn number(&mut self, key: &str) -> Result<Option<u32>, String> {
+        self.take(key).map(number).transpose()
+    }
+
+    fn flag(&mut self, key: &str) -> Result<bool, String> {
+        match self.take(key) {
+            Some(value) if !value.is_empty() => Err(format!("`{key}` takes no value")),
+            given => Ok(given.is_some()),
+        }
+    }
+
+    fn finish<T>(self, result: T) -> Result<T, String> {
+        match self.0.first() {
+            Some((key, _)) => Err(format!("unknown or repeated setting `{key}`")),
+            None => Ok(result),
+        }
+    }
+}
+
+fn interface(words: &[&str]) -> Result<Interface, String> {
+    let mut settings = Settings::new(words);
+    let local_size = settings.take("local_size").map(|sizes| {
+        let sizes = sizes.split(',').map(number).collect::<Result<Vec<u32>, _>>()?;
+        <[u32; 3]>::try_from(sizes).map_err(|_| "`local_size` takes X,Y,Z".to_owned())
+    });
+    let interface = Interface {
+        local_size: local_size.transpose()?,
+        subgroup_size: settings.number("subgroup_size")?,
+        local_bytes: settings.number("local_bytes")?.unwrap_or(0),
+        contract: settings.flag("contract")?,
+        ..Interface::default()
+    };
+    settings.finish(interface)
+}
+
+fn param(kind: &str, words: &[&str]) -> Result<Param, String> {
+    let mut settings = Settings::new(words);
+    let kind = match kind {
+        "value" => {
+            ParamKind::Value { size: settings.number("size")?.ok_or("a value needs `size=`")? }
+        }
+        "global" => ParamKind::Global,
+        "constant" => ParamKind::Constant,
+        "local" => ParamKind::Local { align: settings.number("align")?.unwrap_or(4) },
+        "storage" => ParamKind::Storage(resource(&mut settings)?),
+        "uniform" => ParamKind::Uniform(resource(&mut settings)?),
+        "sampler" => ParamKind::Sampler,
+        _ => return Err(format!("unknown kind of parameter `{kind}`")),
+    };
+    let name = word(settings.take("name").unwrap_or_default())?;
+    let type_name = word(settings.take("type").unwrap_or_default())?;
+    settings.finish(Param::new(kind).named(name, type_name))
+}
+
+fn resource(settings: &mut Settings<'_>) -> Result<Resource, String> {
+    Ok(Resource {
+        set: settings.number("set")?.unwrap_or(0),
+        binding: settings.number("binding")?.ok_or("a buffer needs `binding=`")?,
+        read_only: settings.flag("read_only")?,
+        aliased: settings.flag("aliased")?,
+    })
+}
+
+fn section(name: &str) -> Result<Section, String> {
+    Section::from_name(name).ok_or(format!("unknown section `{name}`"))
+}
+
+fn number<T: FromStr>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|_| format!("`{text}` is not a number that fits"))
+}
+
+fn word(text: &str) -> Result<String, String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    decoded.map(Into::into).map_err(|error| format!("`{text}`: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = ";! genlift 1
+;! constant_data 0102030405060708
+;! pointer constant_data 0 constant_data 4
+
+;! kernel my%20kernel local_size=8,2,1 local_bytes=64 contract
+;! param storage set=1 binding=2 aliased name=out type=array<vec2<f32>,%204>
+;! param value size=8
+;! inputs arg1+4 global_id_x
+function %my_kernel(i32, i32) fast {
+    sig0 = (i32, i32) fast
+    fn0 = %store_storage0_a4 sig0
+
+block0(v0: i32, v1: i32):
+    call fn0(v1, v0)
+    return
+}
+";
+
+    #[test]
+    fn text_survives_a_round_trip() {
+        let program: Program = TEXT.parse().unwrap();
+        assert_eq!(program.kernels[0].name, "my kernel");
+        assert_eq!(program.kernels[0].interface.params[0].type_name, "array<vec2<f32>, 4>");
+        assert_eq!(program.to_string(), TEXT);
+    }
+
+    #[test]
+    fn windows_text_reads_the_same() {
+        let saved = format!("\u{feff}{}", TEXT.replace('\n', "\r\n"));
+        assert_eq!(saved.parse::<Program>().unwrap().to_string(), TEXT);
+    }
+
+    #[test]
+    fn mistakes_are_named_with_their_line() {
+        for (from, to, message) in [
+            ("genlift 1", "genlift 2", "line 1: format 2 needs a newer genlift"),
+            ("contract", "fast", "line 5: unknown or repeated setting `fast`"),
+            ("global_id_x", "id", "line 8: unknown input `id`"),
+            ("%store_storage0_a4", "%puts", "unknown function `%puts`"),
+            ("v1", "v4000000000", "line 13: `v4000000000` is numbered past the limit of 16777216"),
+        ] {
+            let error = TEXT.replace(from, to).parse::<Program>().unwrap_err();
+            assert_eq!(error.to_string(), message);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+use super::{FORMAT_VERSION, MARKER};
+use crate::{Kernel, Param, ParamKind, Program, Resource, Section};
+use cranelift_codegen::ir::UserFuncName;
+use std::fmt::{self, Display, Formatter};
+
+const DATA_BYTES_A_LINE: usize = 32;
+
+/// Users' text as one word: anything but printable ASCII is percent-encoded.
+struct Word<'a>(&'a str);
+
+impl Display for Word<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0.bytes().try_for_each(|byte| match byte {
+            b'!'..=b'~' if byte != b'%' => write!(f, "{}", char::from(byte)),
+            _ => write!(f, "%{byte:02x}"),
+        })
+    }
+}
+
+impl Display for Program {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{MARKER} genlift {FORMAT_VERSION}")?;
+        for &section in Section::ALL {
+            for line in self.data.section(section).chunks(DATA_BYTES_A_LINE) {
+                write!(f, "{MARKER} {section} ")?;
+                line.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+                writeln!(f)?;
+            }
+        }
+        for pointer in &self.data.pointers {
+            let (from, to) = (pointer.section, pointer.target);
+            writeln!(
+                f,
+                "{MARKER} pointer {from} {} {to} {}",
+                pointer.offset, pointer.target_offset
+            )?;
+        }
+        self.kernels.iter().try_for_each(|kernel| write!(f, "\n{kernel}"))
+    }
+}
+
+impl Display for Kernel {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let interface = &self.interface;
+        write!(f, "{MARKER} kernel {}", Word(&self.name))?;
+        if let Some([x, y, z]) = interface.local_size {
+            write!(f, " local_size={x},{y},{z}")?;
+        }
+        if let Some(lanes) = interface.subgroup_size {
+            write!(f, " subgroup_size={lanes}")?;
+        }
+        if interface.local_bytes > 0 {
+            write!(f, " local_bytes={}", interface.local_bytes)?;
+        }
+        writeln!(f, "{}", if interface.contract { " contract" } else { "" })?;
+        interface.params.iter().try_for_each(|param| write_param(f, param))?;
+        write!(f, "{MARKER} inputs")?;
+        interface.inputs.iter().try_for_each(|input| write!(f, " {input}"))?;
+
+        let mut func = self.body.func.clone();
+        func.name =
+            UserFuncName::testcase(self.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+        // The reader refuses an alias that is printed after its use.
+        func.dfg.resolve_all_aliases();
+        write!(f, "\n{}", func.display())
+    }
+}
+
+fn write_param(f: &mut Formatter<'_>, param: &Param) -> fmt::Result {
+    write!(f, "{MARKER} param ")?;
+    match param.kind {
+        ParamKind::Value { size } => write!(f, "value size={size}")?,
+        ParamKind::Global => f.write_str("global")?,
+        ParamKind::Constant => f.write_str("constant")?,
+        ParamKind::Local { align } => write!(f, "local align={align}")?,
+        ParamKind::Storage(resource) => write_resource(f, "storage", resource)?,
+        ParamKind::Uniform(resource) => write_resource(f, "uniform", resource)?,
+        ParamKind::Sampler => f.write_str("sampler")?,
+    }
+    for (key, text) in [("name", &param.name), ("type", &param.type_name)] {
+        if !text.is_empty() {
+            write!(f, " {key}={}", Word(text))?;
+        }
+    }
+    writeln!(f)
+}
+
+fn write_resource(f: &mut Formatter<'_>, kind: &str, resource: Resource) -> fmt::Result {
+    let Resource { set, binding, read_only, aliased } = resource;
+    let read_only = if read_only { " read_only" } else { "" };
+    let aliased = if aliased { " aliased" } else { "" };
+    write!(f, "{kind} set={set} binding={binding}{read_only}{aliased}")
+}
