@@ -1,0 +1,262 @@
+//! What an instruction reads and writes, and where it executes: the one description that a
+//! scoreboard pass and its checker share.
+
+use crate::message::Lengths;
+use crate::{
+    Alu, Arf, Base, BranchKind, Descriptor, GRF_BYTES, GRF_COUNT, Inst, Op, Operand, Pipe,
+    PredMode, Region, SendOp, Swsb, Target, Token, Type, WaitPipe,
+};
+
+/// A register file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Storage {
+    /// The general registers.
+    Grf,
+    /// The accumulators, 32 bytes each.
+    Accumulator,
+    /// The 8 bytes of `f0` and `f1`. The hardware interlocks them.
+    Flag,
+    /// The 32 bytes of `a0`.
+    Address,
+}
+
+/// A range of bytes in a register file, from an operand's first element to its last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Span {
+    /// The file.
+    pub storage: Storage,
+    /// The first byte.
+    pub start: u16,
+    /// One past the last byte.
+    pub end: u16,
+}
+
+impl Span {
+    /// The 32-byte registers that it touches.
+    pub fn registers(self) -> std::ops::Range<usize> {
+        usize::from(self.start / GRF_BYTES)..usize::from(self.end.div_ceil(GRF_BYTES))
+    }
+
+    /// Whether two spans share a byte.
+    pub fn overlaps(self, other: Self) -> bool {
+        self.storage == other.storage && self.start < other.end && other.start < self.end
+    }
+}
+
+/// A short list of spans, which dereferences to a slice.
+#[derive(Clone, Copy, Debug)]
+pub struct Spans {
+    spans: [Span; 9],
+    len: u8,
+}
+
+impl Spans {
+    const EMPTY: Self =
+        Self { spans: [Span { storage: Storage::Grf, start: 0, end: 0 }; 9], len: 0 };
+
+    fn push(&mut self, storage: Storage, start: u16, bytes: u16) {
+        if let Some(slot) = self.spans.get_mut(usize::from(self.len)).filter(|_| bytes > 0) {
+            *slot = Span { storage, start, end: start.saturating_add(bytes) };
+            self.len += 1;
+        }
+    }
+}
+
+impl std::ops::Deref for Spans {
+    type Target = [Span];
+
+    fn deref(&self) -> &[Span] {
+        &self.spans[..usize::from(self.len)]
+    }
+}
+
+/// The registers that an instruction may touch, whatever its mask.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Effects {
+    /// What it reads.
+    pub reads: Spans,
+    /// What it writes.
+    pub writes: Spans,
+    /// Where it executes.
+    pub pipe: Pipe,
+    /// It also reads general registers that only `a0` names, which `reads` leaves out.
+    pub reads_indirect: bool,
+    /// It also writes general registers that only `a0` names, which `writes` leaves out.
+    pub writes_indirect: bool,
+    /// It names a control or state register, so it and the next instruction must wait for all
+    /// in-order instructions.
+    pub serializes: bool,
+}
+
+impl Effects {
+    fn operand(&mut self, operand: Operand, exec_size: u8, is_write: bool) {
+        let spans = if is_write { &mut self.writes } else { &mut self.reads };
+        let extent = operand.extent(exec_size);
+        match operand.base {
+            Base::Null | Base::Imm(_) => {}
+            Base::Grf(start) => spans.push(Storage::Grf, start, extent),
+            Base::Arf { kind, number, byte } => {
+                let (number, byte) = (u16::from(number), u16::from(byte));
+                match kind {
+                    Arf::Accumulator => {
+                        spans.push(Storage::Accumulator, number * GRF_BYTES + byte, extent);
+                    }
+                    Arf::Flag => spans.push(Storage::Flag, number * 4 + byte, extent),
+                    Arf::Address => spans.push(Storage::Address, byte, extent),
+                    Arf::Notification | Arf::Dependency | Arf::Message => {}
+                    _ => self.serializes = true,
+                }
+            }
+            Base::Indirect { sub, .. } => {
+                let Region { vstride, width, .. } = operand.region;
+                let rows = if vstride == Region::PER_ROW { exec_size / width.max(1) } else { 1 };
+                self.reads.push(Storage::Address, u16::from(sub) * 2, u16::from(rows) * 2);
+                self.reads_indirect |= !is_write;
+                self.writes_indirect |= is_write;
+            }
+        }
+    }
+
+    fn send(&mut self, inst: &Inst, send: SendOp) {
+        let lengths = match send.desc {
+            Descriptor::Imm(desc) => Lengths::of(desc, send.src1_len.unwrap_or(0)),
+            Descriptor::Address(_) => Lengths::of(0, send.src1_len.unwrap_or(0)),
+        };
+        let unknown = matches!(send.desc, Descriptor::Address(_));
+        self.reads_indirect = unknown || (send.src1_len.is_none() && !inst.src[1].is_null());
+        self.writes_indirect = unknown && !inst.dst.is_null();
+        let payload = |spans: &mut Spans, operand: Operand, registers: u8| {
+            if let Base::Grf(start) = operand.base {
+                spans.push(Storage::Grf, start, u16::from(registers).min(GRF_COUNT) * GRF_BYTES);
+            }
+        };
+        payload(&mut self.reads, inst.src[0], lengths.src0);
+        payload(&mut self.reads, inst.src[1], lengths.src1);
+        payload(&mut self.writes, inst.dst, lengths.response);
+        for descriptor in [send.desc, send.ex_desc] {
+            if let Descriptor::Address(dword) = descriptor {
+                self.reads.push(Storage::Address, u16::from(dword) * 4, 4);
+            }
+        }
+    }
+}
+
+impl Inst {
+    /// Where it executes.
+    pub fn pipe(&self, target: Target) -> Pipe {
+        match self.op {
+            Op::Send(_) | Op::Math(_) => Pipe::OutOfOrder,
+            Op::Sync(_) | Op::Nop | Op::Illegal => Pipe::None,
+            _ if !target.facts().split_pipes || self.dst.ty.is_float() => Pipe::Float,
+            _ => Pipe::Int,
+        }
+    }
+
+    /// The pipe that a bare `@n` on this instruction counts in. With split pipes it follows the
+    /// source types, and so can differ from [`Self::pipe`]; on a `send` it is every pipe.
+    pub fn implied_wait_pipe(&self, target: Target) -> WaitPipe {
+        if !target.facts().split_pipes {
+            return WaitPipe::Float;
+        }
+        match self.op {
+            Op::Send(_) => WaitPipe::All,
+            _ if self.sources().iter().any(|source| source.ty.is_float()) => WaitPipe::Float,
+            _ => WaitPipe::Int,
+        }
+    }
+
+    /// Whether these waits can be encoded on this instruction.
+    pub fn can_carry(&self, target: Target, swsb: Swsb) -> bool {
+        let out_of_order = self.pipe(target) == Pipe::OutOfOrder;
+        let split_pipes = target.facts().split_pipes;
+        match (swsb.distance, swsb.token) {
+            (_, Some(Token::Set(_))) if !out_of_order => false,
+            (None, _) => true,
+            (Some(distance), None) => split_pipes || distance.pipe == WaitPipe::Implied,
+            (Some(distance), Some(token)) => {
+                let paired = match token {
+                    Token::Set(_) => true,
+                    Token::Dst(_) => !out_of_order,
+                    Token::Src(_) => false,
+                };
+                paired && distance.pipe == self.paired_wait_pipe(target)
+            }
+        }
+    }
+
+    /// The only pipe that a distance can name when it shares the field with a token.
+    pub fn paired_wait_pipe(&self, target: Target) -> WaitPipe {
+        match self.op {
+            Op::Send(_) if target.facts().split_pipes => WaitPipe::All,
+            _ => WaitPipe::Implied,
+        }
+    }
+
+    /// Whether the condition modifier writes the flag.
+    pub fn writes_flag(&self) -> bool {
+        self.cond.is_some() && !matches!(self.op, Op::Alu(Alu::Sel | Alu::Csel))
+    }
+
+    /// The part of the accumulator that `AccWrEn`, `mac` and `mach` use: it mirrors the
+    /// destination's place within its register.
+    pub fn implicit_accumulator(&self) -> Operand {
+        let byte = match self.dst.base {
+            Base::Grf(at) => at % GRF_BYTES,
+            Base::Arf { byte, .. } => byte.into(),
+            _ => 0,
+        };
+        Operand::acc(self.dst.ty).with_region(self.dst.region).offset(byte)
+    }
+
+    /// What it reads and writes.
+    pub fn effects(&self, target: Target) -> Effects {
+        let mut effects = Effects {
+            reads: Spans::EMPTY,
+            writes: Spans::EMPTY,
+            pipe: self.pipe(target),
+            reads_indirect: false,
+            writes_indirect: false,
+            serializes: false,
+        };
+        match self.op {
+            Op::Send(send) => effects.send(self, send),
+            Op::Branch(branch) => {
+                // A return address is followed by the mask of the lanes that called.
+                let dwords = if branch.kind == BranchKind::Ret { 2 } else { 1 };
+                effects.operand(self.src[0].retype(Type::UD).stride(1), dwords, false);
+                effects.operand(self.dst.retype(Type::UD).stride(1), 2, true);
+            }
+            _ => {
+                for &source in self.sources() {
+                    effects.operand(source, self.exec_size, false);
+                }
+                effects.operand(self.dst, self.exec_size, true);
+                if matches!(self.op, Op::Alu(Alu::Mac | Alu::Mach)) {
+                    effects.operand(self.implicit_accumulator(), self.exec_size, false);
+                }
+                if self.acc_write {
+                    effects.operand(self.implicit_accumulator(), self.exec_size, true);
+                }
+            }
+        }
+        if let Some(predicate) = self.predicate {
+            let (start, bytes) = match predicate.mode {
+                PredMode::AnyV | PredMode::AllV => (0, 8),
+                mode => self.flag_bytes(mode.group()),
+            };
+            effects.reads.push(Storage::Flag, start, bytes);
+        }
+        if self.writes_flag() {
+            let (start, bytes) = self.flag_bytes(1);
+            effects.writes.push(Storage::Flag, start, bytes);
+        }
+        effects
+    }
+
+    fn flag_bytes(&self, group: u8) -> (u16, u16) {
+        let first = u16::from(self.flag.index()) * 16 + u16::from(self.first_lane / group * group);
+        (first / 8, u16::from(self.exec_size.max(group)).div_ceil(8))
+    }
+}

@@ -1,0 +1,85 @@
+//! The GPUs that this crate knows, and the facts in which they differ.
+
+/// Bytes in a general register.
+pub const GRF_BYTES: u16 = 32;
+/// General registers in a thread.
+pub const GRF_COUNT: u16 = 128;
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// Xe-HPG: Arc A-series, production steppings.
+    Dg2,
+    /// Gen12LP: Tiger Lake.
+    Tgl,
+}
+
+/// What one target has and another lacks.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Facts {
+    /// The short name, as on the command line.
+    pub name: &'static str,
+    /// The value of `iga64 -p`.
+    pub iga_platform: &'static str,
+    /// Float and integer instructions run in separate in-order pipes, which a wait can name.
+    pub split_pipes: bool,
+    /// How many later instructions of its pipe it takes for an instruction to be surely complete.
+    pub pipe_depth: u8,
+    /// Scoreboard tokens.
+    pub tokens: u8,
+    /// Memory is reached through load/store cache messages.
+    pub lsc: bool,
+    /// `add3` and `bfn` exist.
+    pub ternary_logic: bool,
+    /// The maths unit divides, and raises to a power.
+    pub math_divide: bool,
+    /// Sources must line up with a float destination.
+    pub aligned_float_regions: bool,
+    /// `sample_d` has no third gradient, and so no 3D or cube form.
+    pub short_sample_d: bool,
+    /// The thread ends through the gateway, not the thread spawner.
+    pub gateway_eot: bool,
+}
+
+const DG2: Facts = Facts {
+    name: "dg2",
+    iga_platform: "12p71",
+    split_pipes: true,
+    pipe_depth: 10,
+    tokens: 16,
+    lsc: true,
+    ternary_logic: true,
+    math_divide: false,
+    aligned_float_regions: true,
+    short_sample_d: true,
+    gateway_eot: true,
+};
+
+const TGL: Facts = Facts {
+    name: "tgl",
+    iga_platform: "12p1",
+    split_pipes: false,
+    pipe_depth: 10,
+    tokens: 16,
+    lsc: false,
+    ternary_logic: false,
+    math_divide: true,
+    aligned_float_regions: false,
+    short_sample_d: false,
+    gateway_eot: false,
+};
+
+impl Target {
+    /// Every target.
+    pub const ALL: &[Self] = &[Self::Dg2, Self::Tgl];
+
+    /// This target's row of the table.
+    pub const fn facts(self) -> &'static Facts {
+        match self {
+            Self::Dg2 => &DG2,
+            Self::Tgl => &TGL,
+        }
+    }
+}
