@@ -42,7 +42,7 @@ pub struct Branch {
     pub jip: u32,
     /// The update target, where [`BranchKind::has_uip`]; else 0.
     pub uip: u32,
-    /// The `.b` bit. On a `goto` it reverses which lanes are parked: loops set it.
+    /// The `.b` bit, which marks a `goto` as backward.
     pub control: bool,
 }
 
@@ -70,12 +70,14 @@ pub struct SendOp {
     pub src1_len: Option<u8>,
     /// Ends the thread.
     pub eot: bool,
+    /// Fused threads send one after the other: iga's `Serialize`.
+    pub serialize: bool,
 }
 
 impl SendOp {
     /// A send from raw descriptors, with no second payload.
     pub const fn new(sfid: Sfid, desc: Descriptor, ex_desc: Descriptor) -> Self {
-        Self { sfid, desc, ex_desc, src1_len: Some(0), eot: false }
+        Self { sfid, desc, ex_desc, src1_len: Some(0), eot: false, serialize: false }
     }
 }
 

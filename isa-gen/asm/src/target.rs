@@ -27,6 +27,8 @@ pub struct Facts {
     pub split_pipes: bool,
     /// How many later instructions of its pipe it takes for an instruction to be surely complete.
     pub pipe_depth: u8,
+    /// Accumulator registers.
+    pub accumulators: u16,
     /// Scoreboard tokens.
     pub tokens: u8,
     /// Memory is reached through load/store cache messages.
@@ -48,6 +50,7 @@ const DG2: Facts = Facts {
     iga_platform: "12p71",
     split_pipes: true,
     pipe_depth: 10,
+    accumulators: 4,
     tokens: 16,
     lsc: true,
     ternary_logic: true,
@@ -62,6 +65,7 @@ const TGL: Facts = Facts {
     iga_platform: "12p1",
     split_pipes: false,
     pipe_depth: 10,
+    accumulators: 2,
     tokens: 16,
     lsc: false,
     ternary_logic: false,

@@ -114,7 +114,8 @@ pub enum LegacyOp {
     Fence,
 }
 
-/// A legacy message. The header and addresses are the first payload, and data the second.
+/// A legacy message. The header and addresses are the first payload, and data the second,
+/// but the hardware reads the two as one and accepts any split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Legacy {
@@ -252,7 +253,7 @@ impl Legacy {
         (sfid, function | HEADER.put(self.header))
     }
 
-    pub(super) fn decode(sfid: Sfid, desc: u32) -> Option<Self> {
+    pub(super) fn decode(sfid: Sfid, desc: u32, src1_len: u8) -> Option<Self> {
         use LegacyOp::*;
         let (kind, control) = (TYPE.get(desc), CONTROL.get(desc));
         let owords = || [1, 0, 2, 4, 8, 16].get(control as usize & 7).copied().filter(|&n| n > 0);
@@ -307,10 +308,12 @@ impl Legacy {
             }
         };
         let header = HEADER.get(desc) == 1;
-        let sent = (SRC0_LEN.get(desc) as u8).saturating_sub(header.into());
+        let sent =
+            (SRC0_LEN.get(desc) as u8).saturating_add(src1_len).saturating_sub(header.into());
         let (coordinates, upper_lanes) = match op {
-            TypedRead(_) | TypedWrite(_) => (sent, control >> 4 == 2),
-            TypedAtomic(_) => (sent, bit4),
+            TypedRead(_) => (sent, control >> 4 == 2),
+            TypedWrite(mask) => (sent.saturating_sub(mask.count_ones() as u8), control >> 4 == 2),
+            TypedAtomic(op) => (sent.saturating_sub(op.operands()), bit4),
             _ => (1, false),
         };
         let a64 = sfid == Sfid::DataCache1

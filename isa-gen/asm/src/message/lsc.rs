@@ -238,8 +238,7 @@ impl Lsc {
         Self { cache, ..self }
     }
 
-    /// The registers that one component of all lanes fills. DG2's messages are natively SIMD16,
-    /// and a narrower one is laid out as SIMD8.
+    /// The registers that one component of all lanes fills.
     pub fn component_registers(self, exec_size: u8) -> u8 {
         registers(exec_size, self.data.register_bytes())
     }

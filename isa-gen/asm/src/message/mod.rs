@@ -133,6 +133,7 @@ impl Message {
             ex_desc,
             src1_len: Some(lengths.src1),
             eot: self == Self::EndOfThread,
+            serialize: false,
         }
     }
 
@@ -145,7 +146,7 @@ impl Message {
                 lsc::decode(send.sfid, desc, send.ex_desc, exec_size)
             }
             Sfid::DataCache0 | Sfid::DataCache1 | Sfid::ConstantCache => {
-                Legacy::decode(send.sfid, desc).map(Self::Legacy)
+                Legacy::decode(send.sfid, desc, send.src1_len.unwrap_or(0)).map(Self::Legacy)
             }
             Sfid::Sampler => Sample::decode(desc, send.src1_len?).map(Self::Sample),
             Sfid::Gateway => match GATEWAY_FUNCTION.get(desc) {

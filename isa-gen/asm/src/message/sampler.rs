@@ -51,7 +51,7 @@ pub struct Sample {
     pub sampler: u8,
     /// How many parameters are sent.
     pub parameters: u8,
-    /// How many channels come back. Fewer than 4 need a header that omits the rest.
+    /// How many channels come back. Without a header that omits some, they are the first ones.
     pub channels: u8,
     /// The first register is a header: a copy of `r0` with [`SamplerHeader`] as dword 2.
     pub header: bool,

@@ -1,0 +1,202 @@
+//! The 8-byte form, in which groups of fields are replaced by indices into fixed tables.
+
+use super::encode::Native;
+use super::layout::{self, Field, bit, bits, scatter};
+use super::tables;
+use crate::{Alu, Compaction, Inst, Op, Target, Type, Violation};
+
+/// A table, with each entry already spread to its place in the 128-bit form.
+struct Table<const N: usize> {
+    index: Field,
+    covers: u128,
+    entries: [u128; N],
+}
+
+impl<const N: usize> Table<N> {
+    const fn new(index: Field, fields: &[Field], packed: [u64; N]) -> Self {
+        let mut entries = [0; N];
+        let mut row = 0;
+        while row < N {
+            entries[row] = scatter(fields, packed[row]);
+            row += 1;
+        }
+        Self { index, covers: scatter(fields, u64::MAX), entries }
+    }
+
+    /// The index field for the equal entry, else for the first that agrees on the bits that
+    /// matter. Intel's assembler chooses likewise.
+    #[inline(always)]
+    fn find(&self, bits: u128, used: u128) -> Option<u128> {
+        let agreeing =
+            |mask: u128| self.entries.iter().position(|entry| (entry ^ bits) & mask == 0);
+        let has_slack = self.covers & !used != 0;
+        let row =
+            agreeing(self.covers).or_else(|| has_slack.then(|| agreeing(self.covers & used))?)?;
+        Some(self.index.put(row as u64))
+    }
+
+    fn entry(&self, compact: u128) -> u128 {
+        self.entries[self.index.get(compact) as usize]
+    }
+}
+
+struct Tables {
+    src0: Table<16>,
+    src1: Table<16>,
+    ternary_control: Table<32>,
+    ternary_sources: Table<32>,
+}
+
+const CONTROL_INDEX: Field = bits(28, 24);
+const TYPE_INDEX: Field = bits(34, 30);
+const SUBREGISTER_INDEX: Field = bits(39, 35);
+const IMMEDIATE: Field = bits(63, 52);
+
+/// Pairs of a compact field and the native field that it is a copy of.
+const HEAD: [(Field, Field); 4] = [
+    (layout::OPCODE, layout::OPCODE),
+    (layout::SWSB, layout::SWSB),
+    (bits(23, 16), layout::DST.number),
+    (bits(47, 40), layout::SOURCES[0].place.number),
+];
+const SRC1_NUMBER: (Field, Field) = (bits(63, 56), layout::SOURCES[1].place.number);
+const SRC2_NUMBER: (Field, Field) = (bits(55, 48), layout::TERNARY_SOURCES[2].place.number);
+
+static CONTROL: Table<32> =
+    Table::new(CONTROL_INDEX, &[bits(28, 16), bits(34, 31), bits(95, 92)], tables::CONTROL);
+static TYPES: Table<32> = Table::new(
+    TYPE_INDEX,
+    &[bits(43, 35), bits(50, 46), bit(66), bits(91, 88), bit(98)],
+    tables::TYPES,
+);
+static SUBREGISTERS: Table<32> =
+    Table::new(SUBREGISTER_INDEX, SUBREGISTER_FIELDS, tables::SUBREGISTERS);
+static TERNARY_SUBREGISTERS: Table<32> = Table::new(
+    SUBREGISTER_INDEX,
+    &[bits(55, 51), bits(71, 67), bits(103, 99), bits(119, 115)],
+    tables::TERNARY_SUBREGISTERS,
+);
+
+const SUBREGISTER_FIELDS: &[Field] = &[bits(55, 51), bits(71, 67), bits(103, 99)];
+const SRC0_FIELDS: &[Field] = &[bits(45, 44), bits(65, 64), bits(87, 80)];
+const SRC1_FIELDS: &[Field] = &[bits(97, 96), bits(121, 112)];
+const TERNARY_SOURCE_FIELDS: &[Field] =
+    &[bit(35), bits(47, 43), bits(66, 64), bits(87, 83), bit(91), bits(98, 96), bits(114, 112)];
+
+const fn ternary_control_fields(dst_stride: Field) -> [Field; 8] {
+    let [head, middle] = [bits(28, 16), bits(34, 31)];
+    [head, middle, bits(42, 36), dst_stride, bit(50), bits(82, 80), bits(90, 88), bits(95, 92)]
+}
+
+static DG2: Tables = Tables {
+    src0: Table::new(bits(51, 48), SRC0_FIELDS, tables::DG2_SRC0),
+    src1: Table::new(bits(55, 52), SRC1_FIELDS, tables::DG2_SRC1),
+    ternary_control: Table::new(
+        CONTROL_INDEX,
+        &ternary_control_fields(bits(49, 48)),
+        tables::DG2_TERNARY_CONTROL,
+    ),
+    ternary_sources: Table::new(TYPE_INDEX, TERNARY_SOURCE_FIELDS, tables::DG2_TERNARY_SOURCES),
+};
+
+static TGL: Tables = Tables {
+    src0: Table::new(bits(51, 48), SRC0_FIELDS, tables::TGL_SRC0),
+    src1: Table::new(bits(55, 52), SRC1_FIELDS, tables::TGL_SRC1),
+    ternary_control: Table::new(
+        CONTROL_INDEX,
+        &ternary_control_fields(bit(48)),
+        tables::TGL_TERNARY_CONTROL,
+    ),
+    ternary_sources: Table::new(TYPE_INDEX, TERNARY_SOURCE_FIELDS, tables::TGL_TERNARY_SOURCES),
+};
+
+fn tables(target: Target) -> &'static Tables {
+    match target {
+        Target::Dg2 => &DG2,
+        Target::Tgl => &TGL,
+    }
+}
+
+/// The 32 bits that 12 stand for: the top of a float, the bottom of an integer.
+fn expand_immediate(short: u32, ty: Type) -> u32 {
+    let signed = ((short << 20) as i32 >> 20) as u32;
+    match ty {
+        Type::F => short << 20,
+        Type::HF => (short << 4) * 0x1_0001,
+        Type::D => signed,
+        Type::W => (signed & 0xFFFF) * 0x1_0001,
+        Type::UW => short * 0x1_0001,
+        _ => short,
+    }
+}
+
+fn compact_immediate(bits: u32, ty: Type) -> Option<u32> {
+    let short = if matches!(ty, Type::F | Type::HF) { bits >> 20 } else { bits & 0xFFF };
+    (expand_immediate(short, ty) == bits).then_some(short)
+}
+
+/// The 8-byte form, if the instruction allows and has one.
+pub fn compact(target: Target, inst: &Inst, native: Native) -> Option<u64> {
+    let has_form = matches!(inst.op, Op::Alu(_) | Op::Math(_) | Op::Sync(_));
+    if inst.compaction == Compaction::Never || !has_form {
+        return None;
+    }
+    let tables = tables(target);
+    let Native { mut bits, mut used, .. } = native;
+    let copy = |(to, from): (Field, Field)| to.put(from.get(bits).into());
+    let mut compact = HEAD.into_iter().fold(layout::COMPACTED.mask(), |all, pair| all | copy(pair));
+    let sources = inst.sources();
+    if sources.len() == 3 {
+        compact |= tables.ternary_control.find(bits, used)?
+            | tables.ternary_sources.find(bits, used)?
+            | TERNARY_SUBREGISTERS.find(bits, used)?
+            | copy(SRC1_NUMBER)
+            | copy(SRC2_NUMBER);
+        return Some(compact as u64);
+    }
+    compact |= CONTROL.find(bits, used)?;
+    match sources.last().filter(|source| source.is_imm()) {
+        Some(source) => {
+            compact |= IMMEDIATE.put(compact_immediate(layout::IMM32.get(bits), source.ty)?.into());
+            bits &= !layout::IMM32.mask();
+            used &= !layout::IMM32.mask();
+        }
+        None => compact |= tables.src1.find(bits, used)? | copy(SRC1_NUMBER),
+    }
+    compact |= TYPES.find(bits, used)? | SUBREGISTERS.find(bits, used)?;
+    Some((compact | tables.src0.find(bits, used)?) as u64)
+}
+
+/// The 128-bit form of a compacted instruction.
+pub fn expand(target: Target, compact: u64) -> Result<u128, Violation> {
+    let (tables, compact) = (tables(target), u128::from(compact));
+    let copy = |(from, to): (Field, Field)| to.put(from.get(compact).into());
+    let head = HEAD.into_iter().fold(0, |all, pair| all | copy(pair));
+    let opcode = layout::OPCODE.get(compact);
+    match Alu::from_code(opcode) {
+        Some(op) if op.sources() == 3 => {
+            return Ok(head
+                | tables.ternary_control.entry(compact)
+                | tables.ternary_sources.entry(compact)
+                | TERNARY_SUBREGISTERS.entry(compact)
+                | copy(SRC1_NUMBER)
+                | copy(SRC2_NUMBER));
+        }
+        None if !matches!(opcode, layout::opcode::MATH | layout::opcode::SYNC) => {
+            return Err(Violation("this opcode has no compact form"));
+        }
+        _ => {}
+    }
+    let bits = head
+        | CONTROL.entry(compact)
+        | TYPES.entry(compact)
+        | SUBREGISTERS.entry(compact)
+        | tables.src0.entry(compact);
+    let Some(source) = layout::SOURCES.iter().find(|source| source.is_imm.get(bits) == 1) else {
+        return Ok(bits | tables.src1.entry(compact) | copy(SRC1_NUMBER));
+    };
+    let ty = layout::type_from_code(source.ty.get(bits), true);
+    let ty = ty.ok_or(Violation("unknown operand type"))?;
+    let immediate = expand_immediate(IMMEDIATE.get(compact), ty);
+    Ok(bits & !layout::IMM32.mask() | layout::IMM32.put(immediate.into()))
+}

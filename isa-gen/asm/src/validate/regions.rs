@@ -1,0 +1,182 @@
+//! Rules for where operands lie.
+
+use super::Verdict;
+use crate::{
+    Alu, Arf, Base, GRF_BYTES, GRF_COUNT, Inst, Op, Operand, Region, Storage, Target, Type,
+};
+
+/// The operand's offset within its register, where that is known before running.
+fn sub_byte(operand: &Operand) -> Option<u16> {
+    match operand.base {
+        Base::Grf(at) => Some(at % GRF_BYTES),
+        Base::Arf { byte, .. } => Some(byte.into()),
+        _ => None,
+    }
+}
+
+pub fn check_bounds(target: Target, inst: &Inst) -> Verdict {
+    let effects = inst.effects(target);
+    for span in effects.reads.iter().chain(&*effects.writes) {
+        let size = match span.storage {
+            Storage::Grf => GRF_COUNT * GRF_BYTES,
+            Storage::Accumulator => target.facts().accumulators * GRF_BYTES,
+            Storage::Flag => 8,
+            Storage::Address => GRF_BYTES,
+        };
+        require!(span.end <= size, "an operand runs past the end of its register file");
+    }
+    Ok(())
+}
+
+pub fn check(target: Target, inst: &Inst) -> Verdict {
+    check_bounds(target, inst)?;
+    require!(inst.dst.region.vstride != 0, "a destination's stride cannot be 0");
+    for operand in std::iter::once(&inst.dst).chain(inst.sources()).filter(|o| !o.is_imm()) {
+        let start = sub_byte(operand).unwrap_or(0);
+        require!(
+            start.is_multiple_of(u16::from(operand.ty.bytes())),
+            "an operand must be aligned to its type"
+        );
+        require!(
+            start + operand.extent(inst.exec_size) <= 2 * GRF_BYTES,
+            "an operand cannot span more than two registers"
+        );
+    }
+    for source in inst.sources().iter().filter(|source| !source.is_imm()) {
+        source_region(inst, source)?;
+    }
+    destination(inst)?;
+    if target.facts().aligned_float_regions && inst.dst.ty.is_float() {
+        float_destination(inst)?;
+    }
+    Ok(())
+}
+
+fn source_region(inst: &Inst, source: &Operand) -> Verdict {
+    let Region { vstride, width, hstride } = source.region;
+    if vstride == Region::PER_ROW {
+        require!(
+            matches!(source.base, Base::Indirect { .. }) && std::ptr::eq(source, &inst.src[0]),
+            "only an indirect first source can have an address for each row"
+        );
+    }
+    // The hardware picks the width of a three-source region.
+    if inst.sources().len() == 3 {
+        return Ok(());
+    }
+    require!(width <= inst.exec_size, "a row cannot be wider than the execution size");
+    require!(width > 1 || hstride == 0, "a row of one element needs a horizontal stride of 0");
+    if vstride == Region::PER_ROW {
+        return Ok(());
+    }
+    require!(inst.exec_size > 1 || vstride == 0, "a single lane needs a scalar region");
+    require!(
+        width < inst.exec_size || hstride == 0 || vstride == width * hstride,
+        "a single row needs a vertical stride of its whole length"
+    );
+    require!(vstride + hstride > 0 || width == 1, "a scalar region needs a width of 1");
+    if let Some(start) = sub_byte(source) {
+        let register =
+            |lane| (start + source.region.element(lane) * u16::from(source.ty.bytes())) / GRF_BYTES;
+        let mut rows = (0..inst.exec_size).step_by(width.into());
+        require!(
+            rows.all(|first| register(first) == register(first + width - 1)),
+            "a row cannot cross from one register to the next"
+        );
+    }
+    Ok(())
+}
+
+fn destination(inst: &Inst) -> Verdict {
+    let (dst, sources) = (&inst.dst, inst.sources());
+    let start = sub_byte(dst).unwrap_or(0);
+    let step = dst.region.vstride * dst.ty.bytes();
+    if let Some(vector) = sources.iter().find(|source| source.ty.is_vector()) {
+        require!(
+            start.is_multiple_of(16) && step == vector.ty.bytes(),
+            "a vector immediate needs a 16-byte aligned destination with its own stride"
+        );
+    }
+    let has = |ty: Type| dst.ty == ty || sources.iter().any(|source| source.ty == ty);
+    if has(Type::HF) && has(Type::F) && inst.op != Op::Alu(Alu::Mov) {
+        require!(
+            inst.exec_size <= 8 || dst.ty == Type::HF && step == 4,
+            "mixing half and single floats is SIMD8, unless the result is strided halves"
+        );
+    }
+    if dst.is_null() || inst.exec_size == 1 {
+        return Ok(());
+    }
+    let converts_half = (dst.ty == Type::HF && !sources[0].ty.is_float())
+        || (!dst.ty.is_float() && sources[0].ty == Type::HF && inst.op == Op::Alu(Alu::Mov));
+    if converts_half {
+        require!(
+            step == 4 && start.is_multiple_of(4),
+            "converting between integers and half floats needs a dword-strided destination"
+        );
+        return Ok(());
+    }
+    // Bytes are computed as words.
+    let exec_bytes = sources.iter().map(|source| source.ty.bytes()).fold(2, u8::max);
+    let is_raw_byte_move = inst.op == Op::Alu(Alu::Mov)
+        && sources[0].ty.bytes() == 1
+        && !(inst.saturate || sources[0].negate || sources[0].abs);
+    let is_packed_half =
+        dst.ty == Type::HF && step == 2 && start.is_multiple_of(16) && inst.exec_size <= 8;
+    if dst.ty.bytes() < exec_bytes && !is_raw_byte_move && !is_packed_half {
+        require!(
+            step == exec_bytes || exec_bytes == 2 && step == 4,
+            "a destination narrower than the execution type must be strided to it"
+        );
+        require!(
+            start % u16::from(exec_bytes) <= u16::from(dst.ty.bytes() == 1),
+            "a destination narrower than the execution type must be aligned to it"
+        );
+    }
+    Ok(())
+}
+
+/// The float pipe moves no data between lanes.
+fn float_destination(inst: &Inst) -> Verdict {
+    let step = |operand: &Operand| {
+        operand.region.linear_stride(inst.exec_size).map(|stride| stride * operand.ty.bytes())
+    };
+    for operand in std::iter::once(&inst.dst).chain(inst.sources()) {
+        require!(
+            !matches!(operand.base, Base::Arf { kind, .. } if kind != Arf::Accumulator),
+            "a float instruction can name no architecture register but the accumulator"
+        );
+    }
+    for source in inst.sources() {
+        require!(
+            source.region.vstride != Region::PER_ROW,
+            "a float instruction cannot have an address for each lane"
+        );
+        if source.is_imm() || step(source) == Some(0) || matches!(inst.op, Op::Math(_)) {
+            continue;
+        }
+        // A move can pack or unpack half floats.
+        let is_packed_half = |operand: &Operand| {
+            operand.ty == Type::HF
+                && step(operand) == Some(2)
+                && sub_byte(operand).is_some_and(|at| at % 16 == 0)
+        };
+        let converts = |half: &Operand, single: &Operand| {
+            is_packed_half(half) && single.ty == Type::F && step(single) == Some(4)
+        };
+        if inst.op == Op::Alu(Alu::Mov)
+            && (converts(source, &inst.dst) || converts(&inst.dst, source))
+        {
+            continue;
+        }
+        let aligned = match (sub_byte(source), sub_byte(&inst.dst)) {
+            (Some(from), Some(to)) => from == to,
+            _ => true,
+        };
+        require!(
+            aligned && step(source) == step(&inst.dst),
+            "a float destination needs each source to be scalar or to have its stride and offset"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! Rules for messages.
+
+use super::{Verdict, regions};
+use crate::message::{
+    AddrSize, AtomicOp, DataSize, Legacy, LegacyOp, Lengths, Lsc, LscOp, Message, Sample, SampleOp,
+    Surface,
+};
+use crate::{Base, Descriptor, GRF_BYTES, GRF_COUNT, Inst, Operand, SendOp, Sfid, Target, Token};
+
+const FIRST_EOT_GRF: u16 = 112;
+const MAX_SAMPLER_REGISTERS: u8 = 11;
+const MAX_DATA_REGISTERS: u8 = 16;
+
+pub fn check(target: Target, inst: &Inst, send: SendOp) -> Verdict {
+    regions::check_bounds(target, inst)?;
+    require!(!inst.src[0].is_null(), "a message needs a first payload");
+    require!(
+        send.eot || matches!(inst.swsb.token, Some(Token::Set(_))),
+        "an out-of-order instruction must take a token"
+    );
+    let Descriptor::Imm(desc) = send.desc else { return Ok(()) };
+    let lengths = Lengths::of(desc, send.src1_len.unwrap_or(0));
+    let range = |operand: Operand, length: u8| match operand.base {
+        Base::Grf(at) => at / GRF_BYTES..at / GRF_BYTES + u16::from(length),
+        _ => 0..0,
+    };
+    let (src0, src1) = (range(inst.src[0], lengths.src0), range(inst.src[1], lengths.src1));
+    let response = range(inst.dst, lengths.response);
+    let overlap = |a: &std::ops::Range<u16>, b: &std::ops::Range<u16>| {
+        a.start.max(b.start) < a.end.min(b.end)
+    };
+    require!(src1.len() == lengths.src1.into(), "a second payload needs a register");
+    require!(response.len() == lengths.response.into(), "a response needs a register");
+    require!(!overlap(&src0, &src1), "the two payloads must not overlap");
+    require!(
+        response.end < GRF_COUNT || !overlap(&response, &src0) && !overlap(&response, &src1),
+        "a response that overlaps its payload must not reach r127"
+    );
+    require!(
+        !send.eot || src0.start >= FIRST_EOT_GRF,
+        "the message that ends a thread must come from r112 or above"
+    );
+
+    let Some(message) = Message::decode(target, send, inst.exec_size) else {
+        return Err(crate::Violation("unknown message"));
+    };
+    match message {
+        Message::Lsc(lsc) => check_lsc(lsc, inst.exec_size)?,
+        Message::Legacy(legacy) => check_legacy(legacy, inst.exec_size)?,
+        Message::Sample(sample) => check_sample(sample, inst.exec_size)?,
+        _ => {}
+    }
+    let wanted = message.lengths(inst.exec_size);
+    // Fewer than 8 lanes may be padded to 8.
+    let padded = message.lengths(inst.exec_size.max(8));
+    let fits = match message {
+        Message::Legacy(_) => lengths.src0 + lengths.src1 == wanted.src0 + wanted.src1,
+        _ => {
+            [wanted.src0, padded.src0].contains(&lengths.src0)
+                && [wanted.src1, padded.src1].contains(&lengths.src1)
+        }
+    };
+    require!(fits || send.src1_len.is_none(), "the payload lengths do not fit the message");
+    require!(
+        [0, wanted.response, padded.response].contains(&lengths.response),
+        "the response length does not fit the message"
+    );
+    Ok(())
+}
+
+fn check_lsc(lsc: Lsc, exec_size: u8) -> Verdict {
+    require!(exec_size <= 16, "a message serves at most 16 lanes");
+    require!(
+        lsc.addr != AddrSize::A64 || lsc.unit == Sfid::Ugm && lsc.surface == Surface::Flat,
+        "64-bit addresses are for flat global memory"
+    );
+    require!(
+        lsc.unit != Sfid::Slm || lsc.surface == Surface::Flat,
+        "shared local memory has no surface"
+    );
+    if lsc.unit == Sfid::Tgm {
+        require!(
+            exec_size <= 8 && lsc.surface != Surface::Flat && (1..=4).contains(&lsc.coordinates),
+            "a typed message is SIMD8, to a surface, with one to four coordinates"
+        );
+        require!(
+            matches!(lsc.op, LscOp::LoadChannels(_) | LscOp::StoreChannels(_) | LscOp::Atomic(_)),
+            "a typed message works on channels"
+        );
+    }
+    let is_narrow = matches!(lsc.data, DataSize::D8 | DataSize::D16);
+    match lsc.op {
+        LscOp::Load(count) | LscOp::Store(count) => {
+            require!(count == 1 || !is_narrow, "bytes and words cannot be vectors");
+            require!(
+                count <= 8 && count * lsc.component_registers(exec_size) <= MAX_DATA_REGISTERS,
+                "the vector is too long for a per-lane message"
+            );
+        }
+        LscOp::LoadBlock(count) | LscOp::StoreBlock(count) => {
+            require!(exec_size == 1 && !is_narrow, "a block message is SIMD1, of dwords or qwords");
+            require!(
+                u16::from(count) * u16::from(lsc.data.memory_bytes()) <= 8 * GRF_BYTES,
+                "a block is at most 8 registers"
+            );
+        }
+        LscOp::LoadChannels(mask) | LscOp::StoreChannels(mask) => {
+            require!(mask != 0 && lsc.data == DataSize::D32, "channels are one or more dwords");
+        }
+        LscOp::Atomic(op) => {
+            use AtomicOp::{CompareExchange, FAdd, FCompareExchange, FMax, FMin, FSub};
+            require!(lsc.data != DataSize::D8, "there are no atomics on bytes");
+            require!(
+                !matches!(op, FAdd | FSub) || lsc.unit == Sfid::Ugm && lsc.data == DataSize::D32,
+                "atomic float addition is only for 32-bit global memory"
+            );
+            require!(
+                lsc.data != DataSize::D64
+                    || !matches!(op, FMin | FMax | FCompareExchange)
+                        && (lsc.unit == Sfid::Ugm
+                            || lsc.unit == Sfid::Slm && op == CompareExchange),
+                "64-bit atomics are integer; on local memory only compare-exchange"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn check_legacy(legacy: Legacy, exec_size: u8) -> Verdict {
+    use LegacyOp::*;
+    let widest = match legacy.op {
+        TypedRead(_) | TypedWrite(_) | TypedAtomic(_) | QwordAtomic(_) => 8,
+        Atomic(_) if legacy.a64 => 8,
+        _ => 16,
+    };
+    require!(exec_size <= widest, "the message serves fewer lanes");
+    require!(
+        !matches!(legacy.op, Read(0) | Write(0) | TypedRead(0) | TypedWrite(0)),
+        "a message needs a channel"
+    );
+    Ok(())
+}
+
+fn check_sample(sample: Sample, exec_size: u8) -> Verdict {
+    let lengths = Message::Sample(sample).lengths(exec_size);
+    require!(exec_size <= 16, "a message serves at most 16 lanes");
+    require!(
+        sample.parameters > 0
+            && lengths.src0 + lengths.src1 <= MAX_SAMPLER_REGISTERS + u8::from(sample.header)
+            && (exec_size <= 8 || sample.parameters <= 5),
+        "a sampler message has 1 to 11 parameters, and at most 5 in SIMD16"
+    );
+    require!(
+        exec_size <= 8 || !matches!(sample.op, SampleOp::SampleD | SampleOp::SampleDC),
+        "gradient messages are SIMD8"
+    );
+    require!(sample.channels <= 4, "a texel has at most four channels");
+    require!(
+        sample.header || !matches!(sample.op, SampleOp::Gather4 | SampleOp::Gather4C),
+        "a gather needs a header"
+    );
+    Ok(())
+}
