@@ -1,1 +1,27 @@
-//! genlift's CLIF-to-CLIF passes and its driver for Cranelift's optimiser.
+//! genlift's CLIF-to-CLIF passes, and its driver for Cranelift's optimiser.
+//!
+//! Each [`Pass`] takes a kernel in the dialect to another that means the same.
+
+mod alias;
+mod builtins;
+mod cfg;
+mod contract;
+mod editor;
+mod error;
+mod expand;
+mod extension;
+mod inline;
+mod memory;
+mod optimize;
+mod pass;
+mod routines;
+mod split;
+mod subgroup;
+
+pub use alias::{AddressSpaces, AliasChain, AliasHook, Location, RayTracingStacks};
+pub use error::Error;
+pub use pass::{Pass, PassContext};
+pub use routines::Routines;
+
+/// The most CLIF instructions that a kernel may have once its library routines are inlined.
+pub const MAX_INSTRUCTIONS: usize = 2_000_000;

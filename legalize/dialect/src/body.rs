@@ -2,8 +2,8 @@
 
 use crate::{Error, Intrinsic};
 use cranelift_codegen::ir::{
-    AbiParam, ExtFuncData, ExternalName, FuncRef, Function, Inst, InstructionData, Opcode,
-    Signature, Type,
+    AbiParam, DataFlowGraph, ExtFuncData, ExternalName, FuncRef, Function, Inst, InstructionData,
+    Opcode, Signature, Type, Value,
 };
 use cranelift_codegen::isa::CallConv;
 use cranelift_entity::SecondaryMap;
@@ -99,5 +99,17 @@ impl Intrinsics {
     /// Everything that was declared, whether or not a call to it remains.
     pub fn iter(&self) -> impl Iterator<Item = Intrinsic> + '_ {
         self.meanings.values().copied().flatten()
+    }
+}
+
+/// The bits of `value`, zero-extended, if it is a constant.
+#[inline]
+pub fn constant_bits(dfg: &DataFlowGraph, value: Value) -> Option<u64> {
+    match dfg.insts[dfg.value_def(value).inst()?] {
+        InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
+        InstructionData::UnaryIeee16 { imm, .. } => Some(imm.bits().into()),
+        InstructionData::UnaryIeee32 { imm, .. } => Some(imm.bits().into()),
+        InstructionData::UnaryIeee64 { imm, .. } => Some(imm.bits()),
+        _ => None,
     }
 }

@@ -1,7 +1,7 @@
 //! What a kernel takes from its caller and from the hardware.
 
 use crate::Section;
-use crate::named::named_enum;
+use crate::named_enum;
 use cranelift_codegen::ir::{Type, types};
 
 /// The position of a parameter among a kernel's arguments.

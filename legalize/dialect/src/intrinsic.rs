@@ -1,11 +1,13 @@
 //! The operations that CLIF lacks.
 
-use crate::named::named_enum;
+use crate::named_enum;
 use crate::{Access, AtomicOp, Binding, Fence, RoutineName, Space, VmeQuery};
+use cranelift_codegen::ir::Type;
 
 /// An operation spelled as a call. Its types are those of the call's signature.
 ///
-/// Booleans are `i8` values of 0 or 1, as `icmp` makes them.
+/// Booleans are `i8` values of 0 or 1, as `icmp` makes them. An access may take a 64-bit address as
+/// its low and high `i32` halves, and an atomic its 64-bit operands and result likewise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Intrinsic {
@@ -81,6 +83,14 @@ impl Intrinsic {
         }
     }
 
+    /// The buffer that it reaches.
+    pub fn binding(self) -> Option<Binding> {
+        match self {
+            Self::BufferSize(binding) => Some(binding),
+            _ => self.space()?.binding(),
+        }
+    }
+
     /// The same load, store or atomic in another space.
     #[must_use]
     pub fn with_space(self, space: Space) -> Self {
@@ -148,9 +158,21 @@ pub enum SubgroupOp {
     ExclusiveScan(GroupOp),
 }
 
+impl SubgroupOp {
+    /// How lanes are combined, for a reduction or a scan.
+    pub fn group_op(self) -> Option<GroupOp> {
+        match self {
+            Self::Ballot | Self::Shuffle | Self::BroadcastFirst => None,
+            Self::Reduce(op)
+            | Self::ClusteredReduce(op, _)
+            | Self::InclusiveScan(op)
+            | Self::ExclusiveScan(op) => Some(op),
+        }
+    }
+}
+
 named_enum! {
     /// How a reduction or scan combines lanes.
-    #[non_exhaustive]
     GroupOp {
         /// Wrapping sum.
         Add = "add",
@@ -182,6 +204,26 @@ named_enum! {
 }
 
 impl GroupOp {
+    /// The bits of the `ty` that an exclusive scan gives its first lane.
+    pub fn identity(self, ty: Type) -> u64 {
+        let sign = 1 << (ty.bits() - 1);
+        let (one, infinity) = match ty.bits() {
+            16 => (0x3c00, 0x7c00),
+            32 => (1f32.to_bits().into(), f32::INFINITY.to_bits().into()),
+            _ => (1f64.to_bits(), f64::INFINITY.to_bits()),
+        };
+        match self {
+            Self::Add | Self::Or | Self::Xor | Self::UMax | Self::FAdd => 0,
+            Self::Mul => 1,
+            Self::And | Self::UMin => sign | (sign - 1),
+            Self::SMin => sign - 1,
+            Self::SMax => sign,
+            Self::FMul => one,
+            Self::FMin => infinity,
+            Self::FMax => sign | infinity,
+        }
+    }
+
     /// Whether it works on floats.
     pub fn is_float(self) -> bool {
         matches!(self, Self::FAdd | Self::FMul | Self::FMin | Self::FMax)

@@ -21,7 +21,7 @@ mod target;
 mod text;
 mod verify;
 
-pub use body::{Body, Intrinsics};
+pub use body::{Body, Intrinsics, constant_bits};
 pub use cranelift_codegen::ir;
 pub use error::Error;
 pub use interface::{
@@ -32,6 +32,7 @@ pub use kernel::Kernel;
 pub use library::{Helper, Library, RoutineName};
 pub use memory::{
     Access, AtomicOp, Binding, Fence, MAX_COMPONENTS, NULL_OFFSET, Scope, Space, StackSpace,
+    generic_tag,
 };
 pub use program::{Data, DataPointer, Program, Section};
 pub use target::{Capabilities, Target};

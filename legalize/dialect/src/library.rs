@@ -1,6 +1,6 @@
 //! Routines that are written as shader source and inlined where they are used.
 
-use crate::named::named_enum;
+use crate::named_enum;
 use crate::{Body, Error};
 use std::fmt;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! Address spaces, and what an access to one of them carries.
 
 use crate::ParamIndex;
-use crate::named::named_enum;
+use crate::named_enum;
 use cranelift_codegen::ir::{Type, types};
 
 /// The most values that one load or store moves.
@@ -9,6 +9,16 @@ pub const MAX_COMPONENTS: usize = 32;
 
 /// The null pointer of the private and local spaces, where offset 0 is a real address.
 pub const NULL_OFFSET: u32 = u32::MAX;
+
+/// The upper half of a generic pointer to private or local memory, whose lower half is the offset.
+/// The top bits of a global address are all equal, so it has neither.
+pub fn generic_tag(space: Space) -> Option<u32> {
+    match space {
+        Space::Private => Some(0x2000_0000),
+        Space::Local => Some(0x4000_0000),
+        _ => None,
+    }
+}
 
 /// Where an address points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -145,7 +155,6 @@ impl Access {
 
 named_enum! {
     /// An atomic update. All are relaxed: a [`Fence`] orders them.
-    #[non_exhaustive]
     AtomicOp {
         /// Wrapping sum.
         Add = "add",

@@ -1,4 +1,6 @@
 /// Declares an enum whose variants have a spelling in CLIF text.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$meta])*
@@ -31,5 +33,3 @@ macro_rules! named_enum {
         }
     };
 }
-
-pub(crate) use named_enum;

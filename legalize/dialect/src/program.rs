@@ -1,7 +1,7 @@
 //! Kernels together with the data that they share.
 
 use crate::Kernel;
-use crate::named::named_enum;
+use crate::named_enum;
 
 /// What one CLIF file holds and one zebin is made from.
 ///

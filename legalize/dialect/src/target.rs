@@ -1,6 +1,6 @@
 //! The GPUs that genlift compiles for, and what each can do.
 
-use crate::named::named_enum;
+use crate::named_enum;
 use target_lexicon::{
     Architecture, BinaryFormat, CustomVendor, Environment, OperatingSystem, Triple, Vendor,
 };

@@ -73,10 +73,12 @@ impl Kernel {
         };
         let types = |abi: &[AbiParam]| abi.iter().map(|param| param.value_type).collect::<Vec<_>>();
         let mut params = types(&dfg.signatures[signature].params);
-        let binding = match intrinsic {
-            Intrinsic::BufferSize(binding) => Some(binding),
-            _ => intrinsic.space().and_then(Space::binding),
-        };
+        let binding = intrinsic.binding();
+        if intrinsic.space().is_some_and(|space| space.address_type() == I64)
+            && params.starts_with(&[I32, I32])
+        {
+            params.splice(..2, [I64]);
+        }
         if let Some(binding) = binding {
             check_binding(&self.interface, binding, intrinsic.space())?;
         }
@@ -145,6 +147,11 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         (Intrinsic::Load(access), [address], values)
         | (Intrinsic::Store(access), [address, values @ ..], []) => {
             *address == access.space.address_type() && is_vector(values)
+        }
+        (Intrinsic::Atomic(op, space), &[address, ref halves @ ..], [I32, I32]) => {
+            address == space.address_type()
+                && halves == &[I32; 4][..2 * op.operands()]
+                && !op.is_float()
         }
         (Intrinsic::Atomic(op, space), &[address, ref operands @ ..], &[ty]) => {
             address == space.address_type()

@@ -1,0 +1,137 @@
+//! Copies library routines into their callers.
+
+use crate::cfg::{edge_args, edges, reverse_postorder, target};
+use crate::editor::{Editor, Types, Values, calls_in_reverse};
+use crate::{Error, MAX_INSTRUCTIONS};
+use cranelift_codegen::ir::{AbiParam, Block, Inst, InstBuilderBase, Opcode, Value};
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::ReservedValue;
+use genlift_dialect::{Body, Intrinsic, RoutineName};
+use std::sync::Arc;
+
+/// Inlines every routine call. `find` gives routines that call no other and have no `br_table`.
+pub(crate) fn inline_routines(
+    body: &mut Body,
+    mut find: impl FnMut(RoutineName) -> Result<Arc<Body>, Error>,
+) -> Result<(), Error> {
+    let mut calls = Vec::new();
+    let mut size = body.func.dfg.num_insts();
+    for (inst, intrinsic) in calls_in_reverse(body, |call| matches!(call, Intrinsic::Routine(_))) {
+        let Intrinsic::Routine(name) = intrinsic else { continue };
+        let routine = find(name)?;
+        size += routine.func.dfg.num_insts();
+        if size > MAX_INSTRUCTIONS {
+            return Err(Error::Limit(format!(
+                "with its library routines inlined, the kernel is over the limit of {MAX_INSTRUCTIONS} instructions"
+            )));
+        }
+        calls.push((inst, name, routine));
+    }
+    let e = Editor::new(body);
+    for (inst, name, routine) in &calls {
+        let types = |abi: &[AbiParam]| abi.iter().map(|param| param.value_type).collect::<Types>();
+        let signature = &routine.func.signature;
+        if types(&signature.params) != e.types(&e.args(*inst))
+            || types(&signature.returns) != e.result_types(*inst)
+        {
+            return Err(Error::invalid(format!("`lib_{name}` has the signature {signature}")));
+        }
+        inline(&e, *inst, routine);
+    }
+    if !calls.is_empty() {
+        body.func.dfg.resolve_all_aliases();
+    }
+    Ok(())
+}
+
+/// A copy of `routine` with nothing left over from earlier passes, so that its size is its cost.
+pub(crate) fn compacted(routine: &Body) -> Body {
+    use cranelift_codegen::ir::InstBuilder;
+    let mut copy = Body::default();
+    let signature = &routine.func.signature;
+    copy.func.signature = signature.clone();
+    let entry = copy.func.dfg.make_block();
+    copy.func.layout.append_block(entry);
+    let params = signature.params.iter();
+    let args: Values =
+        params.map(|abi| copy.func.dfg.append_block_param(entry, abi.value_type)).collect();
+    let e = Editor::new(&mut copy);
+    e.switch_to(entry);
+    let results: Types = signature.returns.iter().map(|abi| abi.value_type).collect();
+    let exit = e.with(|cursor| {
+        let exit = cursor.func.dfg.make_block();
+        cursor.func.layout.append_block(exit);
+        exit
+    });
+    let returned: Values = e.with(|cursor| {
+        results.iter().map(|&ty| cursor.func.dfg.append_block_param(exit, ty)).collect()
+    });
+    copy_blocks(&e, routine, &args, Some(exit));
+    e.switch_to(exit);
+    e.with(|cursor| cursor.ins().return_(&returned));
+    crate::optimize::simplify_branches(&mut copy);
+    copy
+}
+
+fn inline(e: &Editor<'_>, call: Inst, routine: &Body) {
+    let args = e.args(call);
+    if routine.func.layout.blocks().nth(1).is_none() {
+        e.goto(call);
+        e.replace(call, &copy_blocks(e, routine, &args, None));
+    } else {
+        copy_blocks(e, routine, &args, Some(e.open_block_at(call)));
+    }
+}
+
+/// Copies `routine` to the editor's position. A `return` becomes a jump to `after`; without one,
+/// its values are the answer.
+fn copy_blocks(e: &Editor<'_>, routine: &Body, args: &[Value], after: Option<Block>) -> Values {
+    let (func, dfg) = (&routine.func, &routine.func.dfg);
+    let order = reverse_postorder(func);
+    let mut values = SecondaryMap::with_default(Value::reserved_value());
+    let mut blocks = SecondaryMap::with_default(Block::reserved_value());
+    for (index, &block) in order.iter().enumerate() {
+        let mut params = Values::from(args);
+        if let (1.., Some(after)) = (index, after) {
+            (blocks[block], params) =
+                e.new_block(after, &dfg.block_param_types(block).collect::<Types>());
+        }
+        dfg.block_params(block).iter().zip(params).for_each(|(&old, new)| values[old] = new);
+    }
+    for (index, &block) in order.iter().enumerate() {
+        if index > 0 {
+            e.switch_to(blocks[block]);
+        }
+        for inst in func.layout.block_insts(block) {
+            let map = |old: &[Value]| old.iter().map(|&old| values[old]).collect::<Values>();
+            let edge = |index: usize| {
+                let edge = edges(func, inst)[index];
+                (blocks[target(func, edge)], map(&edge_args(func, edge)))
+            };
+            let args = map(dfg.inst_args(inst));
+            let types: Types =
+                dfg.inst_results(inst).iter().map(|&old| dfg.value_type(old)).collect();
+            let mut results = Values::new();
+            match (dfg.insts[inst].opcode(), routine.intrinsic(inst), after) {
+                (_, Some(intrinsic), _) => results = e.call(intrinsic, &args, &types),
+                (Opcode::Return, _, Some(after)) => e.jump(after, &args),
+                (Opcode::Return, _, None) => return args,
+                (Opcode::Jump, ..) => e.jump(edge(0).0, &edge(0).1),
+                (Opcode::Brif, ..) => {
+                    let (yes, no) = (edge(0), edge(1));
+                    e.branch(args[0], (yes.0, &yes.1), (no.0, &no.1));
+                }
+                // Its flags are an index into the routine's own table.
+                (Opcode::Bitcast, ..) => results.push(e.bitcast(types[0], args[0])),
+                _ => e.with(|cursor| {
+                    let mut data = dfg.insts[inst];
+                    data.arguments_mut(&mut cursor.func.dfg.value_lists).copy_from_slice(&args);
+                    let (copy, into) = cursor.ins().build(data, dfg.ctrl_typevar(inst));
+                    results.extend_from_slice(into.inst_results(copy));
+                }),
+            }
+            dfg.inst_results(inst).iter().zip(results).for_each(|(&old, new)| values[old] = new);
+        }
+    }
+    Values::new()
+}

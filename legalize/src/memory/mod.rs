@@ -1,0 +1,60 @@
+//! The passes that turn any access into ones that a message can make.
+
+mod atomics;
+mod canonical;
+mod descriptors;
+mod generic;
+mod messages;
+mod wide;
+
+pub(crate) use atomics::lower_atomics;
+pub(crate) use canonical::canonicalize_accesses;
+pub(crate) use descriptors::dispatch_descriptor_arrays;
+pub(crate) use generic::resolve_generic_pointers;
+pub(crate) use messages::fit_messages;
+pub(crate) use wide::split_wide_accesses;
+
+use crate::editor::{Editor, Values};
+use cranelift_codegen::ir::{Inst, Type, Value};
+use genlift_dialect::{Access, Intrinsic};
+
+/// A load or store with a whole address, taken apart so that it can be made again in pieces.
+struct Transfer {
+    access: Access,
+    address: Value,
+    /// Empty for a load.
+    stored: Values,
+    element: Option<Value>,
+    ty: Type,
+    count: usize,
+}
+
+impl Transfer {
+    fn decode(e: &Editor<'_>, inst: Inst) -> Option<Self> {
+        let (Intrinsic::Load(access) | Intrinsic::Store(access)) = e.intrinsic(inst)? else {
+            return None;
+        };
+        let mut stored = e.args(inst);
+        let element = if access.space.is_indexed() { stored.pop() } else { None };
+        let address = stored.remove(0);
+        let moved = if stored.is_empty() { e.results(inst) } else { stored.clone() };
+        let (ty, count) = (e.ty(moved[0]), moved.len());
+        let whole = e.ty(address) == access.space.address_type();
+        whole.then_some(Self { access, address, stored, element, ty, count })
+    }
+
+    fn address_at(&self, e: &Editor<'_>, offset: u32) -> Value {
+        if offset == 0 { self.address } else { e.add(self.address, i64::from(offset)) }
+    }
+
+    fn load(&self, e: &Editor<'_>, offset: u32, types: &[Type]) -> Values {
+        let args: Values = [self.address_at(e, offset)].into_iter().chain(self.element).collect();
+        e.call(Intrinsic::Load(self.access.at_offset(offset)), &args, types)
+    }
+
+    fn store(&self, e: &Editor<'_>, offset: u32, values: &[Value]) {
+        let address = [self.address_at(e, offset)].into_iter();
+        let args: Values = address.chain(values.iter().copied()).chain(self.element).collect();
+        e.call(Intrinsic::Store(self.access.at_offset(offset)), &args, &[]);
+    }
+}

@@ -1,0 +1,161 @@
+//! Fewer blocks: straight lines are joined, and short pure arms become selects. A divergent thread
+//! runs both arms anyway.
+
+use super::{effect, remove_unreachable_blocks};
+use crate::cfg::{edge_args, exits, map_edges, reverse_postorder, target};
+use crate::editor::{Editor, Values};
+use cranelift_codegen::ir::types::F64;
+use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Opcode};
+use cranelift_entity::SecondaryMap;
+use genlift_dialect::{Body, Effect, Intrinsic, constant_bits};
+
+/// The most instructions in an arm that is worth running on every lane.
+const MAX_SPECULATED: usize = 6;
+const MAX_SELECTS: usize = 6;
+/// Each round flattens one more level of nested branches.
+const ROUNDS: usize = 3;
+
+pub(crate) fn simplify_branches(body: &mut Body) {
+    if body.func.layout.blocks().nth(1).is_none() {
+        return;
+    }
+    remove_unreachable_blocks(body);
+    let mut edges_to = SecondaryMap::<Block, u32>::new();
+    for block in body.func.layout.blocks() {
+        exits(&body.func, block).iter().for_each(|&edge| edges_to[target(&body.func, edge)] += 1);
+    }
+    let mut simplifier = Simplifier { body, edges_to };
+    for _ in 0..ROUNDS {
+        let mut changed = false;
+        for block in reverse_postorder(&simplifier.body.func) {
+            while simplifier.body.func.layout.is_block_inserted(block) && simplifier.step(block) {
+                changed = true;
+            }
+        }
+        if !changed {
+            break;
+        }
+    }
+    body.func.dfg.resolve_all_aliases();
+}
+
+struct Simplifier<'a> {
+    body: &'a mut Body,
+    edges_to: SecondaryMap<Block, u32>,
+}
+
+impl Simplifier<'_> {
+    fn step(&mut self, block: Block) -> bool {
+        let Some(last) = self.body.func.layout.last_inst(block) else { return false };
+        match self.body.func.dfg.insts[last] {
+            InstructionData::Jump { destination, .. } => self.absorb(block, last, destination),
+            InstructionData::Brif { blocks, .. } => {
+                self.flatten(last, blocks) || self.skip_empty_arms(last)
+            }
+            _ => false,
+        }
+    }
+
+    /// Appends the target of `jump` to `block` if nothing else reaches it.
+    fn absorb(&mut self, block: Block, jump: Inst, edge: BlockCall) -> bool {
+        let func = &mut self.body.func;
+        let next = target(func, edge);
+        if self.edges_to[next] != 1 || next == block {
+            return false;
+        }
+        let params = Values::from(func.dfg.block_params(next));
+        func.dfg.detach_block_params(next);
+        for (param, arg) in params.into_iter().zip(edge_args(func, edge)) {
+            func.dfg.change_to_alias(param, arg);
+        }
+        func.layout.remove_inst(jump);
+        while let Some(inst) = func.layout.first_inst(next) {
+            func.layout.remove_inst(inst);
+            func.layout.append_inst(inst, block);
+        }
+        func.layout.remove_block(next);
+        true
+    }
+
+    /// If `edge` alone leads to a block of at most `limit` cheap instructions and a jump: that
+    /// jump's edge.
+    fn past_arm(&self, edge: BlockCall, limit: usize) -> Option<BlockCall> {
+        let func = &self.body.func;
+        let arm = target(func, edge);
+        let &[onward] = exits(func, arm) else { return None };
+        if self.edges_to[arm] != 1 || func.dfg.num_block_params(arm) > 0 {
+            return None;
+        }
+        let mut cost = 0;
+        for inst in func.layout.block_insts(arm).rev().skip(1) {
+            let result = func.dfg.inst_results(inst).first()?;
+            cost += usize::from(limit == 0 || constant_bits(&func.dfg, *result).is_none());
+            if cost > limit || !is_cheap(self.body, inst) {
+                return None;
+            }
+        }
+        Some(onward)
+    }
+
+    fn skip_empty_arms(&mut self, branch: Inst) -> bool {
+        let InstructionData::Brif { blocks, .. } = self.body.func.dfg.insts[branch] else {
+            return false;
+        };
+        let onward = blocks.map(|edge| self.past_arm(edge, 0));
+        let mut each = onward.into_iter();
+        map_edges(&mut self.body.func, branch, |func, edge| match each.next().flatten() {
+            Some(onward) => {
+                dissolve(func, target(func, edge), branch);
+                onward
+            }
+            None => edge,
+        });
+        onward.iter().any(Option::is_some)
+    }
+
+    /// Turns a branch whose arms meet at once into selects.
+    fn flatten(&mut self, branch: Inst, edges: [BlockCall; 2]) -> bool {
+        let onward = edges.map(|edge| self.past_arm(edge, MAX_SPECULATED));
+        let func = &mut self.body.func;
+        let [yes, no] = [0, 1].map(|side| onward[side].unwrap_or(edges[side]));
+        let join = target(func, yes);
+        let pairs: Vec<_> = edge_args(func, yes).into_iter().zip(edge_args(func, no)).collect();
+        if target(func, no) != join || pairs.iter().filter(|(x, y)| x != y).count() > MAX_SELECTS {
+            return false;
+        }
+        for side in (0..2).filter(|&side| onward[side].is_some()) {
+            dissolve(func, target(func, edges[side]), branch);
+        }
+        let e = Editor::new(self.body);
+        let cond = e.args(branch)[0];
+        e.goto(branch);
+        let pick = |(x, y)| if x == y { x } else { e.select(cond, x, y) };
+        e.jump(join, &pairs.into_iter().map(pick).collect::<Values>());
+        e.replace(branch, &[]);
+        self.edges_to[join] -= 1;
+        true
+    }
+}
+
+/// Removes `arm`, and puts all but its jump before `branch`.
+fn dissolve(func: &mut Function, arm: Block, branch: Inst) {
+    while let Some(inst) = func.layout.first_inst(arm) {
+        func.layout.remove_inst(inst);
+        if !func.dfg.insts[inst].opcode().is_terminator() {
+            func.layout.insert_inst(inst, branch);
+        }
+    }
+    func.layout.remove_block(arm);
+}
+
+/// Pure, and not a library routine now or after expansion.
+fn is_cheap(body: &Body, inst: Inst) -> bool {
+    use Opcode::*;
+    let dfg = &body.func.dfg;
+    let opcode = dfg.insts[inst].opcode();
+    let mut values = dfg.inst_args(inst).iter().chain(dfg.inst_results(inst));
+    effect(body, inst) == Effect::Pure
+        && !matches!(opcode, Udiv | Sdiv | Urem | Srem | Fdiv | Sqrt)
+        && !matches!(body.intrinsic(inst), Some(Intrinsic::Routine(_)))
+        && (opcode == F64const || values.all(|&value| dfg.value_type(value) != F64))
+}

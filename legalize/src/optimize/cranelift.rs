@@ -1,0 +1,114 @@
+//! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
+
+use crate::alias::{AliasHook, Classes};
+use crate::editor::instructions;
+use cranelift_codegen::Context;
+use cranelift_codegen::ir::{
+    AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Value,
+};
+use cranelift_codegen::settings::{self, Configurable, Flags};
+use genlift_dialect::{Body, Intrinsic, Kernel};
+use std::sync::LazyLock;
+
+static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
+    let mut builder = settings::builder();
+    let set = builder.set("opt_level", "speed").and(builder.set("enable_verifier", "false"));
+    debug_assert!(set.is_ok());
+    Flags::new(builder)
+});
+
+/// Runs `passes` on a function that has no unreachable block, trivial parameter or alias.
+fn with_context(func: &mut Function, passes: impl FnOnce(&mut Context)) {
+    let mut context = Context::for_function(std::mem::replace(func, Function::new()));
+    context.flowgraph();
+    prune(&mut context);
+    passes(&mut context);
+    *func = context.func;
+}
+
+// Only the verifier can make these passes fail, and it is off.
+fn prune(context: &mut Context) {
+    let _ = context.eliminate_unreachable_code(&*FLAGS);
+    context.func.dfg.resolve_all_aliases();
+    let _ = context.remove_constant_phis(&*FLAGS);
+    context.func.dfg.resolve_all_aliases();
+}
+
+pub(crate) fn remove_unreachable_blocks(body: &mut Body) {
+    with_context(&mut body.func, |_| {});
+}
+
+pub(crate) fn run_egraph(body: &mut Body) {
+    with_context(&mut body.func, |context| {
+        let _ = context.egraph_pass(&*FLAGS, &mut Default::default());
+        // It folds branches on constants.
+        prune(context);
+    });
+}
+
+/// Runs the e-graph with each plain scalar access shown to it as a `load` or `store` in an alias
+/// region, so that it forwards and merges them while it rewrites their addresses.
+pub(crate) fn run_egraph_with_regions(kernel: &mut Kernel, hook: &dyn AliasHook) {
+    let exposed = expose_accesses(kernel, hook);
+    run_egraph(&mut kernel.body);
+    let func = &mut kernel.body.func;
+    for (inst, callee) in exposed {
+        match func.dfg.insts[inst] {
+            _ if func.layout.inst_block(inst).is_none() => continue,
+            InstructionData::Load { arg, .. } => func.replace(inst).call(callee, &[arg]),
+            InstructionData::Store { args: [value, address], .. } => {
+                func.replace(inst).call(callee, &[address, value])
+            }
+            _ => continue,
+        };
+    }
+    func.dfg.alias_regions.clear();
+}
+
+fn expose_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) -> Vec<(Inst, FuncRef)> {
+    let classes = Classes::new(kernel, hook);
+    let body = &mut kernel.body;
+    // Every access gets a region: one without is not invalidated by a store that has one.
+    body.func.dfg.alias_regions.clear();
+    let regions: Vec<_> = (0..classes.len())
+        .map(|class| {
+            let user_id = classes.component(class) as u32;
+            body.func.dfg.alias_regions.insert(AliasRegionData { user_id, description: "".into() })
+        })
+        .collect();
+    let mut spaces = Vec::new();
+    let mut exposed = Vec::new();
+    for inst in instructions(&body.func).collect::<Vec<_>>() {
+        let (
+            Some(Intrinsic::Load(access) | Intrinsic::Store(access)),
+            InstructionData::Call { func_ref, .. },
+        ) = (body.intrinsic(inst), body.func.dfg.insts[inst])
+        else {
+            continue;
+        };
+        let dfg = &body.func.dfg;
+        let (address, stored, loaded): (Value, _, _) =
+            match (dfg.inst_args(inst), dfg.inst_results(inst)) {
+                (&[address], &[result]) => (address, None, Some(dfg.value_type(result))),
+                (&[address, value], []) => (address, Some(value), None),
+                _ => continue,
+            };
+        if access.volatile {
+            continue;
+        }
+        // Cranelift knows a location by its address and offset, not its region. The offset is
+        // never executed, so it can tell equal addresses in different spaces apart.
+        let offset = spaces.iter().position(|&space| space == access.space).unwrap_or_else(|| {
+            spaces.push(access.space);
+            spaces.len() - 1
+        }) as i32;
+        let flags = MemFlagsData::trusted().with_alias_region(Some(regions[classes.of(inst)]));
+        if let Some(ty) = loaded {
+            body.func.replace(inst).load(ty, flags, address, offset);
+        } else if let Some(value) = stored {
+            body.func.replace(inst).store(flags, value, address, offset);
+        }
+        exposed.push((inst, func_ref));
+    }
+    exposed
+}

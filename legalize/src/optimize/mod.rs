@@ -1,0 +1,36 @@
+//! Cranelift's optimiser, and the passes for what it cannot see: it treats every call as a fence.
+
+mod branches;
+mod cranelift;
+mod dead_code;
+mod loops;
+mod memory_state;
+mod numbering;
+
+pub(crate) use branches::simplify_branches;
+pub(crate) use cranelift::{remove_unreachable_blocks, run_egraph, run_egraph_with_regions};
+pub(crate) use dead_code::{remove_dead_code, remove_unused_inputs};
+pub(crate) use numbering::{number_values, optimize_memory};
+
+use cranelift_codegen::ir::{Inst, Opcode};
+use genlift_dialect::{Body, Effect};
+
+/// What must be respected about any instruction. Nothing traps in the dialect, so a division is pure.
+fn effect(body: &Body, inst: Inst) -> Effect {
+    let opcode = body.func.dfg.insts[inst].opcode();
+    match (body.intrinsic(inst), opcode) {
+        (Some(intrinsic), _) => intrinsic.effect(),
+        (_, Opcode::Udiv | Opcode::Sdiv | Opcode::Urem | Opcode::Srem) => Effect::Pure,
+        (_, Opcode::FcvtToUint | Opcode::FcvtToSint) => Effect::Pure,
+        _ if opcode.is_terminator()
+            || opcode.is_call()
+            || opcode.can_load()
+            || opcode.can_store()
+            || opcode.can_trap()
+            || opcode.other_side_effects() =>
+        {
+            Effect::Ordered
+        }
+        _ => Effect::Pure,
+    }
+}

@@ -1,0 +1,237 @@
+//! Value numbering that knows the effects of intrinsics.
+//!
+//! It merges equal pure operations, lifts them out of loops, and lifts the copies that the e-graph
+//! leaves in sibling branches to their common dominator, since a divergent thread runs every copy.
+//! With alias classes it does the same for loads, forwards stores and removes dead ones.
+
+use super::effect;
+use super::loops::Flow;
+use super::memory_state::{MemoryState, Place, Source, Version};
+use crate::alias::{AliasHook, Classes};
+use crate::editor::{Editor, Values, replace_inst};
+use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value, ValueDef};
+use cranelift_codegen::loop_analysis::Loop;
+use cranelift_entity::SecondaryMap;
+use genlift_dialect::{Body, Effect, Kernel, Space};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) fn number_values(body: &mut Body) {
+    let flow = Flow::new(&mut body.func);
+    Numbering::new(body, &flow).run(None);
+}
+
+pub(crate) fn optimize_memory(kernel: &mut Kernel, hook: &dyn AliasHook) {
+    let flow = Flow::new(&mut kernel.body.func);
+    let memory = MemoryState::new(&kernel.body, Classes::new(kernel, hook), &flow);
+    Numbering::new(&mut kernel.body, &flow).run(Some(memory));
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Operation {
+    Opcode(InstructionData, Type),
+    Call(FuncRef, SmallVec<[Value; 2]>),
+}
+
+struct Numbering<'a> {
+    body: &'a mut Body,
+    flow: &'a Flow,
+    operations: FxHashMap<Operation, Inst>,
+    loaded: FxHashMap<(Version, Place, u32), Value>,
+    /// For each loop, the deepest block that every pass through it reaches.
+    always_reached: SecondaryMap<Loop, Option<Block>>,
+}
+
+impl<'a> Numbering<'a> {
+    fn new(body: &'a mut Body, flow: &'a Flow) -> Self {
+        let mut always_reached = SecondaryMap::<Loop, Option<Block>>::new();
+        for &block in flow.domtree.cfg_postorder() {
+            let ends_pass = |&lp: &Loop| {
+                let leaves =
+                    |to| to == flow.loops.loop_header(lp) || !flow.loops.is_in_loop(to, lp);
+                flow.cfg.succ_iter(block).any(leaves)
+            };
+            for lp in flow.around(block).filter(ends_pass) {
+                always_reached[lp] =
+                    flow.common_dominator(always_reached[lp].unwrap_or(block), block);
+            }
+        }
+        Self {
+            body,
+            flow,
+            operations: FxHashMap::default(),
+            loaded: FxHashMap::default(),
+            always_reached,
+        }
+    }
+
+    fn run(mut self, mut memory: Option<MemoryState>) {
+        for &block in self.flow.domtree.cfg_rpo() {
+            if let Some(memory) = &mut memory {
+                memory.enter(block, self.flow);
+            }
+            let mut next = self.body.func.layout.first_inst(block);
+            while let Some(inst) = next {
+                next = self.body.func.layout.next_inst(inst);
+                self.resolve_arguments(inst);
+                match (effect(self.body, inst), &mut memory) {
+                    (Effect::Pure, _) => self.pure(inst, block),
+                    (Effect::Reads(space), Some(memory)) => self.load(inst, block, space, memory),
+                    (_, Some(memory)) => {
+                        for dead in memory.record(self.body, inst, block) {
+                            if self.body.func.layout.inst_block(dead).is_some() {
+                                self.body.func.layout.remove_inst(dead);
+                            }
+                        }
+                    }
+                    (_, None) => {}
+                }
+            }
+            if let Some(memory) = &mut memory {
+                memory.leave(block);
+            }
+        }
+        self.body.func.dfg.resolve_all_aliases();
+    }
+
+    fn resolve_arguments(&mut self, inst: Inst) {
+        let dfg = &mut self.body.func.dfg;
+        for position in 0..dfg.inst_args(inst).len() {
+            dfg.inst_args_mut(inst)[position] = dfg.resolve_aliases(dfg.inst_args(inst)[position]);
+        }
+    }
+
+    fn block_of(&self, value: Value) -> Option<Block> {
+        match self.body.func.dfg.value_def(value) {
+            ValueDef::Result(inst, _) => self.body.func.layout.inst_block(inst),
+            ValueDef::Param(block, _) => Some(block),
+            ValueDef::Union(..) => None,
+        }
+    }
+
+    fn move_to_end(&mut self, inst: Inst, block: Block) {
+        let layout = &mut self.body.func.layout;
+        if let Some(terminator) = layout.last_inst(block) {
+            layout.remove_inst(inst);
+            layout.insert_inst(inst, terminator);
+        }
+    }
+
+    /// Lifts `inst` out of each loop that its arguments come from outside of and that `allowed`
+    /// accepts. Answers where it ends up.
+    fn hoist(
+        &mut self,
+        inst: Inst,
+        mut block: Block,
+        allowed: impl Fn(&Self, Loop, Block) -> bool,
+    ) -> Block {
+        let start = block;
+        while let Some(lp) = self.flow.loops.innermost_loop(block) {
+            let outside = |&arg: &Value| {
+                self.block_of(arg).is_some_and(|at| !self.flow.loops.is_in_loop(at, lp))
+            };
+            let invariant = self.body.func.dfg.inst_args(inst).iter().all(outside);
+            match self.flow.preheader(lp) {
+                Some(preheader) if invariant && allowed(self, lp, block) => block = preheader,
+                _ => break,
+            }
+        }
+        if block != start {
+            self.move_to_end(inst, block);
+        }
+        block
+    }
+
+    fn pure(&mut self, inst: Inst, block: Block) {
+        if let Some(source) = self.cast_back(inst) {
+            return replace_inst(&mut self.body.func, inst, &[source]);
+        }
+        let block = self.hoist(inst, block, |_, _, _| true);
+        let dfg = &self.body.func.dfg;
+        let operation = match dfg.insts[inst] {
+            InstructionData::Call { func_ref, .. } => {
+                Operation::Call(func_ref, dfg.inst_args(inst).into())
+            }
+            data => Operation::Opcode(data, dfg.ctrl_typevar(inst)),
+        };
+        let earlier = self.operations.entry(operation).or_insert(inst);
+        let (flow, first) = (self.flow, *earlier);
+        let Some(theirs) = self.body.func.layout.inst_block(first).filter(|_| first != inst) else {
+            return;
+        };
+        // A common dominator in a loop that the copies are outside of would run more often than they do.
+        let outside_loops = |&common: &Block| {
+            flow.loops.innermost_loop(common).is_none_or(|lp| {
+                common == theirs
+                    || (flow.loops.is_in_loop(theirs, lp) && flow.loops.is_in_loop(block, lp))
+            })
+        };
+        let Some(common) = flow.common_dominator(theirs, block).filter(outside_loops) else {
+            *earlier = inst;
+            return;
+        };
+        if common != theirs {
+            // Only a hoisted copy can dominate an earlier one, and both then go to the block's end.
+            self.move_to_end(first, common);
+        }
+        let results = Values::from(self.body.func.dfg.inst_results(first));
+        replace_inst(&mut self.body.func, inst, &results);
+    }
+
+    /// The source of a pair of bit casts that undo each other, which the e-graph leaves.
+    fn cast_back(&self, inst: Inst) -> Option<Value> {
+        let dfg = &self.body.func.dfg;
+        let cast_of = |inst| match dfg.insts[inst] {
+            InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. } => Some(arg),
+            _ => None,
+        };
+        let source = cast_of(dfg.value_def(cast_of(inst)?).inst()?)?;
+        (dfg.value_type(source) == dfg.value_type(dfg.first_result(inst))).then_some(source)
+    }
+
+    fn load(&mut self, inst: Inst, block: Block, space: Space, memory: &mut MemoryState) {
+        let dfg = &self.body.func.dfg;
+        let Some(start) = Place::of(dfg, space, dfg.inst_args(inst)[0]) else {
+            return memory.read(inst);
+        };
+        let results = Values::from(dfg.inst_results(inst));
+        let ty = dfg.value_type(results[0]);
+        let places =
+            (0..results.len() as i64).map(|index| start.plus(index * i64::from(ty.bytes())));
+        let sources: SmallVec<[_; 4]> =
+            places.map(|place| (memory.source(dfg, inst, place, ty), place)).collect();
+
+        let known = |(source, place): &(Source, Place)| match *source {
+            Source::Stored(value) => Some(value),
+            Source::Memory(version) => {
+                self.loaded.get(&(version, *place, ty.bytes())).copied().filter(|&value| {
+                    self.block_of(value)
+                        .is_some_and(|at| self.flow.domtree.block_dominates(at, block))
+                })
+            }
+        };
+        if let Some(values) = sources.iter().map(known).collect::<Option<Values>>() {
+            let e = Editor::new(self.body);
+            e.goto(inst);
+            return e.replace(
+                inst,
+                &values.iter().map(|&value| e.bitcast(ty, value)).collect::<Values>(),
+            );
+        }
+
+        self.hoist(inst, block, |this, lp, block| {
+            let unchanged = sources.iter().all(|(source, _)| {
+                matches!(*source, Source::Memory(version) if !this.flow.loops.is_in_loop(memory.block_of(version), lp))
+            });
+            // Reading early is harmless on a bounded surface. A raw pointer may be guarded.
+            let certain = this.always_reached[lp].is_some_and(|last| this.flow.domtree.block_dominates(block, last));
+            unchanged && (certain || space.binding().is_some())
+        });
+        memory.read(inst);
+        for ((source, place), result) in sources.into_iter().zip(results) {
+            if let Source::Memory(version) = source {
+                self.loaded.insert((version, place, ty.bytes()), result);
+            }
+        }
+    }
+}

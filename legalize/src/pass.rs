@@ -1,0 +1,103 @@
+//! The passes by name.
+
+use crate::{
+    AliasHook, Error, Routines, builtins, contract, expand, extension, inline, memory, optimize,
+    split, subgroup,
+};
+use genlift_dialect::{Kernel, Target, named_enum};
+
+named_enum! {
+    /// One transformation of a kernel.
+    #[non_exhaustive]
+    Pass {
+        /// Removes unreachable blocks and parameters that always get the same value.
+        Prune = "prune",
+        /// Turns CLIF's own loads, stores and atomics into intrinsics.
+        Accesses = "accesses",
+        /// Resolves Intel's motion-estimation built-ins.
+        ExtensionFunctions = "extension-functions",
+        /// Computes global ids, and the sizes that the kernel fixes.
+        Builtins = "builtins",
+        /// Resolves or dispatches generic pointers.
+        GenericPointers = "generic-pointers",
+        /// Joins blocks, and turns short branches into selects.
+        Branches = "branches",
+        /// Cranelift's e-graph, with alias regions.
+        Egraph = "egraph",
+        /// Merges, forwards, hoists and removes loads, stores and pure operations.
+        Memory = "memory",
+        /// Merges and hoists pure operations.
+        Numbering = "numbering",
+        /// Removes unused instructions, block parameters and inputs.
+        DeadCode = "dead-code",
+        /// Fuses multiplies and adds.
+        Contract = "contract",
+        /// Dispatches accesses to arrays of buffers.
+        DescriptorArrays = "descriptor-arrays",
+        /// Lowers the atomics that no message does.
+        Atomics = "atomics",
+        /// Lowers the reductions and scans that the back end lacks.
+        Subgroups = "subgroups",
+        /// Loads and stores 64-bit values as 32-bit words.
+        WideAccesses = "wide-accesses",
+        /// Cuts accesses to the size and alignment of a message.
+        Messages = "messages",
+        /// Expands the opcodes that the hardware lacks.
+        Expand = "expand",
+        /// Inlines library routines.
+        Inline = "inline",
+        /// Splits 64-bit values into halves. It needs `wide-accesses`, `expand`, `inline` and
+        /// `dead-code` to have run.
+        Split = "split",
+    }
+}
+
+/// Everything that a pass reads besides the kernel.
+#[derive(Clone, Copy)]
+pub struct PassContext<'a> {
+    target: Target,
+    routines: &'a Routines,
+    aliasing: &'a dyn AliasHook,
+}
+
+impl<'a> PassContext<'a> {
+    /// A context from its parts.
+    pub fn new(target: Target, routines: &'a Routines, aliasing: &'a dyn AliasHook) -> Self {
+        Self { target, routines, aliasing }
+    }
+}
+
+impl Pass {
+    /// Transforms a kernel that passes [`Kernel::verify`] and has been through [`Pass::Prune`].
+    pub fn run(self, kernel: &mut Kernel, context: PassContext<'_>) -> Result<(), Error> {
+        let body = &mut kernel.body;
+        match self {
+            Self::Prune => optimize::remove_unreachable_blocks(body),
+            Self::Accesses => memory::canonicalize_accesses(body)?,
+            Self::ExtensionFunctions => extension::resolve_extensions(kernel)?,
+            Self::Builtins => builtins::lower_builtins(kernel),
+            Self::GenericPointers => memory::resolve_generic_pointers(kernel)?,
+            Self::Branches => optimize::simplify_branches(body),
+            Self::Egraph => optimize::run_egraph_with_regions(kernel, context.aliasing),
+            Self::Memory => optimize::optimize_memory(kernel, context.aliasing),
+            Self::Numbering => optimize::number_values(body),
+            Self::DeadCode => {
+                optimize::remove_dead_code(body);
+                optimize::remove_unused_inputs(kernel);
+            }
+            Self::Contract => contract::contract(kernel)?,
+            Self::DescriptorArrays => memory::dispatch_descriptor_arrays(body),
+            Self::Atomics => memory::lower_atomics(body, context.target.capabilities())?,
+            Self::Subgroups => subgroup::lower_subgroup_operations(kernel),
+            Self::WideAccesses => memory::split_wide_accesses(body)?,
+            Self::Messages => memory::fit_messages(body)?,
+            Self::Expand => {
+                expand::expand_switches(body);
+                expand::expand_operations(body)?;
+            }
+            Self::Inline => inline::inline_routines(body, |name| context.routines.get(name, 0))?,
+            Self::Split => split::split_wide_values(kernel)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! Reduces subgroup operations to what the back end has: exchanges of one dword, and scans and
+//! reductions by one instruction.
+
+use crate::editor::{Editor, calls_in_reverse};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{F32, I8, I32};
+use cranelift_codegen::ir::{Inst, Opcode, Value};
+use genlift_dialect::{Builtin, GroupOp, Input, Intrinsic, Kernel, MathOp, SubgroupOp};
+
+pub(crate) fn lower_subgroup_operations(kernel: &mut Kernel) {
+    let calls = calls_in_reverse(&kernel.body, |call| matches!(call, Intrinsic::Subgroup(_)));
+    for &(inst, intrinsic) in &calls {
+        let Intrinsic::Subgroup(shape) = intrinsic else { continue };
+        let Some(op) = shape.group_op() else { continue };
+        let func = &mut kernel.body.func;
+        let ty = func.dfg.value_type(func.dfg.first_result(inst));
+        let clustered = matches!(shape, SubgroupOp::ClusteredReduce(..));
+        if matches!(ty, I32 | F32) && op != GroupOp::Mul && !clustered {
+            continue;
+        }
+        if let Some(lane) = kernel.interface.input(func, Input::Builtin(Builtin::SubgroupLane), I32)
+        {
+            visit_each_lane(&Editor::new(&mut kernel.body), inst, shape, op, lane);
+        }
+    }
+    if !calls.is_empty() {
+        kernel.body.func.dfg.resolve_all_aliases();
+    }
+}
+
+/// A loop over the active lanes, in which each lane takes in the values that count for it.
+fn visit_each_lane(e: &Editor<'_>, inst: Inst, shape: SubgroupOp, op: GroupOp, lane: Value) {
+    let value = e.args(inst)[0];
+    let ty = e.ty(value);
+    let after = e.open_block_at(inst);
+    let (body, params) = e.new_block(after, &[I32, ty]);
+    let active = e.call_for(I32, Intrinsic::Subgroup(SubgroupOp::Ballot), &[e.constant(I8, 1)]);
+    e.jump(body, &[active, e.constant(ty, op.identity(ty) as i64)]);
+
+    e.switch_to(body);
+    let (remaining, total) = (params[0], params[1]);
+    let other = e.unary(Opcode::Ctz, remaining);
+    let theirs = e.call_for(ty, Intrinsic::Subgroup(SubgroupOp::Shuffle), &[value, other]);
+    let counts = match shape {
+        SubgroupOp::ClusteredReduce(_, lanes) => e.below(e.xor(other, lane), i64::from(lanes)),
+        SubgroupOp::InclusiveScan(_) => e.icmp(IntCC::UnsignedLessThanOrEqual, other, lane),
+        SubgroupOp::ExclusiveScan(_) => e.below(other, lane),
+        _ => e.constant(I8, 1),
+    };
+    let total = e.select(counts, combine(e, op, total, theirs), total);
+    let remaining = e.and(remaining, e.sub(remaining, 1));
+    e.branch(remaining, (body, &[remaining, total]), (after, &[total]));
+}
+
+pub(crate) fn combine(e: &Editor<'_>, op: GroupOp, x: Value, y: Value) -> Value {
+    let opcode = match op {
+        GroupOp::FMin => return e.call_for(e.ty(x), Intrinsic::Math(MathOp::Min), &[x, y]),
+        GroupOp::FMax => return e.call_for(e.ty(x), Intrinsic::Math(MathOp::Max), &[x, y]),
+        GroupOp::Add => Opcode::Iadd,
+        GroupOp::Mul => Opcode::Imul,
+        GroupOp::And => Opcode::Band,
+        GroupOp::Or => Opcode::Bor,
+        GroupOp::Xor => Opcode::Bxor,
+        GroupOp::SMin => Opcode::Smin,
+        GroupOp::SMax => Opcode::Smax,
+        GroupOp::UMin => Opcode::Umin,
+        GroupOp::UMax => Opcode::Umax,
+        GroupOp::FAdd => Opcode::Fadd,
+        GroupOp::FMul => Opcode::Fmul,
+    };
+    e.binary(opcode, x, y)
+}
