@@ -43,6 +43,10 @@ pub struct Facts {
     pub short_sample_d: bool,
     /// The thread ends through the gateway, not the thread spawner.
     pub gateway_eot: bool,
+    /// The whole payload arrives in registers, and the kernel loads none of it.
+    pub pushed_payload: bool,
+    /// A barrier message holds the number of threads, not the barrier's id.
+    pub barrier_counts_threads: bool,
 }
 
 const DG2: Facts = Facts {
@@ -58,6 +62,8 @@ const DG2: Facts = Facts {
     aligned_float_regions: true,
     short_sample_d: true,
     gateway_eot: true,
+    pushed_payload: false,
+    barrier_counts_threads: true,
 };
 
 const TGL: Facts = Facts {
@@ -73,6 +79,8 @@ const TGL: Facts = Facts {
     aligned_float_regions: false,
     short_sample_d: false,
     gateway_eot: false,
+    pushed_payload: true,
+    barrier_counts_threads: false,
 };
 
 impl Target {

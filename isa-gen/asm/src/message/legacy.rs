@@ -7,6 +7,7 @@ const CONTROL: Bits = Bits(13, 8);
 const TYPE: Bits = Bits(18, 14);
 const SCRATCH: Bits = Bits(18, 18);
 const SCRATCH_WRITE: Bits = Bits(17, 17);
+const SCRATCH_DWORD_LANES: Bits = Bits(16, 16);
 const SCRATCH_SIZE: Bits = Bits(13, 12);
 const SCRATCH_OFFSET: Bits = Bits(11, 0);
 
@@ -66,7 +67,8 @@ pub enum LegacyOp {
     /// Reads 1, 2, 4, 8 or 16 owords. Header dword 2 is the offset in owords; with 64-bit
     /// addressing, dwords 0 and 1 are the address.
     BlockRead(u8),
-    /// The same from a dword-aligned offset in bytes.
+    /// The same from a dword-aligned offset in bytes. DG2 loads its payload with this; iga calls
+    /// it "oword aligned".
     UnalignedBlockRead(u8),
     /// Writes owords.
     BlockWrite(u8),
@@ -166,6 +168,11 @@ impl Legacy {
         Self { coordinates, upper_lanes: first_lane & 8 != 0, ..Self::new(op, binding) }
     }
 
+    /// Whether it addresses shared local memory.
+    pub const fn is_local(self) -> bool {
+        self.binding == Self::LOCAL && !self.a64
+    }
+
     pub(super) fn lengths(self, exec_size: u8) -> Lengths {
         use LegacyOp::*;
         let lanes = exec_size.max(8);
@@ -213,6 +220,7 @@ impl Legacy {
             (ScratchRead { offset, registers } | ScratchWrite { offset, registers }, _) => {
                 let function = SCRATCH.put(true)
                     | SCRATCH_WRITE.put(matches!(self.op, ScratchWrite { .. }))
+                    | SCRATCH_DWORD_LANES.put(true)
                     | SCRATCH_SIZE.put(log2(registers))
                     | SCRATCH_OFFSET.put(offset);
                 return (Dc0, function | HEADER.put(true));

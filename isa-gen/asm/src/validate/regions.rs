@@ -46,6 +46,7 @@ pub fn check(target: Target, inst: &Inst) -> Verdict {
         source_region(inst, source)?;
     }
     destination(inst)?;
+    halves(inst)?;
     if target.facts().aligned_float_regions && inst.dst.ty.is_float() {
         float_destination(inst)?;
     }
@@ -131,6 +132,32 @@ fn destination(inst: &Inst) -> Verdict {
         require!(
             start % u16::from(exec_bytes) <= u16::from(dst.ty.bytes() == 1),
             "a destination narrower than the execution type must be aligned to it"
+        );
+    }
+    Ok(())
+}
+
+/// An instruction that writes two registers runs as two halves, one after the other.
+fn halves(inst: &Inst) -> Verdict {
+    let Base::Grf(start) = inst.dst.base else { return Ok(()) };
+    if start % GRF_BYTES + inst.dst.extent(inst.exec_size) <= GRF_BYTES {
+        return Ok(());
+    }
+    let half = inst.exec_size / 2;
+    let bytes = |operand: &Operand, lane: u8| match operand.from_lane(lane).base {
+        Base::Grf(at) => at..at + u16::from(operand.ty.bytes()),
+        _ => 0..0,
+    };
+    let first_half = start..start + inst.dst.extent(half);
+    for source in inst.sources() {
+        let mut late = (half..inst.exec_size)
+            .map(|lane| bytes(source, lane))
+            .filter(|read| read.start < first_half.end && first_half.start < read.end);
+        require!(
+            !late.any(|read| (0..half)
+                .map(|lane| bytes(&inst.dst, lane))
+                .any(|written| written.start < read.end && read.start < written.end)),
+            "the first half of the instruction overwrites a source of the second"
         );
     }
     Ok(())

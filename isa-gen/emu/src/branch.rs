@@ -1,0 +1,151 @@
+//! Control flow, with an instruction pointer for each lane.
+
+use genlift_asm::{Base, Branch, BranchKind, Inst};
+
+use crate::Rule;
+use crate::error::Outcome;
+use crate::group::Group;
+use crate::memory::Datum;
+use crate::registers::{LaneBits, Registers, lanes};
+
+const MAX_CALL_DEPTH: usize = 1024;
+
+/// The lanes of a caller.
+struct Frame {
+    active: u32,
+    parked: u32,
+}
+
+pub struct Flow {
+    pub pc: usize,
+    pub active: u32,
+    /// The lanes of this subroutine that wait for the thread to reach `resume_at`.
+    pub parked: u32,
+    resume_at: [usize; 32],
+    callers: Vec<Frame>,
+}
+
+impl Flow {
+    pub fn new(pc: usize, active: u32) -> Self {
+        Self { pc, active, parked: 0, resume_at: [0; 32], callers: Vec::new() }
+    }
+
+    fn park(&mut self, mask: u32, at: usize) {
+        lanes(mask).for_each(|lane| self.resume_at[lane as usize] = at);
+        self.parked |= mask;
+        self.active &= !mask;
+    }
+
+    fn resume(&mut self, among: u32, at: usize) {
+        for lane in lanes(self.parked & among).filter(|&lane| self.resume_at[lane as usize] == at) {
+            self.parked &= !(1 << lane);
+            self.active |= 1 << lane;
+        }
+    }
+
+    fn jump(&mut self, to: usize) -> Outcome {
+        if lanes(self.parked).any(|lane| (self.pc..to).contains(&self.resume_at[lane as usize])) {
+            return Err(Rule::ControlFlow("the thread skips a place where lanes wait").into());
+        }
+        self.pc = to;
+        Ok(())
+    }
+
+    pub fn branch(
+        &mut self,
+        group: &Group,
+        registers: &mut Registers,
+        inst: &Inst,
+        branch: Branch,
+        predicate: LaneBits,
+    ) -> Outcome {
+        // A branch of one lane decides for all.
+        let spread = |bits: u32| match inst.exec_size {
+            1 => (bits & 1).wrapping_neg(),
+            size => (bits & u32::MAX >> (32 - size)) << inst.first_lane,
+        };
+        let deciding = if branch.kind == BranchKind::Jmpi { u32::MAX } else { self.active };
+        if let Some(lane) = lanes(spread(predicate.undefined) & deciding).next() {
+            let lane = lane.saturating_sub(inst.first_lane.into());
+            return Err(Rule::Undefined("a branch's condition").in_lane(lane));
+        }
+        let taken = spread(predicate.set) & deciding;
+        let (next, jip, uip) = (self.pc + 1, branch.jip as usize, branch.uip as usize);
+        let is_fused = group.options.fused_eus;
+        match branch.kind {
+            BranchKind::Goto if branch.control != (uip <= self.pc) => {
+                return Err(
+                    Rule::ControlFlow("a goto has .b exactly when it goes backwards").into()
+                );
+            }
+            BranchKind::Goto if branch.control => {
+                // A fused partner may need one more iteration.
+                if taken != 0 || (is_fused && self.active != 0) {
+                    self.park(self.active & !taken, next);
+                    self.pc = uip;
+                    return Ok(());
+                }
+                self.resume(u32::MAX, next);
+            }
+            BranchKind::Goto | BranchKind::Join => {
+                match branch.kind {
+                    BranchKind::Goto => self.park(taken, uip),
+                    _ => self.resume(spread(u32::MAX), self.pc),
+                }
+                if self.active == 0 && !is_fused {
+                    return self.jump(jip);
+                }
+            }
+            BranchKind::Jmpi | BranchKind::Call | BranchKind::Calla if taken == 0 => {}
+            BranchKind::Jmpi => return self.jump(self.target(group, registers, inst, branch)?),
+            BranchKind::Call | BranchKind::Calla => {
+                if self.callers.len() == MAX_CALL_DEPTH {
+                    return Err(Rule::ControlFlow("calls are nested too deeply").into());
+                }
+                let target = self.target(group, registers, inst, branch)?;
+                if let Base::Grf(at) = inst.dst.base {
+                    let link = u64::from(group.code.program.offsets[next]) | u64::from(taken) << 32;
+                    registers.write(at, 8, Datum::defined(link));
+                }
+                self.callers.push(Frame { active: self.active, parked: self.parked });
+                (self.pc, self.active, self.parked) = (target, taken, 0);
+                return Ok(());
+            }
+            BranchKind::Ret => {
+                self.active &= !taken;
+                if self.active | self.parked == 0 {
+                    let target = self.target(group, registers, inst, branch)?;
+                    let caller =
+                        self.callers.pop().ok_or(Rule::ControlFlow("ret without a call"))?;
+                    (self.pc, self.active, self.parked) = (target, caller.active, caller.parked);
+                    return Ok(());
+                }
+            }
+            _ => return Err(Rule::Unsupported("structured control flow").into()),
+        }
+        self.pc = next;
+        Ok(())
+    }
+
+    fn target(
+        &self,
+        group: &Group,
+        registers: &Registers,
+        inst: &Inst,
+        branch: Branch,
+    ) -> Outcome<usize> {
+        let value = match inst.src[0].base {
+            Base::Grf(at) if registers.read(at, 4).undefined != 0 => {
+                return Err(Rule::Undefined("a branch's target").into());
+            }
+            Base::Grf(at) => registers.dword(at),
+            Base::Imm(address) => address,
+            _ => return Ok(branch.jip as usize),
+        };
+        let program = &group.code.program;
+        let is_relative = matches!(branch.kind, BranchKind::Jmpi | BranchKind::Call);
+        let origin = if is_relative { program.offsets[self.pc] } else { 0 };
+        let index = program.index_at(origin.wrapping_add(value));
+        index.ok_or_else(|| Rule::ControlFlow("the target is not an instruction").into())
+    }
+}

@@ -1,0 +1,219 @@
+//! The device: its memory, and the programs loaded into it.
+
+use std::sync::OnceLock;
+
+use genlift_asm::Target;
+use genlift_zebin::{Kernel, Product, Relocation, RelocationTarget, Segment, Zebin};
+
+use crate::launch::Launch;
+use crate::memory::{Heap, Role};
+use crate::step::Code;
+use crate::{Arg, Buffer, Error, Grid, Image, ImageDesc, Report, decode_printf, group};
+
+/// How the emulated machine behaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    pub(crate) fused_eus: bool,
+    pub(crate) budget: u64,
+    pub(crate) math_seed: Option<u64>,
+    pub(crate) check_stored_values: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { fused_eus: false, budget: 200_000_000, math_seed: None, check_stored_values: true }
+    }
+}
+
+impl Options {
+    /// Unfused threads, an exact maths unit and every check.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Runs with no live lane each block that `goto` and `join` would skip, and one more
+    /// iteration of each loop, as a thread does whose fused partner needs them.
+    pub fn fused_eus(self, fused_eus: bool) -> Self {
+        Self { fused_eus, ..self }
+    }
+
+    /// Stops a work-group after this many instructions; by default 200 million.
+    pub fn budget(self, budget: u64) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// Makes the maths unit err within its bounds, as a fixed function of `seed` and the operand.
+    pub fn perturb_math(self, seed: u64) -> Self {
+        Self { math_seed: Some(seed), ..self }
+    }
+
+    /// Whether storing an undefined value in a buffer or image is a fault, as it is by default.
+    pub fn check_stored_values(self, check_stored_values: bool) -> Self {
+        Self { check_stored_values, ..self }
+    }
+}
+
+/// The instruction set of a product, if it is a known one.
+pub fn target_of(product: Product) -> Option<Target> {
+    match product {
+        Product::DG2 => Some(Target::Dg2),
+        Product::TGL => Some(Target::Tgl),
+        _ => None,
+    }
+}
+
+/// A zebin, loaded into one [`Device`].
+#[derive(Debug)]
+pub struct Program {
+    target: Target,
+    /// Each kernel with its relocations applied, and its code once it has been dispatched.
+    kernels: Vec<(Kernel, OnceLock<Result<Code, Error>>)>,
+    /// In the order of [`Segment::ALL`].
+    segments: [Buffer; 3],
+}
+
+impl Program {
+    /// The instruction set.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// The memory that holds a segment.
+    pub fn segment(&self, segment: Segment) -> Buffer {
+        self.segments[segment as usize]
+    }
+
+    fn relocate(&self, bytes: &mut [u8], relocations: &[Relocation]) -> Result<(), Error> {
+        for relocation in relocations {
+            let address = match &relocation.target {
+                RelocationTarget::Data(segment, offset) => {
+                    self.segment(*segment).address().wrapping_add(*offset)
+                }
+                RelocationTarget::Code(_, offset) => *offset,
+                RelocationTarget::External(name)
+                    if name == RelocationTarget::CROSS_THREAD_OFFSET =>
+                {
+                    0
+                }
+                other => return Err(Error::Program(format!("cannot resolve {other:?}"))),
+            };
+            let outside = || Error::Program("a relocation lies outside its section".into());
+            relocation.apply(bytes, address).ok_or_else(outside)?;
+        }
+        Ok(())
+    }
+}
+
+/// An emulated GPU.
+#[derive(Debug, Default)]
+pub struct Device {
+    options: Options,
+    heap: Heap,
+}
+
+impl Device {
+    /// A device with empty memory.
+    pub fn new(options: Options) -> Self {
+        Self { options, heap: Heap::default() }
+    }
+
+    /// Changes the options for later dispatches.
+    pub fn set_options(&mut self, options: Options) {
+        self.options = options;
+    }
+
+    /// A buffer of zeros, smaller than 4 GB.
+    pub fn alloc(&mut self, size: usize) -> Result<Buffer, Error> {
+        self.heap.alloc(size as u64, Role::Host)
+    }
+
+    /// A buffer that holds a copy of `bytes`.
+    pub fn upload(&mut self, bytes: &[u8]) -> Result<Buffer, Error> {
+        self.heap.upload(bytes, Role::Host)
+    }
+
+    /// An image of zeros. [`Image::buffer`] holds its texels.
+    pub fn create_image(&mut self, desc: ImageDesc) -> Result<Image, Error> {
+        Ok(Image::new(desc, self.heap.alloc(desc.byte_size()?, Role::Host)?))
+    }
+
+    /// Releases a buffer. Any later use of it is an error.
+    pub fn free(&mut self, buffer: Buffer) {
+        self.heap.free(buffer);
+    }
+
+    /// A buffer's contents.
+    pub fn bytes(&self, buffer: Buffer) -> Result<&[u8], Error> {
+        self.heap.bytes(buffer)
+    }
+
+    /// A buffer's contents, to change.
+    pub fn bytes_mut(&mut self, buffer: Buffer) -> Result<&mut [u8], Error> {
+        self.heap.bytes_mut(buffer)
+    }
+
+    /// Places a program's data in memory and applies its relocations.
+    pub fn load(&mut self, zebin: &Zebin) -> Result<Program, Error> {
+        let unknown = || Error::Program(format!("product {} is not supported", zebin.product.0));
+        let target = target_of(zebin.product).ok_or_else(unknown)?;
+        let segments = [
+            self.heap.upload(&zebin.constants.bytes, Role::Constant)?,
+            self.heap.upload(&zebin.globals.bytes, Role::Internal)?,
+            self.heap.upload(&zebin.strings.bytes, Role::Constant)?,
+        ];
+        let mut program = Program { target, kernels: Vec::new(), segments };
+        match self.link(&mut program, zebin) {
+            Ok(()) => Ok(program),
+            Err(error) => {
+                self.unload(program);
+                Err(error)
+            }
+        }
+    }
+
+    fn link(&mut self, program: &mut Program, zebin: &Zebin) -> Result<(), Error> {
+        for segment in Segment::ALL {
+            let bytes = self.heap.bytes_mut(program.segment(segment))?;
+            program.relocate(bytes, &zebin.data(segment).relocations)?;
+        }
+        for kernel in &zebin.kernels {
+            let mut linked = kernel.clone();
+            program.relocate(&mut linked.code, &kernel.relocations)?;
+            program.kernels.push((linked, OnceLock::new()));
+        }
+        Ok(())
+    }
+
+    /// Releases a program's data.
+    pub fn unload(&mut self, program: Program) {
+        program.segments.into_iter().for_each(|segment| self.heap.free(segment));
+    }
+
+    /// Runs a kernel, with one argument for each of its parameters.
+    pub fn dispatch(
+        &mut self,
+        program: &Program,
+        kernel: &str,
+        grid: Grid,
+        args: &[Arg],
+    ) -> Result<Report, Error> {
+        let found = program.kernels.iter().find(|(candidate, _)| candidate.name == kernel);
+        let (kernel, code) = found.ok_or_else(|| Error::NoKernel(kernel.into()))?;
+        let code = code.get_or_init(|| Code::new(program.target, &kernel.code));
+        let code = code.as_ref().map_err(Error::clone)?;
+
+        let mut launch = Launch::new(program.target, kernel, grid)?;
+        let report = launch.bind(&mut self.heap, program, args).and_then(|()| {
+            let stats = group::run_all(&launch, code, &mut self.heap, self.options)?;
+            let printed = match launch.printf {
+                Some(records) => {
+                    decode_printf(self.heap.bytes(records)?, |address| self.heap.tail(address))
+                }
+                None => String::new(),
+            };
+            Ok(Report { stats, printed })
+        });
+        launch.printf.into_iter().chain(launch.private).for_each(|buffer| self.heap.free(buffer));
+        report
+    }
+}

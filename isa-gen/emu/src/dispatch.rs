@@ -1,0 +1,109 @@
+//! What a dispatch takes and gives.
+
+use crate::{Buffer, Image, Sampler};
+
+/// The value of one kernel parameter.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Arg {
+    /// A value, laid out as the parameter's type is.
+    Bytes(Vec<u8>),
+    /// Global or constant memory.
+    Buffer(Buffer),
+    /// A null pointer.
+    Null,
+    /// This many bytes of shared local memory.
+    Local(u32),
+    /// An image.
+    Image(Image),
+    /// A sampler.
+    Sampler(Sampler),
+    /// A motion-estimation accelerator.
+    Accelerator(Accelerator),
+}
+
+/// The settings of a motion-estimation accelerator, which reach a kernel as implicit arguments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Accelerator {
+    /// `vme_mb_block_type`.
+    pub mb_block_type: u32,
+    /// `vme_subpixel_mode`.
+    pub subpixel_mode: u32,
+    /// `vme_sad_adjust_mode`.
+    pub sad_adjust_mode: u32,
+    /// `vme_search_path_type`.
+    pub search_path_type: u32,
+}
+
+/// The work-items of a dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Grid {
+    /// Work-items in all; a multiple of `local`.
+    pub global: [u32; 3],
+    /// Work-items in a group.
+    pub local: [u32; 3],
+    /// The global id of the first.
+    pub offset: [u32; 3],
+    /// What `get_work_dim` returns.
+    pub dimensions: u32,
+}
+
+impl Grid {
+    /// A grid with no offset, and as many dimensions as `global` needs.
+    pub fn new(global: [u32; 3], local: [u32; 3]) -> Self {
+        let dimensions = global.iter().rposition(|&size| size != 1).unwrap_or(0) as u32 + 1;
+        Self { global, local, offset: [0; 3], dimensions }
+    }
+
+    /// Starting from another global id.
+    pub fn with_offset(self, offset: [u32; 3]) -> Self {
+        Self { offset, ..self }
+    }
+
+    /// With a stated number of dimensions.
+    pub fn with_dimensions(self, dimensions: u32) -> Self {
+        Self { dimensions, ..self }
+    }
+
+    pub(crate) fn groups(self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.global[axis] / self.local[axis])
+    }
+}
+
+/// What a dispatch produced, besides its writes to memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The work done.
+    pub stats: Stats,
+    /// The output of `printf`.
+    pub printed: String,
+}
+
+/// Work done, summed over all threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Instructions executed.
+    pub instructions: u64,
+    /// Messages sent.
+    pub sends: u64,
+    /// Messages that spill or fill registers.
+    pub spill_sends: u64,
+    /// Registers' worth of operands processed, whatever the mask; for a message, the registers
+    /// sent and received. It compares code across SIMD widths.
+    pub slots: u64,
+    /// Slots, plus the stalls of a fixed latency model, as if each thread ran alone.
+    pub cycles: u64,
+}
+
+impl std::ops::AddAssign for Stats {
+    fn add_assign(&mut self, other: Self) {
+        self.instructions += other.instructions;
+        self.sends += other.sends;
+        self.spill_sends += other.spill_sends;
+        self.slots += other.slots;
+        self.cycles += other.cycles;
+    }
+}

@@ -1,0 +1,340 @@
+//! The driver's part of a dispatch: checking it, and laying out what the kernel is given.
+
+use genlift_asm::{GRF_BYTES, Target};
+use genlift_zebin::{
+    Addressing, AllocationType, ArgProperty, Implicit, Kernel, Payload, PayloadArgument,
+    SamplerType, Segment,
+};
+
+use crate::memory::{Heap, Role};
+use crate::{AddressMode, Arg, Buffer, Error, FilterMode, Grid, Image, Program, Sampler};
+
+const MAX_GROUP_ITEMS: u64 = 1024;
+const MAX_LOCAL_BYTES: u64 = 64 << 10;
+const MAX_SCRATCH_BYTES: u32 = 2 << 20;
+const MAX_PRIVATE_BYTES: u64 = 1 << 30;
+const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
+const PRINTF_BYTES: u64 = 4 << 20;
+const BINDINGS: usize = 256;
+
+/// What an entry of the binding table describes.
+#[derive(Clone, Copy)]
+pub enum Binding {
+    Buffer { address: u64, size: u64 },
+    Image(Image),
+}
+
+/// Everything about a dispatch that its threads share and do not change.
+pub struct Launch<'a> {
+    pub target: Target,
+    pub kernel: &'a Kernel,
+    pub grid: Grid,
+    pub simd: u32,
+    pub group_items: u32,
+    pub threads: u32,
+    pub cross_thread: Vec<u8>,
+    pub bindings: Vec<Option<Binding>>,
+    pub samplers: Vec<(u32, Sampler)>,
+    pub local_bytes: u64,
+    /// The size of each of a thread's two scratch spaces.
+    pub scratch_bytes: [u32; 2],
+    pub printf: Option<Buffer>,
+    pub private: Option<Buffer>,
+}
+
+fn dwords(values: &[u32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(target: Target, kernel: &'a Kernel, grid: Grid) -> Result<Self, Error> {
+        let env = &kernel.env;
+        let refuse = |why: String| Err(Error::Dispatch(why));
+        let Grid { global, local, .. } = grid;
+        let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size.into()));
+        if !(1..=MAX_GROUP_ITEMS).contains(&items) {
+            return refuse(format!(
+                "a work-group has 1 to {MAX_GROUP_ITEMS} work-items, not {items}"
+            ));
+        }
+        if global.iter().zip(local).any(|(&all, each)| !all.is_multiple_of(each)) {
+            return refuse(format!("{global:?} is not a whole number of groups of {local:?}"));
+        }
+        if let Some(size) =
+            env.required_work_group_size.filter(|&size| size != local && size != [0; 3])
+        {
+            return refuse(format!("the kernel needs groups of {size:?}, not {local:?}"));
+        }
+        let ids_fit = kernel.local_ids.is_none_or(|ids| ids.size <= 6 * u32::from(GRF_BYTES));
+        if !matches!(env.simd_size, 1 | 8 | 16 | 32) || !ids_fit {
+            return Err(Error::Program("the kernel's SIMD size or local ids make no sense".into()));
+        }
+        if kernel.cross_thread_size() > MAX_PAYLOAD_BYTES
+            || env.inline_data_payload_size > GRF_BYTES.into()
+        {
+            return Err(Error::Program("the kernel's payload is too large".into()));
+        }
+        let mut scratch_bytes = [0; 2];
+        for buffer in
+            kernel.memory_buffers.iter().filter(|b| b.allocation == AllocationType::Scratch)
+        {
+            match scratch_bytes.get_mut(buffer.slot as usize) {
+                Some(size) if buffer.size <= MAX_SCRATCH_BYTES => *size = buffer.size,
+                _ => {
+                    return refuse(format!(
+                        "a thread has at most {MAX_SCRATCH_BYTES} bytes of scratch"
+                    ));
+                }
+            }
+        }
+        let inline_samplers = kernel.inline_samplers.iter().map(|inline| {
+            (inline.index, Sampler::new(inline.filter, inline.address, inline.normalized))
+        });
+        Ok(Self {
+            target,
+            kernel,
+            grid,
+            simd: env.simd_size,
+            group_items: items as u32,
+            threads: (items as u32).div_ceil(env.simd_size),
+            cross_thread: vec![0; kernel.cross_thread_size() as usize],
+            bindings: vec![None; BINDINGS],
+            samplers: inline_samplers.collect(),
+            local_bytes: env.slm_size.into(),
+            scratch_bytes,
+            printf: None,
+            private: None,
+        })
+    }
+
+    /// Fills in the cross-thread data and the tables.
+    pub fn bind(&mut self, heap: &mut Heap, program: &Program, args: &[Arg]) -> Result<(), Error> {
+        let kernel = self.kernel;
+        // A binary need not mention parameters that its code never uses.
+        let expected = kernel.arg_count();
+        if args.len() < expected || (args.len() > expected && !kernel.args.is_empty()) {
+            return Err(Error::ArgumentCount { expected, given: args.len() });
+        }
+        for (index, arg) in args.iter().enumerate() {
+            let failure = |reason| Error::Argument { index, reason };
+            let binding = binding(heap, arg).map_err(|error| failure(error.to_string()))?;
+            for entry in kernel.binding_table.iter().filter(|entry| entry.arg as usize == index) {
+                let outside = || Error::Program("a binding table index is too large".into());
+                *self.bindings.get_mut(entry.bti as usize).ok_or_else(outside)? = binding;
+            }
+            for entry in kernel.payload_of(index as u32) {
+                let bytes = self.explicit(entry, arg, binding).map_err(failure)?;
+                self.write(entry, &bytes);
+            }
+        }
+        for entry in &kernel.payload {
+            match &entry.value {
+                Payload::Implicit(implicit) => {
+                    let bytes = self.implicit(heap, program, *implicit)?;
+                    self.write(entry, &bytes);
+                }
+                value if value.arg().is_some() => {}
+                other => return Err(Error::Program(format!("cannot supply {other:?}"))),
+            }
+        }
+        if self.local_bytes > MAX_LOCAL_BYTES {
+            return Err(Error::Dispatch(format!(
+                "a work-group has at most {MAX_LOCAL_BYTES} bytes of local memory, not {}",
+                self.local_bytes
+            )));
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, entry: &PayloadArgument, bytes: &[u8]) {
+        let place = &mut self.cross_thread[entry.offset as usize..][..entry.size as usize];
+        place.iter_mut().zip(bytes).for_each(|(to, &byte)| *to = byte);
+    }
+
+    fn explicit(
+        &mut self,
+        entry: &PayloadArgument,
+        arg: &Arg,
+        binding: Option<Binding>,
+    ) -> Result<Vec<u8>, String> {
+        let expected = |what: &str| Err(format!("expected {what}"));
+        match (&entry.value, arg) {
+            (Payload::ByValue { source_offset, .. }, Arg::Bytes(bytes)) => {
+                let end = u64::from(*source_offset) + u64::from(entry.size);
+                match bytes.get(*source_offset as usize..end as usize) {
+                    Some(part) => Ok(part.to_vec()),
+                    None => expected(&format!("at least {end} bytes, not {}", bytes.len())),
+                }
+            }
+            (Payload::ByValue { .. }, _) => expected("a value"),
+            (
+                Payload::Pointer { addressing: Addressing::Bindless, .. }
+                | Payload::Image { addressing: Addressing::Bindless, .. }
+                | Payload::Sampler { addressing: Addressing::Bindless, .. },
+                _,
+            ) => Err("the emulator has no bindless resources".into()),
+            (Payload::Pointer { .. }, _) => match binding {
+                Some(Binding::Buffer { address, .. }) => Ok(address.to_le_bytes().into()),
+                _ => expected("a buffer or null"),
+            },
+            (Payload::LocalPointer { alignment, .. }, Arg::Local(size)) => {
+                let offset = self.local_bytes.next_multiple_of(u64::from(*alignment).max(1));
+                self.local_bytes = offset + u64::from(*size);
+                Ok(offset.to_le_bytes().into())
+            }
+            (Payload::LocalPointer { .. }, _) => expected("a size of local memory"),
+            (Payload::Image { ty, .. }, Arg::Image(image)) if image.desc().shape.fits(*ty) => {
+                Ok(Vec::new())
+            }
+            (Payload::Image { ty, .. }, _) => expected(&format!("an {}", ty.keyword())),
+            (Payload::Sampler { ty: SamplerType::Texture, index, .. }, Arg::Sampler(sampler)) => {
+                self.samplers.push((*index, *sampler));
+                Ok(Vec::new())
+            }
+            (Payload::Sampler { ty: SamplerType::Texture, .. }, _) => expected("a sampler"),
+            (Payload::Sampler { .. }, Arg::Accelerator(_)) => Ok(Vec::new()),
+            (Payload::Sampler { .. }, _) => expected("an accelerator"),
+            (Payload::Property { property, .. }, _) => match property_of(*property, arg, binding) {
+                Some(value) => Ok(value.to_le_bytes().into()),
+                None => expected(&format!("something that has a {}", property.keyword())),
+            },
+            (other, _) => Err(format!("cannot supply {other:?}")),
+        }
+    }
+
+    fn implicit(
+        &mut self,
+        heap: &mut Heap,
+        program: &Program,
+        what: Implicit,
+    ) -> Result<Vec<u8>, Error> {
+        let pointer = |buffer: Buffer| buffer.address().to_le_bytes().into();
+        Ok(match what {
+            Implicit::GlobalIdOffset => dwords(&self.grid.offset),
+            Implicit::LocalSize | Implicit::EnqueuedLocalSize => dwords(&self.grid.local),
+            Implicit::GlobalSize => dwords(&self.grid.global),
+            Implicit::GroupCount => dwords(&self.grid.groups()),
+            Implicit::WorkDimensions => dwords(&[self.grid.dimensions]),
+            Implicit::ConstBase => pointer(program.segment(Segment::Constants)),
+            Implicit::GlobalBase => pointer(program.segment(Segment::Globals)),
+            Implicit::PrivateBase => pointer(match self.private {
+                Some(buffer) => buffer,
+                None => *self.private.insert(heap.alloc(self.private_bytes()?, Role::Internal)?),
+            }),
+            Implicit::PrintfBuffer => pointer(match self.printf {
+                Some(buffer) => buffer,
+                None => {
+                    let buffer = *self.printf.insert(heap.alloc(PRINTF_BYTES, Role::Internal)?);
+                    // The first dword is where the next record goes.
+                    heap.bytes_mut(buffer)?[0] = 4;
+                    buffer
+                }
+            }),
+            other => return Err(Error::Program(format!("cannot supply {}", other.keyword()))),
+        })
+    }
+
+    /// Groups run one at a time on the same hardware threads, so one group's worth is enough.
+    fn private_bytes(&self) -> Result<u64, Error> {
+        let buffers = self.kernel.memory_buffers.iter();
+        let each =
+            buffers.filter(|buffer| buffer.allocation == AllocationType::Global).map(|buffer| {
+                u64::from(buffer.size)
+                    * u64::from(if buffer.is_simt_thread { self.simd } else { 1 })
+            });
+        let bytes = each.max().unwrap_or(0) * u64::from(self.threads);
+        if bytes > MAX_PRIVATE_BYTES {
+            return Err(Error::Dispatch(format!(
+                "a work-group has at most {MAX_PRIVATE_BYTES} bytes of private memory, not {bytes}"
+            )));
+        }
+        Ok(bytes)
+    }
+
+    /// The local id of the work-item at a position in the group's walk.
+    pub fn local_id(&self, mut position: u32) -> [u32; 3] {
+        let mut id = [0; 3];
+        for axis in self.kernel.env.work_group_walk_order_dimensions.unwrap_or([0, 1, 2]) {
+            let axis = axis as usize % 3;
+            id[axis] = position % self.grid.local[axis];
+            position /= self.grid.local[axis];
+        }
+        id
+    }
+
+    /// A thread's local ids, in whole registers.
+    pub fn per_thread(&self, thread: u32) -> Vec<u8> {
+        let Some(ids) = self.kernel.local_ids else { return Vec::new() };
+        let lanes = if ids.packed { 1 } else { self.simd.max(16) };
+        let mut bytes: Vec<u8> = (0..3)
+            .flat_map(|axis| (0..lanes).map(move |lane| (axis, thread * self.simd + lane)))
+            .flat_map(|(axis, position)| (self.local_id(position)[axis] as u16).to_le_bytes())
+            .collect();
+        bytes.resize(ids.size.next_multiple_of(GRF_BYTES.into()) as usize, 0);
+        bytes
+    }
+
+    /// Whether the driver leaves the local ids to the hardware, which counts only in powers of two.
+    pub fn hardware_makes_ids(&self) -> bool {
+        self.kernel.env.offset_to_skip_per_thread_data_load != 0
+            && self.simd > 1
+            && self.grid.local[..2].iter().all(|size| size.is_power_of_two())
+    }
+}
+
+fn binding(heap: &Heap, arg: &Arg) -> Result<Option<Binding>, Error> {
+    Ok(match *arg {
+        Arg::Buffer(buffer) => Some(Binding::Buffer {
+            address: buffer.address(),
+            size: heap.bytes(buffer)?.len() as u64,
+        }),
+        Arg::Null => Some(Binding::Buffer { address: 0, size: 0 }),
+        Arg::Image(image) => heap.bytes(image.buffer()).map(|_| Some(Binding::Image(image)))?,
+        _ => None,
+    })
+}
+
+/// The values are those of Intel's OpenCL driver.
+fn property_of(property: ArgProperty, arg: &Arg, binding: Option<Binding>) -> Option<u64> {
+    use ArgProperty::*;
+    let dword = match (arg, binding) {
+        (_, Some(Binding::Buffer { address, size })) => match property {
+            BufferAddress => return Some(address),
+            BufferSize => return Some(size),
+            BufferOffset => 0,
+            _ => return None,
+        },
+        (Arg::Image(image), _) => match (property, image.desc()) {
+            (ImageWidth, desc) => desc.size[0],
+            (ImageHeight, desc) => desc.size[1],
+            (ImageDepth, desc) => desc.size[2],
+            (ImageArraySize, desc) => desc.layers,
+            (ImageNumMipLevels, desc) => desc.levels,
+            (ImageNumSamples, _) => 0,
+            (ImageChannelOrder, desc) => desc.format.order as u32,
+            (ImageChannelDataType, desc) => desc.format.ty as u32,
+            _ => return None,
+        },
+        (Arg::Sampler(sampler), _) => match (property, sampler.address) {
+            (SamplerSnapWa, AddressMode::ClampBorder) if sampler.filter == FilterMode::Nearest => {
+                u32::MAX
+            }
+            (SamplerNormalized, _) if sampler.normalized => 8,
+            (SamplerAddress, AddressMode::ClampBorder) => 1,
+            (SamplerAddress, AddressMode::ClampEdge) => 2,
+            (SamplerAddress, AddressMode::Repeat) => 3,
+            (SamplerAddress, AddressMode::Mirror) => 4,
+            (SamplerSnapWa | SamplerNormalized | SamplerAddress, _) => 0,
+            _ => return None,
+        },
+        (Arg::Accelerator(accelerator), _) => match property {
+            VmeMbBlockType => accelerator.mb_block_type,
+            VmeSubpixelMode => accelerator.subpixel_mode,
+            VmeSadAdjustMode => accelerator.sad_adjust_mode,
+            VmeSearchPathType => accelerator.search_path_type,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(dword.into())
+}

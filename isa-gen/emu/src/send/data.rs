@@ -1,0 +1,298 @@
+//! Loads, stores and atomics on untyped memory.
+
+use genlift_asm::message::{AtomicOp, Legacy, LegacyOp, Lsc, LscOp};
+use genlift_asm::{GRF_BYTES, Sfid};
+
+use super::space::Space;
+use super::{Request, atomic};
+use crate::Rule;
+use crate::error::Outcome;
+use crate::group::{Group, SCRATCH_BASE};
+use crate::memory::Datum;
+use crate::registers::lanes;
+use crate::thread::Thread;
+
+const OWORD_BYTES: u16 = 16;
+const AN_ADDRESS: &str = "an address";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Load,
+    Store,
+    Atomic(AtomicOp),
+}
+
+/// Where a per-lane message keeps its parts. Each component of the data fills whole registers.
+struct Scattered {
+    access: Access,
+    space: Space,
+    /// A bit for each element, from the address on, that is transferred.
+    components: u8,
+    memory_bytes: u8,
+    address_bytes: u8,
+    /// The size of the unit that addresses count.
+    address_scale: u64,
+    alignment: u8,
+    /// Offsets in the payload.
+    addresses: u16,
+    data: u16,
+}
+
+fn first(count: u8) -> u8 {
+    u8::MAX >> (8 - count)
+}
+
+fn check_alignment(address: u64, alignment: u8) -> Result<(), Rule> {
+    match address & (u64::from(alignment) - 1) {
+        0 => Ok(()),
+        _ => Err(Rule::Memory(format!("address {address:#x} is not a multiple of {alignment}"))),
+    }
+}
+
+impl Thread {
+    pub(super) fn serve_lsc(&mut self, group: &mut Group, request: &Request, lsc: Lsc) -> Outcome {
+        let (access, components) = match lsc.op {
+            LscOp::Load(count) | LscOp::LoadBlock(count) => (Access::Load, first(count.min(8))),
+            LscOp::Store(count) | LscOp::StoreBlock(count) => (Access::Store, first(count.min(8))),
+            LscOp::LoadChannels(mask) => (Access::Load, mask),
+            LscOp::StoreChannels(mask) => (Access::Store, mask),
+            LscOp::Atomic(op) => (Access::Atomic(op), 1),
+            _ => return Err(Rule::Unsupported("this message").into()),
+        };
+        if lsc.unit == Sfid::Tgm {
+            let binding = self.binding_index(lsc.surface)?;
+            return self.serve_typed(
+                group,
+                request,
+                access,
+                binding,
+                components,
+                0,
+                lsc.coordinates,
+            );
+        }
+        let (space, memory_bytes) = (self.lsc_space(group, lsc)?, lsc.data.memory_bytes());
+        let (address_bytes, data) = (lsc.addr.bytes(), request.src0_bytes());
+        if let Space::Scratch(0) = space {
+            let at = (request.enabled.trailing_zeros() as u16) * u16::from(address_bytes);
+            count_spill(group, request.read(&self.registers, at, address_bytes).bits);
+        }
+        if let LscOp::LoadBlock(count) | LscOp::StoreBlock(count) = lsc.op {
+            let address = request.defined(&self.registers, 0, address_bytes, AN_ADDRESS)?;
+            check_alignment(address, memory_bytes)?;
+            let bytes = u16::from(count) * u16::from(memory_bytes);
+            return self.block(group, request, access, (space, address), bytes, data, u32::MAX);
+        }
+        let is_scalar = matches!(lsc.op, LscOp::Load(1) | LscOp::Store(1)) && memory_bytes <= 4;
+        let alignment = if is_scalar { 1 } else { memory_bytes };
+        let layout = Scattered {
+            access,
+            space,
+            components,
+            memory_bytes,
+            address_bytes,
+            address_scale: 1,
+            alignment,
+            addresses: 0,
+            data,
+        };
+        self.scattered(group, request, &layout)
+    }
+
+    pub(super) fn serve_legacy(
+        &mut self,
+        group: &mut Group,
+        request: &Request,
+        legacy: Legacy,
+    ) -> Outcome {
+        use LegacyOp::*;
+        let access = match legacy.op {
+            Atomic(op) | QwordAtomic(op) | TypedAtomic(op) => Access::Atomic(op),
+            BlockWrite(_) | Write(_) | ByteWrite(_) | DwordWrite(_) | QwordWrite(_) => {
+                Access::Store
+            }
+            TypedWrite(_) | ScratchWrite { .. } => Access::Store,
+            _ => Access::Load,
+        };
+        let header = u16::from(legacy.header) * GRF_BYTES;
+        let space = |group: &Group| {
+            if legacy.a64 { Ok(Space::Virtual) } else { group.bound_space(legacy.binding) }
+        };
+        let (components, memory_bytes, alignment) = match legacy.op {
+            Read(mask) | Write(mask) => (mask, 4, 4),
+            ByteRead(bytes) | ByteWrite(bytes) => (1, bytes, 1),
+            DwordRead(count) | DwordWrite(count) => (first(count), 4, 4),
+            QwordRead(count) | QwordWrite(count) => (first(count), 8, 8),
+            Atomic(_) => (1, 4, 4),
+            QwordAtomic(_) => (1, 8, 8),
+            TypedRead(_) | TypedWrite(_) | TypedAtomic(_) => {
+                let mask =
+                    if let TypedRead(mask) | TypedWrite(mask) = legacy.op { mask } else { 1 };
+                return self.serve_typed(
+                    group,
+                    request,
+                    access,
+                    legacy.binding,
+                    mask,
+                    header,
+                    legacy.coordinates,
+                );
+            }
+            BlockRead(owords) | UnalignedBlockRead(owords) | BlockWrite(owords) => {
+                let space = space(group)?;
+                let (at, size) = if legacy.a64 { (0, 8) } else { (8, 4) };
+                let mut address = request.defined(&self.registers, at, size, AN_ADDRESS)?;
+                let is_unaligned = matches!(legacy.op, UnalignedBlockRead(_));
+                if !is_unaligned && !legacy.a64 {
+                    address *= u64::from(OWORD_BYTES);
+                }
+                check_alignment(address, if is_unaligned { 4 } else { OWORD_BYTES as u8 })?;
+                let bytes = u16::from(owords) * OWORD_BYTES;
+                return self.block(
+                    group,
+                    request,
+                    access,
+                    (space, address),
+                    bytes,
+                    header,
+                    u32::MAX,
+                );
+            }
+            ScratchRead { offset, registers } | ScratchWrite { offset, registers } => {
+                let base = request.defined(&self.registers, 20, 4, "a scratch header")?;
+                if base >> 10 != u64::from(SCRATCH_BASE >> 10) {
+                    return Err(Rule::Message("a scratch header must hold r0.5".into()).into());
+                }
+                let address = u64::from(offset) * u64::from(GRF_BYTES);
+                count_spill(group, address);
+                // Dword `n` belongs to lane `n`, counted round and round.
+                let repeats = (0..32).step_by(request.exec_size.into());
+                let mask = repeats.fold(0, |mask, shift| mask | request.enabled << shift);
+                let bytes = u16::from(registers) * GRF_BYTES;
+                return self.block(
+                    group,
+                    request,
+                    access,
+                    (Space::Scratch(0), address),
+                    bytes,
+                    header,
+                    mask,
+                );
+            }
+            Fence => {
+                request.spoil(&mut self.registers, 0);
+                return Ok(());
+            }
+            _ => return Err(Rule::Unsupported("this message").into()),
+        };
+        let address_bytes = if legacy.a64 { 8 } else { 4 };
+        let counts_dwords = matches!(legacy.op, DwordRead(_) | DwordWrite(_)) && !legacy.a64;
+        let layout = Scattered {
+            access,
+            space: space(group)?,
+            components,
+            memory_bytes,
+            address_bytes,
+            address_scale: if counts_dwords { 4 } else { 1 },
+            alignment,
+            addresses: header,
+            data: header + u16::from(request.exec_size.max(8)) * u16::from(address_bytes),
+        };
+        self.scattered(group, request, &layout)
+    }
+
+    /// Moves neighbouring dwords, of which `mask` repeats to say which.
+    #[expect(clippy::too_many_arguments, reason = "they are the fields of three kinds of message")]
+    fn block(
+        &mut self,
+        group: &mut Group,
+        request: &Request,
+        access: Access,
+        (space, address): (Space, u64),
+        bytes: u16,
+        data: u16,
+        mask: u32,
+    ) -> Outcome {
+        for offset in (0..bytes).step_by(4).filter(|offset| mask >> (offset / 4 % 32) & 1 == 1) {
+            let at = address.wrapping_add(offset.into());
+            if access == Access::Store {
+                let datum = request.read(&self.registers, data + offset, 4);
+                self.store(group, space, at, 4, datum)?;
+            } else {
+                let datum = self.load(group, space, at, 4)?;
+                request.respond(&mut self.registers, offset, 4, datum);
+            }
+        }
+        request.spoil(&mut self.registers, bytes);
+        Ok(())
+    }
+
+    fn scattered(&mut self, group: &mut Group, request: &Request, layout: &Scattered) -> Outcome {
+        let &Scattered { space, memory_bytes, address_bytes, .. } = layout;
+        let size = memory_bytes.max(4);
+        let pitch = (u16::from(request.exec_size) * u16::from(size)).next_multiple_of(GRF_BYTES);
+        // The response may overwrite the payload, so read all of that first.
+        let mut inputs = [(0, [Datum::default(); 2]); 16];
+        for lane in lanes(request.enabled) {
+            let at = layout.addresses + lane as u16 * u16::from(address_bytes);
+            let address = request.defined(&self.registers, at, address_bytes, AN_ADDRESS);
+            let address = address.map_err(|rule| rule.in_lane(lane))? * layout.address_scale;
+            check_alignment(address, layout.alignment).map_err(|rule| rule.in_lane(lane))?;
+            let (input, operands) = &mut inputs[lane as usize];
+            *input = address;
+            if let Access::Atomic(op) = layout.access {
+                for (index, operand) in (0..op.operands().into()).zip(operands) {
+                    let at = layout.data + index * pitch + lane as u16 * u16::from(size);
+                    *operand = request.read(&self.registers, at, size);
+                }
+            }
+        }
+        for lane in lanes(request.enabled) {
+            let (address, operands) = inputs[lane as usize];
+            for (index, component) in (0..).zip(lanes(layout.components.into())) {
+                let at = address.wrapping_add(u64::from(component * u32::from(memory_bytes)));
+                let offset = index * pitch + lane as u16 * u16::from(size);
+                let result = match layout.access {
+                    Access::Load => self.load(group, space, at, memory_bytes),
+                    Access::Atomic(op) => {
+                        self.atomic(group, op, (space, at), memory_bytes, operands)
+                    }
+                    Access::Store => {
+                        let datum = request.read(&self.registers, layout.data + offset, size);
+                        self.store(group, space, at, memory_bytes, datum).map(|()| datum)
+                    }
+                };
+                let mut result = result.map_err(|rule| rule.in_lane(lane))?;
+                result.undefined &= first(memory_bytes);
+                request.respond(&mut self.registers, offset, size, result);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        group: &mut Group,
+        op: AtomicOp,
+        (space, at): (Space, u64),
+        bytes: u8,
+        operands: [Datum; 2],
+    ) -> Result<Datum, Rule> {
+        let old = self.load(group, space, at, bytes)?;
+        let bits = atomic::apply(op, bytes, old.bits, operands.map(|operand| operand.bits));
+        let kept = if op == AtomicOp::Exchange { 0 } else { old.undefined };
+        let inputs = (kept | operands[0].undefined | operands[1].undefined) & first(bytes);
+        if op != AtomicOp::Load {
+            let undefined = if inputs == 0 { 0 } else { u8::MAX };
+            self.store(group, space, at, bytes, Datum { bits, undefined })?;
+        }
+        Ok(old)
+    }
+}
+
+/// Spills lie below `spill_size` where a kernel states one; above is private memory.
+fn count_spill(group: &mut Group, offset: u64) {
+    let env = &group.launch.kernel.env;
+    let is_stated = env.spill_size != 0 || env.private_size != 0;
+    group.stats.spill_sends += u64::from(!is_stated || offset < env.spill_size.into());
+}

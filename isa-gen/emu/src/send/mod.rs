@@ -1,0 +1,178 @@
+//! Messages to the shared functions.
+
+mod atomic;
+mod data;
+mod space;
+mod texels;
+
+use genlift_asm::message::{Lengths, Message};
+use genlift_asm::{Descriptor, GRF_BYTES, Inst, Op, SendOp};
+
+use crate::Rule;
+use crate::error::Outcome;
+use crate::group::Group;
+use crate::memory::Datum;
+use crate::registers::{ADDRESS, Registers};
+use crate::step::Step;
+use crate::thread::{Status, Thread};
+
+/// The second payload's length in an extended descriptor.
+const SRC1_LEN_SHIFT: u32 = 6;
+const SRC1_LEN_MASK: u32 = 0x1F;
+
+/// A message being served. Its two payloads read as one.
+#[derive(Clone, Copy)]
+struct Request {
+    src0: u16,
+    src1: u16,
+    dst: u16,
+    lengths: Lengths,
+    exec_size: u8,
+    enabled: u32,
+}
+
+impl Request {
+    /// The size of the first payload.
+    fn src0_bytes(&self) -> u16 {
+        u16::from(self.lengths.src0) * GRF_BYTES
+    }
+
+    /// Bytes past the end of the payloads read as zero.
+    #[inline]
+    fn read(&self, registers: &Registers, offset: u16, size: u8) -> Datum {
+        match offset.checked_sub(self.src0_bytes()) {
+            None => registers.read(self.src0 + offset, size),
+            Some(offset) if offset < u16::from(self.lengths.src1) * GRF_BYTES => {
+                registers.read(self.src1 + offset, size)
+            }
+            Some(_) => Datum::default(),
+        }
+    }
+
+    #[inline]
+    fn defined(
+        &self,
+        registers: &Registers,
+        offset: u16,
+        size: u8,
+        usage: &'static str,
+    ) -> Result<u64, Rule> {
+        let datum = self.read(registers, offset, size);
+        if datum.undefined == 0 { Ok(datum.bits) } else { Err(Rule::Undefined(usage)) }
+    }
+
+    fn response_bytes(&self) -> u16 {
+        u16::from(self.lengths.response) * GRF_BYTES
+    }
+
+    /// Bytes past the end of the response are dropped.
+    #[inline]
+    fn respond(&self, registers: &mut Registers, offset: u16, size: u8, datum: Datum) {
+        if offset < self.response_bytes() {
+            registers.write(self.dst + offset, size, datum);
+        }
+    }
+
+    /// Leaves the response undefined from `offset` on.
+    fn spoil(&self, registers: &mut Registers, offset: u16) {
+        for at in (offset..self.response_bytes()).step_by(4) {
+            registers.mark(self.dst + at, 0xF, 0xF);
+        }
+    }
+}
+
+fn address_dword(registers: &Registers, dword: u8) -> Result<u32, Rule> {
+    let datum = registers.read(ADDRESS + 4 * u16::from(dword), 4);
+    if datum.undefined == 0 { Ok(datum.bits as u32) } else { Err(Rule::Undefined("a descriptor")) }
+}
+
+impl Thread {
+    /// The same instruction with what `a0` says of its lengths written in, if it says anything.
+    pub fn resolve_descriptors(
+        &self,
+        group: &Group,
+        inst: &Inst,
+        mut send: SendOp,
+    ) -> Outcome<Option<Box<Step>>> {
+        if matches!(send.desc, Descriptor::Imm(_)) && send.src1_len.is_some() {
+            return Ok(None);
+        }
+        let target = group.launch.target;
+        if let Descriptor::Address(dword) = send.desc {
+            send.desc = Descriptor::Imm(address_dword(&self.registers, dword)?);
+        }
+        if let (Descriptor::Address(dword), None) = (send.ex_desc, send.src1_len) {
+            let length = address_dword(&self.registers, dword)? >> SRC1_LEN_SHIFT & SRC1_LEN_MASK;
+            send.src1_len = Some(if inst.src[1].is_null() { 0 } else { length as u8 });
+            if !target.facts().lsc {
+                send.ex_desc = Descriptor::Imm(0);
+            }
+        }
+        let mut resolved = *inst;
+        resolved.op = Op::Send(send);
+        Ok(Some(Box::new(Step::new(target, &resolved)?)))
+    }
+
+    pub fn send(&mut self, group: &mut Group, step: &Step, send: SendOp, enabled: u32) -> Outcome {
+        let (Descriptor::Imm(desc), Some(message)) = (send.desc, step.message) else {
+            return Err(Rule::Unsupported("this message").into());
+        };
+        if enabled == 0 {
+            return Ok(());
+        }
+        let request = Request {
+            src0: step.src[0].start,
+            src1: step.src[1].start,
+            dst: step.dst.start,
+            lengths: Lengths::of(desc, send.src1_len.unwrap_or(0)),
+            exec_size: step.inst.exec_size,
+            enabled,
+        };
+        match message {
+            Message::Lsc(lsc) => self.serve_lsc(group, &request, lsc)?,
+            Message::Legacy(legacy) => self.serve_legacy(group, &request, legacy)?,
+            Message::Sample(sample) => self.serve_sampler(group, &request, sample)?,
+            Message::Fence { .. } => request.spoil(&mut self.registers, 0),
+            // A barrier is convergent: a fused partner cannot drag a dead thread through one.
+            Message::Barrier if self.flow.active == 0 => {}
+            Message::Barrier => self.signal_barrier(group, &request)?,
+            Message::EndOfThread => {}
+            _ => return Err(Rule::Unsupported("ray-tracing messages").into()),
+        }
+        if send.eot {
+            if self.flow.parked != 0 {
+                return Err(
+                    Rule::ControlFlow("the thread ends while lanes wait to rejoin it").into()
+                );
+            }
+            self.status = Status::Ended;
+        }
+        Ok(())
+    }
+
+    fn signal_barrier(&mut self, group: &mut Group, request: &Request) -> Outcome {
+        let key = group.barrier_key();
+        let counts_threads = group.launch.target.facts().barrier_counts_threads;
+        let expected = key << 24 | if counts_threads { key << 16 } else { 0 };
+        let found = request.defined(&self.registers, 8, 4, "a barrier's payload")?;
+        if found != u64::from(expected) {
+            let what = format!("dword 2 of a barrier's payload is {found:#x}, not {expected:#x}");
+            return Err(Rule::Message(what).into());
+        }
+        if group.launch.kernel.env.barrier_count == 0 {
+            return Err(Rule::Message("the kernel does not declare a barrier".into()).into());
+        }
+        if self.signals > group.openings {
+            return Err(
+                Rule::Message("the barrier is signalled twice without a wait".into()).into()
+            );
+        }
+        self.signals += 1;
+        group.arrivals += 1;
+        if group.arrivals == group.launch.threads {
+            group.arrivals = 0;
+            group.openings += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! The memories that a message can address.
+
+use genlift_asm::Sfid;
+use genlift_asm::message::{AddrSize, Legacy, Lsc, Surface};
+
+use super::address_dword;
+use crate::Rule;
+use crate::group::{Group, PAYLOAD_BASE, SCRATCH_BASE};
+use crate::launch::Binding;
+use crate::memory::Datum;
+use crate::thread::Thread;
+
+/// The size of a surface state; the second scratch space's follows the first's.
+const SURFACE_STATE_BYTES: u32 = 64;
+
+#[derive(Clone, Copy)]
+pub enum Space {
+    Virtual,
+    /// The 32-bit stateless space, which holds only the payload.
+    Payload,
+    Local,
+    Scratch(usize),
+    /// Out of bounds, reads give zero and writes are dropped.
+    Surface {
+        address: u64,
+        size: u64,
+    },
+}
+
+impl Group<'_> {
+    pub(super) fn binding(&self, index: u8) -> Result<Binding, Rule> {
+        let unbound = || Rule::Message(format!("entry {index} of the binding table is empty"));
+        self.launch.bindings[usize::from(index)].ok_or_else(unbound)
+    }
+
+    pub(super) fn bound_space(&self, index: u8) -> Result<Space, Rule> {
+        match index {
+            Legacy::LOCAL => Ok(Space::Local),
+            Legacy::STATELESS | Legacy::STATELESS_COHERENT => Ok(Space::Payload),
+            _ => match self.binding(index)? {
+                Binding::Buffer { address, size } => Ok(Space::Surface { address, size }),
+                Binding::Image(_) => Err(Rule::Message(format!("surface {index} is not a buffer"))),
+            },
+        }
+    }
+}
+
+impl Thread {
+    pub(super) fn binding_index(&self, surface: Surface) -> Result<u8, Rule> {
+        match surface {
+            Surface::Binding(index) => Ok(index),
+            Surface::IndirectBinding(dword) => {
+                Ok((address_dword(&self.registers, dword)? >> 24) as u8)
+            }
+            _ => Err(Rule::Unsupported("bindless surfaces")),
+        }
+    }
+
+    pub(super) fn lsc_space(&self, group: &Group, lsc: Lsc) -> Result<Space, Rule> {
+        match lsc.surface {
+            Surface::Flat if lsc.unit == Sfid::Slm => Ok(Space::Local),
+            Surface::Flat if lsc.addr == AddrSize::A64 => Ok(Space::Virtual),
+            Surface::Flat => Ok(Space::Payload),
+            Surface::State(dword) => {
+                match address_dword(&self.registers, dword)?.wrapping_sub(SCRATCH_BASE >> 4) {
+                    0 => Ok(Space::Scratch(0)),
+                    SURFACE_STATE_BYTES => Ok(Space::Scratch(1)),
+                    _ => Err(Rule::Message("the surface state is not that of scratch".into())),
+                }
+            }
+            surface => group.bound_space(self.binding_index(surface)?),
+        }
+    }
+
+    #[inline]
+    pub(super) fn load(
+        &self,
+        group: &Group,
+        space: Space,
+        at: u64,
+        bytes: u8,
+    ) -> Result<Datum, Rule> {
+        match space {
+            Space::Virtual => group.heap.load(at, bytes),
+            Space::Payload => group.payload.load(at.wrapping_sub(PAYLOAD_BASE.into()), bytes),
+            Space::Local => group.local.load(at, bytes),
+            Space::Scratch(slot) => self.scratch[slot].load(at, bytes),
+            Space::Surface { address, size } => match bytes_inside(size, at, bytes) {
+                0 => Ok(Datum::default()),
+                bytes => group.heap.load(address + at, bytes),
+            },
+        }
+    }
+
+    #[inline]
+    pub(super) fn store(
+        &mut self,
+        group: &mut Group,
+        space: Space,
+        at: u64,
+        bytes: u8,
+        datum: Datum,
+    ) -> Result<(), Rule> {
+        let visible = |bytes: u8| match group.options.check_stored_values {
+            true => Datum { undefined: datum.undefined & u8::MAX >> (8 - bytes), ..datum },
+            false => Datum::defined(datum.bits),
+        };
+        match space {
+            Space::Virtual => group.heap.store(at, bytes, visible(bytes)),
+            Space::Payload => Err(Rule::Memory("write to the payload".into())),
+            Space::Local => group.local.store(at, bytes, datum),
+            Space::Scratch(slot) => self.scratch[slot].store(at, bytes, datum),
+            Space::Surface { address, size } => match bytes_inside(size, at, bytes) {
+                0 => Ok(()),
+                bytes => group.heap.store(address + at, bytes, visible(bytes)),
+            },
+        }
+    }
+}
+
+/// How much of an element lies in a buffer. The driver rounds a surface up to whole dwords, and
+/// an element that crosses that end is outside altogether.
+fn bytes_inside(size: u64, at: u64, bytes: u8) -> u8 {
+    if at + u64::from(bytes) > size.next_multiple_of(4) {
+        return 0;
+    }
+    size.saturating_sub(at).min(bytes.into()) as u8
+}

@@ -1,0 +1,136 @@
+//! A hardware thread, and its instruction loop.
+
+use genlift_asm::{Alu, Op, SyncFn};
+
+use crate::branch::Flow;
+use crate::error::Outcome;
+use crate::group::Group;
+use crate::launch::Launch;
+use crate::memory::Block;
+use crate::registers::{self, Registers};
+use crate::scoreboard::{Indirect, Scoreboard};
+use crate::step::Step;
+use crate::{Rule, alu};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Running,
+    AtBarrier,
+    Ended,
+}
+
+pub struct Thread {
+    pub registers: Registers,
+    pub flow: Flow,
+    pub scoreboard: Scoreboard,
+    pub scratch: [Block; 2],
+    pub status: Status,
+    /// How often it has signalled the barrier.
+    pub signals: u64,
+    /// How often it has waited for it.
+    waits: u64,
+}
+
+impl Thread {
+    pub fn new(launch: &Launch) -> Self {
+        Self {
+            registers: Registers::new(),
+            flow: Flow::new(0, 0),
+            scoreboard: Scoreboard::new(launch.target),
+            scratch: launch.scratch_bytes.map(|size| Block::new("scratch", vec![0; size as usize])),
+            status: Status::Ended,
+            signals: 0,
+            waits: 0,
+        }
+    }
+
+    pub fn restart(&mut self, launch: &Launch, pc: usize, lanes: u32) {
+        self.registers = Registers::new();
+        self.flow = Flow::new(pc, lanes);
+        self.scoreboard = Scoreboard::new(launch.target);
+        self.scratch[0].reset(launch.kernel.env.spill_size as usize);
+        self.scratch[1].reset(0);
+        (self.status, self.signals, self.waits) = (Status::Running, 0, 0);
+    }
+
+    pub fn is_blocked(&self, group: &Group) -> bool {
+        self.status == Status::AtBarrier && group.openings < self.waits
+    }
+
+    /// Executes up to `count` instructions.
+    pub fn run(&mut self, group: &mut Group, count: u64) -> Outcome {
+        let code = group.code;
+        self.status = Status::Running;
+        for _ in 0..count {
+            match code.steps.get(self.flow.pc) {
+                Some(Ok(step)) => self.execute(group, step)?,
+                Some(Err(rule)) => return Err(rule.clone().into()),
+                None => {
+                    return Err(Rule::ControlFlow("the thread ran past the end of its code").into());
+                }
+            }
+            if self.status != Status::Running {
+                break;
+            }
+        }
+        if self.status == Status::Ended {
+            group.stats.cycles += self.scoreboard.clock;
+        }
+        Ok(())
+    }
+
+    fn execute(&mut self, group: &mut Group, step: &Step) -> Outcome {
+        let inst = &step.inst;
+        if let Op::Send(send) = inst.op
+            && let Some(resolved) = self.resolve_descriptors(group, inst, send)?
+        {
+            return self.execute(group, &resolved);
+        }
+        group.stats.instructions += 1;
+        group.stats.slots += u64::from(step.slots);
+
+        let unmasked = if inst.no_mask { u32::MAX } else { self.flow.active >> inst.first_lane };
+        let unmasked = unmasked & step.lanes;
+        let predicate = self.registers.predicate(inst);
+        // The predicate of `sel` picks a source, and masks nothing.
+        let is_select = matches!(inst.op, Op::Alu(Alu::Sel));
+        let enabled =
+            if is_select { unmasked } else { unmasked & (predicate.set | predicate.undefined) };
+
+        let indirect = match step.is_indirect {
+            true => alu::indirect_spans(&self.registers, inst, enabled)?,
+            false => Indirect::NONE,
+        };
+        let is_dead = self.flow.active == 0 && !inst.no_mask && !matches!(inst.op, Op::Sync(_));
+        self.scoreboard.issue(group.code, self.flow.pc, step, indirect, is_dead)?;
+
+        match inst.op {
+            Op::Branch(branch) => {
+                return self.flow.branch(group, &mut self.registers, inst, branch, predicate);
+            }
+            Op::Send(send) => {
+                group.stats.sends += 1;
+                if let Some(lane) = registers::lanes(predicate.undefined & unmasked).next() {
+                    return Err(Rule::Undefined("a message's predicate").in_lane(lane));
+                }
+                self.send(group, step, send, enabled)?;
+            }
+            Op::Alu(_) | Op::Bfn(_) | Op::Math(_) if enabled != 0 => {
+                if step.reads_state {
+                    self.registers.fill(registers::CHANNEL_ENABLE, &self.flow.active.to_le_bytes());
+                    self.registers.fill(registers::TIMESTAMP, &self.scoreboard.clock.to_le_bytes());
+                }
+                alu::execute(&mut self.registers, step, enabled, predicate, group.options)?;
+            }
+            Op::Sync(SyncFn::Barrier) if self.flow.active != 0 => {
+                self.waits += 1;
+                if group.openings < self.waits {
+                    self.status = Status::AtBarrier;
+                }
+            }
+            _ => {}
+        }
+        self.flow.pc += 1;
+        Ok(())
+    }
+}
