@@ -1,1 +1,15 @@
-//! A JIT shader compiler for Intel GPUs.
+//! A JIT shader compiler for Intel GPUs: SPIR-V or WGSL in, a zebin out.
+//!
+//! Read a shader into a [`Module`], then compile it.
+
+mod error;
+mod frontend;
+mod library;
+mod limits;
+mod module;
+mod specialization;
+
+pub use error::Error;
+pub use genlift_dialect as dialect;
+pub use module::Module;
+pub use specialization::{Constant, Specialization};

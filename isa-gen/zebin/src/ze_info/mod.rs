@@ -7,4 +7,4 @@ pub(crate) use read::read;
 pub(crate) use write::write;
 
 /// The version that is written: the newest that the 22.43 driver reads without a warning.
-pub(crate) const VERSION: &str = "1.20";
+pub(crate) const VERSION: &str = "1.15";

@@ -1,0 +1,54 @@
+/// Why a module could not be read or compiled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// SPIR-V that is damaged, unsupported or past a limit.
+    #[error("{}{message}", place(instruction, offset))]
+    #[non_exhaustive]
+    Spirv {
+        /// The instruction at fault, such as `OpLoad`.
+        instruction: Option<String>,
+        /// Where it starts, in bytes, as `spirv-dis --offsets` shows it.
+        offset: Option<usize>,
+        /// What is wrong.
+        message: String,
+    },
+    /// WGSL that is wrong or unsupported, rendered with its file, line and a caret.
+    #[error("{0}")]
+    Wgsl(String),
+    /// CLIF that does not parse, or is not in the dialect.
+    #[error(transparent)]
+    Dialect(#[from] genlift_dialect::Error),
+    /// The module is a library, or has only graphics stages.
+    #[error("the module has no compute entry point")]
+    NoEntryPoint,
+    /// An entry point was asked for that the module does not have.
+    #[error("there is no entry point `{name}`; the module has {}", list(known))]
+    #[non_exhaustive]
+    UnknownEntryPoint {
+        /// What was asked for.
+        name: String,
+        /// What there is.
+        known: Vec<String>,
+    },
+    /// A specialisation constant was set that the module does not have.
+    #[error("there is no specialization constant `{name}`; the module has {}", list(known))]
+    #[non_exhaustive]
+    UnknownConstant {
+        /// What was set.
+        name: String,
+        /// The ids and names that there are.
+        known: Vec<String>,
+    },
+}
+
+fn place(instruction: &Option<String>, offset: &Option<usize>) -> String {
+    match (instruction, offset) {
+        (Some(instruction), Some(offset)) => format!("{instruction} at byte {offset:#x}: "),
+        _ => String::new(),
+    }
+}
+
+fn list(names: &[String]) -> String {
+    if names.is_empty() { "none".into() } else { format!("`{}`", names.join("`, `")) }
+}

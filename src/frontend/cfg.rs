@@ -1,0 +1,361 @@
+//! A function's blocks and the call graph, analysed once however often the function is inlined.
+
+use std::ops::Range;
+
+use cranelift_codegen::ir::types::I64;
+use cranelift_entity::SecondaryMap;
+use spirv::Op;
+
+use super::module::{Def, FunctionRef, Spirv};
+use super::problem::{Problem, Result, fail};
+use super::reader::{Id, Inst, split, take};
+use super::types::TypeRef;
+use crate::limits;
+
+const NONE: u32 = u32::MAX;
+
+#[derive(Default)]
+pub(crate) struct Cfg {
+    pub params: Vec<(TypeRef, Id)>,
+    /// The reachable blocks in reverse post-order. An imported function has none.
+    pub blocks: Vec<Block>,
+    /// The targets of each terminator, in the order of its operands.
+    successors: Vec<u32>,
+    phis: Vec<(TypeRef, Id)>,
+    /// `(predecessor, block, value)` for each operand of each phi, sorted by edge.
+    incoming: Vec<(u32, u32, Id)>,
+    /// `(last predecessor, block)` for each block that a later one branches to, sorted.
+    pub loop_headers: Vec<(u32, u32)>,
+    /// Every loop has one entry.
+    pub is_reducible: bool,
+    pub returns: u32,
+    /// The callee and position of each call.
+    calls: Vec<(FunctionRef, usize)>,
+    instructions: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Block {
+    label: Id,
+    /// The position of its first instruction.
+    pub start: usize,
+    terminator: usize,
+    successors: Range<usize>,
+    phis: Range<usize>,
+    pub is_loop_header: bool,
+    /// Only the block before it branches to it, and it has no phis.
+    pub follows_on: bool,
+    /// The interval that its subtree takes in a pre-order of the dominator tree.
+    dominated: Range<u32>,
+}
+
+impl Cfg {
+    pub fn successors(&self, block: u32) -> &[u32] {
+        &self.successors[self.blocks[block as usize].successors.clone()]
+    }
+
+    pub fn phis(&self, block: u32) -> &[(TypeRef, Id)] {
+        &self.phis[self.blocks[block as usize].phis.clone()]
+    }
+
+    /// What the phis of `to` take from `from`.
+    pub fn incoming(&self, from: u32, to: u32) -> impl Iterator<Item = Id> {
+        let edges =
+            &self.incoming[self.incoming.partition_point(|edge| (edge.0, edge.1) < (from, to))..];
+        edges.iter().take_while(move |edge| (edge.0, edge.1) == (from, to)).map(|edge| edge.2)
+    }
+
+    #[inline]
+    pub fn dominates(&self, a: u32, b: u32) -> bool {
+        a == b
+            || self.blocks[a as usize].dominated.contains(&self.blocks[b as usize].dominated.start)
+    }
+
+    fn new(module: &Spirv, position: usize) -> Result<Self> {
+        let mut cfg = Self::default();
+        let mut phi_insts = Vec::new();
+        let mut inst = Inst::read(&module.words, position)?;
+        while inst.op != Op::FunctionEnd {
+            inst = Inst::read(&module.words, inst.end())?;
+            cfg.scan(module, inst, &mut phi_insts).map_err(|problem| problem.at(inst))?;
+        }
+        if cfg.blocks.is_empty() {
+            return Ok(cfg);
+        }
+        cfg.link(module, position..inst.position)?;
+        cfg.order();
+        cfg.link_phis(&phi_insts);
+        cfg.find_dominators();
+        if !cfg.blocks[0].phis.is_empty() || cfg.blocks[0].is_loop_header {
+            fail!("a function's first block is the target of a branch");
+        }
+        Ok(cfg)
+    }
+
+    fn scan<'m>(
+        &mut self,
+        module: &Spirv,
+        inst: Inst<'m>,
+        phi_insts: &mut Vec<Inst<'m>>,
+    ) -> Result<()> {
+        self.instructions += 1;
+        let has_blocks = !self.blocks.is_empty();
+        let open = self.blocks.last_mut().filter(|block| block.terminator == 0);
+        match (inst.op, open) {
+            (Op::FunctionParameter, None) if !has_blocks => {
+                let [ty, id] = take(inst.operands)?;
+                self.params.push((module.type_of(ty)?, id));
+            }
+            (Op::Label, None) => {
+                let ([label], phis) = (take(inst.operands)?, self.phis.len()..self.phis.len());
+                self.blocks.push(Block { label, start: inst.end(), phis, ..Block::default() });
+            }
+            (Op::FunctionEnd | Op::Line | Op::NoLine | Op::ExtInst | Op::Nop, None) => {}
+            (_, None) => fail!("the instruction is outside a block"),
+            (Op::Label | Op::FunctionEnd, Some(_)) => {
+                fail!("the block before it has no terminator")
+            }
+            (Op::Phi, Some(block)) => {
+                let [ty, id] = take(inst.operands)?;
+                self.phis.push((module.type_of(ty)?, id));
+                phi_insts.push(inst);
+                block.phis.end += 1;
+            }
+            (Op::FunctionCall, _) => {
+                self.calls.push((module.function_of(take::<3>(inst.operands)?[2])?, inst.position))
+            }
+            (Op::Return | Op::ReturnValue, Some(block)) => {
+                block.terminator = inst.position;
+                self.returns += 1;
+            }
+            (
+                Op::Branch | Op::BranchConditional | Op::Switch | Op::Unreachable | Op::Kill,
+                Some(block),
+            ) => {
+                block.terminator = inst.position;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Each block's index, sorted by label.
+    fn labels(&self) -> impl Fn(Id) -> Option<u32> + use<> {
+        let mut labels: Vec<_> = self.blocks.iter().map(|block| block.label).zip(0..).collect();
+        labels.sort_unstable();
+        move |label| {
+            labels.binary_search_by_key(&label, |entry| entry.0).ok().map(|found| labels[found].1)
+        }
+    }
+
+    fn link(&mut self, module: &Spirv, body: Range<usize>) -> Result<()> {
+        let find = self.labels();
+        let mut wide_values = None;
+        for block in &mut self.blocks {
+            let inst = Inst::read(&module.words, block.terminator)?;
+            let (labels, step) = match (inst.op, inst.operands) {
+                (Op::Branch, labels @ [_]) => (labels, 1),
+                (Op::BranchConditional, [_, labels @ ..]) if labels.len() >= 2 => (&labels[..2], 1),
+                (Op::Switch, [selector, labels @ ..]) if !labels.is_empty() => {
+                    let wide_values =
+                        wide_values.get_or_insert_with(|| values_of_64_bits(module, body.clone()));
+                    let is_wide = match module.def(*selector) {
+                        Def::Constant(constant) => {
+                            module.types[module.constants[constant].ty].scalar == Some(I64)
+                        }
+                        _ => wide_values.binary_search(selector).is_ok(),
+                    };
+                    (labels, if is_wide { 3 } else { 2 })
+                }
+                (Op::Branch | Op::BranchConditional | Op::Switch, _) => {
+                    return Err(Problem::new("an operand is missing").at(inst));
+                }
+                _ => (&[][..], 1),
+            };
+            let start = self.successors.len();
+            for &label in labels.iter().step_by(step) {
+                let unknown = || {
+                    Problem::new(format_args!("%{label} is not a block of this function")).at(inst)
+                };
+                self.successors.push(find(label).ok_or_else(unknown)?);
+            }
+            block.successors = start..self.successors.len();
+        }
+        Ok(())
+    }
+
+    /// Sorts the blocks into reverse post-order, and drops the unreachable ones.
+    fn order(&mut self) {
+        let mut rank = vec![NONE; self.blocks.len()];
+        let mut post_order = Vec::with_capacity(self.blocks.len());
+        let mut stack = vec![(0, self.blocks[0].successors.clone())];
+        rank[0] = 0;
+        while let Some((block, edges)) = stack.last_mut() {
+            match edges.next_back().map(|edge| self.successors[edge] as usize) {
+                Some(next) if rank[next] == NONE => {
+                    rank[next] = 0;
+                    stack.push((next, self.blocks[next].successors.clone()));
+                }
+                Some(_) => {}
+                None => {
+                    post_order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        post_order.iter().rev().zip(0..).for_each(|(&block, index)| rank[block] = index);
+        self.blocks = post_order.iter().rev().map(|&block| self.blocks[block].clone()).collect();
+        self.successors.iter_mut().for_each(|successor| *successor = rank[*successor as usize]);
+    }
+
+    fn link_phis(&mut self, phi_insts: &[Inst]) {
+        if phi_insts.is_empty() {
+            return;
+        }
+        let find = self.labels();
+        let mut last_phi = vec![usize::MAX; self.blocks.len()];
+        for (block, to) in self.blocks.iter().zip(0..) {
+            for phi in block.phis.clone() {
+                let pairs = split::<2>(phi_insts[phi].operands)
+                    .map_or(&[][..], |(_, rest)| rest.as_chunks().0);
+                for &[value, parent] in pairs {
+                    // LLVM repeats a parent that has several edges to the block.
+                    if let Some(from) = find(parent).filter(|&from| last_phi[from as usize] != phi)
+                    {
+                        last_phi[from as usize] = phi;
+                        self.incoming.push((from, to, value));
+                    }
+                }
+            }
+        }
+        self.incoming.sort_by_key(|edge| (edge.0, edge.1));
+    }
+
+    /// Cooper, Harvey and Kennedy's iteration. It also finds the loops.
+    fn find_dominators(&mut self) {
+        let count = self.blocks.len();
+        let mut edges: Vec<_> = (0..count as u32)
+            .flat_map(|from| self.successors(from).iter().map(move |&to| (to, from)))
+            .collect();
+        edges.sort_unstable();
+        let mut parent = vec![NONE; count];
+        parent[0] = 0;
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for edges in edges.chunk_by(|a, b| a.0 == b.0).filter(|edges| edges[0].0 != 0) {
+                // Latest first, so that a chain of predecessors is climbed once.
+                let known = edges
+                    .iter()
+                    .rev()
+                    .map(|edge| edge.1)
+                    .filter(|&from| parent[from as usize] != NONE);
+                let common = known.reduce(|mut a, mut b| {
+                    while a != b {
+                        if a > b { a = parent[a as usize] } else { b = parent[b as usize] }
+                    }
+                    a
+                });
+                let common = common.unwrap_or(0);
+                changed |= std::mem::replace(&mut parent[edges[0].0 as usize], common) != common;
+            }
+        }
+        let mut size = vec![1; count];
+        (1..count).rev().for_each(|block| size[parent[block] as usize] += size[block]);
+        let mut next_free = vec![1; count];
+        self.blocks[0].dominated = 0..size[0];
+        for block in 1..count {
+            let start = next_free[parent[block] as usize];
+            next_free[parent[block] as usize] += size[block];
+            next_free[block] = start + 1;
+            self.blocks[block].dominated = start..start + size[block];
+        }
+        self.is_reducible = edges.iter().all(|&(to, from)| from < to || self.dominates(to, from));
+        for edges in edges.chunk_by(|a, b| a.0 == b.0) {
+            let block = &mut self.blocks[edges[0].0 as usize];
+            block.follows_on =
+                block.phis.is_empty() && matches!(edges, &[(to, from)] if to == from + 1);
+        }
+        let last_edges = edges.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
+        self.loop_headers =
+            last_edges.filter(|(to, from)| from >= to).map(|&(to, from)| (from, to)).collect();
+        self.loop_headers.sort_unstable();
+        self.loop_headers
+            .iter()
+            .for_each(|&(_, header)| self.blocks[header as usize].is_loop_header = true);
+    }
+}
+
+/// The sorted ids of a function's 64-bit integers: the width of a switch's literals depends on it.
+fn values_of_64_bits(module: &Spirv, mut body: Range<usize>) -> Vec<Id> {
+    let mut ids = Vec::new();
+    while let Some(inst) = Inst::read(&module.words, body.start).ok().filter(|_| !body.is_empty()) {
+        if let &[ty, id, ..] = inst.operands
+            && matches!(module.def(ty), Def::Type(ty) if module.types[ty].scalar == Some(I64))
+        {
+            ids.push(id);
+        }
+        body.start = inst.end();
+    }
+    ids.sort_unstable();
+    ids
+}
+
+/// How far the walk of the call graph has got with a function.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Inlined {
+    #[default]
+    Unvisited,
+    Open,
+    Instructions(u64),
+}
+
+impl Spirv {
+    pub fn cfg(&self, function: FunctionRef) -> Result<&Cfg> {
+        let function = &self.functions[function];
+        function
+            .cfg
+            .get_or_init(|| Cfg::new(self, function.position))
+            .as_ref()
+            .map_err(Problem::clone)
+    }
+
+    /// Refuses recursion and runaway inlining below `root`, before any of it is lowered.
+    pub fn check_calls(
+        &self,
+        root: FunctionRef,
+        sizes: &mut SecondaryMap<FunctionRef, Inlined>,
+    ) -> Result<()> {
+        let mut stack =
+            vec![(root, self.cfg(root)?.calls.as_slice(), self.cfg(root)?.instructions)];
+        sizes[root] = Inlined::Open;
+        while let Some((function, calls, size)) = stack.last_mut() {
+            let Some((&(callee, position), later)) = calls.split_first() else {
+                sizes[*function] = Inlined::Instructions(*size);
+                stack.pop();
+                continue;
+            };
+            let at_call =
+                |problem: Problem| Inst::read(&self.words, position).map(|call| problem.at(call));
+            match sizes[callee] {
+                Inlined::Unvisited => {
+                    sizes[callee] = Inlined::Open;
+                    stack.push((callee, &self.cfg(callee)?.calls, self.cfg(callee)?.instructions));
+                }
+                Inlined::Open => {
+                    let name = self.annotated(self.functions[callee].id).label();
+                    return Err(at_call(Problem::unsupported(format_args!(
+                        "recursion, through function {name},"
+                    )))?);
+                }
+                Inlined::Instructions(inlined) => {
+                    (*calls, *size) = (later, *size + inlined);
+                    if *size > limits::INLINED_INSTRUCTIONS {
+                        let what = "the number of instructions after inlining";
+                        return Err(at_call(Problem::limit(what, limits::INLINED_INSTRUCTIONS))?);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! Instructions that only rearrange leaves.
+
+use spirv::Op;
+
+use super::emit::{Emitter, Values};
+use super::values::Val;
+use super::{Lowerer, Operation};
+use crate::frontend::problem::{Problem, Result, well_typed};
+use crate::frontend::reader::{split, take};
+use crate::frontend::types::TypeRef;
+use cranelift_codegen::ir::Value;
+
+impl Emitter<'_> {
+    /// The component that `index` names, or the first if there is none.
+    pub fn pick(&self, components: &[Value], index: Value) -> Value {
+        let pick = |other, (&component, position)| {
+            self.select(self.eq(index, self.int(index, position)), component, other)
+        };
+        components[1..].iter().zip(1..).fold(components[0], pick)
+    }
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn composite(&mut self, operation: Operation) -> Result<Val> {
+        let (e, args) = (self.e, operation.args);
+        let leaves = match operation.op {
+            Op::Undef => return self.zero(operation.ty),
+            Op::Select => {
+                return self.map(operation, |[condition, yes, no]| e.select(condition, yes, no));
+            }
+            Op::CompositeExtract => {
+                let ([whole], indices) = split(args)?;
+                let (ty, Val::Leaves { start, .. }) = self.get(whole)? else {
+                    return Err(Problem::mistyped());
+                };
+                let (part, first) = self.locate(ty, indices)?;
+                return Ok(Val::Leaves { start: start + first, count: self.ty(part).leaves });
+            }
+            Op::CompositeInsert => {
+                let ([new, whole], indices) = split(args)?;
+                let (ty, new, mut leaves) =
+                    (self.get(whole)?.0, self.operand(new)?, self.operand(whole)?);
+                let (part, first) = self.locate(ty, indices)?;
+                well_typed(new.len() == self.ty(part).leaves as usize)?;
+                leaves[first as usize..][..new.len()].copy_from_slice(&new);
+                leaves
+            }
+            Op::CompositeConstruct => {
+                let (mut leaves, count) = (Values::new(), self.ty(operation.ty).value_leaves()?);
+                for &part in args {
+                    leaves.extend(self.operand(part)?);
+                    well_typed(leaves.len() <= count)?;
+                }
+                leaves
+            }
+            Op::VectorShuffle => {
+                let ([first, second], picks) = split(args)?;
+                let mut both = self.operand(first)?;
+                both.extend(self.operand(second)?);
+                let undefined = self.zero_of(self.ty(operation.ty).element()?);
+                picks
+                    .iter()
+                    .map(|&pick| both.get(pick as usize).copied().unwrap_or(undefined))
+                    .collect()
+            }
+            Op::VectorExtractDynamic => {
+                let ([vector], index) = (self.operands(args)?, self.scalar(take::<2>(args)?[1])?);
+                Values::from_slice(&[e.pick(&vector, index)])
+            }
+            Op::VectorInsertDynamic => {
+                let [vector, new, index] = self.operands(args)?;
+                let replace = |(&old, position)| {
+                    e.select(e.eq(index[0], e.int(index[0], position)), new[0], old)
+                };
+                vector.iter().zip(0..).map(replace).collect()
+            }
+            _ => return Ok(self.get(take::<1>(args)?[0])?.1),
+        };
+        Ok(self.add(&leaves))
+    }
+
+    /// The type of a nested part, and the index of its first leaf.
+    fn locate(&self, ty: TypeRef, indices: &[u32]) -> Result<(TypeRef, u32)> {
+        indices.iter().try_fold((ty, 0), |(ty, first), &index| {
+            self.module.part(ty, index).map(|(part, within)| (part, first + within))
+        })
+    }
+}

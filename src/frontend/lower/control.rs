@@ -1,0 +1,334 @@
+//! Blocks, branches and inlined calls.
+
+use cranelift_codegen::ir::types::I8;
+use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
+use cranelift_frontend::Switch;
+use smallvec::SmallVec;
+use spirv::Op;
+
+use super::emit::Values;
+use super::values::Val;
+use super::{Lowerer, Operation};
+use crate::frontend::cfg::Cfg;
+use crate::frontend::fold;
+use crate::frontend::module::FunctionRef;
+use crate::frontend::problem::{Result, fail, well_typed};
+use crate::frontend::reader::{Id, Inst, number, split, take};
+use crate::frontend::types::TypeRef;
+
+/// A switch with more cases than this becomes a search, not a chain of comparisons.
+const MAX_CHAINED_CASES: usize = 4;
+
+/// One call that is being inlined.
+pub(super) struct Frame<'a> {
+    pub cfg: &'a Cfg,
+    pub serial: u32,
+    /// The block at hand, and the next instruction in it.
+    pub block: u32,
+    position: usize,
+    /// The CLIF block of each block that something branches to.
+    targets: Vec<Option<Block>>,
+    /// The loop headers that still wait for a predecessor.
+    unsealed: &'a [(u32, u32)],
+    result: TypeRef,
+    /// The caller's id for the result.
+    result_id: Id,
+    /// Where the caller goes on, if that needs a block.
+    continuation: Option<Block>,
+    /// What the only `OpReturnValue` returned.
+    returned: Option<Val>,
+    first_variable: usize,
+}
+
+impl<'a> Frame<'a> {
+    /// The frame that entry points and routines are called from.
+    pub fn outermost(cfg: &'a Cfg, serial: u32) -> Self {
+        Self {
+            cfg,
+            serial,
+            block: 0,
+            position: 0,
+            targets: Vec::new(),
+            unsealed: &[],
+            result: TypeRef::default(),
+            result_id: 0,
+            continuation: None,
+            returned: None,
+            first_variable: 0,
+        }
+    }
+}
+
+impl<'a> Lowerer<'a, '_> {
+    /// Lowers `function` and all that it calls at the current position, and returns its result.
+    pub(super) fn inline(&mut self, function: FunctionRef, args: &[Val]) -> Result<Val> {
+        self.push_frame(function, args, 0)?;
+        loop {
+            let inst = Inst::read(&self.module.words, self.frame.position)?;
+            self.frame.position = inst.end();
+            match self.step(inst).and_then(|result| self.check().map(|()| result)) {
+                Ok(None) => {}
+                Ok(Some(result)) => return Ok(result),
+                Err(problem) => return Err(problem.at(inst)),
+            }
+        }
+    }
+
+    /// Lowers one instruction, and gives the result if that ends the outermost call.
+    #[inline]
+    fn step(&mut self, inst: Inst<'a>) -> Result<Option<Val>> {
+        match inst.op {
+            Op::FunctionCall => return self.call(inst).map(|()| None),
+            Op::Branch => {
+                let to = self.frame.cfg.successors(self.frame.block)[0];
+                let target = &self.frame.cfg.blocks[to as usize];
+                if target.follows_on {
+                    (self.frame.block, self.frame.position) = (to, target.start);
+                    return Ok(None);
+                }
+                self.jump(to)?;
+            }
+            Op::BranchConditional => self.branch(inst.operands[0])?,
+            Op::Switch => self.switch(inst.operands)?,
+            Op::Return => self.return_from_call(Val::default())?,
+            Op::ReturnValue => {
+                let value = self.get(take::<1>(inst.operands)?[0])?.1;
+                self.return_from_call(value)?;
+            }
+            Op::Unreachable => self.leave(),
+            Op::Kill => fail!("the instruction belongs in a fragment shader"),
+            _ => return self.instruction(inst).map(|()| None),
+        }
+        if self.next_block()? { Ok(None) } else { self.pop_frame() }
+    }
+
+    /// Ends the work-item. A trap would do, but Cranelift merges those into branches.
+    pub(super) fn leave(&mut self) {
+        let types: SmallVec<[_; 4]> =
+            self.e.builder().func.signature.returns.iter().map(|abi| abi.value_type).collect();
+        let zeros: Values = types.into_iter().map(|ty| self.zero_of(ty)).collect();
+        self.e.builder().ins().return_(&zeros);
+    }
+
+    fn call(&mut self, inst: Inst<'a>) -> Result<()> {
+        let ([ty, id, callee], args) = split(inst.operands)?;
+        let callee = self.module.function_of(callee)?;
+        let operation = Operation { op: inst.op, ty: self.module.type_of(ty)?, id, args };
+        if let Some(value) = self.call_built_in(callee, operation)? {
+            return self.define(id, operation.ty, value);
+        }
+        let args =
+            args.iter().map(|&arg| Ok(self.get(arg)?.1)).collect::<Result<SmallVec<[_; 8]>>>()?;
+        self.push_frame(callee, &args, id)
+    }
+
+    fn push_frame(&mut self, function: FunctionRef, args: &[Val], result_id: Id) -> Result<()> {
+        let (cfg, function) = (self.module.cfg(function)?, &self.module.functions[function]);
+        let Some(first) = cfg.blocks.first() else {
+            fail!("function {} has no body", self.module.annotated(function.id).label());
+        };
+        well_typed(args.len() == cfg.params.len())?;
+        *self.last_serial += 1;
+        let frame = Frame {
+            position: first.start,
+            targets: if cfg.blocks.len() == 1 { Vec::new() } else { vec![None; cfg.blocks.len()] },
+            unsealed: &cfg.loop_headers,
+            result: function.result,
+            result_id,
+            first_variable: self.variables.live_count(),
+            ..Frame::outermost(cfg, *self.last_serial)
+        };
+        self.callers.push(std::mem::replace(&mut self.frame, frame));
+        for (&(ty, id), &arg) in cfg.params.iter().zip(args) {
+            let arg = if self.callers.len() > 1 { self.copy_if_by_value(id, arg)? } else { arg };
+            self.define(id, ty, arg)?;
+        }
+        Ok(())
+    }
+
+    fn return_from_call(&mut self, value: Val) -> Result<()> {
+        let is_only = self.frame.cfg.returns == 1;
+        if is_only {
+            // It dominates all that follows the call, so the value needs no block parameter.
+            self.frame.returned = Some(value);
+            if self.frame.block as usize + 1 == self.frame.cfg.blocks.len() {
+                return Ok(());
+            }
+        }
+        let leaves = if is_only { Values::new() } else { self.leaves_of(value)? };
+        well_typed(is_only || leaves.len() == self.ty(self.frame.result).leaves as usize)?;
+        let continuation = match self.frame.continuation {
+            Some(block) => block,
+            None => self.block_with_params((!is_only).then_some(self.frame.result))?,
+        };
+        self.frame.continuation = Some(continuation);
+        self.e.jump(continuation, &leaves);
+        Ok(())
+    }
+
+    fn pop_frame(&mut self) -> Result<Option<Val>> {
+        let Some(caller) = self.callers.pop() else { fail!("a return has no call") };
+        let callee = std::mem::replace(&mut self.frame, caller);
+        self.variables.release(callee.first_variable);
+        let value = match (callee.continuation, callee.returned) {
+            (None, Some(value)) => value,
+            (Some(block), returned) => {
+                let params = Values::from_slice(self.e.builder().block_params(block));
+                self.e.enter(block);
+                returned.unwrap_or_else(|| self.add(&params))
+            }
+            (None, None) => {
+                let unreachable = self.e.builder().create_block();
+                self.e.enter(unreachable);
+                self.zero(callee.result)?
+            }
+        };
+        if self.callers.is_empty() {
+            return Ok(Some(value));
+        }
+        self.define(callee.result_id, callee.result, value).map(|()| None)
+    }
+
+    /// Moves to the function's next block that is reached, if there is one.
+    fn next_block(&mut self) -> Result<bool> {
+        let cfg = self.frame.cfg;
+        loop {
+            while let Some((&(_, header), later)) =
+                self.frame.unsealed.split_first().filter(|(first, _)| first.0 == self.frame.block)
+            {
+                self.frame.unsealed = later;
+                self.frame.targets[header as usize]
+                    .into_iter()
+                    .for_each(|block| self.e.builder().seal_block(block));
+            }
+            self.frame.block += 1;
+            let Some(next) = cfg.blocks.get(self.frame.block as usize) else { return Ok(false) };
+            let Some(block) = self.frame.targets[self.frame.block as usize] else { continue };
+            self.frame.position = next.start;
+            if next.is_loop_header {
+                self.e.builder().switch_to_block(block);
+            } else {
+                self.e.enter(block);
+            }
+            let mut start = self.leaves.len() as u32;
+            self.leaves.extend_from_slice(self.e.builder().block_params(block));
+            for &(ty, id) in cfg.phis(self.frame.block) {
+                let count = self.ty(ty).leaves;
+                self.define(id, ty, Val::Leaves { start, count })?;
+                start += count;
+            }
+            return Ok(true);
+        }
+    }
+
+    fn block_with_params(&mut self, types: impl IntoIterator<Item = TypeRef>) -> Result<Block> {
+        let block = self.e.builder().create_block();
+        for ty in types {
+            self.leaf_types(ty)?
+                .into_iter()
+                .for_each(|leaf| _ = self.e.builder().append_block_param(block, leaf));
+            if self.e.builder().block_params(block).len() >= usize::from(u16::MAX) / 2 {
+                fail!("a block's phis hold too many scalars");
+            }
+        }
+        Ok(block)
+    }
+
+    /// The block and arguments of the edge from the block at hand to `to`.
+    fn edge(&mut self, to: u32) -> Result<(Block, SmallVec<[BlockArg; 8]>)> {
+        let (cfg, phis) = (self.frame.cfg, self.frame.cfg.phis(to));
+        let block = match self.frame.targets[to as usize] {
+            Some(block) => block,
+            None => self.block_with_params(phis.iter().map(|phi| phi.0))?,
+        };
+        self.frame.targets[to as usize] = Some(block);
+        let (mut incoming, mut args) = (cfg.incoming(self.frame.block, to), Values::new());
+        for &(ty, phi) in phis {
+            let Some(id) = incoming.next() else {
+                fail!("phi %{phi} has no value for this branch")
+            };
+            let leaves = self.operand(id)?;
+            well_typed(leaves.len() == self.ty(ty).leaves as usize)?;
+            args.extend(leaves);
+        }
+        Ok((block, self.e.block_args(block, &args)))
+    }
+
+    fn jump(&mut self, to: u32) -> Result<()> {
+        let (block, args) = self.edge(to)?;
+        self.e.builder().ins().jump(block, &args);
+        Ok(())
+    }
+
+    /// The value of a branch's selector, if it is known and blocks can be skipped. In an
+    /// irreducible function a later block may branch to one that no earlier block does.
+    fn known(&self, selector: Value) -> Option<u64> {
+        self.e.bits_of(selector).filter(|_| self.frame.cfg.is_reducible)
+    }
+
+    fn branch(&mut self, condition: Id) -> Result<()> {
+        let (condition, targets) =
+            (self.scalar(condition)?, self.frame.cfg.successors(self.frame.block));
+        well_typed(self.e.ty(condition) == I8)?;
+        if let Some(bits) = self.known(condition).or((targets[0] == targets[1]).then_some(0)) {
+            return self.jump(targets[usize::from(bits == 0)]);
+        }
+        let (yes, no) = (self.edge(targets[0])?, self.edge(targets[1])?);
+        self.e.builder().ins().brif(condition, yes.0, &yes.1, no.0, &no.1);
+        Ok(())
+    }
+
+    fn switch(&mut self, operands: &[u32]) -> Result<()> {
+        let ([selector, _], pairs) = split(operands)?;
+        let (e, selector) = (self.e, self.scalar(selector)?);
+        let (ty, targets) = (e.ty(selector), self.frame.cfg.successors(self.frame.block));
+        let width = ty.bytes().div_ceil(4) as usize;
+        well_typed(ty.is_int() && pairs.len() == (targets.len() - 1) * (width + 1))?;
+        let literals =
+            pairs.chunks(width + 1).map(|pair| fold::truncate(ty, number(&pair[..width])));
+        let mut cases: Vec<_> = literals.zip(targets[1..].iter().copied()).collect();
+        cases.sort_unstable();
+        if cases.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            fail!("two cases have the same value");
+        }
+        if let Some(bits) = self.known(selector) {
+            return self
+                .jump(cases.iter().find(|case| case.0 == bits).map_or(targets[0], |case| case.1));
+        }
+        cases.retain(|case| case.1 != targets[0]);
+        if cases.len() > MAX_CHAINED_CASES {
+            return self.search_cases(selector, cases, targets[0]);
+        }
+        for (literal, target) in cases {
+            let (block, args) = self.edge(target)?;
+            let (matches, next) =
+                (e.eq(selector, e.constant(ty, literal)), e.builder().create_block());
+            e.builder().ins().brif(matches, block, &args, next, &[]);
+            e.enter(next);
+        }
+        self.jump(targets[0])
+    }
+
+    /// `Switch` passes no arguments, so each target gets a block that does.
+    fn search_cases(
+        &mut self,
+        selector: Value,
+        mut cases: Vec<(u64, u32)>,
+        default: u32,
+    ) -> Result<()> {
+        let e = self.e;
+        cases.sort_by_key(|case| case.1);
+        let (mut switch, mut edges) = (Switch::new(), vec![(e.builder().create_block(), default)]);
+        for same_target in cases.chunk_by(|a, b| a.1 == b.1) {
+            let block = e.builder().create_block();
+            same_target.iter().for_each(|case| switch.set_entry(case.0.into(), block));
+            edges.push((block, same_target[0].1));
+        }
+        switch.emit(&mut e.builder(), selector, edges[0].0);
+        for (block, target) in edges {
+            e.enter(block);
+            self.jump(target)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,313 @@
+//! From SPIR-V functions to scalar CLIF, in one walk that inlines every call.
+//!
+//! Pointers stay symbolic for as long as they can, so a variable that is only reached at known
+//! offsets becomes SSA values, even through calls and through other variables. That is assumed of
+//! every variable. When one turns out to need an address, the walk goes on to find the others, and
+//! then starts again with those in memory.
+
+mod arithmetic;
+mod atomics;
+mod built_ins;
+mod composite;
+mod control;
+mod convert;
+mod emit;
+mod entry;
+mod geometry;
+mod glsl;
+mod groups;
+mod imports;
+mod maths;
+mod memory;
+mod opencl;
+mod opencl_memory;
+mod pointers;
+mod printf;
+mod subgroups;
+mod values;
+mod variables;
+
+use cranelift_codegen::ir::{StackSlot, Value};
+use cranelift_entity::SecondaryMap;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use genlift_dialect::{Body, Interface, Kernel};
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::Op;
+
+use super::cfg::Inlined;
+use super::module::{Def, EntryPoint, FunctionRef, InstructionSet, Spirv};
+use super::problem::{Problem, Result, fail};
+use super::reader::{Id, Inst, enumerant, split};
+use super::types::{Type, TypeRef};
+use control::Frame;
+use emit::Emitter;
+use entry::Setup;
+use pointers::Pointer;
+use values::{Slot, Val};
+use variables::Variables;
+
+/// After this many walks every variable goes to memory, which ends the search.
+const MAX_WALKS: u32 = 6;
+
+/// What the entry points of one module share while they are lowered.
+pub(crate) struct Session<'m> {
+    module: &'m Spirv,
+    /// The value of each id. A serial number tells which are current, so it is never cleared.
+    slots: Vec<Slot>,
+    last_serial: u32,
+    inlined: SecondaryMap<FunctionRef, Inlined>,
+}
+
+/// The variables that need an address.
+#[derive(Default)]
+struct InMemory {
+    ids: FxHashSet<Id>,
+    all: bool,
+}
+
+/// The state of one walk.
+struct Lowerer<'a, 'f> {
+    module: &'a Spirv,
+    e: &'a Emitter<'f>,
+    slots: &'a mut [Slot],
+    last_serial: &'a mut u32,
+    /// The serial number of module-scope values in this walk.
+    serial: u32,
+    frame: Frame<'a>,
+    callers: Vec<Frame<'a>>,
+    /// The leaves of every value.
+    leaves: Vec<Value>,
+    pointers: Vec<Pointer>,
+    variables: Variables,
+    in_memory: &'a InMemory,
+    /// The variables that this walk promoted and should not have.
+    escaped: Vec<Id>,
+    stack_slots: FxHashMap<Id, StackSlot>,
+    private_bytes: u64,
+    interface: Interface,
+    /// What the entry block has to do, which is known only at the end.
+    setup: Vec<Setup>,
+    /// The local memory through which work-group operations exchange values.
+    exchange: Option<u32>,
+    /// The code is the built-in library's, and may call hardware operations by name.
+    is_library: bool,
+}
+
+/// An instruction with a result.
+#[derive(Clone, Copy)]
+struct Operation<'a> {
+    op: Op,
+    ty: TypeRef,
+    id: Id,
+    args: &'a [u32],
+}
+
+impl<'m> Session<'m> {
+    pub fn new(module: &'m Spirv) -> Self {
+        Self {
+            module,
+            slots: vec![Slot::default(); module.bound()],
+            last_serial: 0,
+            inlined: SecondaryMap::new(),
+        }
+    }
+
+    pub fn kernel(&mut self, entry: &EntryPoint) -> Result<Kernel> {
+        let declaration = Inst::read(&self.module.words, entry.position)?;
+        let lowered = self.module.function_of(entry.function).and_then(|function| {
+            self.lower(function, |lowerer| lowerer.lower_kernel(entry, function))
+        });
+        let (body, interface) = lowered.map_err(|problem| problem.at(declaration))?;
+        Ok(Kernel::new(&entry.name, interface, body))
+    }
+
+    /// Lowers a function of the built-in library, from its flattened parameters to its flattened result.
+    pub fn routine(&mut self, function: FunctionRef) -> Result<Body> {
+        Ok(self.lower(function, |lowerer| lowerer.lower_routine(function))?.0)
+    }
+
+    fn lower(
+        &mut self,
+        root: FunctionRef,
+        walk: impl Fn(&mut Lowerer) -> Result<()>,
+    ) -> Result<(Body, Interface)> {
+        self.module.check_calls(root, &mut self.inlined)?;
+        let mut in_memory = InMemory::default();
+        let mut walks = 0;
+        loop {
+            let (mut body, mut context) = (Body::default(), FunctionBuilderContext::new());
+            let emitter = Emitter::new(
+                FunctionBuilder::new(&mut body.func, &mut context),
+                &mut body.intrinsics,
+            );
+            self.last_serial += 1;
+            let mut lowerer = Lowerer {
+                module: self.module,
+                e: &emitter,
+                slots: &mut self.slots,
+                serial: self.last_serial,
+                frame: Frame::outermost(self.module.cfg(root)?, self.last_serial),
+                last_serial: &mut self.last_serial,
+                callers: Vec::new(),
+                leaves: Vec::with_capacity(256),
+                pointers: Vec::with_capacity(32),
+                variables: Variables::default(),
+                in_memory: &in_memory,
+                escaped: Vec::new(),
+                stack_slots: FxHashMap::default(),
+                private_bytes: 0,
+                interface: Interface::default(),
+                setup: Vec::new(),
+                exchange: None,
+                is_library: false,
+            };
+            let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
+            let Lowerer { escaped, interface, .. } = lowerer;
+            if escaped.is_empty() || in_memory.all {
+                outcome?;
+                if let Some(&id) = escaped.first() {
+                    fail!("{} cannot be kept in memory", self.module.annotated(id).label());
+                }
+                emitter.finish();
+                return Ok((body, interface));
+            }
+            walks += 1;
+            in_memory.ids.extend(escaped);
+            in_memory.all = walks == MAX_WALKS;
+        }
+    }
+}
+
+impl<'a> Lowerer<'a, '_> {
+    fn ty(&self, ty: TypeRef) -> &'a Type {
+        &self.module.types[ty]
+    }
+
+    /// Lowers an instruction that is not a branch, a return or a call.
+    fn instruction(&mut self, inst: Inst<'a>) -> Result<()> {
+        let operands = inst.operands;
+        match inst.op {
+            Op::Store => self.store_instruction(operands),
+            Op::Phi
+            | Op::SelectionMerge
+            | Op::LoopMerge
+            | Op::LoopControlINTEL
+            | Op::Line
+            | Op::NoLine
+            | Op::Nop => Ok(()),
+            Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => Ok(()),
+            Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(inst.op, operands),
+            Op::ControlBarrier | Op::MemoryBarrier => self.barrier_instruction(inst.op, operands),
+            Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store(inst.op, operands),
+            Op::GroupWaitEvents => {
+                self.wait_for_group();
+                Ok(())
+            }
+            Op::SubgroupBlockWriteINTEL => self.block_write(operands),
+            op => {
+                let (Ok(([ty, id], args)), Some(Def::Type(_))) =
+                    (split(operands), operands.first().map(|&ty| self.module.def(ty)))
+                else {
+                    fail!("the instruction is not supported, or its result type is not a type");
+                };
+                let operation = Operation { op, ty: self.module.type_of(ty)?, id, args };
+                let value = self.operation(operation)?;
+                self.define(id, operation.ty, value)
+            }
+        }
+    }
+
+    fn operation(&mut self, operation: Operation<'a>) -> Result<Val> {
+        use Op::*;
+        match operation.op {
+            Load => self.load_instruction(operation),
+            Variable => self.local_variable(operation),
+            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
+                self.access_chain(operation)
+            }
+            ArrayLength => self.array_length(operation),
+            PtrCastToGeneric | GenericCastToPtr | GenericCastToPtrExplicit => {
+                self.cast_pointer(operation)
+            }
+            ConvertPtrToU | ConvertUToPtr | Bitcast => self.bitcast(operation),
+            PtrEqual | PtrNotEqual | PtrDiff | GenericPtrMemSemantics => {
+                self.inspect_pointer(operation)
+            }
+            Undef | CopyObject | CopyLogical | ExpectKHR | Select | CompositeConstruct
+            | CompositeExtract | CompositeInsert | VectorShuffle | VectorExtractDynamic
+            | VectorInsertDynamic => self.composite(operation),
+            UConvert | SConvert | FConvert | ConvertFToU | ConvertFToS | ConvertSToF
+            | ConvertUToF | SatConvertSToU | SatConvertUToS | QuantizeToF16 => {
+                self.conversion(operation)
+            }
+            Dot | VectorTimesScalar | MatrixTimesScalar | VectorTimesMatrix | MatrixTimesVector
+            | MatrixTimesMatrix | OuterProduct | Transpose => self.linear_algebra(operation),
+            AtomicLoad
+            | AtomicExchange
+            | AtomicCompareExchange
+            | AtomicCompareExchangeWeak
+            | AtomicIIncrement
+            | AtomicIDecrement
+            | AtomicIAdd
+            | AtomicISub
+            | AtomicSMin
+            | AtomicUMin
+            | AtomicSMax
+            | AtomicUMax
+            | AtomicAnd
+            | AtomicOr
+            | AtomicXor
+            | AtomicFlagTestAndSet
+            | AtomicFAddEXT
+            | AtomicFMinEXT
+            | AtomicFMaxEXT => self.atomic(operation),
+            GroupAsyncCopy => self.async_copy(operation),
+            GroupAll | GroupAny | GroupBroadcast | GroupIAdd | GroupFAdd | GroupFMin
+            | GroupUMin | GroupSMin | GroupFMax | GroupUMax | GroupSMax => {
+                self.group_operation(operation)
+            }
+            ExtInst | ExtInstWithForwardRefsKHR => self.extended(operation),
+            op if subgroups::is_subgroup_operation(op) => self.subgroup_operation(operation),
+            _ => self.arithmetic(operation),
+        }
+    }
+
+    fn extended(&mut self, operation: Operation<'a>) -> Result<Val> {
+        let ([set, number], args) = split(operation.args)?;
+        let operation = Operation { args, ..operation };
+        match self.module.def(set) {
+            Def::Set(InstructionSet::OpenCl) => {
+                self.opencl(enumerant(number, spirv::OpenclStd100Op::from_u32)?, operation)
+            }
+            Def::Set(InstructionSet::Glsl) => {
+                self.glsl(enumerant(number, spirv::GlslStd450Op::from_u32)?, operation)
+            }
+            Def::Set(InstructionSet::Ignored) => self.zero(operation.ty),
+            _ => fail!("%{set} is not an instruction set"),
+        }
+    }
+
+    /// Reports a type error from the emitter, or a function that has grown too large.
+    #[inline]
+    fn check(&self) -> Result<()> {
+        use crate::limits::{LOWERED_OPERATIONS, SSA_TABLE_ENTRIES};
+        if self.e.mistyped.get() {
+            return Err(Problem::mistyped());
+        }
+        let dfg = &self.e.builder().func.dfg;
+        let copies = self.leaves.len() + self.variables.accesses;
+        if dfg.num_insts().max(dfg.num_values()).max(copies / 8) > LOWERED_OPERATIONS {
+            return Err(Problem::limit(
+                "the number of scalar operations after inlining",
+                LOWERED_OPERATIONS,
+            ));
+        }
+        if dfg.num_blocks() * self.variables.declared > SSA_TABLE_ENTRIES {
+            return Err(Problem::limit(
+                "the number of blocks times the number of live variables",
+                SSA_TABLE_ENTRIES,
+            ));
+        }
+        Ok(())
+    }
+}

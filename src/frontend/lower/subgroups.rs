@@ -1,0 +1,252 @@
+//! Subgroup operations: Khronos's, the older `KHR` ones, and Intel's.
+
+use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::types::{I8, I32};
+use genlift_dialect::{Builtin, GroupOp, Intrinsic, SubgroupOp};
+use spirv::{BuiltIn, GroupOperation, Op};
+
+use super::emit::{Emitter, Values};
+use super::memory::NATURAL;
+use super::pointers::Pointer;
+use super::values::Val;
+use super::{Lowerer, Operation};
+use crate::frontend::problem::{Problem, Result, fail, well_typed};
+use crate::frontend::reader::{Id, enumerant, split, take};
+
+/// No thread has more lanes than a ballot's first dword has bits.
+const MAX_LANES: u32 = 32;
+
+fn has_scope(op: Op) -> bool {
+    (Op::GroupNonUniformElect..=Op::GroupNonUniformQuadSwap).contains(&op)
+        || op == Op::GroupNonUniformRotateKHR
+}
+
+pub(super) fn is_subgroup_operation(op: Op) -> bool {
+    has_scope(op)
+        || (Op::SubgroupShuffleINTEL..=Op::SubgroupBlockReadINTEL).contains(&op)
+        || matches!(
+            op,
+            Op::SubgroupBallotKHR | Op::SubgroupFirstInvocationKHR | Op::SubgroupReadInvocationKHR
+        )
+        || matches!(op, Op::SubgroupAllKHR | Op::SubgroupAnyKHR | Op::SubgroupAllEqualKHR)
+}
+
+pub(super) fn combining(op: Op) -> Option<GroupOp> {
+    Some(match op {
+        Op::GroupNonUniformIAdd | Op::GroupIAdd => GroupOp::Add,
+        Op::GroupNonUniformFAdd | Op::GroupFAdd => GroupOp::FAdd,
+        Op::GroupNonUniformIMul => GroupOp::Mul,
+        Op::GroupNonUniformFMul => GroupOp::FMul,
+        Op::GroupNonUniformSMin | Op::GroupSMin => GroupOp::SMin,
+        Op::GroupNonUniformUMin | Op::GroupUMin => GroupOp::UMin,
+        Op::GroupNonUniformFMin | Op::GroupFMin => GroupOp::FMin,
+        Op::GroupNonUniformSMax | Op::GroupSMax => GroupOp::SMax,
+        Op::GroupNonUniformUMax | Op::GroupUMax => GroupOp::UMax,
+        Op::GroupNonUniformFMax | Op::GroupFMax => GroupOp::FMax,
+        Op::GroupNonUniformBitwiseAnd | Op::GroupNonUniformLogicalAnd => GroupOp::And,
+        Op::GroupNonUniformBitwiseOr | Op::GroupNonUniformLogicalOr => GroupOp::Or,
+        Op::GroupNonUniformBitwiseXor | Op::GroupNonUniformLogicalXor => GroupOp::Xor,
+        _ => return None,
+    })
+}
+
+impl Emitter<'_> {
+    pub fn subgroup(&self, op: SubgroupOp, value: Value) -> Value {
+        self.call_one(Intrinsic::Subgroup(op), &[value], self.ty(value))
+    }
+
+    fn shuffle(&self, value: Value, lane: Value) -> Value {
+        self.call_one(
+            Intrinsic::Subgroup(SubgroupOp::Shuffle),
+            &[value, self.resize(I32, lane)],
+            self.ty(value),
+        )
+    }
+
+    fn ballot(&self, boolean: Value) -> Value {
+        self.check(self.ty(boolean) == I8);
+        self.call_one(Intrinsic::Subgroup(SubgroupOp::Ballot), &[boolean], I32)
+    }
+
+    fn all(&self, boolean: Value) -> Value {
+        self.not(self.ballot(self.not(boolean)))
+    }
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn subgroup_operation(&mut self, mut operation: Operation) -> Result<Val> {
+        if has_scope(operation.op) {
+            let ([scope], args) = split(operation.args)?;
+            if self.literal(scope)? != spirv::Scope::Subgroup as u32 {
+                return Err(Problem::unsupported("a scope other than Subgroup"));
+            }
+            operation.args = args;
+        }
+        self.within_subgroup(operation)
+    }
+
+    /// `operation` comes without its scope.
+    pub(super) fn within_subgroup(&mut self, operation: Operation) -> Result<Val> {
+        let (e, op) = (self.e, operation.op);
+        if let Some(combine) = combining(op) {
+            return self.reduce_lanes(combine, operation);
+        }
+        let lane = self.built_in(Builtin::SubgroupLane);
+        let index = |value| e.resize(I32, value);
+        match op {
+            Op::GroupNonUniformElect => {
+                Ok(self.add(&[e.eq(lane, e.subgroup(SubgroupOp::BroadcastFirst, lane))]))
+            }
+            Op::GroupNonUniformAll | Op::SubgroupAllKHR | Op::GroupAll => {
+                self.map(operation, |[a]| e.all(a))
+            }
+            Op::GroupNonUniformAny | Op::SubgroupAnyKHR | Op::GroupAny => {
+                self.map(operation, |[a]| e.ne(e.ballot(a), e.i32(0)))
+            }
+            Op::GroupNonUniformAllEqual | Op::SubgroupAllEqualKHR => {
+                let [vector] = self.operands(operation.args)?;
+                let same = vector.iter().fold(e.constant(I8, 1), |same, &own| {
+                    let first = e.subgroup(SubgroupOp::BroadcastFirst, own);
+                    e.and(
+                        same,
+                        if e.ty(own).is_float() { e.feq(own, first) } else { e.eq(own, first) },
+                    )
+                });
+                Ok(self.add(&[e.all(same)]))
+            }
+            Op::GroupNonUniformBroadcastFirst | Op::SubgroupFirstInvocationKHR => {
+                self.map(operation, |[a]| e.subgroup(SubgroupOp::BroadcastFirst, a))
+            }
+            Op::GroupNonUniformBroadcast
+            | Op::GroupBroadcast
+            | Op::SubgroupReadInvocationKHR
+            | Op::GroupNonUniformShuffle
+            | Op::SubgroupShuffleINTEL => self.map(operation, |[a, from]| e.shuffle(a, from)),
+            Op::GroupNonUniformShuffleXor | Op::SubgroupShuffleXorINTEL => {
+                self.map(operation, |[a, mask]| e.shuffle(a, e.xor(lane, index(mask))))
+            }
+            Op::GroupNonUniformShuffleUp => {
+                self.map(operation, |[a, delta]| e.shuffle(a, e.isub(lane, index(delta))))
+            }
+            Op::GroupNonUniformShuffleDown => {
+                self.map(operation, |[a, delta]| e.shuffle(a, e.iadd(lane, index(delta))))
+            }
+            Op::SubgroupShuffleUpINTEL => self.map(operation, |[previous, current, delta]| {
+                let from = e.isub(lane, index(delta));
+                e.select(e.is_negative(from), e.shuffle(previous, from), e.shuffle(current, from))
+            }),
+            Op::SubgroupShuffleDownINTEL => {
+                let size = self.built_in(Builtin::SubgroupSize);
+                self.map(operation, |[current, next, delta]| {
+                    let from = e.iadd(lane, index(delta));
+                    e.select(e.ult(from, size), e.shuffle(current, from), e.shuffle(next, from))
+                })
+            }
+            Op::GroupNonUniformRotateKHR => {
+                let cluster =
+                    operation.args.get(2).map_or(Ok(MAX_LANES), |&size| self.literal(size))?;
+                let within = e.i32(cluster.wrapping_sub(1));
+                self.map(operation, |[a, delta]| {
+                    e.shuffle(a, e.bit_select(within, e.iadd(lane, index(delta)), lane))
+                })
+            }
+            Op::GroupNonUniformQuadBroadcast => self.map(operation, |[a, corner]| {
+                e.shuffle(a, e.bit_select(e.i32(3), index(corner), lane))
+            }),
+            Op::GroupNonUniformQuadSwap => self.map(operation, |[a, direction]| {
+                e.shuffle(a, e.xor(lane, e.iadd(index(direction), e.i32(1))))
+            }),
+            Op::GroupNonUniformBallot | Op::SubgroupBallotKHR => {
+                let (mask, zero) =
+                    (e.ballot(self.scalar(take::<1>(operation.args)?[0])?), e.i32(0));
+                Ok(self.add(&[mask, zero, zero, zero]))
+            }
+            Op::SubgroupBlockReadINTEL => {
+                let (result, [pointer]) = (self.ty(operation.ty), take(operation.args)?);
+                let ty = result.element()?;
+                let places = self.block_places(pointer, result.leaves as usize, ty.bytes())?;
+                let values = places
+                    .into_iter()
+                    .map(|place| Ok(self.load_leaves(place, &[(0, ty)], NATURAL)?[0]));
+                let values = values.collect::<Result<Values>>()?;
+                Ok(self.add(&values))
+            }
+            _ => self.inspect_ballot(operation, lane).map(|result| self.add(&[result])),
+        }
+    }
+
+    fn reduce_lanes(&mut self, combine: GroupOp, operation: Operation) -> Result<Val> {
+        let (e, ([kind], args)) = (self.e, split(operation.args)?);
+        let op = match enumerant(kind, GroupOperation::from_u32)? {
+            GroupOperation::Reduce => SubgroupOp::Reduce(combine),
+            GroupOperation::InclusiveScan => SubgroupOp::InclusiveScan(combine),
+            GroupOperation::ExclusiveScan => SubgroupOp::ExclusiveScan(combine),
+            GroupOperation::ClusteredReduce => match self.literal(take::<2>(args)?[1])? {
+                size if size.is_power_of_two() => {
+                    SubgroupOp::ClusteredReduce(combine, size.min(MAX_LANES) as u8)
+                }
+                size => fail!("the cluster size {size} is not a power of two"),
+            },
+            other => return Err(Problem::unsupported(format_args!("group operation {other:?}"))),
+        };
+        self.map(Operation { args, ..operation }, |[a]| {
+            e.check(e.ty(a).is_float() == combine.is_float());
+            let combined = e.subgroup(op, a);
+            // The identity of `And` is all ones, which is not a Boolean.
+            if operation.op == Op::GroupNonUniformLogicalAnd {
+                e.and(combined, e.int(a, 1))
+            } else {
+                combined
+            }
+        })
+    }
+
+    fn inspect_ballot(&mut self, operation: Operation, lane: Value) -> Result<Value> {
+        let (e, op) = (self.e, operation.op);
+        let (kind, args) = if op == Op::GroupNonUniformBallotBitCount {
+            split(operation.args)?
+        } else {
+            ([0], operation.args)
+        };
+        let [ballot] = self.operands(args)?;
+        let mask = e.and(ballot[0], self.all_lanes());
+        let bit = |mask, index| e.ne(e.and(e.ushr(mask, index), e.i32(1)), e.i32(0));
+        Ok(match op {
+            Op::GroupNonUniformInverseBallot => bit(mask, lane),
+            Op::GroupNonUniformBallotBitExtract => bit(mask, self.scalar(take::<2>(args)?[1])?),
+            Op::GroupNonUniformBallotFindLSB => e.ctz(mask),
+            Op::GroupNonUniformBallotFindMSB => e.isub(e.i32(31), e.clz(mask)),
+            _ => e.popcnt(match enumerant(kind[0], GroupOperation::from_u32)? {
+                GroupOperation::InclusiveScan => {
+                    e.and(mask, self.lane_mask(BuiltIn::SubgroupLeMask))
+                }
+                GroupOperation::ExclusiveScan => {
+                    e.and(mask, self.lane_mask(BuiltIn::SubgroupLtMask))
+                }
+                _ => mask,
+            }),
+        })
+    }
+
+    /// Where each component of a block access lies: the lanes' first components come first.
+    fn block_places(&mut self, pointer: Id, components: usize, bytes: u32) -> Result<Vec<Pointer>> {
+        well_typed(components <= 16)?;
+        let (e, pointer) = (self.e, self.pointer(pointer)?);
+        let (lane, size) =
+            (self.built_in(Builtin::SubgroupLane), self.built_in(Builtin::SubgroupSize));
+        Ok((0..components as u32)
+            .map(|index| self.advance(pointer, e.iadd(e.imul(size, e.i32(index)), lane), bytes))
+            .collect())
+    }
+
+    pub(super) fn block_write(&mut self, operands: &[u32]) -> Result<()> {
+        let ([pointer], data) = split(operands)?;
+        let [values] = self.operands(data)?;
+        let ty = self.e.ty(values[0]);
+        let places = self.block_places(pointer, values.len(), ty.bytes())?;
+        places
+            .into_iter()
+            .zip(values)
+            .try_for_each(|(place, value)| self.store_leaves(place, &[(0, ty)], &[value], NATURAL))
+    }
+}

@@ -1,0 +1,275 @@
+//! What each id stands for, and operands taken apart into scalars.
+
+use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::ParamIndex;
+use smallvec::SmallVec;
+
+use super::emit::Values;
+use super::pointers::Pointer;
+use super::{Lowerer, Operation};
+use crate::frontend::constants::{ConstRef, ConstValue};
+use crate::frontend::module::Def;
+use crate::frontend::problem::{Problem, Result, fail, well_typed};
+use crate::frontend::reader::{Id, take};
+use crate::frontend::types::{Kind, MatrixLayout, TypeRef};
+
+#[derive(Clone, Copy)]
+pub(super) enum Val {
+    /// A range of `Lowerer::leaves`.
+    Leaves { start: u32, count: u32 },
+    /// An index into `Lowerer::pointers`.
+    Pointer(u32),
+    /// A sampler parameter.
+    Handle(ParamIndex),
+}
+
+impl Default for Val {
+    fn default() -> Self {
+        Self::Leaves { start: 0, count: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Slot {
+    value: Val,
+    ty: TypeRef,
+    /// The call, or for a module-scope id the walk, that defined it.
+    serial: u32,
+    block: u32,
+}
+
+impl Lowerer<'_, '_> {
+    /// Gives `id` a value, which must be of type `ty`.
+    pub(super) fn define(&mut self, id: Id, ty: TypeRef, value: Val) -> Result<()> {
+        let value = self.conform(ty, value)?;
+        match (self.module.def(id), self.slots.get_mut(id as usize)) {
+            (Def::Undefined, Some(slot)) => {
+                *slot = Slot { value, ty, serial: self.frame.serial, block: self.frame.block }
+            }
+            _ => fail!("%{id} is defined twice, or is beyond the id bound"),
+        }
+        Ok(())
+    }
+
+    fn conform(&mut self, ty: TypeRef, value: Val) -> Result<Val> {
+        let expected = self.ty(ty);
+        match (value, &expected.kind) {
+            (Val::Pointer(_), Kind::Pointer { .. }) | (Val::Handle(_), Kind::Opaque(_)) => {
+                return Ok(value);
+            }
+            (Val::Leaves { start, count }, _) if count == expected.leaves => {
+                let mut types = self.leaves[start as usize..][..count as usize]
+                    .iter()
+                    .map(|&leaf| self.e.ty(leaf));
+                well_typed(match expected.scalar {
+                    Some(scalar) => types.all(|ty| ty == scalar),
+                    None => count == 0 || types.eq(self.leaf_types(ty)?),
+                })?;
+                if let Kind::Pointer { .. } = expected.kind {
+                    let pointer = self.pointer_from_leaf(ty, self.leaves[start as usize])?;
+                    return Ok(self.add_pointer(pointer));
+                }
+            }
+            _ => return Err(Problem::mistyped()),
+        }
+        Ok(value)
+    }
+
+    pub(super) fn leaf_types(&self, ty: TypeRef) -> Result<SmallVec<[Type; 16]>> {
+        Ok(match self.ty(ty).scalar {
+            Some(scalar) => SmallVec::from_elem(scalar, self.ty(ty).value_leaves()?),
+            None => {
+                self.module.leaves(ty, MatrixLayout::default())?.iter().map(|leaf| leaf.1).collect()
+            }
+        })
+    }
+
+    /// The type and value of `id`.
+    #[inline]
+    pub(super) fn get(&mut self, id: Id) -> Result<(TypeRef, Val)> {
+        match self.slots.get(id as usize) {
+            Some(slot) if slot.serial == self.serial => Ok((slot.ty, slot.value)),
+            Some(slot)
+                if slot.serial == self.frame.serial
+                    && self.frame.cfg.dominates(slot.block, self.frame.block) =>
+            {
+                Ok((slot.ty, slot.value))
+            }
+            _ => self.first_use(id),
+        }
+    }
+
+    fn first_use(&mut self, id: Id) -> Result<(TypeRef, Val)> {
+        let (ty, value) = match self.module.def(id) {
+            Def::Constant(constant) => {
+                let ty = self.module.constants[constant].ty;
+                (ty, self.constant(constant)?)
+            }
+            Def::Variable(global) => {
+                let pointer = self.global_variable(global)?;
+                (self.module.variables[global].ty, self.add_pointer(pointer))
+            }
+            _ => fail!("%{id} is not a value that is defined before this use"),
+        };
+        // Something computed for an address belongs to the block at hand.
+        let is_shared = match self.module.def(id) {
+            Def::Constant(constant) => !self.holds_address(constant)?,
+            _ => true,
+        };
+        if is_shared {
+            self.slots[id as usize] = Slot { value, ty, serial: self.serial, block: 0 };
+        }
+        Ok((ty, value))
+    }
+
+    fn holds_address(&self, constant: ConstRef) -> Result<bool> {
+        let mut found = false;
+        self.module.visit_constant(constant, 0, &mut |_, part| {
+            found |= matches!(part.value, ConstValue::Address(..));
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    pub(super) fn constant(&mut self, constant: ConstRef) -> Result<Val> {
+        let (module, ty) = (self.module, self.module.constants[constant].ty);
+        match (&module.constants[constant].value, &self.ty(ty).kind) {
+            (&ConstValue::Address(variable, offset), Kind::Pointer { .. }) => {
+                let pointer = self.pointer(variable)?.offset(offset).retyped(module.pointee(ty)?);
+                return Ok(self.add_pointer(pointer));
+            }
+            (&ConstValue::Bits(bits), Kind::Pointer { .. }) => {
+                let pointer = self.constant_pointer(ty, bits)?;
+                return Ok(self.add_pointer(pointer));
+            }
+            _ => {}
+        }
+        let mut leaves = Values::with_capacity(self.ty(ty).value_leaves()?);
+        module.visit_constant(constant, 0, &mut |_, part| {
+            match part.value {
+                ConstValue::Bits(bits) => {
+                    leaves.push(self.e.shared_constant(self.ty(part.ty).element()?, bits))
+                }
+                ConstValue::Address(variable, offset) => {
+                    let pointer = self.pointer(variable)?.offset(offset);
+                    leaves.push(self.pointer_leaf(pointer)?);
+                }
+                _ => {
+                    leaves.extend(self.leaf_types(part.ty)?.into_iter().map(|ty| self.zero_of(ty)))
+                }
+            }
+            Ok(())
+        })?;
+        let value = self.add(&leaves);
+        self.conform(ty, value)
+    }
+
+    pub(super) fn zero(&mut self, ty: TypeRef) -> Result<Val> {
+        let leaves: Values = self.leaf_types(ty)?.into_iter().map(|ty| self.zero_of(ty)).collect();
+        Ok(self.add(&leaves))
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, leaves: &[Value]) -> Val {
+        let start = self.leaves.len() as u32;
+        self.leaves.extend_from_slice(leaves);
+        Val::Leaves { start, count: leaves.len() as u32 }
+    }
+
+    pub(super) fn add_pointer(&mut self, pointer: Pointer) -> Val {
+        self.pointers.push(pointer);
+        Val::Pointer(self.pointers.len() as u32 - 1)
+    }
+
+    /// The leaves of a value. This gives a pointer an address.
+    #[inline]
+    pub(super) fn leaves_of(&mut self, value: Val) -> Result<Values> {
+        match value {
+            Val::Leaves { start, count } => {
+                Ok(Values::from_slice(&self.leaves[start as usize..][..count as usize]))
+            }
+            Val::Pointer(index) => {
+                Ok(Values::from_slice(&[self.pointer_leaf(self.pointers[index as usize])?]))
+            }
+            Val::Handle(_) => Err(Problem::unsupported("a sampler that is chosen at run time")),
+        }
+    }
+
+    #[inline]
+    pub(super) fn operand(&mut self, id: Id) -> Result<Values> {
+        let value = self.get(id)?.1;
+        self.leaves_of(value)
+    }
+
+    pub(super) fn scalar(&mut self, id: Id) -> Result<Value> {
+        match self.operand(id)?[..] {
+            [value] => Ok(value),
+            _ => fail!("%{id} is not a scalar"),
+        }
+    }
+
+    /// An operand that must be a constant, such as a scope.
+    pub(super) fn literal(&mut self, id: Id) -> Result<u32> {
+        let value = self.scalar(id)?;
+        match self.e.bits_of(value) {
+            Some(bits) => Ok(bits as u32),
+            None => {
+                Err(Problem::unsupported(format_args!("an operand %{id} that is not constant")))
+            }
+        }
+    }
+
+    pub(super) fn pointer(&mut self, id: Id) -> Result<Pointer> {
+        match self.get(id)?.1 {
+            Val::Pointer(index) => Ok(self.pointers[index as usize]),
+            _ => fail!("%{id} is not a pointer"),
+        }
+    }
+
+    /// The first `N` operands, all of one length. A scalar is repeated to that length.
+    #[inline]
+    pub(super) fn operands<const N: usize>(&mut self, args: &[Id]) -> Result<[Values; N]> {
+        let mut operands: [Values; N] = std::array::from_fn(|_| Values::new());
+        for (operand, id) in operands.iter_mut().zip(take::<N>(args)?) {
+            *operand = self.operand(id)?;
+        }
+        let count = operands.iter().map(Values::len).max().unwrap_or(0);
+        for operand in operands.iter_mut().filter(|operand| operand.len() != count) {
+            well_typed(operand.len() == 1)?;
+            operand.resize(count, operand[0]);
+        }
+        well_typed(count != 0)?;
+        Ok(operands)
+    }
+
+    /// Applies `rule` to each component of the first `N` operands.
+    #[inline]
+    pub(super) fn map<const N: usize>(
+        &mut self,
+        operation: Operation,
+        rule: impl Fn([Value; N]) -> Value,
+    ) -> Result<Val> {
+        let operands = self.operands::<N>(operation.args)?;
+        let (start, count) = (self.leaves.len() as u32, operands[0].len());
+        self.leaves.extend(
+            (0..count).map(|index| rule(std::array::from_fn(|operand| operands[operand][index]))),
+        );
+        Ok(Val::Leaves { start, count: count as u32 })
+    }
+
+    /// Like [`Self::map`], for a result that is a structure of two vectors.
+    pub(super) fn map_to_pair<const N: usize>(
+        &mut self,
+        operation: Operation,
+        rule: impl Fn([Value; N]) -> (Value, Value),
+    ) -> Result<(Values, Values)> {
+        let operands = self.operands::<N>(operation.args)?;
+        Ok((0..operands[0].len())
+            .map(|index| rule(std::array::from_fn(|operand| operands[operand][index])))
+            .unzip())
+    }
+
+    pub(super) fn add_pair(&mut self, (first, second): (Values, Values)) -> Val {
+        self.add(&[first, second].concat())
+    }
+}

@@ -1,0 +1,488 @@
+//! Variables: promoted to SSA where possible, else given a stack slot or local memory.
+//!
+//! A promoted variable is a row of *cells* that cover its bytes: one for each leaf of its type,
+//! and more for the padding, which a union may use.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
+use cranelift_codegen::ir::{StackSlotData, StackSlotKind, Type, Value};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use genlift_dialect::{Binding, ParamKind, Space};
+use smallvec::SmallVec;
+use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
+
+use super::entry::Setup;
+use super::pointers::{Base, Pointer};
+use super::values::Val;
+use super::{Lowerer, Operation};
+use crate::frontend::globals::{Global, GlobalRef, Home};
+use crate::frontend::problem::{Problem, Result, fail};
+use crate::frontend::reader::Id;
+use crate::frontend::types::{MatrixLayout, TypeRef, int_type};
+use crate::limits;
+
+/// A larger variable would only be spilled.
+const MAX_PROMOTED_BYTES: u32 = 4096;
+/// An index that can pick more cells than this costs more in selects than memory does.
+const MAX_SELECTED_CELLS: usize = 8;
+const SCALAR_TYPES: [Type; 7] = [I8, I16, I32, I64, F16, F32, F64];
+/// The alignment of the start of a buffer, as the drivers guarantee it.
+const BUFFER_ALIGN: u32 = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct VariableRef(u32);
+entity_impl!(VariableRef);
+
+/// The offset and type of each cell.
+type Shape = Rc<[(u32, Type)]>;
+
+#[derive(Default)]
+pub(super) struct Variables {
+    promoted: PrimaryMap<VariableRef, Promoted>,
+    cells: Vec<Cell>,
+    shapes: SecondaryMap<TypeRef, Option<Shape>>,
+    /// The variables of the calls in progress.
+    live: Vec<VariableRef>,
+    /// The SSA builder keeps a table of blocks for each of its variables, so they are reused.
+    free: [Vec<cranelift_frontend::Variable>; SCALAR_TYPES.len()],
+    zeros: [Option<Value>; SCALAR_TYPES.len()],
+    pub declared: usize,
+    pub accesses: usize,
+}
+
+struct Promoted {
+    id: Id,
+    shape: Shape,
+    first_cell: usize,
+    has_escaped: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Cell {
+    ssa: cranelift_frontend::Variable,
+    content: Content,
+}
+
+#[derive(Clone, Copy)]
+enum Content {
+    Untouched,
+    /// A scalar, which the SSA builder tracks.
+    Scalar,
+    /// A handle, or a pointer into a promoted variable. It is the only thing ever stored here, so
+    /// every load gives it, whatever the control flow.
+    Symbol(Val),
+}
+
+impl Variables {
+    pub fn live_count(&self) -> usize {
+        self.live.len()
+    }
+
+    /// Ends the life of the variables declared since there were `count`.
+    pub fn release(&mut self, count: usize) {
+        for variable in self.live.drain(count..) {
+            let Promoted { shape, first_cell, .. } = &self.promoted[variable];
+            for (&(_, ty), cell) in shape.iter().zip(&self.cells[*first_cell..]) {
+                self.free[type_index(ty)].push(cell.ssa);
+            }
+        }
+    }
+
+    pub fn shape(&self, variable: VariableRef) -> Shape {
+        self.promoted[variable].shape.clone()
+    }
+
+    /// The cells that overlap `size` bytes at `offset`.
+    pub fn overlapping(&self, variable: VariableRef, offset: i64, size: u32) -> Range<usize> {
+        let shape = &self.promoted[variable].shape;
+        let first = shape.partition_point(|&(start, ty)| i64::from(start + ty.bytes()) <= offset);
+        let end = offset.saturating_add(size.into());
+        first
+            ..first
+                + shape[first..].iter().take_while(|&&(start, _)| i64::from(start) < end).count()
+    }
+
+    fn cell(&mut self, variable: VariableRef, index: usize) -> &mut Cell {
+        self.accesses += 1;
+        &mut self.cells[self.promoted[variable].first_cell + index]
+    }
+
+    /// The cell that is exactly the pointer-sized scalar at `pointer`.
+    fn symbol_cell(&mut self, pointer: Pointer) -> Option<&mut Cell> {
+        let (Base::Variable(variable), None) = (pointer.base, pointer.dynamic) else { return None };
+        let index = self.overlapping(variable, pointer.offset, I64.bytes()).next()?;
+        let (start, ty) = self.promoted[variable].shape[index];
+        (i64::from(start) == pointer.offset && ty == I64).then(|| self.cell(variable, index))
+    }
+
+    /// The handle or symbolic pointer that is stored at `pointer`.
+    pub fn symbol_at(&mut self, pointer: Pointer) -> Option<Val> {
+        match self.symbol_cell(pointer)?.content {
+            Content::Symbol(symbol) => Some(symbol),
+            _ => None,
+        }
+    }
+}
+
+fn type_index(ty: Type) -> usize {
+    SCALAR_TYPES.iter().position(|&scalar| scalar == ty).unwrap_or(0)
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn zero_of(&mut self, ty: Type) -> Value {
+        *self.variables.zeros[type_index(ty)].get_or_insert_with(|| self.e.shared_constant(ty, 0))
+    }
+
+    pub(super) fn local_variable(&mut self, operation: Operation) -> Result<Val> {
+        let pointer = self.frame_variable(operation.id, self.module.pointee(operation.ty)?)?;
+        if let Some(&initializer) = operation.args.get(1) {
+            let value = self.get(initializer)?.1;
+            self.store(pointer, value, 1)?;
+        }
+        Ok(self.add_pointer(pointer))
+    }
+
+    /// A variable that lives until the call at hand returns.
+    pub(super) fn frame_variable(
+        &mut self,
+        id: Id,
+        target: (StorageClass, TypeRef),
+    ) -> Result<Pointer> {
+        let pointer = self.private_variable(id, target, true)?;
+        if let Base::Variable(variable) = pointer.base {
+            self.variables.live.push(variable);
+            // Without a definition, a read would search every block back to the entry.
+            for (index, &(_, ty)) in self.variables.shape(variable).iter().enumerate() {
+                let zero = self.zero_of(ty);
+                self.e.builder().def_var(self.variables.cell(variable, index).ssa, zero);
+            }
+        }
+        Ok(pointer)
+    }
+
+    /// A callee gets its own copy of what a `ByVal` parameter points to.
+    pub(super) fn copy_if_by_value(&mut self, param: Id, arg: Val) -> Result<Val> {
+        let Val::Pointer(index) = arg else { return Ok(arg) };
+        if !self.is_by_value(param) {
+            return Ok(arg);
+        }
+        let source = self.pointers[index as usize];
+        let copy = self.frame_variable(param, (source.class, source.pointee))?;
+        self.copy_bytes(copy, source, self.ty(source.pointee).size, 1)?;
+        Ok(self.add_pointer(copy))
+    }
+
+    fn is_by_value(&self, param: Id) -> bool {
+        let by_value = (Decoration::FuncParamAttr, &[FunctionParameterAttribute::ByVal as u32][..]);
+        self.module.is_kernel
+            && self
+                .module
+                .annotated(param)
+                .all()
+                .any(|(_, kind, operands)| (kind, operands) == by_value)
+    }
+
+    fn private_variable(
+        &mut self,
+        id: Id,
+        target: (StorageClass, TypeRef),
+        reuse: bool,
+    ) -> Result<Pointer> {
+        let ty = self.ty(target.1);
+        let is_small = ty.size.max(ty.leaves) <= MAX_PROMOTED_BYTES;
+        if is_small && !self.in_memory.all && !self.in_memory.ids.contains(&id) {
+            let (shape, first_cell) = (self.shape_of(target.1)?, self.variables.cells.len());
+            for &(_, ty) in shape.iter() {
+                let recycled = if reuse { self.variables.free[type_index(ty)].pop() } else { None };
+                self.variables.declared += usize::from(recycled.is_none());
+                let ssa = recycled.unwrap_or_else(|| self.e.builder().declare_var(ty));
+                self.variables.cells.push(Cell { ssa, content: Content::Untouched });
+            }
+            let variable = self.variables.promoted.push(Promoted {
+                id,
+                shape,
+                first_cell,
+                has_escaped: false,
+            });
+            return Ok(Pointer::new(Base::Variable(variable), target, MAX_PROMOTED_BYTES));
+        }
+        // Nothing is recursive, so every inlined copy of a variable can have the same slot.
+        let align = self.module.alignment(id, target.1);
+        let slot = *self.stack_slots.entry(id).or_insert_with(|| {
+            self.private_bytes += u64::from(ty.size);
+            let data = StackSlotData::new(
+                StackSlotKind::ExplicitSlot,
+                ty.size.max(1),
+                align.trailing_zeros() as u8,
+            );
+            self.e.builder().create_sized_stack_slot(data)
+        });
+        if self.private_bytes > limits::PRIVATE_BYTES {
+            return Err(Problem::limit(
+                "the size in bytes of private memory",
+                limits::PRIVATE_BYTES,
+            ));
+        }
+        Ok(Pointer::new(Base::Stack(slot), target, align))
+    }
+
+    fn shape_of(&mut self, ty: TypeRef) -> Result<Shape> {
+        if let Some(shape) = &self.variables.shapes[ty] {
+            return Ok(shape.clone());
+        }
+        let (size, mut leaves) =
+            (self.ty(ty).size, self.module.leaves(ty, MatrixLayout::default())?);
+        leaves.retain(|leaf| leaf.0 < size);
+        leaves.sort_by_key(|leaf| leaf.0);
+        let (mut cells, mut end) = (Vec::with_capacity(leaves.len()), 0);
+        for (offset, leaf) in
+            leaves.into_iter().map(|(offset, leaf)| (offset, Some(leaf))).chain([(size, None)])
+        {
+            while end < offset {
+                let padding = int_type(1 << (end | 4).trailing_zeros().min((offset - end).ilog2()));
+                cells.push((end, padding));
+                end += padding.bytes();
+            }
+            if let Some(leaf) = leaf.filter(|_| end == offset) {
+                cells.push((offset, leaf));
+                end += leaf.bytes();
+            }
+        }
+        Ok(self.variables.shapes[ty].insert(cells.into()).clone())
+    }
+
+    /// A pointer to a module-scope variable. It holds no CLIF value, so any block can use it.
+    pub(super) fn global_variable(&mut self, global: GlobalRef) -> Result<Pointer> {
+        let Global { id, ty, pointee, initializer, home } = self.module.variables[global];
+        let (target, annotated) = (self.module.pointee(ty)?, self.module.annotated(id));
+        let align = self.module.alignment(id, pointee);
+        let mut pointer = match home {
+            Home::Data(section, offset) => {
+                Pointer::new(Base::Data(section), target, align.min(64)).offset(offset.into())
+            }
+            Home::Buffer { first, count: Some(count) } => {
+                Pointer::new(Base::Buffers { first, count }, target, BUFFER_ALIGN)
+            }
+            Home::Buffer { first, count: None } => Pointer::new(
+                Base::Memory(self.buffer_space(Binding::Direct(first))),
+                target,
+                BUFFER_ALIGN,
+            ),
+            Home::Workgroup => {
+                let size = self.ty(pointee).size.next_multiple_of(4);
+                let start = self.allocate_local(size, align)?;
+                self.setup.extend(initializer.map(|_| Setup::ZeroLocal(start..start + size)));
+                Pointer::new(Base::Memory(Space::Local), target, align).offset(start.into())
+            }
+            Home::Private | Home::BuiltIn(_) | Home::PushConstants => {
+                let pointer = self.private_variable(id, target, false)?;
+                self.setup.extend(match home {
+                    Home::BuiltIn(built_in) => Some(Setup::BuiltIn(pointer, built_in)),
+                    Home::PushConstants => Some(Setup::PushConstants(pointer)),
+                    _ => initializer.map(|constant| Setup::Initialize(pointer, constant)),
+                });
+                pointer
+            }
+            Home::Imported => {
+                fail!("variable {} is imported, and nothing defines it", annotated.label())
+            }
+            Home::Unsupported(class) => {
+                return Err(Problem::unsupported(format_args!(
+                    "the {class:?} variable {}",
+                    annotated.label()
+                )));
+            }
+        };
+        pointer.volatile =
+            annotated.has(Decoration::Volatile) || annotated.has(Decoration::Coherent);
+        Ok(pointer)
+    }
+
+    pub(super) fn allocate_local(&mut self, size: u32, align: u32) -> Result<u32> {
+        let start = self.interface.local_bytes.next_multiple_of(align);
+        if u64::from(start) + u64::from(size) > limits::LOCAL_BYTES {
+            return Err(Problem::limit("the size in bytes of local memory", limits::LOCAL_BYTES));
+        }
+        self.interface.local_bytes = start + size;
+        Ok(start)
+    }
+
+    pub(super) fn buffer_space(&self, binding: Binding) -> Space {
+        let kind = binding
+            .params()
+            .next()
+            .and_then(|first| self.module.resources.get(first.index()))
+            .map(|param| param.kind);
+        if let Some(ParamKind::Uniform(_)) = kind {
+            Space::Uniform(binding)
+        } else {
+            Space::Storage(binding)
+        }
+    }
+
+    /// Notes that `variable` needs an address, and so does all that it points to.
+    pub(super) fn escape(&mut self, variable: VariableRef) {
+        let mut pending = vec![variable];
+        while let Some(variable) = pending.pop() {
+            let promoted = &mut self.variables.promoted[variable];
+            if std::mem::replace(&mut promoted.has_escaped, true) {
+                continue;
+            }
+            self.escaped.push(promoted.id);
+            for cell in &self.variables.cells[promoted.first_cell..][..promoted.shape.len()] {
+                if let Content::Symbol(Val::Pointer(index)) = cell.content
+                    && let Base::Variable(target) = self.pointers[index as usize].base
+                {
+                    pending.push(target);
+                }
+            }
+        }
+    }
+
+    /// Stores `symbol` at `pointer` without giving it an address, if that is possible.
+    pub(super) fn store_symbol(&mut self, pointer: Pointer, symbol: Val) -> bool {
+        let identity = |symbol| match symbol {
+            Val::Pointer(index) => match self.pointers[index as usize] {
+                Pointer { base: Base::Variable(variable), dynamic: None, offset, .. } => {
+                    Some((Some(variable), offset))
+                }
+                _ => None,
+            },
+            Val::Handle(param) => Some((None, param.0.into())),
+            Val::Leaves { .. } => None,
+        };
+        let Some(cell) = identity(symbol).and_then(|_| self.variables.symbol_cell(pointer)) else {
+            return false;
+        };
+        match cell.content {
+            Content::Untouched => {
+                cell.content = Content::Symbol(symbol);
+                true
+            }
+            Content::Symbol(held) => identity(held) == identity(symbol),
+            Content::Scalar => false,
+        }
+    }
+
+    /// The SSA variable of a cell that is used as a scalar.
+    #[inline]
+    fn scalar_cell(
+        &mut self,
+        variable: VariableRef,
+        index: usize,
+    ) -> Result<cranelift_frontend::Variable> {
+        let cell = self.variables.cell(variable, index);
+        let (ssa, content) = (cell.ssa, std::mem::replace(&mut cell.content, Content::Scalar));
+        if let Content::Symbol(symbol) = content {
+            self.leaves_of(symbol)?;
+        }
+        Ok(ssa)
+    }
+
+    /// Reads a `ty` from a promoted variable. Bytes outside it are zero.
+    fn read_at(&mut self, variable: VariableRef, offset: i64, ty: Type) -> Result<Value> {
+        let (e, mut result) = (self.e, None);
+        for index in self.variables.overlapping(variable, offset, ty.bytes()) {
+            let (start, cell_type) = self.variables.promoted[variable].shape[index];
+            let ssa = self.scalar_cell(variable, index)?;
+            let (value, distance) = (e.builder().use_var(ssa), i64::from(start) - offset);
+            if distance == 0 && cell_type.bytes() == ty.bytes() {
+                return Ok(e.bitcast(ty, value));
+            }
+            let part = e.shift_bytes(ty.as_int(), value, distance);
+            result = Some(result.map_or(part, |low| e.or(low, part)));
+        }
+        Ok(result.map_or_else(|| self.zero_of(ty), |bits| e.bitcast(ty, bits)))
+    }
+
+    fn write_at(&mut self, variable: VariableRef, offset: i64, value: Value) -> Result<()> {
+        let (e, size) = (self.e, self.e.ty(value).bytes());
+        for index in self.variables.overlapping(variable, offset, size) {
+            let (start, ty) = self.variables.promoted[variable].shape[index];
+            let (ssa, distance) = (self.scalar_cell(variable, index)?, offset - i64::from(start));
+            let mut new = if distance == 0 && size == ty.bytes() {
+                value
+            } else {
+                e.shift_bytes(ty.as_int(), value, distance)
+            };
+            let outside = |byte: &i64| !(distance..distance + i64::from(size)).contains(byte);
+            let kept = (0..ty.bytes().into())
+                .filter(outside)
+                .fold(0, |mask, byte| mask | 0xff << (byte * 8));
+            if kept != 0 {
+                let old = e.builder().use_var(ssa);
+                new = e.or(new, e.and(e.as_int(old), e.int(new, kept)));
+            }
+            let new = e.bitcast(ty, new);
+            e.builder().def_var(ssa, new);
+        }
+        Ok(())
+    }
+
+    /// The values of `pointer.dynamic` for which `size` bytes at `offset` lie within the variable.
+    /// If there are too many, the variable escapes.
+    fn choices(
+        &mut self,
+        variable: VariableRef,
+        pointer: Pointer,
+        offset: i64,
+        size: u32,
+    ) -> SmallVec<[i64; 8]> {
+        let end = self.variables.promoted[variable]
+            .shape
+            .last()
+            .map_or(0, |&(start, ty)| start + ty.bytes());
+        let starts = (offset.rem_euclid(pointer.align.into())..=i64::from(end) - i64::from(size))
+            .step_by(pointer.align as usize);
+        // A library routine has no memory to escape to.
+        if starts.clone().count() > MAX_SELECTED_CELLS && !self.is_library {
+            self.escape(variable);
+            return SmallVec::new();
+        }
+        starts.map(|start| start.wrapping_sub(offset)).collect()
+    }
+
+    /// Reads the `ty` that lies `offset` bytes after `pointer`.
+    pub(super) fn read_variable(
+        &mut self,
+        variable: VariableRef,
+        pointer: Pointer,
+        offset: u32,
+        ty: Type,
+    ) -> Result<Value> {
+        let (e, offset) = (self.e, pointer.offset.wrapping_add(offset.into()));
+        let Some(dynamic) = pointer.dynamic else { return self.read_at(variable, offset, ty) };
+        let mut result = None;
+        for choice in self.choices(variable, pointer, offset, ty.bytes()) {
+            let value = self.read_at(variable, offset.wrapping_add(choice), ty)?;
+            result = Some(result.map_or(value, |other| {
+                e.select(e.eq(dynamic, e.int(dynamic, choice)), value, other)
+            }));
+        }
+        // Not a constant: a branch on it must not hide what else escapes.
+        Ok(result.unwrap_or_else(|| e.bitcast(ty, e.resize(ty.as_int(), dynamic))))
+    }
+
+    pub(super) fn write_variable(
+        &mut self,
+        variable: VariableRef,
+        pointer: Pointer,
+        offset: u32,
+        value: Value,
+    ) -> Result<()> {
+        let (e, offset) = (self.e, pointer.offset.wrapping_add(offset.into()));
+        let Some(dynamic) = pointer.dynamic else { return self.write_at(variable, offset, value) };
+        for choice in self.choices(variable, pointer, offset, e.ty(value).bytes()) {
+            let place = offset.wrapping_add(choice);
+            let old = self.read_at(variable, place, e.ty(value))?;
+            self.write_at(
+                variable,
+                place,
+                e.select(e.eq(dynamic, e.int(dynamic, choice)), value, old),
+            )?;
+        }
+        Ok(())
+    }
+}

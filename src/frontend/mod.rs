@@ -1,0 +1,43 @@
+//! SPIR-V, in both its flavours, to the dialect's CLIF.
+//!
+//! [`Spirv::parse`] indexes a module and declares what is at module scope. [`Session`] then lowers
+//! one entry point at a time, and decodes only the functions that it reaches. No input makes
+//! either panic, and what comes out always passes the dialect's verifier.
+
+mod annotations;
+mod cfg;
+mod constants;
+mod fold;
+mod globals;
+mod lower;
+mod module;
+mod problem;
+mod reader;
+mod support;
+mod types;
+#[cfg(feature = "wgsl")]
+pub(crate) mod wgsl;
+
+use genlift_dialect::{Input, Program, Section};
+pub(crate) use lower::Session;
+pub(crate) use module::{FunctionRef, Spirv};
+use problem::Problem;
+pub(crate) use reader::{has_magic, words};
+
+impl Spirv {
+    /// Lowers the entry points called `only`, or all of them.
+    pub(crate) fn lower(&self, only: Option<&str>) -> Result<Program, Problem> {
+        let mut session = Session::new(self);
+        let entries =
+            self.entries.iter().filter(|entry| only.is_none_or(|name| name == entry.name));
+        let kernels = entries.map(|entry| session.kernel(entry)).collect::<Result<Vec<_>, _>>()?;
+        let mut data = self.data.clone();
+        if kernels
+            .iter()
+            .any(|kernel| kernel.interface.inputs.contains(&Input::Data(Section::Strings)))
+        {
+            data.strings.clone_from(&data.constant);
+        }
+        Ok(Program::new(kernels, data))
+    }
+}

@@ -1,0 +1,298 @@
+//! One pass over a module, which declares everything at module scope and finds the functions.
+
+use std::sync::{Arc, OnceLock};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use genlift_dialect::{Data, Param};
+use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op};
+
+use super::annotations::{Annotated, Annotations};
+use super::cfg::Cfg;
+use super::constants::{ConstRef, Constant};
+use super::globals::{Global, GlobalRef};
+use super::problem::{Problem, Result, fail};
+use super::reader::{HEADER_WORDS, Header, Id, Inst, enumerant, split, string, take};
+use super::support;
+use super::types::{Type, TypeRef};
+use crate::Specialization;
+
+/// naga's number in the Khronos registry of generators, which it writes in the wrong half.
+const NAGA: [u32; 2] = [28, 28 << 16];
+
+/// An indexed and specialised module. Function bodies stay undecoded until a kernel needs them.
+pub(crate) struct Spirv {
+    pub words: Arc<[u32]>,
+    /// OpenCL's flavour, not Vulkan's.
+    pub is_kernel: bool,
+    /// The module was WGSL, whose buffer indices must stay within their arrays.
+    pub is_robust: bool,
+    defs: Vec<Def>,
+    annotations: Annotations,
+    pub types: PrimaryMap<TypeRef, Type>,
+    pub constants: PrimaryMap<ConstRef, Constant>,
+    pub(super) constant_parts: usize,
+    pub variables: PrimaryMap<GlobalRef, Global>,
+    pub functions: PrimaryMap<FunctionRef, Function>,
+    pub entries: Vec<EntryPoint>,
+    pub data: Data,
+    /// The parameters of every shader entry point.
+    pub resources: Vec<Param>,
+    /// The constant decorated `WorkgroupSize`, which overrides execution modes.
+    pub workgroup_size: Option<ConstRef>,
+    /// The ids and names by which constants can be specialised.
+    pub specialization_keys: Vec<String>,
+    /// The positions of the `OpExecutionMode`s, sorted by their function's id.
+    modes: Vec<(Id, usize)>,
+    /// The `kernel_arg_type.KERNEL.TYPE,TYPE,` strings that LLVM's translator leaves, sorted.
+    argument_types: Vec<String>,
+}
+
+/// What a module-scope id names.
+#[derive(Clone, Copy)]
+pub(crate) enum Def {
+    Undefined,
+    Type(TypeRef),
+    Constant(ConstRef),
+    Variable(GlobalRef),
+    Function(FunctionRef),
+    Set(InstructionSet),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum InstructionSet {
+    OpenCl,
+    Glsl,
+    /// Debug information and the like.
+    Ignored,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct FunctionRef(u32);
+entity_impl!(FunctionRef);
+
+pub(crate) struct Function {
+    pub id: Id,
+    pub result: TypeRef,
+    /// The position of its `OpFunction`.
+    pub position: usize,
+    pub cfg: OnceLock<Result<Cfg>>,
+}
+
+pub(crate) struct EntryPoint {
+    pub name: String,
+    pub model: ExecutionModel,
+    pub function: Id,
+    /// The position of its `OpEntryPoint`.
+    pub position: usize,
+}
+
+impl Spirv {
+    pub fn parse(words: Arc<[u32]>, specialization: &Specialization) -> Result<Self> {
+        let header = Header::read(&words)?;
+        let mut module = Self {
+            words: words.clone(),
+            is_kernel: false,
+            is_robust: NAGA.contains(&header.generator),
+            defs: vec![Def::Undefined; header.bound as usize],
+            annotations: Annotations::new(header.bound),
+            types: PrimaryMap::new(),
+            constants: PrimaryMap::new(),
+            constant_parts: 0,
+            variables: PrimaryMap::new(),
+            functions: PrimaryMap::new(),
+            entries: Vec::new(),
+            data: Data::default(),
+            resources: Vec::new(),
+            workgroup_size: None,
+            specialization_keys: Vec::new(),
+            modes: Vec::new(),
+            argument_types: Vec::new(),
+        };
+        let mut position = HEADER_WORDS;
+        while position < words.len() {
+            let inst = Inst::read(&words, position)?;
+            position = match inst.op {
+                Op::Function => module.declare_function(inst),
+                _ => module.declare(inst, specialization).map(|()| inst.end()),
+            }
+            .map_err(|problem| problem.at(inst))?;
+        }
+        module.modes.sort_unstable();
+        module.argument_types.sort_unstable();
+        module.data.pointers.sort_unstable_by_key(|pointer| (pointer.section, pointer.offset));
+        module.bind_resources()?;
+        Ok(module)
+    }
+
+    fn declare(&mut self, inst: Inst, specialization: &Specialization) -> Result<()> {
+        match inst.op {
+            Op::Capability => {
+                let capability = enumerant(take::<1>(inst.operands)?[0], Capability::from_u32)?;
+                if !support::CAPABILITIES.contains(&capability) {
+                    return Err(Problem::unsupported(format_args!("capability {capability:?}")));
+                }
+                self.is_kernel |= capability == Capability::Kernel;
+            }
+            Op::Extension => {
+                let name = string(inst.operands);
+                if !support::EXTENSIONS.contains(&name.as_str()) {
+                    return Err(Problem::unsupported(format_args!("extension {name}")));
+                }
+            }
+            Op::ExtInstImport => {
+                let ([id], name) = split(inst.operands)?;
+                self.define(id, Def::Set(InstructionSet::named(&string(name))?))?;
+            }
+            Op::MemoryModel
+                if inst.operands.first() == Some(&(AddressingModel::Physical32 as u32)) =>
+            {
+                fail!("32-bit addressing is not supported: compile for spir64");
+            }
+            Op::EntryPoint => {
+                let ([model, function], name) = split(inst.operands)?;
+                let model = enumerant(model, ExecutionModel::from_u32)?;
+                self.entries.push(EntryPoint {
+                    name: string(name),
+                    model,
+                    function,
+                    position: inst.position,
+                });
+            }
+            Op::ExecutionMode | Op::ExecutionModeId => {
+                self.modes.push((take::<2>(inst.operands)?[0], inst.position))
+            }
+            Op::String => {
+                let text = string(split::<1>(inst.operands)?.1);
+                self.argument_types.extend(text.strip_prefix("kernel_arg_type.").map(String::from));
+            }
+            Op::Variable => self.declare_global(inst)?,
+            Op::Undef => self.declare_constant(inst, specialization)?,
+            Op::MemoryModel
+            | Op::Nop
+            | Op::DecorationGroup
+            | Op::Line
+            | Op::NoLine
+            | Op::ModuleProcessed => {}
+            Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {
+                let [_, _, set] = take(inst.operands)?;
+                if !matches!(self.def(set), Def::Set(InstructionSet::Ignored)) {
+                    fail!("this instruction belongs in a function");
+                }
+            }
+            Op::Name | Op::DecorateId | Op::DecorateString | Op::MemberDecorateString => {
+                self.annotations.record(inst)?
+            }
+            Op::TypeForwardPointer => self.declare_type(inst)?,
+            op if op.is_annotation() => self.annotations.record(inst)?,
+            op if op.is_type() => self.declare_type(inst)?,
+            op if op.is_constant() => self.declare_constant(inst, specialization)?,
+            op if op.is_debug() => {}
+            _ => return Err(Problem::unsupported("this instruction, outside a function,")),
+        }
+        Ok(())
+    }
+
+    /// Returns the position after the function.
+    fn declare_function(&mut self, inst: Inst) -> Result<usize> {
+        let [result, id] = take(inst.operands)?;
+        let function = Function {
+            id,
+            result: self.type_of(result)?,
+            position: inst.position,
+            cfg: OnceLock::new(),
+        };
+        let function = self.functions.push(function);
+        self.define(id, Def::Function(function))?;
+        let mut position = inst.end();
+        while let Some(&word) = self.words.get(position) {
+            if word >> 16 == 0 {
+                return Inst::read(&self.words, position).map(Inst::end);
+            }
+            position += (word >> 16) as usize;
+            if word & 0xffff == Op::FunctionEnd as u32 {
+                return Ok(position);
+            }
+        }
+        fail!("the module ends inside function {}", self.annotated(id).label())
+    }
+
+    pub(super) fn define(&mut self, id: Id, def: Def) -> Result<()> {
+        match self.defs.get_mut(id as usize) {
+            Some(slot @ Def::Undefined) if id != 0 => *slot = def,
+            Some(_) if id != 0 => fail!("%{id} is defined twice"),
+            _ => fail!("%{id} is outside the id bound"),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn def(&self, id: Id) -> Def {
+        self.defs.get(id as usize).copied().unwrap_or(Def::Undefined)
+    }
+
+    pub fn bound(&self) -> usize {
+        self.defs.len()
+    }
+
+    #[inline]
+    pub fn type_of(&self, id: Id) -> Result<TypeRef> {
+        match self.def(id) {
+            Def::Type(ty) => Ok(ty),
+            _ => fail!("%{id} is not a type"),
+        }
+    }
+
+    pub fn function_of(&self, id: Id) -> Result<FunctionRef> {
+        match self.def(id) {
+            Def::Function(function) => Ok(function),
+            _ => fail!("%{id} is not a function"),
+        }
+    }
+
+    pub fn annotated(&self, id: Id) -> Annotated<'_> {
+        self.annotations.of(id, &self.words)
+    }
+
+    pub fn forbids_contraction(&self) -> bool {
+        self.annotations.no_contraction
+    }
+
+    /// An entry point's execution modes, with their instructions and operands.
+    pub fn modes(
+        &self,
+        entry: &EntryPoint,
+    ) -> impl Iterator<Item = (Inst<'_>, ExecutionMode, &[u32])> {
+        let (function, first) =
+            (entry.function, self.modes.partition_point(|&(id, _)| id < entry.function));
+        self.modes[first..].iter().take_while(move |&&(id, _)| id == function).filter_map(
+            |&(_, position)| {
+                let inst = Inst::read(&self.words, position).ok()?;
+                let ([_, mode], operands) = split(inst.operands).ok()?;
+                Some((inst, ExecutionMode::from_u32(mode)?, operands))
+            },
+        )
+    }
+
+    /// The source's names for the types of a kernel's parameters, if the module has them.
+    pub fn argument_types(&self, kernel: &str) -> impl Iterator<Item = &str> {
+        let prefix = format!("{kernel}.");
+        let found =
+            self.argument_types.get(self.argument_types.partition_point(|text| *text < prefix));
+        found
+            .and_then(|text| text.strip_prefix(&prefix))
+            .into_iter()
+            .flat_map(|list| list.split_terminator(','))
+    }
+}
+
+impl InstructionSet {
+    fn named(name: &str) -> Result<Self> {
+        match name {
+            "OpenCL.std" => Ok(Self::OpenCl),
+            "GLSL.std.450" => Ok(Self::Glsl),
+            "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug" => Ok(Self::Ignored),
+            _ if name.starts_with("NonSemantic.") => Ok(Self::Ignored),
+            _ => Err(Problem::unsupported(format_args!("instruction set {name}"))),
+        }
+    }
+}

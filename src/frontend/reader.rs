@@ -1,0 +1,124 @@
+//! The word stream: header, instructions and literal operands.
+
+use spirv::Op;
+
+use super::problem::{Problem, Result, fail};
+use crate::limits;
+
+/// A SPIR-V id.
+pub(crate) type Id = u32;
+
+pub(crate) const HEADER_WORDS: usize = 5;
+const NEWEST_VERSION: u32 = 0x0001_0600;
+
+/// Whether `bytes` begin with SPIR-V's magic number, in either byte order.
+pub(crate) fn has_magic(bytes: &[u8]) -> bool {
+    [spirv::MAGIC_NUMBER.to_le_bytes(), spirv::MAGIC_NUMBER.to_be_bytes()]
+        .iter()
+        .any(|magic| bytes.starts_with(magic))
+}
+
+/// The words of a module in either byte order.
+pub(crate) fn words(bytes: &[u8]) -> Result<Vec<u32>> {
+    if !has_magic(bytes) {
+        fail!("not SPIR-V: the magic number is missing");
+    }
+    if bytes.len() > limits::MODULE_BYTES {
+        return Err(Problem::limit("the module's size in bytes", limits::MODULE_BYTES));
+    }
+    let (words, []) = bytes.as_chunks::<4>() else {
+        fail!("the module is cut short: its {} bytes are not a whole number of words", bytes.len());
+    };
+    let mut words: Vec<_> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    if words[0] != spirv::MAGIC_NUMBER {
+        words.iter_mut().for_each(|word| *word = word.swap_bytes());
+    }
+    Ok(words)
+}
+
+pub(crate) struct Header {
+    /// Names the tool that wrote the module.
+    pub generator: u32,
+    pub bound: u32,
+}
+
+impl Header {
+    pub fn read(words: &[u32]) -> Result<Self> {
+        let &[_, version, generator, bound, _, ..] = words else {
+            fail!("the header is cut short")
+        };
+        if version > NEWEST_VERSION {
+            let [_, major, minor, _] = version.to_be_bytes();
+            return Err(Problem::unsupported(format_args!("SPIR-V {major}.{minor}")));
+        }
+        if bound > limits::ID_BOUND {
+            return Err(Problem::limit(&format!("the id bound {bound}"), limits::ID_BOUND));
+        }
+        Ok(Self { generator, bound })
+    }
+}
+
+/// One instruction.
+#[derive(Clone, Copy)]
+pub(crate) struct Inst<'m> {
+    pub op: Op,
+    pub operands: &'m [u32],
+    /// The index of its first word.
+    pub position: usize,
+}
+
+impl<'m> Inst<'m> {
+    #[inline]
+    pub fn read(words: &'m [u32], position: usize) -> Result<Self> {
+        let first = words.get(position).copied().unwrap_or(0);
+        let operands = words.get(position + 1..position + (first >> 16) as usize);
+        match (Op::from_u32(first & 0xffff), operands) {
+            (Some(op), Some(operands)) => Ok(Self { op, operands, position }),
+            (Some(op), None) => Err(Problem::new("the instruction is cut short").at(Self {
+                op,
+                operands: &[],
+                position,
+            })),
+            (None, _) => fail!("unknown opcode {} at byte {:#x}", first & 0xffff, position * 4),
+        }
+    }
+
+    /// The position of the next instruction.
+    pub fn end(self) -> usize {
+        self.position + 1 + self.operands.len()
+    }
+}
+
+/// The first `N` operands.
+#[inline]
+pub(crate) fn take<const N: usize>(operands: &[u32]) -> Result<[u32; N]> {
+    Ok(split(operands)?.0)
+}
+
+/// The first `N` operands, and the rest.
+#[inline]
+pub(crate) fn split<const N: usize>(operands: &[u32]) -> Result<([u32; N], &[u32])> {
+    match operands.split_first_chunk() {
+        Some((&first, rest)) => Ok((first, rest)),
+        None => fail!("an operand is missing"),
+    }
+}
+
+/// The literal string that starts `operands`.
+pub(crate) fn string(operands: &[u32]) -> String {
+    let bytes: Vec<_> =
+        operands.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+/// A literal number of one or two words.
+pub(crate) fn number(words: &[u32]) -> u64 {
+    words.iter().take(2).rev().fold(0, |high, &low| high << 32 | u64::from(low))
+}
+
+/// Decodes an enumerant with its type's `from_u32`.
+pub(crate) fn enumerant<T>(word: u32, decode: fn(u32) -> Option<T>) -> Result<T> {
+    let kind = || std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+    decode(word).ok_or_else(|| Problem::new(format_args!("unknown {} {word}", kind())))
+}

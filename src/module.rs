@@ -1,0 +1,125 @@
+use std::sync::Arc;
+
+use genlift_dialect::Program;
+
+use crate::frontend::{self, Spirv};
+use crate::{Error, Specialization};
+
+/// A shader or a set of kernels, read once and ready to be compiled from any thread.
+///
+/// Cloning it is cheap.
+#[derive(Clone)]
+pub struct Module(Arc<Source>);
+
+enum Source {
+    Spirv(Box<Spirv>),
+    #[cfg(feature = "wgsl")]
+    Wgsl(Box<frontend::wgsl::Wgsl>),
+    Clif(Program),
+}
+
+impl Module {
+    /// Whether `bytes` begin as SPIR-V does.
+    pub fn is_spirv(bytes: &[u8]) -> bool {
+        frontend::has_magic(bytes)
+    }
+
+    /// Reads SPIR-V for OpenCL or for Vulkan, in either byte order.
+    pub fn from_spirv(bytes: &[u8]) -> Result<Self, Error> {
+        let module = Spirv::parse(frontend::words(bytes)?.into(), &Specialization::new())?;
+        Self::new(Source::Spirv(Box::new(module)))
+    }
+
+    /// Reads WGSL. `path` names the source in messages.
+    #[cfg(feature = "wgsl")]
+    pub fn from_wgsl(source: &str, path: &str) -> Result<Self, Error> {
+        Self::new(Source::Wgsl(Box::new(frontend::wgsl::Wgsl::parse(source, path)?)))
+    }
+
+    /// Reads CLIF text in the [dialect](crate::dialect).
+    #[cfg(feature = "clif")]
+    pub fn from_clif(text: &str) -> Result<Self, Error> {
+        Self::from_program(text.strip_prefix('\u{feff}').unwrap_or(text).parse()?)
+    }
+
+    /// Takes kernels that were built in the [dialect](crate::dialect), and verifies them.
+    pub fn from_program(program: Program) -> Result<Self, Error> {
+        program.verify()?;
+        Self::new(Source::Clif(program))
+    }
+
+    fn new(source: Source) -> Result<Self, Error> {
+        let module = Self(Arc::new(source));
+        if module.entry_points().is_empty() { Err(Error::NoEntryPoint) } else { Ok(module) }
+    }
+
+    /// The names of the entry points.
+    pub fn entry_points(&self) -> Vec<&str> {
+        match &*self.0 {
+            Source::Spirv(module) => {
+                module.entries.iter().map(|entry| entry.name.as_str()).collect()
+            }
+            #[cfg(feature = "wgsl")]
+            Source::Wgsl(module) => module.entry_points().collect(),
+            Source::Clif(program) => {
+                program.kernels.iter().map(|kernel| kernel.name.as_str()).collect()
+            }
+        }
+    }
+
+    /// The SPIR-V that the front end is given, unless the module is CLIF.
+    ///
+    /// A WGSL module's overrides are fixed in it. A SPIR-V module comes back as it was read.
+    #[cfg_attr(not(feature = "wgsl"), expect(unused_variables))]
+    pub fn to_spirv(&self, specialization: &Specialization) -> Result<Option<Vec<u32>>, Error> {
+        Ok(match &*self.0 {
+            Source::Spirv(module) => Some(module.words.to_vec()),
+            #[cfg(feature = "wgsl")]
+            Source::Wgsl(module) => Some(module.to_spirv(specialization, false)?),
+            Source::Clif(_) => None,
+        })
+    }
+
+    /// Translates one entry point, or all of them, to the [dialect](crate::dialect).
+    pub fn lower(
+        &self,
+        entry: Option<&str>,
+        specialization: &Specialization,
+    ) -> Result<Program, Error> {
+        if let Some(name) = entry.filter(|name| !self.entry_points().contains(name)) {
+            let known = self.entry_points().into_iter().map(String::from).collect();
+            return Err(Error::UnknownEntryPoint { name: name.into(), known });
+        }
+        match &*self.0 {
+            Source::Spirv(module) if specialization.is_empty() => Ok(module.lower(entry)?),
+            Source::Spirv(module) => {
+                check_keys(specialization, &module.specialization_keys)?;
+                // Constants decide the sizes of types, so all of module scope is declared again.
+                Ok(Spirv::parse(module.words.clone(), specialization)?.lower(entry)?)
+            }
+            #[cfg(feature = "wgsl")]
+            Source::Wgsl(module) => module.lower(entry, specialization),
+            Source::Clif(program) => {
+                check_keys(specialization, &[])?;
+                let kernels = program
+                    .kernels
+                    .iter()
+                    .filter(|kernel| entry.is_none_or(|name| name == kernel.name));
+                Ok(Program::new(kernels.cloned().collect(), program.data.clone()))
+            }
+        }
+    }
+}
+
+impl std::fmt::Debug for Module {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Module").field("entry_points", &self.entry_points()).finish_non_exhaustive()
+    }
+}
+
+fn check_keys(specialization: &Specialization, known: &[String]) -> Result<(), Error> {
+    match specialization.iter().find(|(key, _)| !known.iter().any(|name| name == key)) {
+        Some((name, _)) => Err(Error::UnknownConstant { name: name.into(), known: known.to_vec() }),
+        None => Ok(()),
+    }
+}
