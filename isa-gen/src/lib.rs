@@ -1,1 +1,97 @@
 //! genlift's back end: legal Cranelift IR to Intel GEN machine code.
+//!
+//! Cranelift's `TargetIsa` cannot be implemented from outside, so [`Isa`] stands in for it: look up
+//! a target, then compile kernels that legalisation has finished with.
+
+mod container;
+mod emit;
+mod error;
+mod flow;
+mod mir;
+mod payload;
+mod registers;
+mod schedule;
+mod scoreboard;
+mod select;
+mod uniformity;
+
+pub use error::Error;
+
+use flow::Flow;
+use genlift_dialect::{Data, Kernel, Target};
+use genlift_zebin::Zebin;
+use payload::ThreadPayload;
+use registers::{Lifetimes, RegisterFile, UniformPool};
+use uniformity::Uniformity;
+
+/// A code generator for one target.
+#[derive(Clone, Copy, Debug)]
+pub struct Isa {
+    target: Target,
+    simd: Option<u32>,
+    register_limit: Option<u32>,
+    serialize: bool,
+    check: bool,
+}
+
+impl Isa {
+    /// The code generator for `target`, with its default settings.
+    pub fn lookup(target: Target) -> Self {
+        Self { target, simd: None, register_limit: None, serialize: false, check: false }
+    }
+
+    /// Fixes the lanes in a thread at 8 or 16. By default it is 16 unless that would spill much.
+    #[must_use]
+    pub fn simd(self, lanes: Option<u32>) -> Self {
+        Self { simd: lanes, ..self }
+    }
+
+    /// Leaves the allocator only so many per-lane registers, to exercise spilling.
+    #[must_use]
+    pub fn register_limit(self, registers: Option<u32>) -> Self {
+        Self { register_limit: registers, ..self }
+    }
+
+    /// Waits for every instruction before starting the next, to rule out the scoreboard in a hunt
+    /// for a fault.
+    #[must_use]
+    pub fn serialize(self, serialize: bool) -> Self {
+        Self { serialize, ..self }
+    }
+
+    /// Runs regalloc2's checker on the allocation and the validator on every instruction.
+    #[must_use]
+    pub fn check(self, check: bool) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Compiles a legal kernel.
+    pub fn compile(&self, mut kernel: Kernel) -> Result<genlift_zebin::Kernel, Error> {
+        let payload = ThreadPayload::new(&kernel.interface, self.target)?;
+        let flow = Flow::normalize(&mut kernel.body.func);
+        let mut uniformity = Uniformity::analyze(&kernel, &flow);
+        schedule::relieve_pressure(&mut kernel.body, &flow, &uniformity);
+
+        // Values that find no room in the uniform pool become per-lane: first those, then all.
+        let (mut program, lifetimes) = loop {
+            let program = select::select(&kernel, &flow, &uniformity, &payload)?;
+            let lifetimes = Lifetimes::new(&program, &flow);
+            match UniformPool::overflow(&program, &lifetimes) {
+                homeless if homeless.is_empty() => break (program, lifetimes),
+                homeless => uniformity.demote(&kernel, &flow, &homeless)?,
+            }
+        };
+        let mut file = RegisterFile::plan(self, &kernel.interface, &payload, &program, &lifetimes)?;
+        registers::use_windows_in_place(&mut program, &file);
+        let allocation = registers::allocate(self, &program, &flow, &mut file)?;
+
+        let mut code = emit::emit(self.target, &program, &flow, &payload, &file, &allocation)?;
+        scoreboard::add_waits(&mut code, self.serialize);
+        container::kernel(self, kernel, payload, &program, &code)
+    }
+
+    /// Puts compiled kernels and their data in one program.
+    pub fn link(&self, kernels: Vec<genlift_zebin::Kernel>, data: Data) -> Result<Zebin, Error> {
+        container::program(self.target, kernels, data)
+    }
+}

@@ -1,0 +1,128 @@
+//! Encodes the code, and describes kernels and data to the driver.
+
+use crate::emit::Code;
+use crate::mir::{Half, Op, Program};
+use crate::payload::{LOCAL_ID_REGISTERS, ThreadPayload};
+use crate::{Error, Isa};
+use genlift_asm::message::LscOp;
+use genlift_asm::{GRF_BYTES, Inst, Sfid};
+use genlift_dialect::{Data, Kernel, Param, ParamKind, Section, Target};
+use genlift_zebin::{
+    AllocationType, ArgInfo, LocalIds, MemoryBuffer, MemoryUsage, Product, Relocation,
+    RelocationKind, RelocationTarget, Segment, Zebin,
+};
+
+/// Instructions are prefetched, so zeros follow the code, up to a whole cache line.
+const MIN_PADDING: usize = 128;
+const CODE_ALIGNMENT: usize = 64;
+/// The driver hands out scratch in powers of two from this size.
+const MIN_SCRATCH_BYTES: u32 = 1024;
+
+fn hardware(target: Target) -> Result<(genlift_asm::Target, Product), Error> {
+    match target {
+        Target::Dg2 => Ok((genlift_asm::Target::Dg2, Product::DG2)),
+        _ => Err(Error::Unsupported(format!("the target {target}"))),
+    }
+}
+
+pub(crate) fn instruction_set(target: Target) -> Result<genlift_asm::Target, Error> {
+    Ok(hardware(target)?.0)
+}
+
+fn segment(section: Section) -> Result<Segment, Error> {
+    match section {
+        Section::Constant => Ok(Segment::Constants),
+        Section::Global => Ok(Segment::Globals),
+        Section::Strings => Ok(Segment::Strings),
+        _ => Err(Error::Unsupported(format!("the section {section}"))),
+    }
+}
+
+pub(crate) fn kernel(
+    isa: &Isa,
+    source: Kernel,
+    payload: ThreadPayload,
+    program: &Program,
+    code: &Code,
+) -> Result<genlift_zebin::Kernel, Error> {
+    for inst in code.insts.iter().filter(|_| isa.check) {
+        let name =
+            |violation| Error::Internal(format!("`{}`: {violation}", inst.display(code.target)));
+        inst.validate(code.target).map_err(name)?;
+    }
+    let (mut bytes, mut offsets) = (Vec::new(), Vec::new());
+    genlift_asm::assemble(code.target, &code.insts, &mut bytes, &mut offsets)
+        .map_err(|error| Error::Internal(error.to_string()))?;
+    let mut kernel = genlift_zebin::Kernel::new(source.name, code.lanes.into(), bytes);
+    kernel.code.resize((kernel.code_size + MIN_PADDING).next_multiple_of(CODE_ALIGNMENT), 0);
+    for &(index, section, half) in &code.relocations {
+        kernel.relocations.push(Relocation {
+            offset: (offsets[index] + Inst::IMMEDIATE_OFFSET).into(),
+            kind: if half == Half::Low { RelocationKind::Low32 } else { RelocationKind::High32 },
+            target: RelocationTarget::Data(segment(section)?, 0),
+        });
+    }
+
+    let interface = source.interface;
+    let env = &mut kernel.env;
+    env.barrier_count = program.insts().any(|inst| inst.op == Op::Barrier).into();
+    env.has_global_atomics = program.insts().any(|inst| {
+        matches!(inst.op, Op::Send(message) if message.unit == Sfid::Ugm && matches!(message.op, LscOp::Atomic(_)))
+    });
+    env.slm_size = interface.local_bytes;
+    env.inline_data_payload_size = if payload.data_registers() > 0 { GRF_BYTES.into() } else { 0 };
+    env.offset_to_skip_per_thread_data_load = code.second_entry.map_or(0, |index| offsets[index]);
+    env.required_sub_group_size = interface.subgroup_size.unwrap_or(0);
+    env.required_work_group_size = interface.local_size;
+    if code.scratch_bytes > 0 {
+        env.spill_size = code.spill_bytes;
+        env.private_size = code.scratch_bytes - code.spill_bytes;
+        kernel.memory_buffers.push(MemoryBuffer {
+            allocation: AllocationType::Scratch,
+            usage: MemoryUsage::Single,
+            size: code.scratch_bytes.next_power_of_two().max(MIN_SCRATCH_BYTES),
+            slot: 0,
+            is_simt_thread: false,
+        });
+    }
+    let local_id_bytes = u32::from(LOCAL_ID_REGISTERS) * u32::from(GRF_BYTES);
+    kernel.local_ids =
+        payload.has_local_ids.then_some(LocalIds { size: local_id_bytes, packed: false });
+    kernel.payload = payload.entries;
+    kernel.binding_table = payload.binding_table;
+    kernel.args = (0..).zip(interface.params).map(describe).collect();
+    Ok(kernel)
+}
+
+fn describe((index, param): (u32, Param)) -> ArgInfo {
+    const HANDLE_BYTES: u32 = 8;
+    let (size, qualifier) = match param.kind {
+        ParamKind::Value { size } => (size, "__private"),
+        ParamKind::Global | ParamKind::Storage(_) => (HANDLE_BYTES, "__global"),
+        ParamKind::Constant | ParamKind::Uniform(_) => (HANDLE_BYTES, "__constant"),
+        ParamKind::Local { .. } => (HANDLE_BYTES, "__local"),
+        _ => (HANDLE_BYTES, "__private"),
+    };
+    let mut info = ArgInfo::new(index, param.name, param.type_name, size);
+    qualifier.clone_into(&mut info.address_qualifier);
+    info
+}
+
+pub(crate) fn program(
+    target: Target,
+    kernels: Vec<genlift_zebin::Kernel>,
+    mut data: Data,
+) -> Result<Zebin, Error> {
+    let mut zebin = Zebin::new(hardware(target)?.1);
+    zebin.kernels = kernels;
+    for &section in Section::ALL {
+        zebin.data_mut(segment(section)?).bytes = std::mem::take(data.section_mut(section));
+    }
+    for pointer in data.pointers {
+        let target = RelocationTarget::Data(segment(pointer.target)?, pointer.target_offset.into());
+        let relocation =
+            Relocation { offset: pointer.offset.into(), kind: RelocationKind::Address64, target };
+        zebin.data_mut(segment(pointer.section)?).relocations.push(relocation);
+    }
+    Ok(zebin)
+}

@@ -1,0 +1,131 @@
+//! How a thread starts and ends.
+
+use super::Emitter;
+use crate::mir::{Op, Program};
+use crate::payload::{LOCAL_ID_REGISTERS, ThreadPayload};
+use crate::select::SCRATCH_DESCRIPTOR;
+use genlift_asm::message::{Cache, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message};
+use genlift_asm::{Alu, GRF_BYTES, GRF_COUNT, Inst, Operand, Sfid, Type};
+
+/// In `r0.0`: the address of the payload that is not pushed into registers.
+const INDIRECT_DATA_MASK: u32 = !63;
+/// In `r0.2`: the thread's number within its group.
+const THREAD_NUMBER_MASK: u32 = 0xff;
+/// In `r0.5`: the offset of the scratch surface's state, and how far a descriptor has it shifted.
+const SCRATCH_STATE_MASK: u32 = !0x3ff;
+const SCRATCH_STATE_SHIFT: u32 = 4;
+/// In `cr0.0`: keep subnormals of every float type.
+const KEEP_SUBNORMALS: u32 = 0x4c0;
+/// The dword of a block read's header that holds the offset.
+const OFFSET_DWORD: u16 = 2;
+const LAST_REGISTER: u8 = GRF_COUNT as u8 - 1;
+
+pub(super) fn header(dword: u16) -> Operand {
+    Operand::grf(0, Type::UD).at(dword).scalar()
+}
+
+impl Emitter<'_> {
+    /// The hardware pushes only `r0` and one register of arguments. The thread loads the rest.
+    pub(super) fn start_thread(&mut self, program: &Program, payload: &ThreadPayload) {
+        let loaded = payload.data_registers().saturating_sub(1);
+        let offset = Operand::grf(LAST_REGISTER, Type::UD).at(OFFSET_DWORD);
+        if payload.has_local_ids {
+            // Each thread's ids follow the arguments in memory.
+            let number = self.staging(Type::UD);
+            let per_thread = u16::from(LOCAL_ID_REGISTERS) * GRF_BYTES;
+            self.point_at_payload();
+            self.scalar(Alu::And, number, header(2), Operand::ud(THREAD_NUMBER_MASK));
+            self.scalar(Alu::Add, offset, offset, Operand::uw(u16::from(loaded) * GRF_BYTES));
+            self.push(
+                Inst::ternary(Alu::Mad, 1, offset, [offset, number, Operand::uw(per_thread)])
+                    .unmasked(),
+            );
+            if payload.data_registers() > 0 {
+                let inline = Operand::grf(payload.data_start(), Type::UD);
+                self.push(Inst::mov(8, inline, Operand::grf(1, Type::UD)).unmasked());
+            }
+            self.read_payload(1, LOCAL_ID_REGISTERS);
+            self.code.second_entry = Some(self.code.insts.len());
+        }
+        if loaded > 0 {
+            self.point_at_payload();
+            self.read_payload(payload.data_start() + 1, loaded);
+        }
+        self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(KEEP_SUBNORMALS));
+        if self.code.scratch_bytes > 0 || program.insts().any(|inst| inst.op == Op::LaneIndex) {
+            let offsets = self.lane_offsets();
+            self.push(Inst::mov(8, offsets, Operand::imm(0x7654_3210, Type::V)).unmasked());
+            self.push(Inst::binary(Alu::Add, 8, offsets.at(8), offsets, Operand::uw(8)).unmasked());
+            self.push(Inst::binary(Alu::Shl, 16, offsets, offsets, Operand::uw(2)).unmasked());
+        }
+        self.name_scratch_surface();
+    }
+
+    fn point_at_payload(&mut self) {
+        let request = Operand::grf(LAST_REGISTER, Type::UD);
+        self.push(Inst::mov(8, request, Operand::ud(0)).unmasked());
+        self.scalar(Alu::And, request.at(OFFSET_DWORD), header(0), Operand::ud(INDIRECT_DATA_MASK));
+    }
+
+    fn read_payload(&mut self, mut first: u8, mut count: u8) {
+        let offset = Operand::grf(LAST_REGISTER, Type::UD).at(OFFSET_DWORD);
+        while count > 0 {
+            let registers = 1 << count.ilog2().min(2);
+            let read = Legacy::new(LegacyOp::UnalignedBlockRead(2 * registers), Legacy::STATELESS);
+            self.push(
+                Inst::send(
+                    self.code.target,
+                    8,
+                    Message::Legacy(read),
+                    Some(first),
+                    LAST_REGISTER,
+                    None,
+                )
+                .unmasked(),
+            );
+            (first, count) = (first + registers, count - registers);
+            if count > 0 {
+                self.scalar(
+                    Alu::Add,
+                    offset,
+                    offset,
+                    Operand::uw(u16::from(registers) * GRF_BYTES),
+                );
+            }
+        }
+    }
+
+    pub(super) fn name_scratch_surface(&mut self) {
+        if self.code.scratch_bytes > 0 {
+            let state = self.staging(Type::UD);
+            let descriptor = Operand::address(Type::UD).at(SCRATCH_DESCRIPTOR.into());
+            self.scalar(Alu::And, state, header(5), Operand::ud(SCRATCH_STATE_MASK));
+            self.scalar(Alu::Shr, descriptor, state, Operand::ud(SCRATCH_STATE_SHIFT));
+        }
+    }
+
+    pub(super) fn end_thread(&mut self, program: &Program) {
+        self.may_be_empty = false;
+        // Wa_22013689345: a write that bypasses L1 and has no response must be fenced before the end.
+        let unconfirmed = |message: Lsc| {
+            message.unit == Sfid::Ugm
+                && (matches!(message.op, LscOp::Atomic(_)) || message.cache == Cache::L3Only)
+        };
+        if program.insts().any(|inst| {
+            matches!(inst.op, Op::Send(message) if unconfirmed(message))
+                && inst.dst.place == crate::mir::Place::Null
+        }) {
+            self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::NoneKeepingScope);
+        }
+        self.push(
+            Inst::mov(8, Operand::grf(LAST_REGISTER, Type::UD), Operand::grf(0, Type::UD))
+                .unmasked(),
+        );
+        self.push(
+            Inst::send(self.code.target, 8, Message::EndOfThread, None, LAST_REGISTER, None)
+                .unmasked(),
+        );
+        // Wa_16013338947: the next instruction is fetched, and must be valid.
+        self.push(Inst::nop());
+    }
+}

@@ -1,0 +1,192 @@
+//! Where a thread finds its ids and arguments, and what the driver is told about that.
+//!
+//! `r0` is the header. The local ids follow if the kernel reads any, one register for each axis,
+//! and then the cross-thread data.
+
+use crate::Error;
+use genlift_asm::GRF_BYTES;
+use genlift_dialect::{Axis, Builtin, Input, Interface, ParamIndex, ParamKind, Target, VmeQuery};
+use genlift_zebin::{
+    AccessType, AddressSpace, Addressing, ArgProperty, BindingTableEntry, Implicit, Payload,
+    PayloadArgument, SamplerType,
+};
+
+/// The dwords of `r0` that hold the group's id.
+const GROUP_ID_DWORDS: [u16; 3] = [1, 6, 7];
+/// What Intel's OpenCL driver reports as `CL_DEVICE_MAX_PARAMETER_SIZE`.
+const MAX_ARGUMENT_BYTES: u32 = 2048;
+/// Higher binding table indices have fixed meanings.
+const MAX_SURFACES: u32 = 240;
+const MAX_PARAMS: u32 = 1024;
+pub(crate) const LOCAL_ID_REGISTERS: u8 = 3;
+
+#[derive(Default)]
+pub(crate) struct ThreadPayload {
+    pub has_local_ids: bool,
+    pub entries: Vec<PayloadArgument>,
+    pub binding_table: Vec<BindingTableEntry>,
+    bytes: u32,
+    /// For each parameter, its offset in the cross-thread data or its binding table index.
+    params: Vec<u32>,
+}
+
+impl ThreadPayload {
+    pub fn new(interface: &Interface, target: Target) -> Result<Self, Error> {
+        let limit = target.capabilities().max_local_bytes;
+        if interface.local_bytes > limit {
+            return Err(Error::over_limit(
+                "bytes of local memory",
+                interface.local_bytes.into(),
+                limit,
+            ));
+        }
+        if interface.params.len() > MAX_PARAMS as usize {
+            return Err(Error::over_limit("parameters", interface.params.len() as u64, MAX_PARAMS));
+        }
+        let mut payload = Self::default();
+        let has_vme = interface.inputs.iter().any(|input| matches!(input, Input::Vme(_)));
+        let mut samplers = 0..;
+        for (arg, param) in (0..).zip(&interface.params) {
+            let place = match param.kind {
+                ParamKind::Sampler => {
+                    let index = samplers.next().unwrap_or_default();
+                    payload.add_sampler(arg, index, has_vme && index == 0)
+                }
+                kind => payload.add_param(arg, kind)?,
+            };
+            payload.params.push(place);
+        }
+        if payload.binding_table.len() > MAX_SURFACES as usize {
+            return Err(Error::over_limit(
+                "buffers",
+                payload.binding_table.len() as u64,
+                MAX_SURFACES,
+            ));
+        }
+        for &input in &interface.inputs {
+            payload.has_local_ids |= matches!(input, Input::Builtin(Builtin::LocalId(_)));
+            if let Some((implicit, size, _)) = implicit(input)
+                && payload.find(&Payload::Implicit(implicit)).is_none()
+            {
+                payload.push(size, Payload::Implicit(implicit));
+            }
+        }
+        Ok(payload)
+    }
+
+    fn push(&mut self, size: u32, value: Payload) -> u32 {
+        let offset = self.bytes.next_multiple_of(if size == 8 { 8 } else { 4 });
+        self.bytes = offset + size;
+        self.entries.push(PayloadArgument { offset, size, value });
+        offset
+    }
+
+    fn add_param(&mut self, arg: u32, kind: ParamKind) -> Result<u32, Error> {
+        let pointer = |addressing, space, writable| {
+            let access = if writable { AccessType::ReadWrite } else { AccessType::ReadOnly };
+            Payload::Pointer { arg, addressing, space, access }
+        };
+        let (size, value) = match kind {
+            ParamKind::Value { size } => (size, Payload::ByValue { arg, source_offset: 0 }),
+            ParamKind::Global => (8, pointer(Addressing::Stateless, AddressSpace::Global, true)),
+            ParamKind::Constant => {
+                (8, pointer(Addressing::Stateless, AddressSpace::Constant, false))
+            }
+            ParamKind::Local { align } => (
+                4,
+                Payload::LocalPointer { arg, alignment: align.clamp(1, 128).next_power_of_two() },
+            ),
+            ParamKind::Storage(resource) => {
+                return Ok(self.bind(
+                    arg,
+                    pointer(Addressing::Stateful, AddressSpace::Global, !resource.read_only),
+                ));
+            }
+            ParamKind::Uniform(_) => {
+                return Ok(
+                    self.bind(arg, pointer(Addressing::Stateful, AddressSpace::Constant, false))
+                );
+            }
+            other => return Err(Error::Unsupported(format!("a parameter of kind {other:?}"))),
+        };
+        let total = u64::from(self.bytes) + u64::from(size);
+        if total > MAX_ARGUMENT_BYTES.into() {
+            return Err(Error::over_limit("bytes of arguments", total, MAX_ARGUMENT_BYTES));
+        }
+        Ok(self.push(size, value))
+    }
+
+    fn bind(&mut self, arg: u32, value: Payload) -> u32 {
+        let bti = self.binding_table.len() as u32;
+        self.binding_table.push(BindingTableEntry { bti, arg });
+        self.entries.push(PayloadArgument { offset: 0, size: 0, value });
+        bti
+    }
+
+    /// An accelerator brings all four of its settings, whichever the kernel asks for.
+    fn add_sampler(&mut self, arg: u32, index: u32, is_accelerator: bool) -> u32 {
+        let ty = if is_accelerator { SamplerType::Vme } else { SamplerType::Texture };
+        let value = Payload::Sampler { arg, addressing: Addressing::Stateful, ty, index };
+        self.entries.push(PayloadArgument { offset: 0, size: 0, value });
+        for property in
+            VmeQuery::ALL.iter().filter_map(|&query| vme_property(query)).filter(|_| is_accelerator)
+        {
+            self.push(4, Payload::Property { arg, property });
+        }
+        index
+    }
+
+    fn find(&self, value: &Payload) -> Option<u32> {
+        self.entries.iter().find(|entry| entry.value == *value).map(|entry| entry.offset)
+    }
+
+    /// The register at which the cross-thread data starts.
+    pub fn data_start(&self) -> u8 {
+        if self.has_local_ids { 1 + LOCAL_ID_REGISTERS } else { 1 }
+    }
+
+    pub fn data_registers(&self) -> u8 {
+        self.bytes.div_ceil(GRF_BYTES.into()) as u8
+    }
+
+    pub fn binding_index(&self, param: ParamIndex) -> u8 {
+        self.params[param.index()] as u8
+    }
+
+    /// The byte of the register file at which a scalar input starts.
+    pub fn locate(&self, input: Input) -> Option<u16> {
+        let offset = match input {
+            Input::Builtin(Builtin::GroupId(axis)) => {
+                return Some(4 * GROUP_ID_DWORDS[axis as usize]);
+            }
+            Input::Argument { param, offset } => self.params.get(param.index())? + offset,
+            Input::Vme(query) => {
+                let wanted = vme_property(query)?;
+                let is_it = |value: &Payload| matches!(*value, Payload::Property { property, .. } if property == wanted);
+                self.entries.iter().find(|entry| is_it(&entry.value))?.offset
+            }
+            _ => {
+                let (implicit, _, axis) = implicit(input)?;
+                self.find(&Payload::Implicit(implicit))? + 4 * axis as u32
+            }
+        };
+        Some(u16::from(self.data_start()) * GRF_BYTES + offset as u16)
+    }
+}
+
+/// The entry that holds `input`, its size, and which dword of it `input` is.
+fn implicit(input: Input) -> Option<(Implicit, u32, Axis)> {
+    Some(match input {
+        Input::Builtin(Builtin::LocalSize(axis)) => (Implicit::LocalSize, 12, axis),
+        Input::Builtin(Builtin::GlobalSize(axis)) => (Implicit::GlobalSize, 12, axis),
+        Input::Builtin(Builtin::GlobalOffset(axis)) => (Implicit::GlobalIdOffset, 12, axis),
+        Input::Builtin(Builtin::GroupCount(axis)) => (Implicit::GroupCount, 12, axis),
+        Input::Builtin(Builtin::Dimensions) => (Implicit::WorkDimensions, 4, Axis::X),
+        Input::PrintfBuffer => (Implicit::PrintfBuffer, 8, Axis::X),
+        _ => return None,
+    })
+}
+
+fn vme_property(query: VmeQuery) -> Option<ArgProperty> {
+    ArgProperty::from_keyword(query.name())
+}

@@ -1,0 +1,82 @@
+//! The waits between instructions. The hardware tracks no register hazard itself.
+//!
+//! This walks the thread's control flow, not a lane's: from each branch to its `jip`, to a loop's
+//! head, and to the next instruction.
+
+mod state;
+
+use crate::emit::Code;
+use genlift_asm::{Inst, Op, Pipe, Swsb, SyncFn, Token, WaitPipe};
+use state::{Footprint, State, Waits};
+
+/// The second entry point must be aligned to this many uncompacted instructions.
+const ENTRY_ALIGNMENT: usize = 4;
+
+pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
+    let target = code.target;
+    let mut tokens = (0..target.facts().tokens).cycle();
+    for inst in
+        code.insts.iter_mut().filter(|inst| inst.pipe(target) == Pipe::OutOfOrder && !inst.is_eot())
+    {
+        inst.swsb.token = tokens.next().map(Token::Set);
+    }
+    let waits = find_waits(code);
+
+    let mut insts = Vec::with_capacity(code.insts.len() * 9 / 8);
+    let mut moved = Vec::with_capacity(code.insts.len());
+    for (index, (&inst, waits)) in code.insts.iter().zip(waits).enumerate() {
+        if code.second_entry == Some(index) {
+            insts.resize(insts.len().next_multiple_of(ENTRY_ALIGNMENT), Inst::nop());
+            insts.iter_mut().for_each(|inst: &mut Inst| *inst = inst.uncompacted());
+        }
+        let start = insts.len();
+        if serialize && inst.pipe(target) != Pipe::None && !matches!(inst.op, Op::Branch(_)) {
+            insts.extend([
+                Inst::wait(Swsb::distance(WaitPipe::All, 1)),
+                Inst::sync(SyncFn::AllWrite),
+            ]);
+        }
+        waits.attach(target, inst, &mut insts);
+        moved.push(start..insts.len());
+    }
+    for inst in &mut insts {
+        if let Op::Branch(branch) = &mut inst.op {
+            branch.jip = moved[branch.jip as usize].start as u32;
+            branch.uip = moved[branch.uip as usize].start as u32;
+        }
+    }
+    code.second_entry = code.second_entry.map(|index| moved[index].start);
+    code.relocations.iter_mut().for_each(|(index, ..)| *index = moved[*index].end - 1);
+    code.insts = insts;
+}
+
+fn find_waits(code: &Code) -> Vec<Waits> {
+    let footprints: Vec<_> =
+        code.insts.iter().map(|inst| Footprint::of(inst, code.target, code.lanes)).collect();
+    let mut at_labels: Vec<Option<Box<State>>> = vec![None; code.insts.len()];
+    for inst in &code.insts {
+        if let Op::Branch(branch) = inst.op {
+            at_labels[if branch.control { branch.uip } else { branch.jip } as usize]
+                .get_or_insert_default();
+        }
+    }
+    let mut waits = vec![Waits::default(); code.insts.len()];
+    let mut state = State::default();
+    let mut index = 0;
+    while let Some(inst) = code.insts.get(index) {
+        if let Some(known) = &mut at_labels[index] {
+            known.merge(&state);
+            state.clone_from(known);
+        }
+        waits[index] = state.step(&footprints[index]);
+        index += 1;
+        if let Op::Branch(branch) = inst.op {
+            let to = if branch.control { branch.uip } else { branch.jip } as usize;
+            // Go round a loop until its head has seen every hazard.
+            if at_labels[to].as_mut().is_some_and(|known| known.merge(&state)) && branch.control {
+                index = to;
+            }
+        }
+    }
+    waits
+}

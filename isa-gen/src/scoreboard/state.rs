@@ -1,0 +1,259 @@
+//! What may still be in flight at a point, and what an instruction must therefore wait for.
+//!
+//! A masked instruction with no live lane may be dropped along with its wait. So its wait counts
+//! only for later masked instructions, which no lane can reach unless one passed through it or
+//! came by a path whose state is merged in.
+
+use genlift_asm::{Distance, Inst, Op, Pipe, Span, Storage, Swsb, SyncFn, Target, Token, WaitPipe};
+
+/// One bit for each general register. Nothing writes `r0`, so its bit stands for `a0`.
+type Registers = u128;
+const ADDRESS_REGISTER: Registers = 1;
+
+/// An in-order instruction is complete once this many more have entered its pipe.
+const PIPE_DEPTH: usize = 10;
+const TOKENS: usize = 16;
+const PIPES: [(Pipe, WaitPipe); 2] = [(Pipe::Float, WaitPipe::Float), (Pipe::Int, WaitPipe::Int)];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Touched {
+    reads: Registers,
+    writes: Registers,
+}
+
+impl Touched {
+    fn merge(&mut self, other: Self) -> bool {
+        let merged = Self { reads: self.reads | other.reads, writes: self.writes | other.writes };
+        std::mem::replace(self, merged) != merged
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mask {
+    /// It always runs.
+    None,
+    /// It runs if the block has any lane.
+    Whole,
+    /// It runs if some of the lanes are live.
+    Part,
+}
+
+/// What the scoreboard needs to know of an instruction.
+pub(super) struct Footprint {
+    touched: Touched,
+    pipe: Pipe,
+    mask: Mask,
+    token: Option<usize>,
+    /// It must wait for every in-order instruction; and whether the next must too.
+    drains: bool,
+    drains_next: bool,
+    waits_for_all_tokens: bool,
+}
+
+impl Footprint {
+    pub fn of(inst: &Inst, target: Target, lanes: u8) -> Self {
+        let effects = inst.effects(target);
+        // The accumulator is used only within the integer pipe, where it is interlocked.
+        let registers = |spans: &[Span]| {
+            spans.iter().fold(0, |set, span| match span.storage {
+                Storage::Grf => {
+                    span.registers().fold(set, |set, grf| set | 1 << grf & !ADDRESS_REGISTER)
+                }
+                Storage::Address => set | ADDRESS_REGISTER,
+                _ => set,
+            })
+        };
+        let reads = if effects.reads_indirect { Registers::MAX } else { registers(&effects.reads) };
+        Self {
+            touched: Touched { reads, writes: registers(&effects.writes) },
+            // Not counting a branch can only make a distance shorter, which is safe.
+            pipe: if matches!(inst.op, Op::Branch(_)) { Pipe::None } else { effects.pipe },
+            mask: match inst.no_mask {
+                true => Mask::None,
+                false if inst.exec_size == lanes => Mask::Whole,
+                false => Mask::Part,
+            },
+            token: if let Some(Token::Set(token)) = inst.swsb.token {
+                Some(token.into())
+            } else {
+                None
+            },
+            // Wa_14013672992 asks this of the end of the thread.
+            drains: effects.serializes || inst.is_eot(),
+            drains_next: effects.serializes,
+            waits_for_all_tokens: inst.op == Op::Sync(SyncFn::AllWrite),
+        }
+    }
+}
+
+/// The holders of one token that may not be complete.
+#[derive(Clone, Copy, Default)]
+struct Holder {
+    for_masked: Touched,
+    for_unmasked: Touched,
+    /// It ran even in a block with no lane, so only an unmasked wait is sure to see it out.
+    unmasked: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct State {
+    /// For each pipe, its latest instructions, newest first.
+    recent: [[Touched; PIPE_DEPTH]; PIPES.len()],
+    /// For each pipe, how many of the oldest of those a masked instruction of this block has awaited.
+    settled: [usize; PIPES.len()],
+    holders: [Holder; TOKENS],
+    must_drain: bool,
+}
+
+/// What one instruction waits for. Tokens are bits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Waits {
+    distance: Option<Distance>,
+    results: u16,
+    sources: u16,
+    /// The token waits that must be on an unmasked instruction.
+    unmasked: u16,
+}
+
+impl State {
+    /// Takes in another path's state, and answers whether that added anything.
+    pub fn merge(&mut self, other: &Self) -> bool {
+        let mut changed = other.must_drain && !std::mem::replace(&mut self.must_drain, true);
+        for (mine, &theirs) in
+            self.recent.as_flattened_mut().iter_mut().zip(other.recent.as_flattened())
+        {
+            changed |= mine.merge(theirs);
+        }
+        for (mine, theirs) in self.holders.iter_mut().zip(&other.holders) {
+            changed |= mine.for_masked.merge(theirs.for_masked)
+                | mine.for_unmasked.merge(theirs.for_unmasked);
+            changed |= theirs.unmasked && !std::mem::replace(&mut mine.unmasked, true);
+        }
+        changed
+    }
+
+    pub fn step(&mut self, inst: &Footprint) -> Waits {
+        let mut waits = self.await_tokens(inst);
+        waits.distance = self.await_pipes(inst);
+        if let Some(token) = inst.token {
+            let holder = &mut self.holders[token];
+            // Taking a token waits for its last holder.
+            if inst.mask == Mask::None {
+                *holder = Holder::default();
+            }
+            holder.for_masked = inst.touched;
+            holder.for_unmasked.merge(inst.touched);
+            holder.unmasked = inst.mask == Mask::None;
+        }
+        if let Some(pipe) = PIPES.iter().position(|&(pipe, _)| pipe == inst.pipe) {
+            self.recent[pipe].copy_within(..PIPE_DEPTH - 1, 1);
+            self.recent[pipe][0] = inst.touched;
+            self.settled[pipe] = self.settled[pipe].saturating_sub(1);
+        }
+        waits
+    }
+
+    fn await_tokens(&mut self, inst: &Footprint) -> Waits {
+        let mut waits = Waits::default();
+        if inst.waits_for_all_tokens {
+            self.holders = Default::default();
+        }
+        let Touched { reads, writes } = inst.touched;
+        for (token, holder) in self.holders.iter_mut().enumerate() {
+            let pending =
+                if inst.mask == Mask::None { holder.for_unmasked } else { holder.for_masked };
+            let may_outlive_us = holder.unmasked && inst.mask != Mask::None;
+            let result = pending.writes & (reads | writes) != 0
+                || may_outlive_us && inst.token == Some(token);
+            if !result && pending.reads & writes == 0 {
+                continue;
+            }
+            *(if result { &mut waits.results } else { &mut waits.sources }) |= 1 << token;
+            waits.unmasked |= u16::from(may_outlive_us) << token;
+            let left = |touched: Touched| Touched {
+                reads: 0,
+                writes: if result { 0 } else { touched.writes },
+            };
+            if inst.mask == Mask::None || may_outlive_us {
+                holder.for_unmasked = left(holder.for_unmasked);
+                holder.unmasked &= !result;
+            }
+            if inst.mask != Mask::Part || may_outlive_us {
+                holder.for_masked = left(holder.for_masked);
+            }
+        }
+        waits
+    }
+
+    fn await_pipes(&mut self, inst: &Footprint) -> Option<Distance> {
+        let drains = std::mem::replace(&mut self.must_drain, inst.drains_next) || inst.drains;
+        let Touched { reads, writes } = inst.touched;
+        let mut distance: Option<Distance> = None;
+        for (index, &(pipe, name)) in PIPES.iter().enumerate() {
+            let visible =
+                PIPE_DEPTH - if inst.mask == Mask::None { 0 } else { self.settled[index] };
+            // Within a pipe, reads are done in order.
+            let overwritten = if pipe == inst.pipe { 0 } else { writes };
+            let conflicts = |earlier: &Touched| {
+                earlier.writes & (reads | writes) | earlier.reads & overwritten != 0
+            };
+            let age = if drains {
+                Some(0)
+            } else {
+                self.recent[index][..visible].iter().position(conflicts)
+            };
+            let Some(age) = age else { continue };
+            match inst.mask {
+                Mask::None => self.recent[index][age..].fill(Touched::default()),
+                Mask::Whole => self.settled[index] = PIPE_DEPTH - age,
+                Mask::Part => {}
+            }
+            let count = Distance::MAX.min(age as u8 + 1);
+            distance = Some(match distance {
+                None => Distance { pipe: name, count },
+                Some(other) => Distance { pipe: WaitPipe::All, count: count.min(other.count) },
+            });
+        }
+        distance
+    }
+}
+
+impl Waits {
+    /// Appends `inst` with as many of the waits as it can carry, after a `sync.nop` for each other.
+    pub fn attach(self, target: Target, mut inst: Inst, out: &mut Vec<Inst>) {
+        let mut distance = self.distance;
+        let paired = inst.paired_wait_pipe(target);
+        // The distance as it must be written beside a token, if it then still covers the same.
+        let beside_token = |distance: Distance| {
+            let same = paired == WaitPipe::All || inst.implied_wait_pipe(target) == distance.pipe;
+            same.then_some(Distance { pipe: paired, ..distance })
+        };
+        let shared = distance.map(beside_token);
+        if inst.swsb.token.is_some() || inst.is_eot() {
+            match shared {
+                Some(None) => out.push(Inst::wait(Swsb { distance: distance.take(), token: None })),
+                _ => distance = shared.flatten(),
+            }
+        }
+        let mut tokens = self.results | self.sources;
+        while tokens != 0 {
+            let number = tokens.trailing_zeros() as u8;
+            tokens &= tokens - 1;
+            let token = if self.results >> number & 1 == 1 {
+                Token::Dst(number)
+            } else {
+                Token::Src(number)
+            };
+            let swsb = Swsb { distance: shared.flatten(), token: Some(token) };
+            let is_free =
+                inst.swsb.token.is_none() && !inst.is_eot() && self.unmasked >> number & 1 == 0;
+            if is_free && shared != Some(None) && inst.can_carry(target, swsb) {
+                (inst.swsb.token, distance) = (swsb.token, swsb.distance);
+            } else {
+                out.push(Inst::wait(Swsb::token(token)));
+            }
+        }
+        inst.swsb.distance = distance;
+        out.push(inst);
+    }
+}

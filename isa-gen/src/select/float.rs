@@ -1,0 +1,92 @@
+//! Float operations and conversions.
+
+use super::Selector;
+use crate::mir::{Arg, Op};
+use cranelift_codegen::ir::types::{F16, F32, I32};
+use cranelift_codegen::ir::{InstructionData, Opcode, Value};
+use genlift_asm::{Alu, MathFn, Type};
+use genlift_dialect::MathOp;
+
+impl Selector<'_> {
+    fn float_type(&self, value: Value) -> Type {
+        if self.dfg.value_type(value) == F16 { Type::HF } else { Type::F }
+    }
+
+    /// `value` as a source of float arithmetic, with a negation and an absolute value folded in.
+    pub(super) fn float_source(&mut self, mut value: Value) -> Arg {
+        let ty = self.float_type(value);
+        let [negate, abs] = [Opcode::Fneg, Opcode::Fabs].map(|wanted| match self.foldable(value) {
+            Some(InstructionData::Unary { opcode, arg })
+                if opcode == wanted && self.held(arg).arg.bits().is_none() =>
+            {
+                value = arg;
+                true
+            }
+            _ => false,
+        });
+        Arg { negate, abs, ..self.raw(value).typed(ty) }
+    }
+
+    pub(super) fn float(&mut self, opcode: Opcode, args: &[Value], result: Value) -> Option<Arg> {
+        use Opcode::*;
+        let (x, y) = (args[0], args[args.len() - 1]);
+        let ty = self.float_type(result);
+        let sign = 1u32 << (8 * ty.bytes() - 1);
+        let (op, to, sources): (_, _, &[Arg]) =
+            match (opcode, self.dfg.value_type(x), self.dfg.value_type(result)) {
+                // As integers, so that a NaN keeps its payload.
+                (Fneg | Fabs, ..) => {
+                    let (op, mask) =
+                        if opcode == Fneg { (Alu::Xor, sign) } else { (Alu::And, !sign) };
+                    let source = self.raw(x);
+                    let source = self.in_register(source).typed(if ty == Type::HF {
+                        Type::UW
+                    } else {
+                        Type::UD
+                    });
+                    (op, Type::UD, &[source, Arg::imm(mask)])
+                }
+                (Fadd, ..) => (Alu::Add, ty, &[self.float_source(x), self.float_source(y)]),
+                (Fsub, ..) => {
+                    (Alu::Add, ty, &[self.float_source(x), self.float_source(y).negated()])
+                }
+                (Fmul, ..) if self.held(x).arg.bits().is_some() => {
+                    (Alu::Mul, ty, &[self.float_source(y), self.float_source(x)])
+                }
+                (Fmul, ..) => (Alu::Mul, ty, &[self.float_source(x), self.float_source(y)]),
+                (Fma, ..) => (Alu::Mad, ty, &[y, x, args[1]].map(|value| self.float_source(value))),
+                (Floor, F32, _) => (Alu::Rndd, ty, &[self.float_source(x)]),
+                (Ceil, F32, _) => (Alu::Rndu, ty, &[self.float_source(x)]),
+                (Trunc, F32, _) => (Alu::Rndz, ty, &[self.float_source(x)]),
+                (Nearest, F32, _) => (Alu::Rnde, ty, &[self.float_source(x)]),
+                (Fpromote | Fdemote, ..) => (Alu::Mov, ty, &[self.float_source(x)]),
+                (FcvtToSintSat, F32, I32) => (Alu::Mov, Type::D, &[self.float_source(x)]),
+                (FcvtToUintSat, F32, I32) => (Alu::Mov, Type::UD, &[self.float_source(x)]),
+                (FcvtFromSint, I32, F32) => (Alu::Mov, ty, &[self.raw(x).typed(Type::D)]),
+                (FcvtFromUint, I32, F32) => (Alu::Mov, ty, &[self.raw(x)]),
+                _ => return None,
+            };
+        Some(self.alu(op, to, sources))
+    }
+
+    pub(super) fn math(&mut self, op: MathOp, args: &[Value]) -> Option<Arg> {
+        let x = self.float_source(args[0]);
+        let function = match op {
+            MathOp::Min | MathOp::Max => {
+                let y = self.float_source(args[1]);
+                return self.extreme(op == MathOp::Min, x, y);
+            }
+            _ if x.ty != Type::F => return None,
+            MathOp::Rcp => MathFn::Inv,
+            MathOp::Rsqrt => MathFn::Rsqrt,
+            MathOp::Sqrt => MathFn::Sqrt,
+            MathOp::Exp2 => MathFn::Exp,
+            MathOp::Log2 => MathFn::Log,
+            MathOp::Sin => MathFn::Sin,
+            MathOp::Cos => MathFn::Cos,
+            _ => return None,
+        };
+        let x = self.in_register(x);
+        Some(self.emit(Op::Math(function), Type::F, &[x]))
+    }
+}

@@ -1,0 +1,242 @@
+//! Loads, stores, atomics, fences and barriers.
+
+use super::{Form, Held, Selector};
+use crate::mir::{Arg, Half, Inst, Op, Place, Ring, Window};
+use cranelift_codegen::ir::{Value, types};
+use genlift_asm::message::{self, Cache, DataSize, Lsc, LscOp, Surface};
+use genlift_asm::{Alu, Type};
+use genlift_dialect::{Access, AtomicOp, Binding, Intrinsic, Space};
+
+/// The dword of `a0` that names the scratch surface, for as long as the thread runs.
+pub(crate) const SCRATCH_DESCRIPTOR: u8 = 2;
+const MAX_COMPONENTS: usize = 4;
+
+impl Selector<'_> {
+    pub(super) fn memory(
+        &mut self,
+        intrinsic: Intrinsic,
+        args: &[Value],
+        results: &[Value],
+    ) -> Option<()> {
+        let halves = if intrinsic.space().is_some_and(|space| space.address_type() == types::I64) {
+            2
+        } else {
+            1
+        };
+        let parts = args.split_at_checked(halves);
+        match intrinsic {
+            Intrinsic::Load(access) if self.scalar => {
+                self.load_for_thread(access, args, results)?
+            }
+            Intrinsic::Load(access) => self.load(access, args, results)?,
+            Intrinsic::Store(access) => self.store(access, parts?.0, parts?.1)?,
+            Intrinsic::Atomic(op, space) => self.atomic(op, space, parts?.0, parts?.1, results)?,
+            Intrinsic::BufferSize(Binding::Direct(param)) => {
+                let size = self.emit_as(
+                    true,
+                    Op::BufferSize(self.payload.binding_index(param)),
+                    Type::UD,
+                    &[],
+                );
+                self.define(results[0], size.into());
+            }
+            Intrinsic::Fence(fence) => self.insts.push(Inst::new(Op::Fence(fence), Arg::NULL, &[])),
+            Intrinsic::Barrier => self.insts.push(Inst::new(Op::Barrier, Arg::NULL, &[])),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn message(&self, space: Space, op: LscOp, data: DataSize) -> Option<Lsc> {
+        Some(match space {
+            Space::Global | Space::Constant | Space::Stack(_) => Lsc::global(op, data),
+            Space::Local => Lsc::local(op, data),
+            Space::Private => Lsc::buffer(op, data, Surface::State(SCRATCH_DESCRIPTOR)),
+            Space::Storage(Binding::Direct(param)) | Space::Uniform(Binding::Direct(param)) => {
+                Lsc::buffer(op, data, Surface::Binding(self.payload.binding_index(param)))
+            }
+            _ => return None,
+        })
+    }
+
+    /// The message that moves `values`, if one can.
+    fn transfer(&self, access: Access, op: fn(u8) -> LscOp, values: &[Value]) -> Option<Lsc> {
+        let bytes = self.dfg.value_type(*values.first()?).bytes();
+        let data = match (bytes, values.len()) {
+            _ if access.align() < bytes => return None,
+            (1, 1) => DataSize::D8,
+            (2, 1) => DataSize::D16,
+            (4, ..=MAX_COMPONENTS) => DataSize::D32,
+            _ => return None,
+        };
+        let op = op(values.len() as u8);
+        let message = self.message(access.space, op, data)?;
+        Some(match access.space {
+            Space::Local | Space::Private => message,
+            // Each subslice has its own L1, and they are not coherent.
+            _ if access.volatile => message.cached(Cache::L3Only),
+            _ if matches!(op, LscOp::Store(_)) => message.cached(Cache::WriteBack),
+            _ => message.cached(Cache::Cached),
+        })
+    }
+
+    /// A new turn in `ring`.
+    fn window(&mut self, ring: Ring, components: usize) -> impl Fn(usize) -> Arg + use<> {
+        let usage = &mut self.program.rings[ring as usize];
+        let turn = usage.turns;
+        usage.turns += 1;
+        usage.components = usage.components.max(components as u8);
+        move |component| Arg::new(Place::Window(Window { ring, turn, component: component as u8 }))
+    }
+
+    fn interleave(&mut self, dst: Arg, halves: &[Value]) {
+        let sources = [self.raw(halves[0]), self.raw(halves[1])];
+        self.insts.push(Inst::new(Op::Interleave, dst, &sources));
+    }
+
+    /// The first payload: an address for each lane.
+    fn addresses(&mut self, space: Space, address: &[Value]) -> Option<Arg> {
+        match (address, space.address_type()) {
+            ([_, _], types::I64) => {
+                let window = self.window(Ring::Address, 2)(0);
+                self.interleave(window, address);
+                Some(window)
+            }
+            (&[offset], types::I32) => {
+                let offset = self.raw(offset);
+                Some(match space {
+                    Space::Private => self.alu(Alu::Add, Type::UD, &[self.private_base, offset]),
+                    _ => self.in_lanes(offset),
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// The second payload, which must not overlap the first.
+    fn data(&mut self, values: &[Value], addresses: Arg) -> Arg {
+        if let &[value] = values {
+            return match self.raw(value) {
+                same if same.place == addresses.place => self.alu(Alu::Mov, Type::UD, &[same]),
+                other => self.in_lanes(other),
+            };
+        }
+        let window = self.window(Ring::Data, values.len());
+        for (component, &value) in values.iter().enumerate() {
+            let source = self.raw(value);
+            self.insts.push(Inst::mov(window(component), source));
+        }
+        window(0)
+    }
+
+    fn copy_out(&mut self, window: impl Fn(usize) -> Arg, results: &[Value]) {
+        for (component, &result) in results.iter().enumerate() {
+            let copy = self.emit(Op::Alu(Alu::Mov), Type::UD, &[window(component)]);
+            self.define(result, copy.into());
+        }
+    }
+
+    fn load(&mut self, access: Access, address: &[Value], results: &[Value]) -> Option<()> {
+        let message = self.transfer(access, LscOp::Load, results)?;
+        let addresses = self.addresses(access.space, address)?;
+        if let &[result] = results {
+            let form = if message.data == DataSize::D32 { Form::Plain } else { Form::ZeroExtended };
+            let loaded = self.emit(Op::Send(message), Type::UD, &[addresses]);
+            self.define(result, Held::with_form(loaded, form));
+        } else {
+            let window = self.window(Ring::Data, results.len());
+            self.insts.push(Inst::new(Op::Send(message), window(0), &[addresses]));
+            self.copy_out(window, results);
+        }
+        Some(())
+    }
+
+    fn load_for_thread(
+        &mut self,
+        access: Access,
+        address: &[Value],
+        results: &[Value],
+    ) -> Option<()> {
+        let message = self.transfer(access, LscOp::LoadBlock, results)?;
+        if 4 * address.len() != access.space.address_type().bytes() as usize {
+            return None;
+        }
+        let window = self.window(Ring::Block, 1);
+        for (component, &part) in address.iter().enumerate() {
+            let source = self.raw(part);
+            self.insts.push(Inst::mov(window(component), source));
+        }
+        self.insts.push(Inst::new(Op::Send(message), window(0), &[window(0)]));
+        self.copy_out(window, results);
+        Some(())
+    }
+
+    fn store(&mut self, access: Access, address: &[Value], values: &[Value]) -> Option<()> {
+        let message = self.transfer(access, LscOp::Store, values)?;
+        let addresses = self.addresses(access.space, address)?;
+        let data = self.data(values, addresses);
+        self.insts.push(Inst::new(Op::Send(message), Arg::NULL, &[addresses, data]));
+        Some(())
+    }
+
+    fn atomic(
+        &mut self,
+        op: AtomicOp,
+        space: Space,
+        address: &[Value],
+        operands: &[Value],
+        results: &[Value],
+    ) -> Option<()> {
+        let size = if results.len() == 2 { DataSize::D64 } else { DataSize::D32 };
+        let message = self
+            .message(space, LscOp::Atomic(atomic_op(op)), size)
+            .filter(|_| space != Space::Private)?;
+        let addresses = self.addresses(space, address)?;
+        let data = if size == DataSize::D64 {
+            let window = self.window(Ring::Data, operands.len());
+            operands
+                .chunks(2)
+                .enumerate()
+                .for_each(|(index, halves)| self.interleave(window(2 * index), halves));
+            window(0)
+        } else {
+            self.data(operands, addresses)
+        };
+        let send = |dst| Inst::new(Op::Send(message), dst, &[addresses, data]);
+        if results.iter().all(|&result| self.uses[result] == 0) {
+            self.insts.push(send(Arg::NULL));
+        } else if size == DataSize::D32 {
+            let old = self.new_reg(false);
+            self.insts.push(send(old));
+            self.define(results[0], old.into());
+        } else {
+            let old = self.window(Ring::Data, 2)(0);
+            self.insts.push(send(old));
+            for (&result, half) in results.iter().zip([Half::Low, Half::High]) {
+                let part = self.emit(Op::Deinterleave(half), Type::UD, &[old]);
+                self.define(result, part.into());
+            }
+        }
+        Some(())
+    }
+}
+
+fn atomic_op(op: AtomicOp) -> message::AtomicOp {
+    use message::AtomicOp as Lsc;
+    match op {
+        AtomicOp::Add => Lsc::Add,
+        AtomicOp::Sub => Lsc::Sub,
+        AtomicOp::And => Lsc::And,
+        AtomicOp::Or => Lsc::Or,
+        AtomicOp::Xor => Lsc::Xor,
+        AtomicOp::SMin => Lsc::SMin,
+        AtomicOp::SMax => Lsc::SMax,
+        AtomicOp::UMin => Lsc::UMin,
+        AtomicOp::UMax => Lsc::UMax,
+        AtomicOp::Exchange => Lsc::Exchange,
+        AtomicOp::CompareExchange => Lsc::CompareExchange,
+        AtomicOp::FAdd => Lsc::FAdd,
+        AtomicOp::FMin => Lsc::FMin,
+        AtomicOp::FMax => Lsc::FMax,
+    }
+}

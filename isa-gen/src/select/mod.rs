@@ -1,0 +1,310 @@
+//! Instruction selection: legal CLIF to machine instructions on virtual registers.
+//!
+//! Every CLIF instruction is selected where it stands. A user that can take in its operand's
+//! definition does so, and definitions that nothing then reads are dropped at the end.
+
+mod conditions;
+mod control;
+mod float;
+mod inputs;
+mod integer;
+mod memory;
+mod subgroup;
+
+pub(crate) use memory::SCRATCH_DESCRIPTOR;
+
+use crate::Error;
+use crate::flow::Flow;
+use crate::mir::{Arg, Block, Inst, Op, Place, Predicate, Program, RegData};
+use crate::payload::ThreadPayload;
+use crate::uniformity::{Uniformity, has_left_its_loop};
+use cranelift_codegen::ir::{self, DataFlowGraph, Function, InstructionData, Opcode, Value, types};
+use cranelift_entity::SecondaryMap;
+use genlift_asm::{Alu, Type};
+use genlift_dialect::{Intrinsic, Kernel, constant_bits};
+use smallvec::SmallVec;
+
+/// How many constants that had to go in a register are remembered for reuse within a block.
+const REMEMBERED_CONSTANTS: usize = 8;
+
+/// How a register holds a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    /// In its low bits, under anything.
+    Plain,
+    ZeroExtended,
+    /// The value is 0 or 1, and the register 0 or all ones, as `cmp` writes it.
+    Mask,
+}
+
+#[derive(Clone, Copy)]
+struct Held {
+    arg: Arg,
+    form: Form,
+}
+
+impl From<Arg> for Held {
+    fn from(arg: Arg) -> Self {
+        Self { arg: Arg::new(arg.place), form: Form::Plain }
+    }
+}
+
+impl Held {
+    fn with_form(arg: Arg, form: Form) -> Self {
+        Self { form, ..arg.into() }
+    }
+}
+
+struct Selector<'a> {
+    kernel: &'a Kernel,
+    dfg: &'a DataFlowGraph,
+    flow: &'a Flow,
+    uniformity: &'a Uniformity,
+    payload: &'a ThreadPayload,
+    uses: SecondaryMap<Value, u32>,
+    program: Program,
+    held: SecondaryMap<Value, Held>,
+    /// The per-lane copies through which uniform values leave their loops.
+    escaped: SecondaryMap<Value, Place>,
+    slot_offsets: SecondaryMap<ir::StackSlot, u32>,
+    private_base: Arg,
+
+    /// The block being selected.
+    position: usize,
+    insts: Vec<Inst>,
+    constants: SmallVec<[(u32, Arg); REMEMBERED_CONSTANTS]>,
+    /// What the condition flag holds, and whether for one lane only.
+    flag: Option<(Value, bool, Predicate)>,
+    /// The value being computed, and whether it is uniform.
+    origin: Option<Value>,
+    scalar: bool,
+}
+
+pub(crate) fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
+    let mut uses = SecondaryMap::with_capacity(func.dfg.num_values());
+    let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
+    insts.flat_map(|inst| func.dfg.inst_values(inst)).for_each(|value| uses[value] += 1);
+    uses
+}
+
+pub(crate) fn select(
+    kernel: &Kernel,
+    flow: &Flow,
+    uniformity: &Uniformity,
+    payload: &ThreadPayload,
+) -> Result<Program, Error> {
+    let func = &kernel.body.func;
+    let mut selector = Selector {
+        kernel,
+        dfg: &func.dfg,
+        flow,
+        uniformity,
+        payload,
+        uses: count_uses(func),
+        program: Program { blocks: vec![Block::default(); flow.order.len()], ..Program::default() },
+        held: SecondaryMap::with_default(Arg::NULL.into()),
+        escaped: SecondaryMap::with_default(Place::Null),
+        slot_offsets: SecondaryMap::new(),
+        private_base: Arg::NULL,
+        position: 0,
+        insts: Vec::new(),
+        constants: SmallVec::new(),
+        flag: None,
+        origin: None,
+        scalar: false,
+    };
+    selector.read_inputs()?;
+    selector.lay_out_stack_slots()?;
+    selector.create_params()?;
+    for (position, &block) in flow.order.iter().enumerate() {
+        selector.enter(position, block);
+        for inst in func.layout.block_insts(block) {
+            selector.select(inst).ok_or_else(|| {
+                Error::Unsupported(format!("in the back end, `{}`", func.dfg.display_inst(inst)))
+            })?;
+        }
+        selector.program.blocks[position].insts = std::mem::take(&mut selector.insts);
+    }
+    selector.program.remove_unread();
+    Ok(selector.program)
+}
+
+fn is_legal(ty: ir::Type) -> bool {
+    matches!(ty, types::I8 | types::I16 | types::I32 | types::F16 | types::F32)
+}
+
+impl Selector<'_> {
+    /// `None` for an instruction that is not legal.
+    fn select(&mut self, inst: ir::Inst) -> Option<()> {
+        let dfg = self.dfg;
+        let (data, args, results) = (dfg.insts[inst], dfg.inst_args(inst), dfg.inst_results(inst));
+        self.origin = results.first().copied();
+        self.scalar = self.origin.is_some_and(|result| self.uniformity.is_uniform(result));
+        if data.opcode() == Opcode::Isplit {
+            return self.split_input(args[0], results);
+        }
+        if !args.iter().chain(results).all(|&value| is_legal(dfg.value_type(value))) {
+            return None;
+        }
+        let held = match (self.kernel.body.intrinsic(inst), data) {
+            (Some(Intrinsic::Math(op)), _) => self.math(op, args)?.into(),
+            (Some(Intrinsic::Subgroup(op)), _) => self.subgroup(op, args)?,
+            (Some(intrinsic), _) => return self.memory(intrinsic, args, results),
+            _ if data.opcode().is_terminator() => return self.exit(data),
+            _ => self.operation(data, args, *results.first()?)?,
+        };
+        self.define(results[0], held);
+        Some(())
+    }
+
+    fn operation(&mut self, data: InstructionData, args: &[Value], result: Value) -> Option<Held> {
+        let is_float = |value| self.dfg.value_type(value).is_float();
+        Some(match data {
+            _ if let Some(bits) = constant_bits(self.dfg, result) => {
+                Held::with_form(Arg::imm(bits as u32), Form::ZeroExtended)
+            }
+            InstructionData::StackAddr { stack_slot, offset, .. } => {
+                Arg::imm(self.slot_offsets[stack_slot].wrapping_add_signed(offset.into())).into()
+            }
+            InstructionData::IntCompare { .. } | InstructionData::FloatCompare { .. } => {
+                self.mask_of(data)?
+            }
+            InstructionData::Ternary { opcode: Opcode::Select, args: [cond, yes, no] } => {
+                self.select_between(cond, yes, no)?.into()
+            }
+            // A half float is written as a word, under whatever the register held before.
+            InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. } => {
+                match self.dfg.value_type(arg) {
+                    types::F16 => self.extended(arg, false),
+                    _ => self.raw(arg).into(),
+                }
+            }
+            _ if is_float(result) || is_float(*args.first()?) => {
+                self.float(data.opcode(), args, result)?.into()
+            }
+            _ => self.integer(data.opcode(), args, result)?,
+        })
+    }
+
+    fn define(&mut self, value: Value, mut held: Held) {
+        let in_pool = matches!(held.arg.place, Place::Uniform(_));
+        if in_pool && !self.uniformity.is_uniform(value) {
+            held.arg = self.in_lanes(held.arg);
+        }
+        if self.uniformity.escapes(value) {
+            self.escaped[value] = if in_pool { self.in_lanes(held.arg) } else { held.arg }.place;
+        }
+        self.held[value] = held;
+    }
+
+    fn held(&self, value: Value) -> Held {
+        let held = self.held[value];
+        let func = &self.kernel.body.func;
+        match self.escaped[value] {
+            place
+                if place != Place::Null
+                    && has_left_its_loop(func, self.flow, value, self.position) =>
+            {
+                Held { arg: Arg::new(place), ..held }
+            }
+            _ => held,
+        }
+    }
+
+    /// `value` in the low bits of a register or an immediate, with no modifier.
+    fn raw(&mut self, value: Value) -> Arg {
+        match self.held(value) {
+            Held { arg, form: Form::Mask } => {
+                Arg::new(self.alu(Alu::Mov, Type::D, &[arg.typed(Type::D).negated()]).place)
+            }
+            Held { arg, .. } => arg,
+        }
+    }
+
+    /// The instruction that defines `value`, if a user here may take it in. Across blocks that
+    /// would lengthen lifetimes, and could read a uniform value after its loop.
+    fn foldable(&self, value: Value) -> Option<InstructionData> {
+        let inst = self.dfg.value_def(value).inst()?;
+        let block = self.kernel.body.func.layout.inst_block(inst)?;
+        (self.flow.position(block) == self.position).then(|| self.dfg.insts[inst])
+    }
+
+    /// As `foldable`, where taking it in repeats no work.
+    fn foldable_once(&self, value: Value) -> Option<InstructionData> {
+        self.foldable(value).filter(|_| self.uses[value] == 1 && !self.uniformity.is_uniform(value))
+    }
+
+    fn new_reg(&mut self, uniform: bool) -> Arg {
+        let reg = self.program.regs.push(RegData { uniform, origin: self.origin });
+        Arg::new(if uniform { Place::Uniform(reg) } else { Place::Lanes(reg) })
+    }
+
+    /// Emits `op` into a new register, which is uniform if the value being computed is.
+    fn emit(&mut self, op: Op, ty: Type, sources: &[Arg]) -> Arg {
+        self.emit_as(self.scalar, op, ty, sources)
+    }
+
+    fn emit_as(&mut self, uniform: bool, op: Op, ty: Type, sources: &[Arg]) -> Arg {
+        let dst = self.new_reg(uniform).typed(ty);
+        self.insts.push(Inst::new(op, dst, sources));
+        dst
+    }
+
+    /// As `emit`, with an immediate moved to a register where the instruction cannot hold it.
+    fn alu(&mut self, op: Alu, ty: Type, sources: &[Arg]) -> Arg {
+        let mut sources = SmallVec::<[Arg; 3]>::from(sources);
+        match sources.as_mut_slice() {
+            [x, y] => {
+                if x.bits().is_some() && matches!(op, Alu::Add | Alu::And | Alu::Or | Alu::Xor) {
+                    std::mem::swap(x, y);
+                }
+                *x = self.in_register(*x);
+            }
+            [x, y, z] => {
+                *x = short_immediate(*x).unwrap_or_else(|| self.in_register(*x));
+                *y = self.in_register(*y);
+                *z = short_immediate(*z)
+                    .filter(|_| x.bits().is_none())
+                    .unwrap_or_else(|| self.in_register(*z));
+            }
+            _ => {}
+        }
+        self.emit(Op::Alu(op), ty, &sources)
+    }
+
+    fn last(&mut self) -> Option<&mut Inst> {
+        self.insts.last_mut()
+    }
+
+    fn in_register(&mut self, arg: Arg) -> Arg {
+        let Some(bits) = arg.bits() else { return arg };
+        let known = self.constants.iter().find(|(known, _)| *known == bits).map(|&(_, reg)| reg);
+        let reg = known.unwrap_or_else(|| {
+            let reg = self.emit_as(true, Op::Alu(Alu::Mov), Type::UD, &[Arg::imm(bits)]);
+            self.constants.truncate(REMEMBERED_CONSTANTS - 1);
+            self.constants.insert(0, (bits, reg));
+            reg
+        });
+        Arg { place: reg.place, ..arg }
+    }
+
+    /// A plain `arg` in a per-lane register.
+    fn in_lanes(&mut self, arg: Arg) -> Arg {
+        match arg.place {
+            Place::Lanes(_) => arg,
+            place => {
+                self.emit_as(false, Op::Alu(Alu::Mov), Type::UD, &[Arg::new(place)]).typed(arg.ty)
+            }
+        }
+    }
+}
+
+/// `arg` as the 16-bit immediate that a three-source instruction can hold.
+fn short_immediate(arg: Arg) -> Option<Arg> {
+    let bits = arg.bits().filter(|_| !arg.ty.is_float())?;
+    match (i16::try_from(bits as i32), u16::try_from(bits)) {
+        (Ok(_), _) => Some(arg.typed(Type::W)),
+        (_, Ok(_)) => Some(arg.typed(Type::UW)),
+        _ => None,
+    }
+}

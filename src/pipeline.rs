@@ -1,0 +1,128 @@
+//! From the dialect to a zebin.
+
+use crate::library::BuiltIn;
+use crate::{Error, Module, Options, Specialization};
+use genlift_dialect::{Kernel, Program};
+use genlift_isa_gen::Isa;
+use genlift_legalize::{AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines};
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy)]
+enum Step {
+    Required(Pass),
+    Optimizing(Pass),
+}
+
+use Step::{Optimizing, Required};
+
+const PIPELINE: &[Step] = &[
+    // One form for everything that can be said in several.
+    Required(Pass::Prune),
+    Required(Pass::Accesses),
+    Required(Pass::ExtensionFunctions),
+    Required(Pass::Builtins),
+    Required(Pass::GenericPointers),
+    // Optimise while 64-bit values, divisions and vector accesses are whole.
+    Optimizing(Pass::Egraph),
+    Optimizing(Pass::Memory),
+    Required(Pass::DeadCode),
+    Optimizing(Pass::Contract),
+    // Down to what the hardware has.
+    Required(Pass::DescriptorArrays),
+    Required(Pass::Atomics),
+    Required(Pass::Subgroups),
+    Required(Pass::WideAccesses),
+    Required(Pass::Messages),
+    Required(Pass::Expand),
+    Required(Pass::Inline),
+    Required(Pass::DeadCode),
+    Required(Pass::Split),
+    // Clean up after the expansions. The e-graph's rules can bring illegal forms back.
+    Optimizing(Pass::Branches),
+    Optimizing(Pass::Egraph),
+    Required(Pass::Expand),
+    Optimizing(Pass::Numbering),
+    Required(Pass::DeadCode),
+    Optimizing(Pass::Branches),
+];
+
+static ROUTINES: LazyLock<Routines> = LazyLock::new(|| Routines::new(BuiltIn));
+
+/// Compiles modules with one set of options. It can be shared between threads.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    options: Options,
+    aliasing: AliasChain,
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self::new(Options::default())
+    }
+}
+
+impl Compiler {
+    /// A compiler with these options.
+    pub fn new(options: Options) -> Self {
+        let aliasing = AliasChain::new()
+            .with(AddressSpaces::new(options.distinct_resources))
+            .with(RayTracingStacks::new())
+            .with(options.alias_hooks.clone());
+        Self { options, aliasing }
+    }
+
+    /// Compiles every entry point of `module` to the bytes of a zebin.
+    pub fn compile(&self, module: &Module) -> Result<Vec<u8>, Error> {
+        self.generate(module.lower(None, &Specialization::new())?)
+    }
+
+    /// Verifies and compiles kernels from [`Module::lower`], or built by hand.
+    pub fn compile_program(&self, program: Program) -> Result<Vec<u8>, Error> {
+        program.verify()?;
+        self.generate(program)
+    }
+
+    /// Verifies `program`, and gives what the back end would get of it.
+    pub fn legalize(&self, mut program: Program) -> Result<Program, Error> {
+        program.verify()?;
+        program.kernels.iter_mut().try_for_each(|kernel| self.run_pipeline(kernel))?;
+        Ok(program)
+    }
+
+    /// Runs one pass on a kernel that passes [`Kernel::verify`] and has no unreachable block.
+    pub fn run_pass(&self, pass: Pass, kernel: &mut Kernel) -> Result<(), Error> {
+        let context = PassContext::new(self.options.target, &ROUTINES, &self.aliasing);
+        pass.run(kernel, context).map_err(|error| Error::in_kernel(&kernel.name, error))?;
+        if self.options.verify {
+            let blame =
+                |error| format!("internal error, please report it: after `{pass}`, {error}");
+            kernel.verify().map_err(|error| Error::in_kernel(&kernel.name, blame(error)))?;
+        }
+        Ok(())
+    }
+
+    fn run_pipeline(&self, kernel: &mut Kernel) -> Result<(), Error> {
+        PIPELINE.iter().try_for_each(|&step| match step {
+            Optimizing(_) if !self.options.optimize => Ok(()),
+            Required(pass) | Optimizing(pass) => self.run_pass(pass, kernel),
+        })
+    }
+
+    fn generate(&self, program: Program) -> Result<Vec<u8>, Error> {
+        let options = &self.options;
+        let isa = Isa::lookup(options.target)
+            .simd(options.simd)
+            .register_limit(options.register_limit)
+            .serialize(options.serialize)
+            .check(options.verify);
+        let compile = |mut kernel: Kernel| {
+            self.run_pipeline(&mut kernel)?;
+            let name = kernel.name.clone();
+            isa.compile(kernel).map_err(|error| Error::in_kernel(&name, error))
+        };
+        let kernels = program.kernels.into_iter().map(compile).collect::<Result<_, _>>()?;
+        let zebin =
+            isa.link(kernels, program.data).map_err(|error| Error::Link(error.to_string()))?;
+        zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))
+    }
+}
