@@ -51,6 +51,27 @@ impl Flow {
         Ok(())
     }
 
+    /// Goes on, or to `jip` if no lane is live.
+    fn advance(&mut self, jip: usize, is_fused: bool) -> Outcome {
+        if self.active == 0 && !is_fused {
+            return self.jump(jip);
+        }
+        self.pc += 1;
+        Ok(())
+    }
+
+    /// Ends an iteration of a loop.
+    fn repeat(&mut self, taken: u32, head: usize, is_fused: bool) {
+        // A fused partner may need one more.
+        if taken != 0 || (is_fused && self.active != 0) {
+            self.park(self.active & !taken, self.pc + 1);
+            self.pc = head;
+        } else {
+            self.pc += 1;
+            self.resume(u32::MAX, self.pc);
+        }
+    }
+
     pub fn branch(
         &mut self,
         group: &Group,
@@ -79,22 +100,37 @@ impl Flow {
                 );
             }
             BranchKind::Goto if branch.control => {
-                // A fused partner may need one more iteration.
-                if taken != 0 || (is_fused && self.active != 0) {
-                    self.park(self.active & !taken, next);
-                    self.pc = uip;
-                    return Ok(());
-                }
-                self.resume(u32::MAX, next);
+                self.repeat(taken, uip, is_fused);
+                return Ok(());
             }
-            BranchKind::Goto | BranchKind::Join => {
+            BranchKind::While => {
+                self.resume(u32::MAX, self.pc);
+                self.repeat(spread(predicate.set) & self.active, jip, is_fused);
+                return Ok(());
+            }
+            BranchKind::Goto | BranchKind::Continue => {
+                self.park(taken, uip);
+                return self.advance(jip, is_fused);
+            }
+            BranchKind::Join => {
+                self.resume(spread(u32::MAX), self.pc);
+                return self.advance(jip, is_fused);
+            }
+            BranchKind::If | BranchKind::Else | BranchKind::Endif | BranchKind::Break => {
                 match branch.kind {
-                    BranchKind::Goto => self.park(taken, uip),
-                    _ => self.resume(spread(u32::MAX), self.pc),
+                    BranchKind::If => self.park(self.active & !taken, jip),
+                    BranchKind::Else => self.park(self.active, uip),
+                    // Its UIP is the `while`.
+                    BranchKind::Break => self.park(taken, uip + 1),
+                    _ => self.resume(u32::MAX, self.pc),
                 }
-                if self.active == 0 && !is_fused {
-                    return self.jump(jip);
+                // Structured flow has no `join`: lanes resume wherever they wait.
+                if branch.kind == BranchKind::Else {
+                    self.resume(u32::MAX, next);
                 }
+                self.advance(jip, is_fused)?;
+                self.resume(u32::MAX, self.pc);
+                return Ok(());
             }
             BranchKind::Jmpi | BranchKind::Call | BranchKind::Calla if taken == 0 => {}
             BranchKind::Jmpi => return self.jump(self.target(group, registers, inst, branch)?),
@@ -121,7 +157,7 @@ impl Flow {
                     return Ok(());
                 }
             }
-            _ => return Err(Rule::Unsupported("structured control flow").into()),
+            _ => return Err(Rule::Unsupported("halt").into()),
         }
         self.pc = next;
         Ok(())

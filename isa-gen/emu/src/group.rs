@@ -12,11 +12,11 @@ use crate::{Error, Fault, Options, Rule, Stats, registers};
 /// A thread yields after this many instructions, so that one that spins lets the others on.
 const TIME_SLICE: u64 = 4096;
 /// Where the payload lies in the 32-bit stateless space: `r0.0`.
-pub const PAYLOAD_BASE: u32 = 0x4_0000;
+pub const PAYLOAD_BASE: u32 = 0x4000;
 /// The sampler state pointer: `r0.3`.
 pub const SAMPLER_BASE: u32 = 0x2000;
 /// The scratch surface's state, or on Tiger Lake its address: the top of `r0.5`.
-pub const SCRATCH_BASE: u32 = 0x1_2400;
+pub const SCRATCH_BASE: u32 = 0x12_2400;
 /// The barrier's id on Tiger Lake.
 const BARRIER_ID: u32 = 3;
 
@@ -51,7 +51,10 @@ impl Start {
         let ids = (0..launch.threads).map(|thread| launch.per_thread(thread));
         let after = |ids: Vec<u8>, rest: &[u8]| [&ids, rest].concat();
         if launch.target.facts().pushed_payload {
-            let pushed = ids.map(|ids| after(ids, &launch.cross_thread)).collect();
+            // The driver always pushes at least one register of per-thread data.
+            let padded =
+                ids.map(|ids| if ids.is_empty() { vec![0; GRF_BYTES.into()] } else { ids });
+            let pushed = padded.map(|ids| after(ids, &launch.cross_thread)).collect();
             return Ok(Self { pc: 0, pushed, loaded: Vec::new() });
         }
         let inline_size = launch.cross_thread.len().min(env.inline_data_payload_size as usize);

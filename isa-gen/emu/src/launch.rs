@@ -161,7 +161,9 @@ impl<'a> Launch<'a> {
         match (&entry.value, arg) {
             (Payload::ByValue { source_offset, .. }, Arg::Bytes(bytes)) => {
                 let end = u64::from(*source_offset) + u64::from(entry.size);
-                match bytes.get(*source_offset as usize..end as usize) {
+                // IGC gives a `char` or `short` a whole dword.
+                let fits = end <= bytes.len().next_multiple_of(4) as u64;
+                match bytes.get(*source_offset as usize..).filter(|_| fits) {
                     Some(part) => Ok(part.to_vec()),
                     None => expected(&format!("at least {end} bytes, not {}", bytes.len())),
                 }

@@ -5,12 +5,13 @@
 
 use genlift_asm::message::Message;
 use genlift_asm::{
-    Base, Effects, GRF_BYTES, GRF_COUNT, Inst, Op, Pipe, Sfid, Span, Storage, SyncFn, Target,
+    Base, Effects, Flag, GRF_BYTES, GRF_COUNT, Inst, Op, Pipe, Sfid, Span, Storage, SyncFn, Target,
     Token, WaitPipe,
 };
 
 use crate::Rule;
 use crate::error::Outcome;
+use crate::registers::lanes;
 use crate::step::{Code, Step};
 
 /// Cycles from the end of an instruction's issue to its result.
@@ -51,6 +52,35 @@ impl Touched {
     }
 }
 
+/// Requests to one unit, for the same lanes, have their sources read in order. IGC relies on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Queue {
+    /// `None` is the maths unit.
+    unit: Option<Sfid>,
+    exec_size: u8,
+    first_lane: u8,
+    no_mask: bool,
+    predicate: Option<Flag>,
+}
+
+impl Queue {
+    fn of(inst: &Inst) -> Option<Self> {
+        let unit = match inst.op {
+            Op::Send(send) => Some(send.sfid),
+            Op::Math(_) => None,
+            _ => return None,
+        };
+        let &Inst { exec_size, first_lane, no_mask, .. } = inst;
+        Some(Self {
+            unit,
+            exec_size,
+            first_lane,
+            no_mask,
+            predicate: inst.predicate.map(|_| inst.flag),
+        })
+    }
+}
+
 /// What the scoreboard needs to know of an instruction.
 #[derive(Debug)]
 pub struct Dependencies {
@@ -62,6 +92,7 @@ pub struct Dependencies {
     source_waits: u32,
     result_waits: u32,
     latency: u64,
+    queue: Option<Queue>,
 }
 
 impl Dependencies {
@@ -104,7 +135,15 @@ impl Dependencies {
                 writes: Touched::set(&effects.writes),
             },
         };
-        Self { effects, touched, distances, source_waits, result_waits, latency }
+        Self {
+            effects,
+            touched,
+            distances,
+            source_waits,
+            result_waits,
+            latency,
+            queue: Queue::of(inst),
+        }
     }
 }
 
@@ -128,8 +167,15 @@ struct InFlight {
     /// Registers named by `a0`; for a message, its payloads and response.
     extra: [Span; 3],
     no_mask: bool,
+    queue: Option<Queue>,
     issued_at: u64,
     ready_at: u64,
+}
+
+impl InFlight {
+    fn shares_queue(&self, other: &Self) -> bool {
+        self.queue.is_some() && self.queue == other.queue
+    }
 }
 
 const IDLE: InFlight = InFlight {
@@ -137,6 +183,7 @@ const IDLE: InFlight = InFlight {
     touched: Touched { reads: 0, writes: 0 },
     extra: [Indirect::EMPTY; 3],
     no_mask: false,
+    queue: None,
     issued_at: 0,
     ready_at: 0,
 };
@@ -182,7 +229,7 @@ impl Scoreboard {
         self.wait(needs, is_dead);
         let mut entry = InFlight { pc: pc as u32, no_mask: step.inst.no_mask, ..IDLE };
         if !is_dead {
-            entry.touched = needs.touched;
+            (entry.touched, entry.queue) = (needs.touched, needs.queue);
             if step.is_indirect {
                 entry.extra = [indirect.read, Indirect::EMPTY, indirect.write];
                 entry.touched.reads |= Touched::set(&[indirect.read]);
@@ -216,6 +263,11 @@ impl Scoreboard {
         Ok(())
     }
 
+    /// Completes every in-order instruction.
+    pub fn drain(&mut self) {
+        self.pipes.iter_mut().for_each(|pipe| pipe.complete = pipe.issued);
+    }
+
     #[inline]
     fn wait(&mut self, needs: &Dependencies, is_dead: bool) {
         for (pipe, distance) in self.pipes.iter_mut().zip(needs.distances) {
@@ -235,14 +287,17 @@ impl Scoreboard {
                 }
             }
         }
-        for id in
-            crate::registers::lanes((needs.source_waits | needs.result_waits) & self.busy_tokens)
-        {
-            let holder = &mut self.tokens[id as usize];
+        for id in lanes((needs.source_waits | needs.result_waits) & self.busy_tokens) {
+            let holder = self.tokens[id as usize];
             if is_dead && holder.no_mask {
                 continue;
             }
-            holder.touched.reads = 0;
+            for other in lanes(self.busy_tokens) {
+                let other = &mut self.tokens[other as usize];
+                if other.shares_queue(&holder) && other.issued_at <= holder.issued_at {
+                    other.touched.reads = 0;
+                }
+            }
             self.clock = self.clock.max(holder.issued_at + latency::PAYLOAD);
             if needs.result_waits & 1 << id != 0 {
                 self.clock = self.clock.max(holder.ready_at);
@@ -261,7 +316,7 @@ impl Scoreboard {
                 }
             }
         }
-        for id in crate::registers::lanes(self.busy_tokens) {
+        for id in lanes(self.busy_tokens) {
             let earlier = &self.tokens[id as usize];
             if earlier.touched.may_conflict(later.touched) {
                 check_pair(code, earlier, later)?;
@@ -314,6 +369,7 @@ fn check_pair(code: &Code, earlier: &InFlight, later: &InFlight) -> Outcome {
         return missing(format!("{register} is written before it is written by"));
     }
     if earlier.touched.reads != 0
+        && !earlier.shares_queue(later)
         && let Some(register) = clash([&old.reads, &earlier.extra[..2]], new_writes)
     {
         return missing(format!("{register} is written before it is read by"));

@@ -101,8 +101,14 @@ impl Step {
             }
             _ => (None, 1),
         };
+        let mut executed = *inst;
+        // The elements of a vector immediate line up with the destination's bytes, not its lanes.
+        for source in executed.src.iter_mut().filter(|source| source.ty.is_vector()) {
+            *source =
+                source.stride(inst.dst.region.vstride * inst.dst.ty.bytes() / source.ty.bytes());
+        }
         Ok(Self {
-            inst: *inst,
+            inst: executed,
             dst: place(&inst.dst)?,
             src: [place(&inst.src[0])?, place(&inst.src[1])?, place(&inst.src[2])?],
             source_count: inst.sources().len(),

@@ -106,7 +106,13 @@ impl Thread {
 
         match inst.op {
             Op::Branch(branch) => {
-                return self.flow.branch(group, &mut self.registers, inst, branch, predicate);
+                let next = self.flow.pc + 1;
+                self.flow.branch(group, &mut self.registers, inst, branch, predicate)?;
+                // IGC relies on a jump taking longer than any in-order instruction. Mesa does not, and nor does the stricter mode.
+                if self.flow.pc != next && !group.options.fused_eus {
+                    self.scoreboard.drain();
+                }
+                return Ok(());
             }
             Op::Send(send) => {
                 group.stats.sends += 1;

@@ -94,8 +94,9 @@ fn destination(inst: &Inst) -> Verdict {
     let step = dst.region.vstride * dst.ty.bytes();
     if let Some(vector) = sources.iter().find(|source| source.ty.is_vector()) {
         require!(
-            start.is_multiple_of(16) && step == vector.ty.bytes(),
-            "a vector immediate needs a 16-byte aligned destination with its own stride"
+            start.is_multiple_of(16)
+                && (step == vector.ty.bytes() || step == 4 && inst.exec_size <= 4),
+            "a vector immediate needs a 16-byte aligned destination of its stride, or of four dwords"
         );
     }
     let has = |ty: Type| dst.ty == ty || sources.iter().any(|source| source.ty == ty);
@@ -130,7 +131,7 @@ fn destination(inst: &Inst) -> Verdict {
             "a destination narrower than the execution type must be strided to it"
         );
         require!(
-            start % u16::from(exec_bytes) <= u16::from(dst.ty.bytes() == 1),
+            dst.ty == Type::HF || start % u16::from(exec_bytes) <= u16::from(dst.ty.bytes() == 1),
             "a destination narrower than the execution type must be aligned to it"
         );
     }

@@ -162,18 +162,20 @@ fn row_address(registers: &Registers, region: Region, sub: u8, lane: u32) -> Dat
 
 fn read_lane(registers: &Registers, operand: &Operand, lane: u32) -> Datum {
     match operand.base {
-        Base::Imm(bits) => Datum::defined(immediate(bits, operand.ty, lane as usize).into()),
+        Base::Imm(bits) => {
+            Datum::defined(immediate(bits, operand.ty, operand.region.element(lane as u8)).into())
+        }
         _ => registers.read(lane_offset(registers, operand, lane), operand.ty.bytes()),
     }
 }
 
-fn immediate(bits: u32, ty: Type, lane: usize) -> u32 {
-    let nibble = bits >> (lane % 8 * 4) & 0xF;
+fn immediate(bits: u32, ty: Type, element: u16) -> u32 {
+    let nibble = bits >> (element % 8 * 4) & 0xF;
     match ty {
         Type::UV => nibble,
         Type::V => ((nibble << 28) as i32 >> 28) as u32 & 0xFFFF,
         // A sign, three bits of exponent biased by 3, and four of fraction.
-        Type::VF => match bits >> (lane % 4 * 8) & 0xFF {
+        Type::VF => match bits >> (element % 4 * 8) & 0xFF {
             zero @ (0 | 0x80) => zero << 24,
             byte => (byte & 0x80) << 24 | ((byte & 0x7F) + ((127 - 3) << 4)) << 19,
         },

@@ -180,7 +180,7 @@ impl Thread {
                 );
             }
             Fence => {
-                request.spoil(&mut self.registers, 0);
+                request.spoil(&mut self.registers);
                 return Ok(());
             }
             _ => return Err(Rule::Unsupported("this message").into()),
@@ -223,7 +223,7 @@ impl Thread {
                 request.respond(&mut self.registers, offset, 4, datum);
             }
         }
-        request.spoil(&mut self.registers, bytes);
+
         Ok(())
     }
 

@@ -73,9 +73,9 @@ impl Request {
         }
     }
 
-    /// Leaves the response undefined from `offset` on.
-    fn spoil(&self, registers: &mut Registers, offset: u16) {
-        for at in (offset..self.response_bytes()).step_by(4) {
+    /// Leaves the response undefined.
+    fn spoil(&self, registers: &mut Registers) {
+        for at in (0..self.response_bytes()).step_by(4) {
             registers.mark(self.dst + at, 0xF, 0xF);
         }
     }
@@ -132,7 +132,7 @@ impl Thread {
             Message::Lsc(lsc) => self.serve_lsc(group, &request, lsc)?,
             Message::Legacy(legacy) => self.serve_legacy(group, &request, legacy)?,
             Message::Sample(sample) => self.serve_sampler(group, &request, sample)?,
-            Message::Fence { .. } => request.spoil(&mut self.registers, 0),
+            Message::Fence { .. } => request.spoil(&mut self.registers),
             // A barrier is convergent: a fused partner cannot drag a dead thread through one.
             Message::Barrier if self.flow.active == 0 => {}
             Message::Barrier => self.signal_barrier(group, &request)?,

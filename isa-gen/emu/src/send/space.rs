@@ -12,12 +12,14 @@ use crate::thread::Thread;
 
 /// The size of a surface state; the second scratch space's follows the first's.
 const SURFACE_STATE_BYTES: u32 = 64;
+/// Higher bits are ignored: IGC sets bit 28 to tell the first local variable from null.
+const LOCAL_ADDRESS_MASK: u64 = (1 << 28) - 1;
 
 #[derive(Clone, Copy)]
 pub enum Space {
     Virtual,
-    /// The 32-bit stateless space, which holds only the payload.
-    Payload,
+    /// The 32-bit stateless space, which holds the payload and, above it, scratch.
+    Stateless,
     Local,
     Scratch(usize),
     /// Out of bounds, reads give zero and writes are dropped.
@@ -36,7 +38,7 @@ impl Group<'_> {
     pub(super) fn bound_space(&self, index: u8) -> Result<Space, Rule> {
         match index {
             Legacy::LOCAL => Ok(Space::Local),
-            Legacy::STATELESS | Legacy::STATELESS_COHERENT => Ok(Space::Payload),
+            Legacy::STATELESS | Legacy::STATELESS_COHERENT => Ok(Space::Stateless),
             _ => match self.binding(index)? {
                 Binding::Buffer { address, size } => Ok(Space::Surface { address, size }),
                 Binding::Image(_) => Err(Rule::Message(format!("surface {index} is not a buffer"))),
@@ -60,7 +62,7 @@ impl Thread {
         match lsc.surface {
             Surface::Flat if lsc.unit == Sfid::Slm => Ok(Space::Local),
             Surface::Flat if lsc.addr == AddrSize::A64 => Ok(Space::Virtual),
-            Surface::Flat => Ok(Space::Payload),
+            Surface::Flat => Ok(Space::Stateless),
             Surface::State(dword) => {
                 match address_dword(&self.registers, dword)?.wrapping_sub(SCRATCH_BASE >> 4) {
                     0 => Ok(Space::Scratch(0)),
@@ -82,8 +84,11 @@ impl Thread {
     ) -> Result<Datum, Rule> {
         match space {
             Space::Virtual => group.heap.load(at, bytes),
-            Space::Payload => group.payload.load(at.wrapping_sub(PAYLOAD_BASE.into()), bytes),
-            Space::Local => group.local.load(at, bytes),
+            Space::Stateless => match at.checked_sub(SCRATCH_BASE.into()) {
+                Some(at) => self.scratch[0].load(at, bytes),
+                None => group.payload.load(at.wrapping_sub(PAYLOAD_BASE.into()), bytes),
+            },
+            Space::Local => group.local.load(at & LOCAL_ADDRESS_MASK, bytes),
             Space::Scratch(slot) => self.scratch[slot].load(at, bytes),
             Space::Surface { address, size } => match bytes_inside(size, at, bytes) {
                 0 => Ok(Datum::default()),
@@ -107,8 +112,13 @@ impl Thread {
         };
         match space {
             Space::Virtual => group.heap.store(at, bytes, visible(bytes)),
-            Space::Payload => Err(Rule::Memory("write to the payload".into())),
-            Space::Local => group.local.store(at, bytes, datum),
+            Space::Stateless => match at.checked_sub(SCRATCH_BASE.into()) {
+                Some(at) => self.scratch[0].store(at, bytes, datum),
+                None => {
+                    Err(Rule::Memory(format!("write to 32-bit address {at:#x}, below scratch")))
+                }
+            },
+            Space::Local => group.local.store(at & LOCAL_ADDRESS_MASK, bytes, datum),
             Space::Scratch(slot) => self.scratch[slot].store(at, bytes, datum),
             Space::Surface { address, size } => match bytes_inside(size, at, bytes) {
                 0 => Ok(()),
