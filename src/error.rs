@@ -19,6 +19,18 @@ pub enum Error {
     /// CLIF that does not parse, or is not in the dialect.
     #[error(transparent)]
     Dialect(#[from] genlift_dialect::Error),
+    /// A kernel that the target cannot run, or that is past a limit.
+    #[error("kernel `{kernel}`: {message}")]
+    #[non_exhaustive]
+    Compile {
+        /// The kernel's name.
+        kernel: String,
+        /// What is wrong.
+        message: String,
+    },
+    /// Kernels and data that one zebin cannot hold.
+    #[error("{0}")]
+    Link(String),
     /// The module is a library, or has only graphics stages.
     #[error("the module has no compute entry point")]
     NoEntryPoint,
@@ -40,6 +52,12 @@ pub enum Error {
         /// The ids and names that there are.
         known: Vec<String>,
     },
+}
+
+impl Error {
+    pub(crate) fn in_kernel(kernel: &str, error: impl std::fmt::Display) -> Self {
+        Self::Compile { kernel: kernel.into(), message: error.to_string() }
+    }
 }
 
 fn place(instruction: &Option<String>, offset: &Option<usize>) -> String {

@@ -7,9 +7,15 @@ mod frontend;
 mod library;
 mod limits;
 mod module;
+mod options;
+mod pipeline;
 mod specialization;
 
 pub use error::Error;
 pub use genlift_dialect as dialect;
+pub use genlift_dialect::Target;
+pub use genlift_legalize::{AliasHook, Location, Pass};
 pub use module::Module;
+pub use options::Options;
+pub use pipeline::Compiler;
 pub use specialization::{Constant, Specialization};
