@@ -1,0 +1,140 @@
+//! Tests that need outside tools or corpora. docs/testing.md says what each judge shows.
+
+mod compiler;
+mod darktable;
+mod encoding;
+mod opencl;
+mod outside;
+mod piglit;
+mod verdicts;
+mod waits;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use genlift_asm::Target;
+
+use genlift_zebin::Zebin;
+use libtest_mimic::{Arguments, Trial};
+
+use compiler::Compiler;
+use outside::Result;
+use outside::corpus::{self, Source};
+use outside::tools::{self, Route};
+
+/// A trial that belongs to the default sample with a chance of one in `one_in`. Judges of one
+/// file are in or out together, so that they share what was built.
+fn trial(
+    judge: &str,
+    file: &str,
+    one_in: u64,
+    run: impl FnOnce(&str) -> Result + Send + 'static,
+) -> Trial {
+    let is_sampled = fastrand::Rng::with_seed(tools::hash(file)).u64(..).is_multiple_of(one_in);
+    let judge = judge.to_owned();
+    Trial::test(format!("{judge}::{file}"), move || Ok(run(&judge)?)).with_ignored_flag(!is_sampled)
+}
+
+fn run_cases(judge: &str, compiler: Compiler, file: &piglit::File) -> Result {
+    let zebin = compiler.build(&file.source).and_then(|bytes| Ok(Zebin::parse(&bytes)?));
+    let run = |case| {
+        let zebin = zebin.as_ref().map_err(|error| error.to_string())?;
+        compiler.modes().into_iter().try_for_each(|(mode, options)| {
+            piglit::run(case, zebin, options).map_err(|error| format!("{mode}{error}").into())
+        })
+    };
+    let name = |case: &piglit::Section| case.get("name").unwrap_or_default().to_owned();
+    verdicts::record(
+        judge,
+        &file.source.name,
+        file.cases.iter().map(|case| (name(case), run(case))).collect(),
+    )
+}
+
+fn check_binary(judge: &str, compiler: Compiler, source: &Source) -> Result {
+    let outcome = compiler.build(source).and_then(|bytes| {
+        let instructions = encoding::check(&Zebin::parse(&bytes)?)?;
+        verdicts::count(&format!("{judge} (instructions)"), instructions);
+        let Compiler::Genlift(target, _) = compiler else { return Ok(()) };
+        tools::ocloc_validate(&bytes)?;
+        opencl::enqueue_on_intel_driver(&bytes, target)
+    });
+    verdicts::record(judge, &source.name, vec![("binary".into(), outcome)])
+}
+
+/// Not every wait of IGC's is needed on the path that a case takes, but most of each kind are.
+fn check_removed_waits(files: &[Arc<piglit::File>], target: Target) -> Result {
+    let mut removals = Default::default();
+    for file in files.iter().filter(|file| {
+        ["local-memory", "for-loop", "scalar-arithmetic-long"].contains(&&*file.source.name)
+    }) {
+        let zebin = Zebin::parse(&tools::igc(&file.source, target)?)?;
+        file.cases.iter().try_for_each(|case| waits::remove_each(case, &zebin, &mut removals))?;
+    }
+    println!("distances, results, sources: {removals:?}");
+    if removals.iter().all(|kind| 3 * kind.caught > kind.tried) {
+        Ok(())
+    } else {
+        Err("too few were caught".into())
+    }
+}
+
+fn trials() -> Result<Vec<Trial>> {
+    let files: Vec<_> = piglit::File::all()?.into_iter().map(Arc::new).collect();
+    let darktable = corpus::darktable()?;
+    let mut trials = Vec::new();
+    for compiler in Compiler::ALL {
+        let name = compiler.name();
+        // ocloc refuses doubles on targets that lack them.
+        for file in
+            files.iter().filter(|file| !file.needs_fp64() || compiler.route() != Route::Ocloc)
+        {
+            let (set, one_in) = if file.is_generated { ("generated", 16) } else { ("piglit", 4) };
+            let [for_run, for_check] = [file.clone(), file.clone()];
+            trials.push(trial(
+                &format!("{set}::{name}"),
+                &file.source.name,
+                one_in,
+                move |judge| run_cases(judge, compiler, &for_run),
+            ));
+            trials.push(trial(
+                &format!("binary::{name}"),
+                &file.source.name,
+                one_in,
+                move |judge| check_binary(judge, compiler, &for_check.source),
+            ));
+        }
+        for source in darktable.clone() {
+            let for_run = source.clone();
+            trials.push(trial(&format!("darktable::{name}"), &source.name, 6, move |judge| {
+                darktable::check(judge, compiler, &for_run)
+            }));
+            trials.push(trial(
+                &format!("binary::{name}::darktable"),
+                &source.name.clone(),
+                6,
+                move |judge| check_binary(judge, compiler, &source),
+            ));
+        }
+    }
+    for &target in Target::ALL {
+        let files = files.clone();
+        trials.push(trial("waits", target.facts().name, 1, move |_| {
+            check_removed_waits(&files, target)
+        }));
+    }
+    Ok(trials)
+}
+
+fn main() -> Result<ExitCode> {
+    if std::env::var_os(opencl::CHILD).is_some() {
+        return opencl::child_main().map(|()| ExitCode::SUCCESS);
+    }
+    let mut arguments = Arguments::from_args();
+    // Asking for trials by name means all that match, not just those in the sample.
+    arguments.include_ignored |=
+        std::env::var_os("GENLIFT_FULL").is_some() || arguments.filter.is_some();
+    let conclusion = libtest_mimic::run(&arguments, trials()?);
+    verdicts::print_summary();
+    Ok(conclusion.exit_code())
+}

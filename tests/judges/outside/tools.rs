@@ -1,0 +1,122 @@
+//! Intel's and LLVM's tools. The slow ones' output is kept on disk, keyed by their input.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use genlift_asm::Target;
+
+use super::Result;
+use super::corpus::{self, Source};
+
+/// Runs a command to success, and returns what it printed.
+pub fn run(command: &mut Command) -> Result<String> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    let output = command.output().map_err(|error| format!("cannot run {name}: {error}"))?;
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if !output.status.success() {
+        let errors: Vec<&str> =
+            printed.lines().filter(|line| !line.contains("warning")).take(12).collect();
+        return Err(format!("{name} failed ({}):\n{}", output.status, errors.join("\n")).into());
+    }
+    Ok(printed)
+}
+
+pub fn hash(key: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The file that `make` leaves as `out` in an empty folder. It is kept as `kind/name-HASH.extension`.
+pub fn cached(
+    kind: &str,
+    (name, extension): (&str, &str),
+    key: impl Hash,
+    make: impl FnOnce(&Path) -> Result,
+) -> Result<PathBuf> {
+    let folder = corpus::root().join("built").join(kind);
+    let path = folder.join(format!("{name}-{:016x}.{extension}", hash(key)));
+    if !path.exists() {
+        fs::create_dir_all(&folder)?;
+        let work = tempfile::tempdir_in(&folder)?;
+        make(work.path())?;
+        fs::rename(work.path().join("out"), &path)?;
+    }
+    Ok(path)
+}
+
+/// ocloc's name for a target. Its `dg2` is a stepping that was never sold.
+pub fn ocloc_device(target: Target) -> &'static str {
+    if target == Target::Tgl { "tgllp" } else { "acm-g10" }
+}
+
+fn ocloc(work: &Path, input: &Path, target: Target) -> Command {
+    let mut command = Command::new("ocloc");
+    command.current_dir(work).args(["-q", "-output_no_suffix", "-output", "out", "-file"]);
+    command.arg(input).args(["-device", ocloc_device(target)]);
+    command
+}
+
+/// A way from OpenCL C to SPIR-V.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Ocloc,
+    /// `clang -O0` and `llvm-spirv`.
+    Clang,
+}
+
+impl Route {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ocloc => "ocloc",
+            Self::Clang => "clang",
+        }
+    }
+
+    /// The file that holds a program's SPIR-V.
+    pub fn spirv(self, source: &Source) -> Result<PathBuf> {
+        let key = (fs::read(&source.path)?, &source.options);
+        cached(self.name(), (&source.name, "spv"), key, |work| {
+            if self == Self::Ocloc {
+                let options = ["-spv_only", "-options", &source.options.join(" ")];
+                run(ocloc(work, &source.path, Target::Dg2).args(options))?;
+                return Ok(fs::rename(work.join("out.spv"), work.join("out"))?);
+            }
+            let flags = "-c -x cl -cl-std=CL1.2 -target spir64 -emit-llvm -O0 -o out.bc".split(' ');
+            let mut clang = Command::new("clang-14");
+            run(clang.current_dir(work).args(flags).args(&source.options).arg(&source.path))?;
+            run(Command::new("llvm-spirv-14").current_dir(work).args(["out.bc", "-o", "out"]))
+                .map(drop)
+        })
+    }
+}
+
+/// IGC's zebin for a program, from ocloc's SPIR-V.
+pub fn igc(source: &Source, target: Target) -> Result<Vec<u8>> {
+    let spirv = Route::Ocloc.spirv(source)?;
+    let kind = format!("igc-{}", target.facts().name);
+    let zebin = cached(&kind, (&source.name, "zebin"), fs::read(&spirv)?, |work| {
+        run(ocloc(work, &spirv, target).args(["-spirv_input", "--format", "zebin"])).map(drop)
+    })?;
+    Ok(fs::read(zebin)?)
+}
+
+/// What `iga64` makes of `input`, with `-a` to assemble or `-d` to disassemble.
+pub fn iga(mode: &str, target: Target, input: &[u8]) -> Result<Vec<u8>> {
+    let work = tempfile::tempdir()?;
+    fs::write(work.path().join("in"), input)?;
+    let args = [mode, "-p", target.facts().iga_platform, "in", "-o", "out"];
+    run(Command::new("iga64").current_dir(&work).args(args))?;
+    Ok(fs::read(work.path().join("out"))?)
+}
+
+/// Checks that `ocloc validate` finds nothing wrong with a zebin.
+pub fn ocloc_validate(zebin: &[u8]) -> Result {
+    let work = tempfile::tempdir()?;
+    fs::write(work.path().join("in"), zebin)?;
+    let printed = run(Command::new("ocloc").current_dir(&work).args(["validate", "-file", "in"]))?;
+    let is_clean = printed.contains("Binary is VALID") && !printed.contains("Validator detected");
+    if is_clean { Ok(()) } else { Err(printed.into()) }
+}
