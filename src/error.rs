@@ -52,24 +52,6 @@ pub enum Error {
         /// The ids and names that there are.
         known: Vec<String>,
     },
-    /// A kernel needs something that the target lacks, or is past one of its limits.
-    #[error("kernel `{kernel}`: {message}")]
-    #[non_exhaustive]
-    Compile {
-        /// Its name.
-        kernel: String,
-        /// What is wrong.
-        message: String,
-    },
-    /// The kernels cannot be put into one zebin.
-    #[error("{0}")]
-    Link(String),
-}
-
-impl Error {
-    pub(crate) fn in_kernel(kernel: &str, error: impl std::fmt::Display) -> Self {
-        Self::Compile { kernel: kernel.into(), message: error.to_string() }
-    }
 }
 
 impl Error {
