@@ -42,11 +42,12 @@ impl Compiler {
 
     /// The emulator's modes in which its code must work, each with the prefix of its errors.
     pub fn modes(self) -> Vec<(&'static str, Options)> {
-        let harsh = Options::new().fused_eus(true).perturb_math(1);
+        let checked = Options::new().check_stored_values(true);
+        let harsh = checked.fused_eus(true).perturb_math(1);
         match self {
             Self::Igc(_) => vec![("", Options::new())],
             Self::Genlift(..) => {
-                vec![("", Options::new()), ("fused EUs, perturbed maths: ", harsh)]
+                vec![("", checked), ("fused EUs, perturbed maths: ", harsh)]
             }
         }
     }
@@ -54,10 +55,16 @@ impl Compiler {
     pub fn build(self, source: &Source) -> Result<Vec<u8>> {
         match self {
             Self::Igc(target) => tools::igc(source, target),
-            Self::Genlift(_, route) => {
-                let module = genlift::Module::from_spirv(&fs::read(route.spirv(source)?)?)?;
-                Ok(genlift::Compiler::new(genlift::Options::new()).compile(&module)?)
+            Self::Genlift(target, route) => {
+                genlift(&genlift::Module::from_spirv(&fs::read(route.spirv(source)?)?)?, target)
             }
         }
     }
+}
+
+pub fn genlift(module: &genlift::Module, target: Target) -> Result<Vec<u8>> {
+    let target =
+        genlift::Target::from_name(target.facts().name).ok_or("genlift lacks the target")?;
+    let options = genlift::Options::new().target(target);
+    Ok(genlift::Compiler::new(options).compile(module)?)
 }

@@ -19,7 +19,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use compiler::Compiler;
 use outside::Result;
-use outside::corpus::{self, Source};
+use outside::corpus;
 use outside::tools::{self, Route};
 
 /// A trial that belongs to the default sample with a chance of one in `one_in`. Judges of one
@@ -51,15 +51,15 @@ fn run_cases(judge: &str, compiler: Compiler, file: &piglit::File) -> Result {
     )
 }
 
-fn check_binary(judge: &str, compiler: Compiler, source: &Source) -> Result {
-    let outcome = compiler.build(source).and_then(|bytes| {
+fn check_binary(judge: &str, compiler: Compiler, name: &str, binary: Result<Vec<u8>>) -> Result {
+    let outcome = binary.and_then(|bytes| {
         let instructions = encoding::check(&Zebin::parse(&bytes)?)?;
         verdicts::count(&format!("{judge} (instructions)"), instructions);
         let Compiler::Genlift(target, _) = compiler else { return Ok(()) };
         tools::ocloc_validate(&bytes)?;
         opencl::enqueue_on_intel_driver(&bytes, target)
     });
-    verdicts::record(judge, &source.name, vec![("binary".into(), outcome)])
+    verdicts::record(judge, name, vec![("binary".into(), outcome)])
 }
 
 /// Not every wait of IGC's is needed on the path that a case takes, but most of each kind are.
@@ -101,7 +101,14 @@ fn trials() -> Result<Vec<Trial>> {
                 &format!("binary::{name}"),
                 &file.source.name,
                 one_in,
-                move |judge| check_binary(judge, compiler, &for_check.source),
+                move |judge| {
+                    check_binary(
+                        judge,
+                        compiler,
+                        &for_check.source.name,
+                        compiler.build(&for_check.source),
+                    )
+                },
             ));
         }
         for source in darktable.clone() {
@@ -113,7 +120,25 @@ fn trials() -> Result<Vec<Trial>> {
                 &format!("binary::{name}::darktable"),
                 &source.name.clone(),
                 6,
-                move |judge| check_binary(judge, compiler, &source),
+                move |judge| check_binary(judge, compiler, &source.name, compiler.build(&source)),
+            ));
+        }
+    }
+    for (name, wgsl) in corpus::vello()? {
+        for compiler in Compiler::ALL {
+            // The route from OpenCL C plays no part.
+            let Compiler::Genlift(target, Route::Ocloc) = compiler else { continue };
+            let (name, wgsl) = (name.clone(), wgsl.clone());
+            trials.push(trial(
+                &format!("binary::genlift-{}::vello", target.facts().name),
+                &name.clone(),
+                2,
+                move |judge| {
+                    let binary = genlift::Module::from_wgsl(&wgsl, &name)
+                        .map_err(Into::into)
+                        .and_then(|module| compiler::genlift(&module, target));
+                    check_binary(judge, compiler, &name, binary)
+                },
             ));
         }
     }

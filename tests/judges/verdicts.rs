@@ -44,7 +44,7 @@ fn is_excepted(subject: [&str; 3]) -> bool {
 pub fn record(judge: &str, file: &str, cases: Vec<(String, Result)>) -> Result {
     let mut tallies = TALLIES.lock().map_err(|error| error.to_string())?;
     let tally = tallies.entry(judge.into()).or_default();
-    let mut problems = Vec::new();
+    let (mut problems, total) = (Vec::new(), cases.len());
     for (case, outcome) in cases {
         match (outcome, is_excepted([judge, file, &case])) {
             (Ok(()), false) => tally.passed += 1,
@@ -55,7 +55,13 @@ pub fn record(judge: &str, file: &str, cases: Vec<(String, Result)>) -> Result {
     }
     tally.failed += problems.len();
     // A file that does not build gives every case the same message.
-    problems.dedup_by(|a, b| a.split_once(": ").map(|x| x.1) == b.split_once(": ").map(|x| x.1));
+    let message =
+        |problem: &String| problem.split_once(": ").map(|(_, message)| message.to_owned());
+    if problems.len() == total
+        && problems.iter().all(|problem| message(problem) == message(&problems[0]))
+    {
+        problems.truncate(1);
+    }
     if problems.is_empty() { Ok(()) } else { Err(problems.join("\n").into()) }
 }
 

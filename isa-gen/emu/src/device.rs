@@ -21,18 +21,19 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { fused_eus: false, budget: 200_000_000, math_seed: None, check_stored_values: true }
+        Self { fused_eus: false, budget: 200_000_000, math_seed: None, check_stored_values: false }
     }
 }
 
 impl Options {
-    /// Unfused threads, an exact maths unit and every check.
+    /// Unfused threads and an exact maths unit.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Runs with no live lane each block that `goto` and `join` would skip, and one more
-    /// iteration of each loop, as a thread does whose fused partner needs them.
+    /// iteration of each loop, as a thread does whose fused partner needs them. The scoreboard
+    /// is stricter too: it makes no allowance for jumps, or for lanes that have diverged.
     pub fn fused_eus(self, fused_eus: bool) -> Self {
         Self { fused_eus, ..self }
     }
@@ -47,7 +48,8 @@ impl Options {
         Self { math_seed: Some(seed), ..self }
     }
 
-    /// Whether storing an undefined value in a buffer or image is a fault, as it is by default.
+    /// Makes it a fault to store an undefined value in a buffer or image. It is off by default,
+    /// since IGC does so in the padding of three-element vectors.
     pub fn check_stored_values(self, check_stored_values: bool) -> Self {
         Self { check_stored_values, ..self }
     }

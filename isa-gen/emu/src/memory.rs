@@ -8,8 +8,8 @@ use crate::{Error, Rule};
 const WINDOW_BITS: u32 = 33;
 /// Windows end below bit 47, where addresses are sign-extended.
 const MAX_ALLOCATIONS: usize = (1 << (47 - WINDOW_BITS)) - 2;
-/// A read may run on to the end of the cache line. What it finds there is undefined.
-const READ_SLACK: u64 = 64;
+/// A read may run on to the end of a buffer's last dword. What it finds there is undefined.
+const READ_SLACK: u64 = 4;
 /// What memory and registers hold before they are written.
 pub(crate) const GARBAGE: u8 = 0xCD;
 
@@ -188,8 +188,7 @@ impl Heap {
 }
 
 /// Completes "an undefined value is used as".
-pub(crate) const STORED: &str =
-    "stored data (an unwritten register, or a read just past the end of a buffer)";
+pub(crate) const STORED: &str = "stored data";
 
 fn stale() -> Error {
     Error::Memory("the buffer was freed, or belongs to another device".into())

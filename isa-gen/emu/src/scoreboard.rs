@@ -166,6 +166,7 @@ struct InFlight {
     touched: Touched,
     /// Registers named by `a0`; for a message, its payloads and response.
     extra: [Span; 3],
+    live: u32,
     no_mask: bool,
     queue: Option<Queue>,
     issued_at: u64,
@@ -182,6 +183,7 @@ const IDLE: InFlight = InFlight {
     pc: 0,
     touched: Touched { reads: 0, writes: 0 },
     extra: [Indirect::EMPTY; 3],
+    live: 0,
     no_mask: false,
     queue: None,
     issued_at: 0,
@@ -214,8 +216,8 @@ impl Scoreboard {
         }
     }
 
-    /// Applies an instruction's waits, checks it, and puts it in flight. A dead one is masked and
-    /// has no live lane: it touches nothing, and may lose its waits for unmasked instructions.
+    /// Applies an instruction's waits, checks it, and puts it in flight. `live` is the thread's lanes for which it runs. With none it
+    /// touches nothing, and may lose its waits for unmasked instructions.
     #[inline]
     pub fn issue(
         &mut self,
@@ -223,11 +225,11 @@ impl Scoreboard {
         pc: usize,
         step: &Step,
         indirect: Indirect,
-        is_dead: bool,
+        live: u32,
     ) -> Outcome {
-        let needs = &step.dependencies;
+        let (needs, is_dead) = (&step.dependencies, live == 0);
         self.wait(needs, is_dead);
-        let mut entry = InFlight { pc: pc as u32, no_mask: step.inst.no_mask, ..IDLE };
+        let mut entry = InFlight { pc: pc as u32, live, no_mask: step.inst.no_mask, ..IDLE };
         if !is_dead {
             (entry.touched, entry.queue) = (needs.touched, needs.queue);
             if step.is_indirect {
@@ -342,6 +344,10 @@ fn check_pair(code: &Code, earlier: &InFlight, later: &InFlight) -> Outcome {
         || (new.serializes && old.pipe != Pipe::OutOfOrder)
     {
         return missing("use of a control register must not overlap".into());
+    }
+    // Lanes on different sides of a branch keep to their own bytes. IGC relies on it.
+    if earlier.live & later.live == 0 {
+        return Ok(());
     }
     // One pipe reads and writes in order, and forwards its accumulator.
     let same_pipe = old.pipe == new.pipe && old.pipe != Pipe::OutOfOrder;

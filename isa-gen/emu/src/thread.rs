@@ -102,7 +102,14 @@ impl Thread {
             false => Indirect::NONE,
         };
         let is_dead = self.flow.active == 0 && !inst.no_mask && !matches!(inst.op, Op::Sync(_));
-        self.scoreboard.issue(group.code, self.flow.pc, step, indirect, is_dead)?;
+        let live = if is_dead {
+            0
+        } else if inst.no_mask || group.options.fused_eus || self.flow.active == 0 {
+            u32::MAX
+        } else {
+            self.flow.active
+        };
+        self.scoreboard.issue(group.code, self.flow.pc, step, indirect, live)?;
 
         match inst.op {
             Op::Branch(branch) => {

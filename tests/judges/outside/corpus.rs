@@ -1,4 +1,4 @@
-//! OpenCL C from Debian's packages, fetched on first use.
+//! Other projects' kernels, fetched on first use.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +10,9 @@ use super::tools::run;
 /// Where corpora and the output of tools are kept.
 pub fn root() -> PathBuf {
     let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("target/corpora");
-    env::var_os("GENLIFT_CORPORA").map_or_else(default, PathBuf::from)
+    let root = env::var_os("GENLIFT_CORPORA").map_or_else(default, PathBuf::from);
+    // Tools run in folders of their own.
+    std::path::absolute(&root).unwrap_or(root)
 }
 
 /// An OpenCL C program.
@@ -21,19 +23,24 @@ pub struct Source {
     pub options: Vec<String>,
 }
 
-/// The files of a package that match a pattern, unpacked.
-fn fetch(package: &str, pattern: &str) -> Result<PathBuf> {
-    let folder = root().join(package);
+/// The folder that a script leaves as `files`.
+fn unpack(name: &str, script: &str, args: &[&str]) -> Result<PathBuf> {
+    let folder = root().join(name);
     if !folder.exists() {
         fs::create_dir_all(root())?;
         let work = tempfile::tempdir_in(root())?;
-        let script = r#"apt-get download "$1" && mkdir files &&
-            dpkg-deb --fsys-tarfile ./*.deb | tar -x -C files --wildcards "$2""#;
-        run(Command::new("sh").args(["-c", script, "sh", package, pattern]).current_dir(&work))?;
+        run(Command::new("sh").args(["-c", script, "sh"]).args(args).current_dir(&work))?;
         // Another run may have got there first.
         fs::rename(work.path().join("files"), &folder).or_else(|_| folder.metadata().map(drop))?;
     }
     Ok(folder)
+}
+
+/// The files of a Debian package that match a pattern.
+fn fetch(package: &str, pattern: &str) -> Result<PathBuf> {
+    let script = r#"apt-get download "$1" && mkdir files &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x -C files --wildcards "$2""#;
+    unpack(package, script, &[package, pattern])
 }
 
 /// The files under a folder that have one of the extensions, in order.
@@ -68,4 +75,50 @@ pub fn darktable() -> Result<Vec<Source>> {
     let options = vec!["-DINTEL=1".into(), format!("-I{}", folder.display())];
     let source = |path: PathBuf| Source { name: stem(&path), path, options: options.clone() };
     Ok(names.map(|name| source(folder.join(name))).collect())
+}
+
+/// The name and WGSL of each variant of Vello's shaders.
+pub fn vello() -> Result<Vec<(String, String)>> {
+    let manifest = "[package]\nname = 'fetch'\nedition = '2024'\n[lib]\npath = 'Cargo.toml'\n[workspace]\n\
+        [dependencies]\nvello_shaders = { version = '=0.12.1', default-features = false }";
+    let script = r#"echo "$1" > Cargo.toml && cargo vendor -q --respect-source-config && mv vendor/vello_shaders/shader files"#;
+    let folder = unpack("vello", script, &[manifest])?;
+
+    // A line names a shader, and each `+ name: defines` below it a variant.
+    let permutations = fs::read_to_string(folder.join("permutations"))?;
+    let mut shaders = Vec::new();
+    for path in files(&folder, &["wgsl"])?.iter().filter(|path| path.parent() == Some(&folder)) {
+        let name = stem(path);
+        let listed = permutations.lines().skip_while(|line| line.trim() != name).skip(1);
+        let mut variants: Vec<&str> = listed.map_while(|line| line.strip_prefix('+')).collect();
+        if variants.is_empty() {
+            variants.push(&name);
+        }
+        for variant in variants {
+            let (name, defines) = variant.split_once(':').unwrap_or((variant, ""));
+            let defines: Vec<&str> = defines.split_whitespace().collect();
+            shaders.push((name.trim().into(), preprocess(&folder, path, &defines)?));
+        }
+    }
+    Ok(shaders)
+}
+
+/// Resolves Vello's `#import` and `#ifdef`.
+fn preprocess(folder: &Path, path: &Path, defines: &[&str]) -> Result<String> {
+    let (mut text, mut conditions) = (String::new(), Vec::new());
+    for line in fs::read_to_string(path)?.lines() {
+        let is_kept = !conditions.contains(&false);
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["#ifdef", name, ..] => conditions.push(defines.contains(&name)),
+            ["#ifndef", name, ..] => conditions.push(!defines.contains(&name)),
+            ["#else", ..] => conditions.last_mut().into_iter().for_each(|last| *last = !*last),
+            ["#endif", ..] => conditions.truncate(conditions.len().saturating_sub(1)),
+            ["#import", name, ..] if is_kept => {
+                text += &preprocess(folder, &folder.join(format!("shared/{name}.wgsl")), defines)?;
+            }
+            _ if is_kept => text.extend([line, "\n"]),
+            _ => {}
+        }
+    }
+    Ok(text)
 }

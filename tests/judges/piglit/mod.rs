@@ -1,5 +1,6 @@
 //! Runs piglit's OpenCL cases on the emulator, from either compiler's binary.
 
+mod errata;
 mod parse;
 mod value;
 
@@ -33,7 +34,9 @@ fn bind(device: &mut Device, kernel: &Kernel, argument: &Argument, bytes: Vec<u8
     let mut entries = kernel.payload_of(argument.index as u32);
     Ok(match argument.kind {
         Kind::Value => Arg::Bytes(bytes),
-        Kind::Buffer => Arg::Buffer(device.upload(&bytes)?),
+        Kind::Buffer => {
+            Arg::Buffer(device.upload(&[bytes, vec![0; errata::padding(&kernel.name)]].concat())?)
+        }
         Kind::Null if entries.any(|entry| matches!(entry.value, Payload::LocalPointer { .. })) => {
             Arg::Local(bytes.len() as u32)
         }
@@ -52,7 +55,8 @@ pub fn run(case: &Section, zebin: &Zebin, options: Options) -> Result {
     let name = case.get("kernel_name").ok_or("the case names no kernel")?;
     let kernel = zebin.kernel(name).ok_or_else(|| format!("the binary has no kernel `{name}`"))?;
     let inputs = case.all("arg_in").map(Argument::parse).collect::<Result<Vec<_>>>()?;
-    let outputs = case.all("arg_out").map(Argument::parse).collect::<Result<Vec<_>>>()?;
+    let mut outputs = case.all("arg_out").map(Argument::parse).collect::<Result<Vec<_>>>()?;
+    errata::correct(name, outputs.first_mut().ok_or("the case checks nothing")?)?;
 
     let mut device = Device::new(options);
     let program = device.load(zebin)?;

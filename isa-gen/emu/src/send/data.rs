@@ -13,6 +13,7 @@ use crate::registers::lanes;
 use crate::thread::Thread;
 
 const OWORD_BYTES: u16 = 16;
+const CACHE_LINE_BYTES: u64 = 64;
 const AN_ADDRESS: &str = "an address";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -219,7 +220,7 @@ impl Thread {
                 let datum = request.read(&self.registers, data + offset, 4);
                 self.store(group, space, at, 4, datum)?;
             } else {
-                let datum = self.load(group, space, at, 4)?;
+                let datum = self.load_element(group, (space, at), 4, offset > 0)?;
                 request.respond(&mut self.registers, offset, 4, datum);
             }
         }
@@ -253,7 +254,7 @@ impl Thread {
                 let at = address.wrapping_add(u64::from(component * u32::from(memory_bytes)));
                 let offset = index * pitch + lane as u16 * u16::from(size);
                 let result = match layout.access {
-                    Access::Load => self.load(group, space, at, memory_bytes),
+                    Access::Load => self.load_element(group, (space, at), memory_bytes, index > 0),
                     Access::Atomic(op) => {
                         self.atomic(group, op, (space, at), memory_bytes, operands)
                     }
@@ -268,6 +269,23 @@ impl Thread {
             }
         }
         Ok(())
+    }
+
+    /// IGC loads three elements as four. The rest of a cache line is always there, though undefined.
+    #[inline]
+    fn load_element(
+        &self,
+        group: &Group,
+        (space, at): (Space, u64),
+        bytes: u8,
+        follows_another: bool,
+    ) -> Result<Datum, Rule> {
+        match self.load(group, space, at, bytes) {
+            Err(_) if follows_another && !at.is_multiple_of(CACHE_LINE_BYTES) => {
+                Ok(Datum { bits: 0, undefined: u8::MAX })
+            }
+            loaded => loaded,
+        }
     }
 
     pub(super) fn atomic(
