@@ -118,8 +118,7 @@ impl Run {
         });
         let saves = saves.collect::<Result<Vec<_>>>()?;
 
-        // Copying a structure's padding stores undefined bytes, and harms nothing.
-        let options = genlift_emu::Options::new().budget(self.budget).check_stored_values(false);
+        let options = genlift_emu::Options::new().budget(self.budget);
         let report = runtime::emulate(&zebin, kernel, grid, &mut arguments, options)?;
 
         let mut outputs = Outputs::default();

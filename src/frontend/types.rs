@@ -98,6 +98,10 @@ impl Type {
         Self { id, kind, size: 0, align: 1, leaves: 0, scalar: None, depth: 0 }
     }
 
+    pub fn is_vector(&self) -> bool {
+        matches!(self.kind, Kind::Sequence { shape: Shape::Vector, .. })
+    }
+
     /// The type of every leaf.
     pub fn element(&self) -> Result<ir::Type> {
         self.scalar.ok_or_else(Problem::mistyped)

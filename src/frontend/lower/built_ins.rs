@@ -8,7 +8,10 @@ use spirv::BuiltIn;
 use super::Lowerer;
 use super::emit::Values;
 use super::pointers::Pointer;
+use crate::frontend::globals::Home;
+use crate::frontend::module::Def;
 use crate::frontend::problem::{Problem, Result, well_typed};
+use crate::frontend::reader::Id;
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
@@ -76,6 +79,16 @@ impl Lowerer<'_, '_> {
             BuiltIn::SubgroupGtMask => e.xor(self.all_lanes(), e.or(below, own)),
             _ => own,
         }
+    }
+
+    pub(super) fn is_built_in_size(&self, pointer: Id) -> bool {
+        use BuiltIn::{EnqueuedWorkgroupSize, GlobalSize, NumWorkgroups, WorkgroupSize};
+        let Def::Variable(global) = self.module.def(pointer) else { return false };
+        let home = self.module.variables[global].home;
+        matches!(
+            home,
+            Home::BuiltIn(GlobalSize | WorkgroupSize | EnqueuedWorkgroupSize | NumWorkgroups)
+        )
     }
 
     /// Gives a built-in variable its value.

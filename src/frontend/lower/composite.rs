@@ -6,17 +6,20 @@ use super::emit::{Emitter, Values};
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::problem::{Problem, Result, well_typed};
-use crate::frontend::reader::{split, take};
+use crate::frontend::reader::{Id, split, take};
 use crate::frontend::types::TypeRef;
 use cranelift_codegen::ir::Value;
 
 impl Emitter<'_> {
-    /// The component that `index` names, or the first if there is none.
+    /// The component that `index` names, or the last if there is none. There must be one.
     pub fn pick(&self, components: &[Value], index: Value) -> Value {
-        let pick = |other, (&component, position)| {
-            self.select(self.eq(index, self.int(index, position)), component, other)
-        };
-        components[1..].iter().zip(1..).fold(components[0], pick)
+        let last = components.len() - 1;
+        components[..last].iter().zip(0..).fold(
+            components[last],
+            |other, (&component, position)| {
+                self.select(self.eq(index, self.int(index, position)), component, other)
+            },
+        )
     }
 }
 
@@ -33,6 +36,13 @@ impl Lowerer<'_, '_> {
                 let (ty, Val::Leaves { start, .. }) = self.get(whole)? else {
                     return Err(Problem::mistyped());
                 };
+                if self.module.is_kernel
+                    && self.ty(ty).is_vector()
+                    && indices.first() >= Some(&self.ty(ty).leaves)
+                {
+                    let beyond = self.beyond_vector(whole, operation.ty)?;
+                    return Ok(self.add(&[beyond]));
+                }
                 let (part, first) = self.locate(ty, indices)?;
                 return Ok(Val::Leaves { start: start + first, count: self.ty(part).leaves });
             }
@@ -64,7 +74,9 @@ impl Lowerer<'_, '_> {
                     .collect()
             }
             Op::VectorExtractDynamic => {
-                let ([vector], index) = (self.operands(args)?, self.scalar(take::<2>(args)?[1])?);
+                let (mut vector, index) =
+                    (self.operand(take::<1>(args)?[0])?, self.scalar(take::<2>(args)?[1])?);
+                vector.push(self.beyond_vector(args[0], operation.ty)?);
                 Values::from_slice(&[e.pick(&vector, index)])
             }
             Op::VectorInsertDynamic => {
@@ -77,6 +89,14 @@ impl Lowerer<'_, '_> {
             _ => return Ok(self.get(take::<1>(args)?[0])?.1),
         };
         Ok(self.add(&leaves))
+    }
+
+    /// What lies past the end of a vector. `get_global_size(3)` and its kind reach there, and
+    /// OpenCL gives 1 for a size and 0 for the rest.
+    fn beyond_vector(&self, vector: Id, component: TypeRef) -> Result<Value> {
+        Ok(self
+            .e
+            .constant(self.ty(component).element()?, self.size_vectors.contains(&vector).into()))
     }
 
     /// The type of a nested part, and the index of its first leaf.

@@ -45,6 +45,9 @@ pub(super) fn vector(ty: Type, count: u32) -> Leaves {
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn load_instruction(&mut self, operation: Operation) -> Result<Val> {
         let ([pointer], operands) = split(operation.args)?;
+        if self.is_built_in_size(pointer) {
+            self.size_vectors.insert(operation.id);
+        }
         let mut pointer = self.pointer(pointer)?;
         let align = memory_operands(&mut pointer, operands);
         if let Kind::Pointer { .. } | Kind::Opaque(_) = self.ty(operation.ty).kind {

@@ -89,6 +89,8 @@ struct Lowerer<'a, 'f> {
     setup: Vec<Setup>,
     /// The local memory through which work-group operations exchange values.
     exchange: Option<u32>,
+    /// The results of loading a built-in size.
+    size_vectors: FxHashSet<Id>,
     /// The code is the built-in library's, and may call hardware operations by name.
     is_library: bool,
 }
@@ -159,6 +161,7 @@ impl<'m> Session<'m> {
                 interface: Interface::default(),
                 setup: Vec::new(),
                 exchange: None,
+                size_vectors: FxHashSet::default(),
                 is_library: false,
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());

@@ -1,0 +1,296 @@
+//! The `genlift` command, as a user runs it.
+
+#![allow(clippy::unwrap_used, reason = "the helpers of tests fail as tests do")]
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+const SAXPY: &str = include_str!("../examples/saxpy.wgsl");
+const SAXPY_ARGS: &str =
+    "--global 4 --arg buffer:f32:1,2,3,4 --arg buffer:f32:10,20,30,40 --arg f32:0.5";
+const SAXPY_OUTPUT: &str = "arg 0: 1.0 2.0 3.0 4.0\narg 1: 10.5 21.0 31.5 42.0\n";
+
+/// A working folder that holds `saxpy.wgsl`.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.write("saxpy.wgsl", SAXPY);
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    fn run(&self, arguments: &str) -> (Option<i32>, String, String) {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_genlift"));
+        let output =
+            command.args(arguments.split_whitespace()).current_dir(&self.0).output().unwrap();
+        let [out, errors] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        (output.status.code(), out, errors)
+    }
+
+    #[track_caller]
+    fn succeeds(&self, arguments: &str) -> String {
+        let (code, out, errors) = self.run(arguments);
+        assert_eq!((code, errors.as_str()), (Some(0), ""));
+        out
+    }
+
+    /// Also checks that the failure leaves nothing behind.
+    #[track_caller]
+    fn fails(&self, expected_code: i32, arguments: &str, message: &str) {
+        let files = || fs::read_dir(&self.0).unwrap().count();
+        let (before, (code, out, errors)) = (files(), self.run(arguments));
+        assert!(errors.contains(message), "{errors}");
+        assert_eq!((code, out.as_str(), files()), (Some(expected_code), "", before), "{errors}");
+    }
+}
+
+fn shader(declarations: &str, body: &str) -> String {
+    format!(
+        "@group(0) @binding(0) var<storage, read_write> out: array<u32>;\n{declarations}\n\
+         @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {{\n{body}\n}}"
+    )
+}
+
+fn npy(header: &str, data: &[u8]) -> Vec<u8> {
+    [
+        b"\x93NUMPY\x01\x00",
+        &(header.len() as u16 + 1).to_le_bytes()[..],
+        header.as_bytes(),
+        b"\n",
+        data,
+    ]
+    .concat()
+}
+
+#[test]
+fn every_emitted_form_runs_as_input() {
+    let folder = Folder::new();
+    assert_eq!(folder.succeeds(&format!("run saxpy.wgsl {SAXPY_ARGS}")), SAXPY_OUTPUT);
+    for (emit, options) in [("zebin", ""), ("zebin", "-O0 --simd 8"), ("clif", ""), ("spirv", "")] {
+        folder.succeeds(&format!("compile saxpy.wgsl --emit {emit} -o out {options}"));
+        assert_eq!(folder.succeeds(&format!("run out {SAXPY_ARGS}")), SAXPY_OUTPUT, "{emit}");
+    }
+}
+
+#[test]
+fn disasm_prints_what_emit_asm_does() {
+    let folder = Folder::new();
+    folder.succeeds("compile saxpy.wgsl -o a.zebin");
+    let listing = folder.succeeds("disasm a.zebin");
+    assert!(listing.starts_with("// kernel main: dg2") && listing.contains("EOT"), "{listing}");
+    assert_eq!(listing, folder.succeeds("compile saxpy.wgsl --emit asm -o -"));
+}
+
+#[test]
+fn text_may_have_a_byte_order_mark_and_crlf() {
+    let folder = Folder::new();
+    let clif = folder.succeeds("compile saxpy.wgsl --emit clif -o -");
+    for (name, text) in [("A.WGSL", SAXPY), ("a.clif", &clif)] {
+        folder.write(name, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        assert_eq!(folder.succeeds(&format!("run {name} {SAXPY_ARGS}")), SAXPY_OUTPUT);
+    }
+}
+
+#[test]
+fn the_picture_example_has_a_sky_above_a_floor() {
+    let folder = Folder::new();
+    folder.write("spheres.wgsl", include_str!("../examples/spheres.wgsl"));
+    folder.succeeds("run spheres.wgsl --global 64,40 --constant samples=1 --arg buffer:u32[64x40] --save 0=a.png");
+    let picture = image::open(folder.path("a.png")).unwrap().into_rgba8();
+    assert_eq!(picture.dimensions(), (64, 40));
+    let (zenith, horizon) = (picture[(63, 0)], picture[(63, 9)]);
+    assert!(
+        zenith[2] > horizon[2] && zenith[0] < horizon[0] && zenith[3] == 255,
+        "{zenith:?} {horizon:?}"
+    );
+}
+
+#[test]
+fn a_flat_buffer_takes_the_shape_of_the_grid_as_a_picture() {
+    let folder = Folder::new();
+    folder.write("a.wgsl", shader("", "out[id.y * 3 + id.x] = 0xff000000 | (id.y << 8) | id.x;"));
+    folder.succeeds("run a.wgsl --global 3,2 --arg buffer:u32[6] --save 0=a.png");
+    assert_eq!(image::open(folder.path("a.png")).unwrap().into_rgba8()[(2, 1)].0, [2, 1, 0, 255]);
+    folder.fails(
+        1,
+        "run a.wgsl --global 3,2 --arg buffer:u32[7] --save 0=b.png",
+        "buffer:u32[WxH]",
+    );
+}
+
+#[test]
+fn buffers_come_from_and_go_to_files() {
+    let folder = Folder::new();
+    // Big-endian and column-major: [[1, 2], [3, 4]].
+    let columns: Vec<_> = [1f32, 3.0, 2.0, 4.0].iter().flat_map(|x| x.to_be_bytes()).collect();
+    folder.write(
+        "x.npy",
+        npy("{'descr': '>f4', 'fortran_order': True, 'shape': (2, 2), }", &columns),
+    );
+    folder.write("y.raw", [0; 16]);
+    folder.write("a.raw", 2f32.to_le_bytes());
+    let run = "run saxpy.wgsl --global 4 --arg buffer:x.npy --arg buffer:y.raw --arg bytes:a.raw";
+    assert_eq!(folder.succeeds(run), "arg 0: 1.0 2.0 3.0 4.0\n");
+    assert_eq!(
+        folder.succeeds(&format!("{run} --save 0=out.npy --save 1=out.bin --stats stats.json")),
+        ""
+    );
+    assert_eq!(folder.read("out.bin"), [2f32, 4.0, 6.0, 8.0].map(f32::to_le_bytes).concat());
+    let saved = npyz::NpyFile::new(std::io::Cursor::new(folder.read("out.npy"))).unwrap();
+    assert_eq!(saved.shape(), [2, 2]);
+    assert_eq!(saved.into_vec::<f32>().unwrap(), [1.0, 2.0, 3.0, 4.0]);
+    let stats: serde_json::Value = serde_json::from_slice(&folder.read("stats.json")).unwrap();
+    assert!(
+        stats["slots"].as_u64() > stats["sends"].as_u64()
+            && stats["instructions"].as_u64() > Some(4)
+    );
+    assert_eq!(stats["spill_sends"], 0);
+    folder
+        .write("x.npy", npy("{'descr': '<f4', 'fortran_order': False, 'shape': (9,), }", &columns));
+    folder.fails(1, run, "promises 36 bytes");
+}
+
+#[test]
+fn values_are_padded_and_may_mix_types() {
+    let folder = Folder::new();
+    let declarations = "struct P { v: vec3u, s: f32, t: u32 } var<immediate> p: P;";
+    folder.write("a.wgsl", shader(declarations, "out[0] = p.v.z + u32(p.s) + p.t;"));
+    assert_eq!(
+        folder.succeeds("run a.wgsl --global 1 --arg buffer:u32[1] --arg u32:1,2,3,f32:40,u32:500"),
+        "arg 0: 543\n"
+    );
+}
+
+#[test]
+fn constants_are_set_by_name_or_id() {
+    let folder = Folder::new();
+    folder.write(
+        "a.wgsl",
+        shader("@id(7) override n: u32; override on = false;", "out[0] = n + u32(on);"),
+    );
+    let run = "run a.wgsl --global 1 --arg buffer:u32[1]";
+    assert_eq!(folder.succeeds(&format!("{run} --constant n=0x10")), "arg 0: 16\n");
+    assert_eq!(folder.succeeds(&format!("{run} --constant 7=5 --constant on=true")), "arg 0: 6\n");
+    folder.fails(
+        1,
+        &format!("{run} --constant m=1"),
+        "no specialization constant `m`; the module has `7`, `n`, `on`",
+    );
+    folder.fails(1, run, "a.wgsl: Missing value");
+}
+
+#[test]
+fn wrong_arguments_get_the_signature() {
+    let folder = Folder::new();
+    let run = "run saxpy.wgsl --global 4 --arg buffer:f32[4]";
+    folder.fails(1, run, "expected 3 --arg options, but got 1\n\n`main` takes:\n  0  float[] x");
+    folder.fails(1, &format!("{run} --arg f32:1 --arg f32:1"), "argument 1: it must be a buffer");
+    folder.fails(
+        1,
+        &format!("{run} --arg null --arg f64:1"),
+        "argument 2: it has 8 bytes, but must be a value of 4 bytes",
+    );
+    folder.fails(
+        1,
+        &format!("{run} --arg null --arg i32:1"),
+        "given as i32, but its type is float",
+    );
+    folder.fails(
+        1,
+        &format!("{run} --arg buffer:f64[99999x99999] --arg f32:1"),
+        "exceeds the limit",
+    );
+}
+
+#[test]
+fn bad_syntax_exits_with_2() {
+    let folder = Folder::new();
+    for (arg, message) in [
+        ("u8:256", "not a number of type u8"),
+        ("f32:1e60", "type f32"),
+        ("float:1", "or a type"),
+        ("sampler:cubic", "cubic"),
+    ] {
+        folder.fails(2, &format!("run saxpy.wgsl --global 4 --arg {arg}"), message);
+    }
+    folder.fails(2, "run saxpy.wgsl --global 1,2,3,4", "one to three");
+    folder.fails(2, "compile saxpy.wgsl", "--output");
+}
+
+#[test]
+fn a_bad_grid_is_explained() {
+    let folder = Folder::new();
+    let run = |grid: &str| format!("run saxpy.wgsl {}", SAXPY_ARGS.replace("--global 4", grid));
+    folder.fails(
+        1,
+        &run("--global 5"),
+        "--global 5 is not a whole number of groups of 4; try --global 8",
+    );
+    folder.fails(1, &run("--global 4 --local 2"), "declares groups of 4, not 2");
+    folder.fails(1, &run("--global 0"), "zero");
+    folder.fails(1, &run("--global 65536,65536,2"), "limit of 4294967296 work-items");
+}
+
+#[test]
+fn entry_points_are_listed() {
+    let folder = Folder::new();
+    folder.write(
+        "a.wgsl",
+        shader("@compute @workgroup_size(1) fn other() { out[0] = 2; }", "out[0] = 1;"),
+    );
+    let run = "run a.wgsl --global 1 --arg buffer:u32[1]";
+    folder.fails(1, run, "pick one with --entry: `other`, `main`");
+    folder.fails(1, &format!("{run} --entry x"), "no entry point `x`");
+    assert_eq!(folder.succeeds(&format!("{run} --entry other")), "arg 0: 2\n");
+    assert_eq!(folder.succeeds("compile a.wgsl --emit asm -o -").matches("// kernel").count(), 2);
+}
+
+#[test]
+fn a_failure_writes_nothing_and_keeps_old_output() {
+    let folder = Folder::new();
+    folder.write("old", "kept");
+    folder.write("bad.wgsl", shader("", "out[0] = missing;"));
+    folder.fails(1, "compile bad.wgsl -o old", "bad.wgsl:4:10");
+    folder.fails(
+        1,
+        &format!("run saxpy.wgsl {SAXPY_ARGS} --save 0=old --save 1=nowhere/b"),
+        "does not exist",
+    );
+    folder.fails(1, &format!("run saxpy.wgsl {SAXPY_ARGS} --save 2=old"), "not a buffer");
+    folder.fails(1, "compile saxpy.wgsl -o saxpy.wgsl", "overwrite the input");
+    folder.write("endless.wgsl", shader("", "while out[0] == 0 { out[1]++; }"));
+    folder.fails(
+        1,
+        "run endless.wgsl --global 1 --arg buffer:u32[2] --budget 1000 --save 0=old",
+        "budget of 1000",
+    );
+    assert_eq!(folder.read("old"), b"kept");
+}
+
+#[test]
+fn a_zebin_keeps_its_target() {
+    let folder = Folder::new();
+    folder.succeeds("compile saxpy.wgsl -o a.zebin");
+    folder.fails(
+        1,
+        &format!("run a.zebin --target tgl {SAXPY_ARGS}"),
+        "--target is tgl, but the zebin is for dg2",
+    );
+    folder.write("cut.zebin", &folder.read("a.zebin")[..200]);
+    folder.fails(1, "disasm cut.zebin", "cut.zebin: not a valid zebin");
+}

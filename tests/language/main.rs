@@ -1,0 +1,10 @@
+//! The source languages, end to end: compiled, run on the emulator and compared with the host.
+//!
+//! `GENLIFT_FULL=1` turns the samples into the full sweeps.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests fail as tests do")]
+
+mod accuracy;
+mod assembler;
+mod exact;
+mod support;
