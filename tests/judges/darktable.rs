@@ -12,18 +12,36 @@ use crate::{opencl, verdicts};
 /// Of a value, or of 1 if it is smaller. The kernels use `native_` functions, which have no bound.
 const TOLERANCE: f32 = 1e-3;
 
-fn compare(before: &[u8], got: &[u8], expected: &[u8]) -> Result {
+/// How many of each pixel's four channels a kernel sets. Some store a `float4` that they have
+/// only partly initialised.
+fn channels(kernel: &str) -> usize {
+    match kernel {
+        "gauss_expand" | "gauss_reduce" | "laplacian_assemble" => 1,
+        "filmic_inpaint_noise"
+        | "inpaint_mask"
+        | "lowlight"
+        | "passthrough_monochrome"
+        | "ppg_demosaic_green"
+        | "retouch_image_lab2rgb"
+        | "retouch_image_rgb2lab" => 3,
+        _ => 4,
+    }
+}
+
+fn compare(channels: usize, before: &[u8], got: &[u8], expected: &[u8]) -> Result {
     if expected == before {
         return Err("PoCL writes nothing".into());
     }
     let dwords = got.as_chunks().0.iter().zip(expected.as_chunks().0);
-    let wrong = dwords.enumerate().filter(|(_, (got, expected))| {
-        let [a, b] = [**got, **expected].map(f32::from_le_bytes);
-        // Small integers look like denormals, and must be equal.
-        let is_close =
-            !b.is_subnormal() && (a - b).abs() <= TOLERANCE * b.abs().max(1.0) && b.is_finite();
-        !(got == expected || is_close || (a.is_nan() && b.is_nan()))
-    });
+    let wrong = dwords.enumerate().filter(|(index, _)| index % 4 < channels).filter(
+        |(_, (got, expected))| {
+            let [a, b] = [**got, **expected].map(f32::from_le_bytes);
+            // Small integers look like denormals, and must be equal.
+            let is_close =
+                !b.is_subnormal() && (a - b).abs() <= TOLERANCE * b.abs().max(1.0) && b.is_finite();
+            !(got == expected || is_close || (a.is_nan() && b.is_nan()))
+        },
+    );
     match &wrong.collect::<Vec<_>>()[..] {
         [] => Ok(()),
         all @ [(index, (got, expected)), ..] => {
@@ -45,7 +63,12 @@ pub fn check(judge: &str, compiler: Compiler, source: &Source) -> Result {
         compiler.modes().into_iter().try_for_each(|(mode, options)| {
             let verdict =
                 inputs::emulate(zebin, &kernel.name, &inputs, options).and_then(|(got, _)| {
-                    compare(&before, &got, &opencl::pocl(source, &signatures, kernel, &inputs)?)
+                    compare(
+                        channels(&kernel.name),
+                        &before,
+                        &got,
+                        &opencl::pocl(source, &signatures, kernel, &inputs)?,
+                    )
                 });
             verdict.map_err(|error| format!("{mode}{error}").into())
         })

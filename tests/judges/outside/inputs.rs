@@ -46,6 +46,7 @@ pub fn grid(kernel: &Kernel) -> Grid {
 fn integer(name: &str) -> u32 {
     match name {
         "filters" => BAYER,
+        "level" => 2,
         "w" | "h" | "wd" | "ht" | "pw" | "ph" => SIDE,
         "sizex" | "sizey" | "sizez" | "blocksize" => GROUP_SIDE,
         _ if ["width", "height", "_wd", "_ht"].iter().any(|end| name.ends_with(end)) => SIDE,
@@ -69,6 +70,10 @@ pub fn made_up(kernel: &Kernel) -> Result<Vec<Input>> {
             .find(|value| !matches!(value, Payload::Property { .. }));
         Ok(match value {
             Some(Payload::Pointer { .. }) if is_float => Input::Buffer(floats(BUFFER_ELEMENTS)),
+            Some(Payload::Pointer { .. }) if ty.contains("roi_t") => {
+                // A region of interest: x, y, width, height and scale.
+                Input::Buffer([0, 0, SIDE, SIDE, 1f32.to_bits()].map(u32::to_le_bytes).concat())
+            }
             Some(Payload::Pointer { .. }) => Input::Buffer([1, 0, 0, 0].repeat(BUFFER_ELEMENTS)),
             Some(Payload::LocalPointer { .. }) => Input::Local(LOCAL_BYTES),
             Some(Payload::Sampler { .. }) => Input::Sampler,
