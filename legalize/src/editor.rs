@@ -41,10 +41,10 @@ impl Operand for i64 {
 
 /// Offers every instruction to `expand`. Where it answers with values, they replace the
 /// instruction's results, and the instructions that it built are offered in turn.
-pub(crate) fn rewrite(
+pub(crate) fn rewrite<E>(
     body: &mut Body,
-    mut expand: impl FnMut(&Editor<'_>, Inst) -> Result<Option<Values>, Error>,
-) -> Result<(), Error> {
+    mut expand: impl FnMut(&Editor<'_>, Inst) -> Result<Option<Values>, E>,
+) -> Result<(), E> {
     let editor = Editor::new(body);
     let mut changed = false;
     while editor.with(|cursor| cursor.next_block()).is_some() {

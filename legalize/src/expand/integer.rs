@@ -12,12 +12,7 @@ fn is_narrow(ty: Type) -> bool {
 
 pub(super) fn compare(e: &Editor<'_>, cond: IntCC, x: Value, y: Value) -> Option<Value> {
     let signed = cond.unsigned() != cond;
-    match e.ty(x) {
-        I8 | I16 => Some(e.icmp(cond, widen(e, x, signed), widen(e, y, signed))),
-        // Cranelift recognises a comparison by halves and rebuilds it at twice the width.
-        I128 => Some(crate::split::compare(e, cond, parts_of_i128(e, x)?, parts_of_i128(e, y)?)),
-        _ => None,
-    }
+    is_narrow(e.ty(x)).then(|| e.icmp(cond, widen(e, x, signed), widen(e, y, signed)))
 }
 
 /// `x` as an `i32`. The last legality sweep has no optimiser after it, so this folds constants.
@@ -30,8 +25,8 @@ fn widen(e: &Editor<'_>, x: Value, signed: bool) -> Value {
     }
 }
 
-fn parts_of_i128(e: &Editor<'_>, x: Value) -> Option<[Value; 2]> {
-    match e.definition(x)? {
+pub(super) fn parts_of_i128(e: &Editor<'_>, x: Value) -> Option<[Value; 2]> {
+    match e.definition(x).filter(|_| e.ty(x) == I128)? {
         InstructionData::Binary { opcode: Opcode::Iconcat, args } => Some(args),
         InstructionData::Unary { opcode: Opcode::Uextend, arg } => {
             Some([e.unsigned(I64, arg), e.constant(I64, 0)])

@@ -10,11 +10,21 @@ use crate::editor::{Editor, Values, rewrite};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
 use genlift_dialect::{Body, Helper, Intrinsic};
 use smallvec::smallvec;
+use std::convert::Infallible;
 
 pub(crate) use switch::expand_switches;
 
 pub(crate) fn expand_operations(body: &mut Body) -> Result<(), Error> {
     rewrite(body, expand)
+}
+
+/// Cranelift recognises a comparison by halves, and rebuilds it at twice the width.
+pub(crate) fn expand_i128_comparisons(body: &mut Body) {
+    let Ok(()) = rewrite::<Infallible>(body, |e, inst| {
+        let InstructionData::IntCompare { cond, args, .. } = e.data(inst) else { return Ok(None) };
+        let [x, y] = args.map(|arg| integer::parts_of_i128(e, arg));
+        Ok(x.zip(y).map(|(x, y)| smallvec![crate::split::compare(e, cond, x, y)]))
+    });
 }
 
 fn expand(e: &Editor<'_>, inst: Inst) -> Result<Option<Values>, Error> {

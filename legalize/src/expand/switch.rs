@@ -33,7 +33,6 @@ pub(crate) fn expand_switches(body: &mut Body) {
         body.func.layout.remove_inst(inst);
         search(&Editor::new(body), block, arg, &runs);
     }
-    body.func.dfg.jump_tables.clear();
 }
 
 /// Ends `block` with the branches that find `index` among `runs`. Each level halves them.

@@ -106,7 +106,7 @@ impl Simplifier<'_> {
         map_edges(&mut self.body.func, branch, |func, edge| match each.next().flatten() {
             Some(onward) => {
                 dissolve(func, target(func, edge), branch);
-                onward
+                onward.deep_clone(&mut func.dfg.value_lists)
             }
             None => edge,
         });

@@ -4,7 +4,8 @@ use crate::alias::{AliasHook, Classes};
 use crate::editor::instructions;
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
-    AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Value,
+    AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
+    Value, types,
 };
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use genlift_dialect::{Body, Intrinsic, Kernel};
@@ -41,9 +42,23 @@ pub(crate) fn remove_unreachable_blocks(body: &mut Body) {
 pub(crate) fn run_egraph(body: &mut Body) {
     with_context(&mut body.func, |context| {
         let _ = context.egraph_pass(&*FLAGS, &mut Default::default());
-        // It folds branches on constants.
+        forget_folded_branches(&mut context.func);
         prune(context);
     });
+    if body.func.dfg.values().any(|value| body.func.dfg.value_type(value) == types::I128) {
+        crate::expand::expand_i128_comparisons(body);
+        super::remove_dead_code(body);
+    }
+}
+
+/// A branch that the e-graph folds stays in the function's tables, and shares its argument list
+/// with the jump that replaces it. Resolving aliases would visit that list after it is freed.
+fn forget_folded_branches(func: &mut Function) {
+    for inst in (0..func.dfg.num_insts() as u32).map(Inst::from_u32) {
+        if func.dfg.insts[inst].opcode().is_branch() && func.layout.inst_block(inst).is_none() {
+            func.dfg.insts[inst] = InstructionData::NullAry { opcode: Opcode::Nop };
+        }
+    }
 }
 
 /// Runs the e-graph with each plain scalar access shown to it as a `load` or `store` in an alias
