@@ -1,0 +1,268 @@
+//! One work-item's state, which Cranelift's interpreter steps.
+
+use super::memory::Memory;
+use super::values::{bits_of, from_bits};
+use super::{intrinsics, opcodes};
+use crate::{Argument, Failure, Launch};
+use cranelift_codegen::data_value::DataValue;
+use cranelift_codegen::ir::{
+    self, ExternalName, FuncRef, Function, GlobalValue, Inst, MemFlagsData, StackSlot, Type, Value,
+};
+use cranelift_interpreter::address::{Address, AddressSize};
+use cranelift_interpreter::frame::Frame;
+use cranelift_interpreter::instruction::DfgInstructionContext;
+use cranelift_interpreter::interpreter::LibCallHandler;
+use cranelift_interpreter::state::{InterpreterFunctionRef, MemoryError, State};
+use cranelift_interpreter::step::{ControlFlow, CraneliftTrap, step};
+use genlift_dialect::{Axis, Builtin, Input, Intrinsic, Kernel, VmeQuery};
+
+/// Stack slots start at multiples of this, which serves any alignment that an access can claim.
+const SLOT_ALIGNMENT: u64 = 128;
+
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub group: u32,
+    pub local: u32,
+    pub lanes: u32,
+}
+
+pub(super) struct Item<'a> {
+    kernel: &'a Kernel,
+    pub launch: &'a Launch,
+    frame: Frame<'a>,
+    /// `None` once it has returned.
+    pub next: Option<Inst>,
+    pub lanes: u32,
+    pub private: Vec<u8>,
+    /// What each motion-estimation handle wraps.
+    pub handles: Vec<Vec<u64>>,
+}
+
+impl<'a> Item<'a> {
+    pub fn new(
+        kernel: &'a Kernel,
+        memory: &Memory<'_>,
+        launch: &'a Launch,
+        position: Position,
+    ) -> Result<Self, Failure> {
+        let func = &kernel.body.func;
+        let entry = func.layout.entry_block().ok_or("the kernel has no blocks")?;
+        let mut item = Self {
+            kernel,
+            launch,
+            frame: Frame::new(func),
+            next: func.layout.first_inst(entry),
+            lanes: position.lanes,
+            private: Vec::new(),
+            handles: Vec::new(),
+        };
+        item.private.resize(item.slot_offset(None) as usize, 0);
+        for (&input, &param) in kernel.interface.inputs.iter().zip(func.dfg.block_params(entry)) {
+            let bits = item
+                .input(input, memory, position)
+                .ok_or(format!("the launch does not supply `{input}`"))?;
+            item.frame.set(param, from_bits(item.ty(param), bits));
+        }
+        Ok(item)
+    }
+
+    fn input(
+        &self,
+        input: Input,
+        memory: &Memory<'_>,
+        Position { group, local, lanes }: Position,
+    ) -> Option<u64> {
+        let Launch { items, group_size, ref arguments, .. } = *self.launch;
+        Some(match input {
+            Input::Argument { param, offset } => match *arguments.get(param.index())? {
+                Argument::Bytes(ref bytes) => bytes
+                    .get(offset as usize..)?
+                    .iter()
+                    .take(8)
+                    .rev()
+                    .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                Argument::Buffer(index) => Memory::buffer_address(index) >> (8 * offset),
+                Argument::Local(_) => memory.local_offsets[param.index()],
+                Argument::Accelerator(_) => return None,
+            },
+            Input::Data(section) => memory.section_address(section),
+            Input::Vme(query) => self.query(query)?,
+            Input::Builtin(builtin) => u64::from(match builtin {
+                Builtin::GlobalId(Axis::X) => group * group_size + local,
+                Builtin::LocalId(Axis::X) => local,
+                Builtin::GroupId(Axis::X) => group,
+                Builtin::LocalSize(Axis::X) => group_size,
+                Builtin::GlobalSize(Axis::X) => items,
+                Builtin::GroupCount(Axis::X) => items / group_size,
+                Builtin::LocalSize(_)
+                | Builtin::GlobalSize(_)
+                | Builtin::GroupCount(_)
+                | Builtin::Dimensions => 1,
+                Builtin::GlobalId(_)
+                | Builtin::LocalId(_)
+                | Builtin::GroupId(_)
+                | Builtin::GlobalOffset(_) => 0,
+                Builtin::SubgroupSize => lanes,
+                Builtin::SubgroupLane => local % lanes,
+                _ => return None,
+            }),
+            _ => return None,
+        })
+    }
+
+    pub fn query(&self, query: VmeQuery) -> Option<u64> {
+        self.launch.arguments.iter().find_map(|argument| match argument {
+            Argument::Accelerator(settings) => Some(settings[query as usize].into()),
+            _ => None,
+        })
+    }
+
+    pub fn dfg(&self) -> &'a ir::DataFlowGraph {
+        &self.kernel.body.func.dfg
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.dfg().value_type(value)
+    }
+
+    /// Where `slot` starts, or where the last ends.
+    pub fn slot_offset(&self, slot: Option<StackSlot>) -> u64 {
+        let earlier = self
+            .kernel
+            .body
+            .func
+            .sized_stack_slots
+            .iter()
+            .take_while(|&(other, _)| Some(other) != slot);
+        earlier.map(|(_, data)| u64::from(data.size).next_multiple_of(SLOT_ALIGNMENT)).sum()
+    }
+
+    /// The type and bits of each argument of `inst`.
+    pub fn args(&self, inst: Inst) -> Vec<(Type, u64)> {
+        self.dfg()
+            .inst_args(inst)
+            .iter()
+            .map(|&arg| (self.ty(arg), bits_of(self.frame.get(arg))))
+            .collect()
+    }
+
+    pub fn result_types(&self, inst: Inst) -> Vec<Type> {
+        self.dfg().inst_results(inst).iter().map(|&result| self.ty(result)).collect()
+    }
+
+    /// Gives the next instruction these results, and moves past it.
+    pub fn finish_instruction(&mut self, results: &[u64]) {
+        let Some(inst) = self.next else { return };
+        for (&result, &bits) in self.dfg().inst_results(inst).iter().zip(results) {
+            self.frame.set(result, from_bits(self.ty(result), bits));
+        }
+        self.next = self.kernel.body.func.layout.next_inst(inst);
+    }
+
+    /// Runs until it returns, or comes to a barrier or a subgroup operation.
+    pub fn run(&mut self, memory: &mut Memory<'_>, budget: &mut u64) -> Result<(), Failure> {
+        while let Some(inst) = self.next {
+            if matches!(
+                self.kernel.body.intrinsic(inst),
+                Some(Intrinsic::Barrier | Intrinsic::Subgroup(_))
+            ) {
+                break;
+            }
+            *budget = budget.checked_sub(1).ok_or("the interpreter's budget is spent")?;
+            self.execute(inst, memory)
+                .map_err(|error| format!("`{}`: {error}", self.dfg().display_inst(inst)))?;
+        }
+        Ok(())
+    }
+
+    fn execute(&mut self, inst: Inst, memory: &mut Memory<'_>) -> Result<(), Failure> {
+        let hosted = match self.kernel.body.intrinsic(inst) {
+            Some(intrinsic) => Some(intrinsics::call(self, memory, intrinsic, inst)?),
+            None => opcodes::execute(self, memory, inst)?,
+        };
+        if let Some(results) = hosted {
+            self.finish_instruction(&results);
+            return Ok(());
+        }
+        let (dfg, layout) = (self.dfg(), &self.kernel.body.func.layout);
+        match step(self, DfgInstructionContext::new(inst, dfg))? {
+            ControlFlow::Assign(values) => {
+                self.frame.set_all(dfg.inst_results(inst), values.into_vec());
+                self.finish_instruction(&[]);
+            }
+            // Nothing traps in the dialect: the result is some value.
+            ControlFlow::Continue | ControlFlow::Trap(_) => self.finish_instruction(&[0]),
+            ControlFlow::ContinueAt(block, values) => {
+                self.frame.set_all(dfg.block_params(block), values.into_vec());
+                self.next = layout.first_inst(block);
+            }
+            ControlFlow::Return(_) => self.next = None,
+            _ => return Err("the dialect has no calls".into()),
+        }
+        Ok(())
+    }
+}
+
+/// The host handles every instruction that touches memory, so the interpreter needs only the frame.
+impl<'a> State<'a> for Item<'a> {
+    fn get_current_function(&self) -> &'a Function {
+        &self.kernel.body.func
+    }
+
+    fn current_frame(&self) -> &Frame<'a> {
+        &self.frame
+    }
+
+    fn current_frame_mut(&mut self) -> &mut Frame<'a> {
+        &mut self.frame
+    }
+
+    fn get_function(&self, _: FuncRef) -> Option<&'a Function> {
+        None
+    }
+
+    fn get_libcall_handler(&self) -> LibCallHandler {
+        |_, _| Err(CraneliftTrap::Debug)
+    }
+
+    fn push_frame(&mut self, _: &'a Function) {}
+
+    fn pop_frame(&mut self) {}
+
+    fn stack_address(&self, _: AddressSize, _: StackSlot, _: u64) -> Result<Address, MemoryError> {
+        Err(NO_MEMORY)
+    }
+
+    fn checked_load(&self, _: Address, _: Type, _: MemFlagsData) -> Result<DataValue, MemoryError> {
+        Err(NO_MEMORY)
+    }
+
+    fn checked_store(
+        &mut self,
+        _: Address,
+        _: DataValue,
+        _: MemFlagsData,
+    ) -> Result<(), MemoryError> {
+        Err(NO_MEMORY)
+    }
+
+    fn function_address(&self, _: AddressSize, _: &ExternalName) -> Result<Address, MemoryError> {
+        Err(NO_MEMORY)
+    }
+
+    fn get_function_from_address(&self, _: Address) -> Option<InterpreterFunctionRef<'a>> {
+        None
+    }
+
+    fn resolve_global_value(&self, _: GlobalValue) -> Result<DataValue, MemoryError> {
+        Err(NO_MEMORY)
+    }
+
+    fn get_pinned_reg(&self) -> DataValue {
+        DataValue::I64(0)
+    }
+
+    fn set_pinned_reg(&mut self, _: DataValue) {}
+}
+
+const NO_MEMORY: MemoryError = MemoryError::InvalidEntry { entry: 0, max: 0 };
