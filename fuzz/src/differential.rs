@@ -1,0 +1,41 @@
+//! Random kernels: unoptimised on Cranelift's interpreter against compiled on the strict emulator.
+
+use crate::driver::without_panic;
+use crate::kernels::Case;
+use crate::{Failure, Verdict};
+use genlift::{Compiler, Options};
+use genlift_filetests::{emulate, interpret};
+
+/// Compiles one kernel at each width, optimised and not, and with few registers. Every compilation
+/// runs the IR verifier, regalloc2's checker and the instruction validator.
+pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
+    let case = Case::generate(input);
+    let few = 4 + input.len() as u32 % 6;
+    for (lanes, swap) in [(16, input.len() % 2 == 0), (8, input.len() % 2 == 1)] {
+        let expected = match interpret(&case.program, &case.launch, lanes) {
+            Ok(buffers) => buffers,
+            Err(_) => return Ok(Verdict::Discarded),
+        };
+        for (optimize, crowded) in [(true, swap), (false, !swap)] {
+            let limit = if crowded { few } else { u32::MAX };
+            let options =
+                Options::new().verify(true).simd(lanes).optimize(optimize).register_limit(limit);
+            let run = || {
+                let zebin = Compiler::new(options).compile_program(case.program.clone())?;
+                for fused in [false, true] {
+                    let actual =
+                        emulate(&zebin, &case.launch, genlift_emu::Options::new().fused_eus(fused));
+                    case.compare(&expected, &actual?)
+                        .map_err(|error| format!("fused={fused}: {error}"))?;
+                }
+                Ok(())
+            };
+            without_panic(run).map_err(|error| {
+                let note =
+                    format!("simd={lanes} optimize={optimize} register_limit={limit}: {error}");
+                case.as_filetest("test run", &note, lanes, &expected)
+            })?;
+        }
+    }
+    Ok(Verdict::Passed)
+}

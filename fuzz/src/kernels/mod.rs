@@ -1,0 +1,148 @@
+//! Random kernels in the dialect whose results are fully defined.
+//!
+//! Each work-item owns one cell of every writable memory, and reads another's only between
+//! barriers. Shared counters get only updates that commute. No divisor is zero, every loop is
+//! bounded, and a NaN is made canonical before its bits are seen.
+
+mod control;
+mod expressions;
+mod memory;
+mod report;
+
+use arbitrary::Unstructured;
+use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
+use cranelift_codegen::ir::{Function, InstBuilder, Type, Value};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use genlift_dialect::{
+    Axis, Body, Builtin, Data, Input, Interface, Intrinsic, Intrinsics, Kernel, Program,
+};
+use genlift_filetests::Launch;
+
+const INTEGERS: [Type; 4] = [I32, I8, I16, I64];
+/// Weighted towards what the hardware has: software doubles make long kernels.
+const TYPES: [Type; 12] = [I32, I32, I32, I32, I8, I16, I64, I64, F32, F32, F16, F64];
+/// One thread, a partly filled one, and several with and without a remainder.
+const GROUP_SIZES: [u32; 6] = [4, 16, 8, 19, 32, 40];
+const MAX_STATEMENTS: u32 = 60;
+
+pub(crate) struct Case {
+    pub program: Program,
+    pub launch: Launch,
+}
+
+#[derive(Clone, Copy)]
+struct Local {
+    variable: Variable,
+    ty: Type,
+    /// It is mostly assigned from others of its kind, so that uniform values stay common.
+    leans_uniform: bool,
+}
+
+struct Generator<'a> {
+    choices: Unstructured<'a>,
+    b: FunctionBuilder<'a>,
+    intrinsics: Intrinsics,
+    interface: Interface,
+    group_size: u32,
+    locals: Vec<Local>,
+    /// The expression being built should be uniform.
+    wants_uniform: bool,
+    statements_left: u32,
+    memory: memory::Layout,
+}
+
+impl Case {
+    pub fn generate(input: &[u8]) -> Self {
+        let (mut func, mut context) = (Function::new(), FunctionBuilderContext::new());
+        let mut generator = Generator {
+            choices: Unstructured::new(input),
+            b: FunctionBuilder::new(&mut func, &mut context),
+            intrinsics: Intrinsics::default(),
+            interface: Interface::default(),
+            group_size: 0,
+            locals: Vec::new(),
+            wants_uniform: false,
+            statements_left: MAX_STATEMENTS,
+            memory: memory::Layout::default(),
+        };
+        let launch = generator.kernel();
+        let Generator { mut b, intrinsics, interface, .. } = generator;
+        b.seal_all_blocks();
+        let mut body = Body::default();
+        (body.func, body.intrinsics) = (func, intrinsics);
+        body.func.dfg.resolve_all_aliases();
+        Self {
+            program: Program::new(vec![Kernel::new("fuzz", interface, body)], Data::default()),
+            launch,
+        }
+    }
+}
+
+impl Generator<'_> {
+    fn kernel(&mut self) -> Launch {
+        let entry = self.b.create_block();
+        self.b.switch_to_block(entry);
+        self.b.ensure_inserted_block();
+        self.group_size = self.pick(&GROUP_SIZES);
+        let items = self.group_size * (1 + self.below(2));
+        let count = 1 + if self.one_in(5) { self.below(90) } else { self.below(10) };
+        let launch = self.declare_memory(items, count);
+        for _ in 0..count {
+            let (ty, leans_uniform) = (self.pick(&TYPES), self.one_in(3));
+            self.wants_uniform = leans_uniform;
+            let value = self.fresh_value(ty);
+            let variable = self.b.declare_var(ty);
+            self.b.def_var(variable, value);
+            self.locals.push(Local { variable, ty, leans_uniform });
+        }
+        self.body();
+        launch
+    }
+
+    /// Once the input runs out, every choice is the first, which is always the simplest.
+    fn below(&mut self, bound: u32) -> u32 {
+        self.choices.int_in_range(0..=bound - 1).unwrap_or(0)
+    }
+
+    fn one_in(&mut self, odds: u32) -> bool {
+        self.below(odds) == odds - 1
+    }
+
+    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len() as u32) as usize]
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.b.func.dfg.value_type(value)
+    }
+
+    fn input(&mut self, input: Input, ty: Type) -> Value {
+        let value = self.interface.input(self.b.func, input, ty);
+        value.unwrap_or_else(|| self.b.ins().iconst(ty, 0))
+    }
+
+    fn id(&mut self, builtin: fn(Axis) -> Builtin) -> Value {
+        self.input(Input::Builtin(builtin(Axis::X)), I32)
+    }
+
+    fn call(&mut self, intrinsic: Intrinsic, args: &[Value], results: &[Type]) -> Vec<Value> {
+        let params: Vec<_> = args.iter().map(|&arg| self.ty(arg)).collect();
+        let callee = self.intrinsics.declare(self.b.func, intrinsic, &params, results);
+        let call = self.b.ins().call(callee, args);
+        self.b.inst_results(call).to_vec()
+    }
+
+    /// Gives `value` to some variable, converted if need be.
+    fn keep(&mut self, value: Value) {
+        let local = self.some_local(|local| !local.leans_uniform);
+        let value = self.convert(value, local.ty);
+        self.b.def_var(local.variable, value);
+    }
+
+    /// A variable that passes `test`, if any does.
+    fn some_local(&mut self, test: impl Fn(&Local) -> bool) -> Local {
+        let start = self.below(self.locals.len() as u32) as usize;
+        let mut all = self.locals.iter().cycle().skip(start).take(self.locals.len());
+        *all.find(|local| test(local)).unwrap_or(&self.locals[start])
+    }
+}

@@ -1,0 +1,10 @@
+//! genlift's fuzz targets. Each is a [`Check`] of some bytes, which libFuzzer chooses under
+//! `cargo fuzz`, and a seeded generator everywhere else.
+
+pub mod differential;
+mod driver;
+mod kernels;
+pub mod passes;
+
+pub use driver::{Check, Tally, Verdict, run_seeded, seeded_main, under_libfuzzer};
+pub use genlift_filetests::Failure;

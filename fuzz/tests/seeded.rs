@@ -1,0 +1,20 @@
+//! A few seconds of each target, on fixed seeds.
+
+use genlift_fuzz::{Check, run_seeded};
+
+/// Fails on a fault, and also if more than `discard_percent` of the cases prove nothing.
+fn run(check: Check, cases: u64, discard_percent: u64) {
+    let tally = run_seeded(check, 0..cases).unwrap_or_else(|failure| panic!("{failure}"));
+    println!("{tally}");
+    assert!(100 * tally.discarded <= discard_percent * tally.cases, "{tally}");
+}
+
+#[test]
+fn differential() {
+    run(genlift_fuzz::differential::check, 60, 1);
+}
+
+#[test]
+fn passes() {
+    run(genlift_fuzz::passes::check, 100, 1);
+}
