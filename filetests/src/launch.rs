@@ -33,7 +33,7 @@ pub enum Argument {
 /// Runs the first kernel of `zebin`, and gives the buffers as it leaves them.
 pub fn emulate(zebin: &[u8], launch: &Launch, options: Options) -> Result<Vec<Vec<u8>>, Failure> {
     let zebin = Zebin::parse(zebin)?;
-    let mut device = Device::new(options);
+    let mut device = Device::new(options.check_stored_values(true));
     let program = device.load(&zebin)?;
     let buffers =
         launch.buffers.iter().map(|bytes| device.upload(bytes)).collect::<Result<Vec<_>, _>>()?;
