@@ -87,7 +87,7 @@ impl Pass {
             }
             Self::Contract => contract::contract(kernel)?,
             Self::DescriptorArrays => memory::dispatch_descriptor_arrays(body),
-            Self::Atomics => memory::lower_atomics(body, context.target.capabilities())?,
+            Self::Atomics => memory::lower_atomics(kernel, context.target.capabilities())?,
             Self::Subgroups => subgroup::lower_subgroup_operations(kernel),
             Self::WideAccesses => memory::split_wide_accesses(body)?,
             Self::Messages => memory::fit_messages(body)?,

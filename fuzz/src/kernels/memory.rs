@@ -327,11 +327,7 @@ impl Generator<'_> {
             return self.count();
         }
         let mut cell = self.some_cell(false);
-        let ty = if matches!(cell.space, Space::Local | Space::Generic) {
-            I32
-        } else {
-            self.pick(&[I32, I64])
-        };
+        let ty = self.pick(&[I32, I64]);
         self.step_into(&mut cell, ty.bytes(), ty.bytes());
         let integer_ops: Vec<_> =
             AtomicOp::ALL.iter().copied().filter(|op| !op.is_float()).collect();

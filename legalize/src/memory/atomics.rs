@@ -3,35 +3,45 @@
 use crate::Error;
 use crate::editor::{Editor, calls_in_reverse};
 use crate::subgroup::combine;
-use cranelift_codegen::ir::types::F32;
+use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Inst, Value};
-use genlift_dialect::{Access, AtomicOp, Body, Capabilities, GroupOp, Intrinsic, Space};
+use genlift_dialect::{Access, AtomicOp, Capabilities, Fence, GroupOp, Intrinsic, Kernel, Space};
 
-pub(crate) fn lower_atomics(body: &mut Body, capabilities: Capabilities) -> Result<(), Error> {
-    let calls = calls_in_reverse(body, |intrinsic| matches!(intrinsic, Intrinsic::Atomic(..)));
-    let e = Editor::new(body);
+const UNLOCKED: i64 = 0;
+const LOCKED: i64 = 1;
+
+pub(crate) fn lower_atomics(kernel: &mut Kernel, capabilities: Capabilities) -> Result<(), Error> {
+    let calls =
+        calls_in_reverse(&kernel.body, |intrinsic| matches!(intrinsic, Intrinsic::Atomic(..)));
+    let e = Editor::new(&mut kernel.body);
+    let mut lock = None;
     for &(inst, intrinsic) in &calls {
         let Intrinsic::Atomic(op, space) = intrinsic else { continue };
         let ty = e.result_types(inst)[0];
-        if space == Space::Private {
-            without_contention(&e, inst, op);
-            continue;
-        }
-        let (has_64, has_fadd) = match space {
-            Space::Local => (capabilities.local_atomics_64, false),
-            _ => (capabilities.global_atomics_64, capabilities.global_atomic_fadd),
-        };
-        if ty.bits() == 64 && !has_64 {
-            return Err(Error::Unsupported(format!(
-                "on this target, a 64-bit atomic `{op}` on {space} memory"
-            )));
-        }
-        if op.is_float() && (ty != F32 || (op == AtomicOp::FAdd && !has_fadd)) {
-            compare_and_swap_loop(&e, inst, op, space);
+        let has_fadd = space != Space::Local && capabilities.global_atomic_fadd;
+        match space {
+            Space::Private => {
+                e.goto(inst);
+                e.replace(inst, &[read_and_update(&e, op, space, &e.args(inst))]);
+            }
+            Space::Local if ty.bits() == 64 && !capabilities.local_atomics_64 => {
+                let lock =
+                    *lock.get_or_insert_with(|| new_lock(&e, &mut kernel.interface.local_bytes));
+                under_lock(&e, inst, op, lock);
+            }
+            _ if ty.bits() == 64 && space != Space::Local && !capabilities.global_atomics_64 => {
+                return Err(Error::Unsupported(format!(
+                    "on this target, a 64-bit atomic `{op}` on {space} memory"
+                )));
+            }
+            _ if op.is_float() && (ty != F32 || op == AtomicOp::FAdd && !has_fadd) => {
+                compare_and_swap_loop(&e, inst, op, space);
+            }
+            _ => {}
         }
     }
     if !calls.is_empty() {
-        body.func.dfg.resolve_all_aliases();
+        kernel.body.func.dfg.resolve_all_aliases();
     }
     Ok(())
 }
@@ -57,14 +67,56 @@ fn updated(e: &Editor<'_>, op: AtomicOp, old: Value, operands: &[Value]) -> Valu
     combine(e, op, old, operands[0])
 }
 
-/// No other work-item can reach private memory.
-fn without_contention(e: &Editor<'_>, inst: Inst, op: AtomicOp) {
-    let (args, ty) = (e.args(inst), e.result_types(inst)[0]);
-    let access = Access::new(Space::Private, ty.bytes());
-    e.goto(inst);
+/// An atomic's effect and result, where no other work-item can come between.
+fn read_and_update(e: &Editor<'_>, op: AtomicOp, space: Space, args: &[Value]) -> Value {
+    let ty = e.ty(args[1]);
+    let access = Access::new(space, ty.bytes());
     let old = e.call_for(ty, Intrinsic::Load(access), &args[..1]);
     e.call(Intrinsic::Store(access), &[args[0], updated(e, op, old, &args[1..])], &[]);
-    e.replace(inst, &[old]);
+    old
+}
+
+/// Adds a word to the kernel's local memory, which the whole group unlocks before it starts.
+fn new_lock(e: &Editor<'_>, local_bytes: &mut u32) -> Value {
+    let offset = local_bytes.saturating_add(3) & !3;
+    *local_bytes = offset.saturating_add(4);
+    let first = e.with(|cursor| cursor.func.layout.first_inst(cursor.func.layout.entry_block()?));
+    first.inspect(|&first| e.goto(first));
+    let lock = e.constant(I32, offset.into());
+    e.call(Intrinsic::Store(Access::new(Space::Local, 4)), &[lock, e.constant(I32, UNLOCKED)], &[]);
+    e.call(Intrinsic::Fence(Fence::Local), &[], &[]);
+    e.call(Intrinsic::Barrier, &[], &[]);
+    lock
+}
+
+/// The lane that wins the lock does its work inside the loop. After the loop it would be waiting
+/// for the other lanes, which are waiting for the lock.
+fn under_lock(e: &Editor<'_>, inst: Inst, op: AtomicOp, lock: Value) {
+    let (args, ty) = (e.args(inst), e.result_types(inst)[0]);
+    let after = e.open_block_at(inst);
+    let [(attempt, _), (holding, _)] = [(); 2].map(|()| e.new_block(after, &[]));
+    let (latch, result) = e.new_block(after, &[ty]);
+    let exchange = |state| {
+        e.call_for(
+            I32,
+            Intrinsic::Atomic(AtomicOp::Exchange, Space::Local),
+            &[lock, e.constant(I32, state)],
+        )
+    };
+    e.jump(attempt, &[]);
+
+    e.switch_to(attempt);
+    let won = e.eq(exchange(LOCKED), UNLOCKED);
+    e.branch(won, (holding, &[]), (latch, &[args[1]]));
+
+    e.switch_to(holding);
+    let old = read_and_update(e, op, Space::Local, &args);
+    e.call(Intrinsic::Fence(Fence::Local), &[], &[]);
+    exchange(UNLOCKED);
+    e.jump(latch, &[old]);
+
+    e.switch_to(latch);
+    e.branch(won, (after, &result), (attempt, &[]));
 }
 
 fn compare_and_swap_loop(e: &Editor<'_>, inst: Inst, op: AtomicOp, space: Space) {
