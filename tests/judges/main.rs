@@ -6,6 +6,7 @@ mod encoding;
 mod opencl;
 mod outside;
 mod piglit;
+mod transforms;
 mod verdicts;
 mod waits;
 
@@ -142,6 +143,9 @@ fn trials() -> Result<Vec<Trial>> {
             ));
         }
     }
+    trials.extend(
+        transforms::ALL.map(|(name, judge)| trial("transforms", name, 1, move |_| judge())),
+    );
     for &target in Target::ALL {
         let files = files.clone();
         trials.push(trial("waits", target.facts().name, 1, move |_| {
