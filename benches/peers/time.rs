@@ -34,10 +34,9 @@ pub struct Measurement {
     pub peak_megabytes: f64,
 }
 
-/// Compiles the files in a child, which `GENLIFT_BENCH_<COMPILER>` can name a wrapper for.
+/// Compiles the files in a child process.
 pub fn measure(compiler: &str, files: &[PathBuf]) -> Result<Measurement> {
-    let wrapper = env::var_os(format!("GENLIFT_BENCH_{}", compiler.to_uppercase()));
-    let mut command = Command::new(wrapper.unwrap_or_else(|| "env".into()));
+    let mut command = Command::new(tools::wrapper(compiler));
     let work = tempfile::tempdir()?;
     command.arg(env::current_exe()?).args([CHILD, compiler]).args(files).current_dir(&work);
     let printed = tools::run(

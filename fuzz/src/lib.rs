@@ -3,8 +3,11 @@
 
 pub mod differential;
 mod driver;
+pub mod encoding;
+mod instructions;
 mod kernels;
 pub mod passes;
+pub mod zebin;
 
 pub use driver::{Check, Tally, Verdict, run_seeded, seeded_main, under_libfuzzer};
 pub use genlift_filetests::Failure;

@@ -18,3 +18,13 @@ fn differential() {
 fn passes() {
     run(genlift_fuzz::passes::check, 100, 1);
 }
+
+#[test]
+fn encoding() {
+    run(genlift_fuzz::encoding::check, 300, 3);
+}
+
+#[test]
+fn zebin() {
+    run(genlift_fuzz::zebin::check, 300, 3);
+}

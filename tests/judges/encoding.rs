@@ -1,6 +1,8 @@
 //! Judges of machine code: do our bytes and our text mean to `iga64` what they mean to us?
 
-use genlift_asm::{Program, assemble, disassemble};
+use std::ops::Range;
+
+use genlift_asm::{Program, Target, assemble, disassemble};
 use genlift_zebin::Zebin;
 
 use crate::outside::{Result, tools};
@@ -27,7 +29,11 @@ pub fn check(zebin: &Zebin) -> Result<usize> {
         let end = disassemble(target, &kernel.code)?.offsets.pop().unwrap_or(0);
         code.extend_from_slice(&kernel.code[..end as usize]);
     }
-    let program = disassemble(target, &code)?;
+    check_code(target, &code)
+}
+
+fn check_code(target: Target, code: &[u8]) -> Result<usize> {
+    let program = disassemble(target, code)?;
     if program.insts.is_empty() {
         return Err("the binary has no code".into());
     }
@@ -36,13 +42,30 @@ pub fn check(zebin: &Zebin) -> Result<usize> {
     }
     let mut again = Vec::new();
     assemble(target, &program.insts, &mut again, &mut Vec::new())?;
-    same_bytes(&program, &code, &again, "encoding it again")?;
+    same_bytes(&program, code, &again, "encoding it again")?;
     same_bytes(
         &program,
         &code,
         &tools::iga("-a", target, program.to_string().as_bytes())?,
         "iga64",
     )?;
-    tools::iga("-d", target, &code)?;
+    tools::iga("-d", target, code)?;
     Ok(program.insts.len())
+}
+
+/// Holds random valid instructions, of forms that no compiler emits, to the same standard.
+pub fn sweep(target: Target, seeds: Range<u64>) -> Result<usize> {
+    let mut code = Vec::new();
+    for seed in seeds {
+        let (mut input, mut part) = (vec![0; 8192], Vec::new());
+        fastrand::Rng::with_seed(seed).fill(&mut input);
+        assemble(
+            target,
+            &genlift_fuzz::encoding::program(target, &input),
+            &mut part,
+            &mut Vec::new(),
+        )?;
+        code.extend(part);
+    }
+    check_code(target, &code)
 }

@@ -147,6 +147,14 @@ fn trials() -> Result<Vec<Trial>> {
         transforms::ALL.map(|(name, judge)| trial("transforms", name, 1, move |_| judge())),
     );
     for &target in Target::ALL {
+        for batch in 0..20 {
+            let judge = format!("sweep::{}", target.facts().name);
+            trials.push(trial(&judge, &format!("batch-{batch}"), 4, move |judge| {
+                let instructions = encoding::sweep(target, 100 * batch..100 * (batch + 1))?;
+                verdicts::count(&format!("{judge} (instructions)"), instructions);
+                Ok(())
+            }));
+        }
         let files = files.clone();
         trials.push(trial("waits", target.facts().name, 1, move |_| {
             check_removed_waits(&files, target)

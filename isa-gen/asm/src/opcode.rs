@@ -70,6 +70,20 @@ impl Alu {
         }
     }
 
+    /// Whether it can have a condition modifier.
+    pub const fn takes_cond(self) -> bool {
+        use Alu::*;
+        !matches!(self, Fbh | Fbl | Cbit | Bfrev | Mach | Bfi1 | Bfe | Bfi2)
+    }
+
+    /// Whether its result can be saturated.
+    pub const fn takes_saturation(self) -> bool {
+        use Alu::*;
+        self.takes_cond()
+            && !self.is_logic()
+            && !matches!(self, Frc | Addc | Ror | Rol | Cmp | Cmpn)
+    }
+
     /// Whether a source's negate bit means bitwise complement.
     pub const fn is_logic(self) -> bool {
         matches!(self, Self::Not | Self::And | Self::Or | Self::Xor)
@@ -88,8 +102,7 @@ coded_enum! {
         Rsqrt = 5, "rsqt";
         Sin = 6, "sin";
         Cos = 7, "cos";
-        Fdiv = 9, "fdiv";
-        Pow = 10, "pow";
+
         Quotient = 12, "iqot";
         Remainder = 13, "irem";
     }
@@ -99,7 +112,7 @@ impl MathFn {
     /// The number of sources.
     pub const fn sources(self) -> usize {
         match self {
-            Self::Fdiv | Self::Pow | Self::Quotient | Self::Remainder => 2,
+            Self::Quotient | Self::Remainder => 2,
             _ => 1,
         }
     }

@@ -35,7 +35,9 @@ pub struct Facts {
     pub lsc: bool,
     /// `add3` and `bfn` exist.
     pub ternary_logic: bool,
-    /// The maths unit divides, and raises to a power.
+    /// The alignment in bytes of a three-source destination.
+    pub ternary_dst_alignment: u8,
+    /// The maths unit divides integers.
     pub math_divide: bool,
     /// Sources must line up with a float destination.
     pub aligned_float_regions: bool,
@@ -58,6 +60,7 @@ const DG2: Facts = Facts {
     tokens: 16,
     lsc: true,
     ternary_logic: true,
+    ternary_dst_alignment: 1,
     math_divide: false,
     aligned_float_regions: true,
     short_sample_d: true,
@@ -75,6 +78,7 @@ const TGL: Facts = Facts {
     tokens: 16,
     lsc: false,
     ternary_logic: false,
+    ternary_dst_alignment: 8,
     math_divide: true,
     aligned_float_regions: false,
     short_sample_d: false,

@@ -6,6 +6,7 @@ use genlift_zebin::{
     SamplerType, Segment,
 };
 
+use crate::group::SAMPLER_BASE;
 use crate::memory::{Heap, Role};
 use crate::{AddressMode, Arg, Buffer, Error, FilterMode, Grid, Image, Program, Sampler};
 
@@ -15,7 +16,13 @@ const MAX_SCRATCH_BYTES: u32 = 2 << 20;
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
 const PRINTF_BYTES: u64 = 4 << 20;
+/// Entries of the binding table. Bindless surfaces follow them.
 const BINDINGS: usize = 256;
+/// A bindless handle is the offset of a surface state.
+pub const SURFACE_STATE_BYTES: u32 = 64;
+pub const SAMPLER_STATE_BYTES: u32 = 16;
+/// Bindless samplers follow those of the sampler table.
+const FIRST_BINDLESS_SAMPLER: u32 = 256;
 
 /// What an entry of the binding table describes.
 #[derive(Clone, Copy)]
@@ -133,6 +140,12 @@ impl<'a> Launch<'a> {
                     let bytes = self.implicit(heap, program, *implicit)?;
                     self.write(entry, &bytes);
                 }
+                Payload::InlineSampler { index } => {
+                    let found = self.samplers.iter().find(|entry| entry.0 == *index);
+                    let missing = || Error::Program(format!("there is no inline sampler {index}"));
+                    let bytes = self.sampler_handle(found.ok_or_else(missing)?.1);
+                    self.write(entry, &bytes);
+                }
                 value if value.arg().is_some() => {}
                 other => return Err(Error::Program(format!("cannot supply {other:?}"))),
             }
@@ -144,6 +157,19 @@ impl<'a> Launch<'a> {
             )));
         }
         Ok(())
+    }
+
+    /// A stateful argument has no room in the payload for its handle, and so drops it.
+    fn surface_handle(&mut self, binding: Option<Binding>) -> Vec<u8> {
+        self.bindings.push(binding);
+        dwords(&[(self.bindings.len() as u32 - 1) * SURFACE_STATE_BYTES])
+    }
+
+    fn sampler_handle(&mut self, sampler: Sampler) -> Vec<u8> {
+        // A header points at every second state.
+        let index = FIRST_BINDLESS_SAMPLER + 2 * self.samplers.len() as u32;
+        self.samplers.push((index, sampler));
+        dwords(&[SAMPLER_BASE + index * SAMPLER_STATE_BYTES])
     }
 
     fn write(&mut self, entry: &PayloadArgument, bytes: &[u8]) {
@@ -169,13 +195,10 @@ impl<'a> Launch<'a> {
                 }
             }
             (Payload::ByValue { .. }, _) => expected("a value"),
-            (
-                Payload::Pointer { addressing: Addressing::Bindless, .. }
-                | Payload::Image { addressing: Addressing::Bindless, .. }
-                | Payload::Sampler { addressing: Addressing::Bindless, .. },
-                _,
-            ) => Err("the emulator has no bindless resources".into()),
-            (Payload::Pointer { .. }, _) => match binding {
+            (Payload::Pointer { addressing, .. }, _) => match binding {
+                Some(Binding::Buffer { .. }) if *addressing == Addressing::Bindless => {
+                    Ok(self.surface_handle(binding))
+                }
                 Some(Binding::Buffer { address, .. }) => Ok(address.to_le_bytes().into()),
                 _ => expected("a buffer or null"),
             },
@@ -186,12 +209,12 @@ impl<'a> Launch<'a> {
             }
             (Payload::LocalPointer { .. }, _) => expected("a size of local memory"),
             (Payload::Image { ty, .. }, Arg::Image(image)) if image.desc().shape.fits(*ty) => {
-                Ok(Vec::new())
+                Ok(self.surface_handle(binding))
             }
             (Payload::Image { ty, .. }, _) => expected(&format!("an {}", ty.keyword())),
             (Payload::Sampler { ty: SamplerType::Texture, index, .. }, Arg::Sampler(sampler)) => {
                 self.samplers.push((*index, *sampler));
-                Ok(Vec::new())
+                Ok(self.sampler_handle(*sampler))
             }
             (Payload::Sampler { ty: SamplerType::Texture, .. }, _) => expected("a sampler"),
             (Payload::Sampler { .. }, Arg::Accelerator(_)) => Ok(Vec::new()),

@@ -1,9 +1,10 @@
 //! Intel's and LLVM's tools. The slow ones' output is kept on disk, keyed by their input.
 
-use std::fs;
+use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use genlift_asm::Target;
 
@@ -52,8 +53,14 @@ pub fn ocloc_device(target: Target) -> &'static str {
     if target == Target::Tgl { "tgllp" } else { "acm-g10" }
 }
 
-fn ocloc(work: &Path, input: &Path, target: Target) -> Command {
-    let mut command = Command::new("ocloc");
+/// The program that `GENLIFT_<PEER>_WRAPPER` names, to run a peer under; else one that does nothing.
+pub fn wrapper(peer: &str) -> OsString {
+    env::var_os(format!("GENLIFT_{}_WRAPPER", peer.to_uppercase())).unwrap_or_else(|| "env".into())
+}
+
+fn ocloc(wrapper: &OsStr, work: &Path, input: &Path, target: Target) -> Command {
+    let mut command = Command::new(wrapper);
+    command.arg("ocloc");
     command.current_dir(work).args(["-q", "-output_no_suffix", "-output", "out", "-file"]);
     command.arg(input).args(["-device", ocloc_device(target)]);
     command
@@ -81,7 +88,7 @@ impl Route {
         cached(self.name(), (&source.name, "spv"), key, |work| {
             if self == Self::Ocloc {
                 let options = ["-spv_only", "-options", &source.options.join(" ")];
-                run(ocloc(work, &source.path, Target::Dg2).args(options))?;
+                run(ocloc("env".as_ref(), work, &source.path, Target::Dg2).args(options))?;
                 return Ok(fs::rename(work.join("out.spv"), work.join("out"))?);
             }
             let flags = "-c -x cl -cl-std=CL1.2 -target spir64 -emit-llvm -O0 -o out.bc".split(' ');
@@ -96,9 +103,14 @@ impl Route {
 /// IGC's zebin for a program, from ocloc's SPIR-V.
 pub fn igc(source: &Source, target: Target) -> Result<Vec<u8>> {
     let spirv = Route::Ocloc.spirv(source)?;
-    let kind = format!("igc-{}", target.facts().name);
+    let wrapper = wrapper("igc");
+    let suffix = if wrapper == "env" { String::new() } else { format!("-{:x}", hash(&wrapper)) };
+    let kind = format!("igc-{}{suffix}", target.facts().name);
     let zebin = cached(&kind, (&source.name, "zebin"), fs::read(&spirv)?, |work| {
-        run(ocloc(work, &spirv, target).args(["-spirv_input", "--format", "zebin"])).map(drop)
+        run(ocloc(&wrapper, work, &spirv, target).args(["-spirv_input", "--format", "zebin"]))?;
+        // Later versions add an extension.
+        fs::rename(work.join("out.bin"), work.join("out")).ok();
+        Ok(())
     })?;
     Ok(fs::read(zebin)?)
 }

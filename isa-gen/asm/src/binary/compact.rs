@@ -1,6 +1,5 @@
 //! The 8-byte form, in which groups of fields are replaced by indices into fixed tables.
 
-use super::encode::Native;
 use super::layout::{self, Field, bit, bits, scatter};
 use super::tables;
 use crate::{Alu, Compaction, Inst, Op, Target, Type, Violation};
@@ -23,15 +22,10 @@ impl<const N: usize> Table<N> {
         Self { index, covers: scatter(fields, u64::MAX), entries }
     }
 
-    /// The index field for the equal entry, else for the first that agrees on the bits that
-    /// matter. Intel's assembler chooses likewise.
+    /// The index field for the entry that equals these bits.
     #[inline(always)]
-    fn find(&self, bits: u128, used: u128) -> Option<u128> {
-        let agreeing =
-            |mask: u128| self.entries.iter().position(|entry| (entry ^ bits) & mask == 0);
-        let has_slack = self.covers & !used != 0;
-        let row =
-            agreeing(self.covers).or_else(|| has_slack.then(|| agreeing(self.covers & used))?)?;
+    fn find(&self, bits: u128) -> Option<u128> {
+        let row = self.entries.iter().position(|&entry| entry == bits & self.covers)?;
         Some(self.index.put(row as u64))
     }
 
@@ -136,35 +130,33 @@ fn compact_immediate(bits: u32, ty: Type) -> Option<u32> {
 }
 
 /// The 8-byte form, if the instruction allows and has one.
-pub fn compact(target: Target, inst: &Inst, native: Native) -> Option<u64> {
-    let has_form = matches!(inst.op, Op::Alu(_) | Op::Math(_) | Op::Sync(_));
+pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
+    let has_form = matches!(inst.op, Op::Alu(_) | Op::Sync(_));
     if inst.compaction == Compaction::Never || !has_form {
         return None;
     }
     let tables = tables(target);
-    let Native { mut bits, mut used, .. } = native;
     let copy = |(to, from): (Field, Field)| to.put(from.get(bits).into());
     let mut compact = HEAD.into_iter().fold(layout::COMPACTED.mask(), |all, pair| all | copy(pair));
     let sources = inst.sources();
     if sources.len() == 3 {
-        compact |= tables.ternary_control.find(bits, used)?
-            | tables.ternary_sources.find(bits, used)?
-            | TERNARY_SUBREGISTERS.find(bits, used)?
+        compact |= tables.ternary_control.find(bits)?
+            | tables.ternary_sources.find(bits)?
+            | TERNARY_SUBREGISTERS.find(bits)?
             | copy(SRC1_NUMBER)
             | copy(SRC2_NUMBER);
         return Some(compact as u64);
     }
-    compact |= CONTROL.find(bits, used)?;
+    compact |= CONTROL.find(bits)?;
     match sources.last().filter(|source| source.is_imm()) {
         Some(source) => {
             compact |= IMMEDIATE.put(compact_immediate(layout::IMM32.get(bits), source.ty)?.into());
             bits &= !layout::IMM32.mask();
-            used &= !layout::IMM32.mask();
         }
-        None => compact |= tables.src1.find(bits, used)? | copy(SRC1_NUMBER),
+        None => compact |= tables.src1.find(bits)? | copy(SRC1_NUMBER),
     }
-    compact |= TYPES.find(bits, used)? | SUBREGISTERS.find(bits, used)?;
-    Some((compact | tables.src0.find(bits, used)?) as u64)
+    compact |= TYPES.find(bits)? | SUBREGISTERS.find(bits)?;
+    Some((compact | tables.src0.find(bits)?) as u64)
 }
 
 /// The 128-bit form of a compacted instruction.
@@ -182,7 +174,7 @@ pub fn expand(target: Target, compact: u64) -> Result<u128, Violation> {
                 | copy(SRC1_NUMBER)
                 | copy(SRC2_NUMBER));
         }
-        None if !matches!(opcode, layout::opcode::MATH | layout::opcode::SYNC) => {
+        None if opcode != layout::opcode::SYNC => {
             return Err(Violation("this opcode has no compact form"));
         }
         _ => {}

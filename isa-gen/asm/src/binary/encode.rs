@@ -10,10 +10,8 @@ type Result<T = ()> = std::result::Result<T, Violation>;
 
 /// An uncompacted instruction.
 #[derive(Clone, Copy, Default)]
-pub struct Native {
-    pub bits: u128,
-    /// The bits that the hardware looks at. Compaction is free to change the others.
-    pub used: u128,
+struct Native {
+    bits: u128,
     /// The bits of values that did not fit their fields.
     overflow: u64,
 }
@@ -23,14 +21,12 @@ impl Native {
     fn set(&mut self, field: Field, value: impl Into<u64>) {
         let value = value.into();
         self.bits |= field.put(value);
-        self.used |= field.mask();
         self.overflow |= value >> field.width;
     }
 
     #[inline(always)]
     fn spread(&mut self, fields: &[Field], value: u32) {
         self.bits |= scatter(fields, value.into());
-        self.used |= scatter(fields, u64::MAX);
     }
 
     #[inline(always)]
@@ -79,18 +75,16 @@ impl Native {
         Ok(())
     }
 
-    fn arithmetic(&mut self, inst: &Inst) -> Result {
+    fn arithmetic(&mut self, target: Target, inst: &Inst) -> Result {
         self.set(ACC_WRITE, inst.acc_write);
         self.set(SATURATE, inst.saturate);
         let sources = inst.sources();
         if sources.len() == 3 {
-            return self.ternary(inst);
+            return self.ternary(target, inst);
         }
         self.place(DST, DST_INDIRECT, inst.dst.base)?;
         self.set(DST_TYPE, register_type(inst.dst.ty)?);
         self.set(DST.hstride, stride_code(inst.dst.region.vstride)?);
-        // One source still says that the second is no immediate.
-        self.set(SOURCES[1].is_imm, false);
         match sources {
             [a] => self.source(&SOURCES[0], a),
             [a, b] if !a.is_imm() => self.source(&SOURCES[0], a).and(self.source(&SOURCES[1], b)),
@@ -122,16 +116,17 @@ impl Native {
         Ok(())
     }
 
-    fn ternary(&mut self, inst: &Inst) -> Result {
+    fn ternary(&mut self, target: Target, inst: &Inst) -> Result {
         let stride = inst.dst.region.vstride;
         if !matches!(stride, 1 | 2) {
             return Err(Violation("a three-source destination has stride 1 or 2"));
         }
         self.register(DST, inst.dst.base)?;
+        if !DST.byte.get(self.bits).is_multiple_of(target.facts().ternary_dst_alignment.into()) {
+            return Err(Violation("this target's three-source destination must be 8-byte aligned"));
+        }
         self.set(DST_TYPE, register_type(inst.dst.ty)?);
         self.set(TERNARY_DST_STRIDE, stride - 1);
-        // The bit above is part of DG2's compaction key, and must stay clear.
-        self.used |= DST.hstride.mask();
         self.ternary_source(inst, 0)?;
         self.ternary_source(inst, 1)?;
         self.ternary_source(inst, 2)
@@ -228,12 +223,8 @@ impl Native {
 
     fn sync(&mut self, inst: &Inst) -> Result {
         self.set(DST.hstride, 1u8);
-        self.set(SOURCES[0].is_imm, false);
         match inst.src[0].base {
-            Base::Null => {
-                self.set(SOURCES[0].place.is_grf, false);
-                Ok(())
-            }
+            Base::Null => Ok(()),
             Base::Imm(_) => self.source(&SOURCES[0], &inst.src[0]),
             _ => Err(Violation("the source of sync is null or a mask of tokens")),
         }
@@ -308,7 +299,7 @@ fn swsb(target: Target, inst: &Inst) -> Result<u32> {
     }
 }
 
-pub fn encode(target: Target, inst: &Inst) -> Result<Native> {
+pub fn encode(target: Target, inst: &Inst) -> Result<u128> {
     let mut native = Native::default();
     native.set(SWSB, swsb(target, inst)?);
     if !matches!(inst.op, Op::Nop | Op::Illegal) {
@@ -320,19 +311,19 @@ pub fn encode(target: Target, inst: &Inst) -> Result<Native> {
     let opcode = match inst.op {
         Op::Alu(op) => {
             native.set(FUNCTION, inst.cond.map_or(0, Cond::code));
-            native.arithmetic(inst)?;
+            native.arithmetic(target, inst)?;
             op.code()
         }
         Op::Bfn(table) => {
             let cond = BFN_CONDS.iter().position(|&cond| cond == inst.cond);
             native.set(BFN_COND, cond.ok_or(Violation("bfn can only test eq, gt or lt"))? as u32);
             native.spread(&BFN_TABLE, table.into());
-            native.arithmetic(inst)?;
+            native.arithmetic(target, inst)?;
             opcode::BFN
         }
         Op::Math(function) => {
             native.set(FUNCTION, function.code());
-            native.arithmetic(inst)?;
+            native.arithmetic(target, inst)?;
             opcode::MATH
         }
         Op::Send(send) => {
@@ -355,5 +346,5 @@ pub fn encode(target: Target, inst: &Inst) -> Result<Native> {
     if native.overflow != 0 {
         return Err(Violation("a register number, stride or length is too large for its field"));
     }
-    Ok(native)
+    Ok(native.bits)
 }

@@ -86,7 +86,7 @@ pub fn assemble(
         let native = encode::encode(target, inst).map_err(|reason| failure(index, reason))?;
         match compact::compact(target, inst, native) {
             Some(compact) => code.extend_from_slice(&compact.to_le_bytes()),
-            None => code.extend_from_slice(&native.bits.to_le_bytes()),
+            None => code.extend_from_slice(&native.to_le_bytes()),
         }
     }
     offsets.push(code.len() as u32);

@@ -136,6 +136,8 @@ pub struct Legacy {
 }
 
 impl Legacy {
+    /// The binding of the surface whose handle is the extended descriptor.
+    pub const BINDLESS: u8 = 252;
     /// The binding of virtual memory, not coherent with the host.
     pub const STATELESS: u8 = 253;
     /// The binding of shared local memory.

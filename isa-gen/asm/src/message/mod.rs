@@ -126,7 +126,9 @@ impl Message {
         };
         let lengths = self.lengths(exec_size);
         let response = if wants_response { lengths.response } else { 0 };
-        let desc = function | SRC0_LEN.put(lengths.src0) | RESPONSE_LEN.put(response);
+        // Too long a message stays too long, for the validator to see.
+        let clamped = |field: Bits, length: u8| field.put(field.mask().min(length.into()));
+        let desc = function | clamped(SRC0_LEN, lengths.src0) | clamped(RESPONSE_LEN, response);
         SendOp {
             sfid,
             desc: Descriptor::Imm(desc),

@@ -42,13 +42,15 @@ impl Inst {
             Op::Bfn(_) => {
                 require!(target.facts().ternary_logic, "this target has no bfn");
                 require!(all_types(self, is_word_or_dword), "bfn takes words or dwords");
+                require!(!self.saturate, "this operation cannot be saturated");
             }
             Op::Math(function) => math(target, self, function)?,
             Op::Send(send) => return send::check(target, self, send),
             Op::Branch(branch) => {
                 require!(
-                    branch.kind != BranchKind::Jmpi || self.exec_size == 1 && self.no_mask,
-                    "jmpi must be SIMD1 and unmasked"
+                    branch.kind != BranchKind::Jmpi
+                        || (self.exec_size, self.first_lane, self.no_mask) == (1, 0, true),
+                    "jmpi must be (1|M0) and unmasked"
                 );
                 require!(
                     !branch.control
@@ -99,6 +101,8 @@ fn is_modified(source: &Operand) -> bool {
 fn alu(target: Target, inst: &Inst, op: Alu) -> Verdict {
     use Alu::*;
     let (sources, [a, b, c]) = (inst.sources(), &inst.src);
+    require!(inst.cond.is_none() || op.takes_cond(), "this operation takes no condition modifier");
+    require!(!inst.saturate || op.takes_saturation(), "this operation cannot be saturated");
     let is_float = a.ty.is_float();
     let is_acc = |source: &Operand| source.is_arf(Arf::Accumulator);
     require!(
@@ -169,16 +173,19 @@ fn alu(target: Target, inst: &Inst, op: Alu) -> Verdict {
         }
         Not | And | Or | Xor => {
             require!(
-                !sources.iter().any(|source| source.abs || source.negate && is_acc(source))
-                    && !inst.saturate,
-                "logic takes no abs or saturation, and cannot complement the accumulator"
+                !sources.iter().any(|source| source.abs || source.negate && is_acc(source)),
+                "logic takes no abs, and cannot complement the accumulator"
             );
         }
         Bfe | Bfi1 | Bfi2 | Bfrev | Fbh | Fbl | Dp4a => {
             require!(is_dword(inst.dst.ty), "this operation gives dwords");
             require!(!sources.iter().any(is_modified), "this operation takes no modifier");
         }
+        Cbit => {
+            require!(!is_modified(a), "this operation takes no modifier");
+        }
         Rol | Ror => {
+            require!(!sources.iter().any(is_modified), "this operation takes no modifier");
             require!(
                 is_word_or_dword(a.ty) && a.ty.bytes() == inst.dst.ty.bytes(),
                 "a rotation's source and result are words or dwords alike"
@@ -192,7 +199,7 @@ fn alu(target: Target, inst: &Inst, op: Alu) -> Verdict {
 fn math(target: Target, inst: &Inst, function: MathFn) -> Verdict {
     require!(
         function.sources() == 1 || target.facts().math_divide,
-        "this target's maths unit has no division or power"
+        "this target's maths unit has no division"
     );
     require!(
         matches!(inst.swsb.token, Some(Token::Set(_))),

@@ -137,9 +137,7 @@ pub fn execute<const N: usize>(
     let op = match inst.op {
         Op::Alu(op) => op,
         Op::Math(function) => {
-            let b = source(1);
-            let values =
-                from_fn(|lane| math::evaluate(function, a[lane], b[lane], options.math_seed));
+            let values = a.map(|x| math::evaluate(function, x, options.math_seed));
             return Ok(finish(inst, mode, &values, 0));
         }
         _ => return Err(Rule::Unsupported("this operation on floats").into()),

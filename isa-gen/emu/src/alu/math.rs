@@ -8,7 +8,7 @@ const TRIG_ERROR: f64 = 6e-5;
 const LOG_ERROR_NEAR_ONE: f64 = 1.0 / (1 << 21) as f64;
 
 /// The function's value, before rounding; with a seed, off by as much as the hardware may be.
-pub fn evaluate(function: MathFn, a: f64, b: f64, seed: Option<u64>) -> f64 {
+pub fn evaluate(function: MathFn, a: f64, seed: Option<u64>) -> f64 {
     let (exact, ulps) = match function {
         MathFn::Inv => (a.recip(), 1.0),
         MathFn::Sqrt => (a.sqrt(), 2.0),
@@ -17,8 +17,7 @@ pub fn evaluate(function: MathFn, a: f64, b: f64, seed: Option<u64>) -> f64 {
         MathFn::Exp => (a.exp2(), 2.0),
         MathFn::Sin => (a.sin(), 0.5),
         MathFn::Cos => (a.cos(), 0.5),
-        MathFn::Pow => (a.abs().powf(b), 2.0),
-        _ => (a / b, 2.0),
+        _ => (f64::NAN, 0.0),
     };
     let Some(seed) = seed else { return exact };
     let is_power_of_two = |value: f64| value.to_bits() << 12 == 0;
@@ -37,7 +36,7 @@ pub fn evaluate(function: MathFn, a: f64, b: f64, seed: Option<u64>) -> f64 {
         MathFn::Log if (0.5..=2.0).contains(&a) => LOG_ERROR_NEAR_ONE - 0.5 * ulp,
         _ => (ulps - 0.5) * ulp,
     };
-    let perturbed = exact + error * noise(a.to_bits() ^ b.to_bits().rotate_left(32) ^ seed);
+    let perturbed = exact + error * noise(a.to_bits() ^ seed);
     if (perturbed as f32).is_finite() { perturbed } else { exact }
 }
 

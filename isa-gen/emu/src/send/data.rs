@@ -116,8 +116,9 @@ impl Thread {
             _ => Access::Load,
         };
         let header = u16::from(legacy.header) * GRF_BYTES;
+        let binding = self.legacy_index(request, legacy.binding)?;
         let space = |group: &Group| {
-            if legacy.a64 { Ok(Space::Virtual) } else { group.bound_space(legacy.binding) }
+            if legacy.a64 { Ok(Space::Virtual) } else { group.bound_space(binding) }
         };
         let (components, memory_bytes, alignment) = match legacy.op {
             Read(mask) | Write(mask) => (mask, 4, 4),
@@ -133,7 +134,7 @@ impl Thread {
                     group,
                     request,
                     access,
-                    legacy.binding,
+                    binding,
                     mask,
                     header,
                     legacy.coordinates,

@@ -27,6 +27,7 @@ struct Request {
     src1: u16,
     dst: u16,
     lengths: Lengths,
+    ex_desc: Descriptor,
     exec_size: u8,
     enabled: u32,
 }
@@ -125,6 +126,7 @@ impl Thread {
             src1: step.src[1].start,
             dst: step.dst.start,
             lengths: Lengths::of(desc, send.src1_len.unwrap_or(0)),
+            ex_desc: send.ex_desc,
             exec_size: step.inst.exec_size,
             enabled,
         };

@@ -1,17 +1,15 @@
 //! The memories that a message can address.
 
-use genlift_asm::Sfid;
 use genlift_asm::message::{AddrSize, Legacy, Lsc, Surface};
+use genlift_asm::{Descriptor, Sfid};
 
-use super::address_dword;
+use super::{Request, address_dword};
 use crate::Rule;
 use crate::group::{Group, PAYLOAD_BASE, SCRATCH_BASE};
-use crate::launch::Binding;
+use crate::launch::{Binding, SURFACE_STATE_BYTES};
 use crate::memory::Datum;
 use crate::thread::Thread;
 
-/// The size of a surface state; the second scratch space's follows the first's.
-const SURFACE_STATE_BYTES: u32 = 64;
 /// Higher bits are ignored: IGC sets bit 28 to tell the first local variable from null.
 const LOCAL_ADDRESS_MASK: u64 = (1 << 28) - 1;
 
@@ -30,15 +28,15 @@ pub enum Space {
 }
 
 impl Group<'_> {
-    pub(super) fn binding(&self, index: u8) -> Result<Binding, Rule> {
-        let unbound = || Rule::Message(format!("entry {index} of the binding table is empty"));
-        self.launch.bindings[usize::from(index)].ok_or_else(unbound)
+    pub(super) fn binding(&self, index: u32) -> Result<Binding, Rule> {
+        let unbound = || Rule::Message(format!("nothing is bound as surface {index}"));
+        self.launch.bindings.get(index as usize).copied().flatten().ok_or_else(unbound)
     }
 
-    pub(super) fn bound_space(&self, index: u8) -> Result<Space, Rule> {
-        match index {
-            Legacy::LOCAL => Ok(Space::Local),
-            Legacy::STATELESS | Legacy::STATELESS_COHERENT => Ok(Space::Stateless),
+    pub(super) fn bound_space(&self, index: u32) -> Result<Space, Rule> {
+        match u8::try_from(index) {
+            Ok(Legacy::LOCAL) => Ok(Space::Local),
+            Ok(Legacy::STATELESS | Legacy::STATELESS_COHERENT) => Ok(Space::Stateless),
             _ => match self.binding(index)? {
                 Binding::Buffer { address, size } => Ok(Space::Surface { address, size }),
                 Binding::Image(_) => Err(Rule::Message(format!("surface {index} is not a buffer"))),
@@ -48,14 +46,23 @@ impl Group<'_> {
 }
 
 impl Thread {
-    pub(super) fn binding_index(&self, surface: Surface) -> Result<u8, Rule> {
+    pub(super) fn binding_index(&self, surface: Surface) -> Result<u32, Rule> {
         match surface {
-            Surface::Binding(index) => Ok(index),
-            Surface::IndirectBinding(dword) => {
-                Ok((address_dword(&self.registers, dword)? >> 24) as u8)
+            Surface::Binding(index) => Ok(index.into()),
+            Surface::IndirectBinding(dword) => Ok(address_dword(&self.registers, dword)? >> 24),
+            Surface::Bindless(dword) => {
+                Ok(address_dword(&self.registers, dword)? / SURFACE_STATE_BYTES)
             }
-            _ => Err(Rule::Unsupported("bindless surfaces")),
+            _ => Err(Rule::Message("a typed message needs an image".into())),
         }
+    }
+
+    /// The surface of a sampler or legacy message.
+    pub(super) fn legacy_index(&self, request: &Request, binding: u8) -> Result<u32, Rule> {
+        self.binding_index(match request.ex_desc {
+            Descriptor::Address(dword) if binding == Legacy::BINDLESS => Surface::Bindless(dword),
+            _ => Surface::Binding(binding),
+        })
     }
 
     pub(super) fn lsc_space(&self, group: &Group, lsc: Lsc) -> Result<Space, Rule> {
@@ -63,6 +70,7 @@ impl Thread {
             Surface::Flat if lsc.unit == Sfid::Slm => Ok(Space::Local),
             Surface::Flat if lsc.addr == AddrSize::A64 => Ok(Space::Virtual),
             Surface::Flat => Ok(Space::Stateless),
+            // The second scratch space's state follows the first's.
             Surface::State(dword) => {
                 match address_dword(&self.registers, dword)?.wrapping_sub(SCRATCH_BASE >> 4) {
                     0 => Ok(Space::Scratch(0)),

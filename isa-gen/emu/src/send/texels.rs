@@ -9,13 +9,12 @@ use super::space::Space;
 use crate::error::Outcome;
 use crate::group::{Group, SAMPLER_BASE};
 use crate::image::{Level, Lookup, Texture};
-use crate::launch::Binding;
+use crate::launch::{Binding, SAMPLER_STATE_BYTES};
 use crate::memory::{Datum, STORED};
 use crate::registers::lanes;
 use crate::thread::Thread;
 use crate::{Image, Rule, Sampler, Shape};
 
-const SAMPLER_STATE_BYTES: u32 = 16;
 const MAX_PARAMETERS: usize = 11;
 
 fn texture<'a>(group: &'a Group, image: Image) -> Result<Texture<'a>, Rule> {
@@ -31,7 +30,7 @@ impl Thread {
         group: &mut Group,
         request: &Request,
         access: Access,
-        binding: u8,
+        binding: u32,
         channels: u8,
         header: u16,
         coordinates: u8,
@@ -126,7 +125,7 @@ impl Thread {
         }
         let sampler =
             group.launch.samplers.iter().find(|entry| entry.0 == index).map(|entry| entry.1);
-        let binding = group.binding(sample.binding)?;
+        let binding = group.binding(self.legacy_index(request, sample.binding)?)?;
         let start = u16::from(sample.header) * GRF_BYTES;
         let pitch = u16::from(request.exec_size.max(8)) * 4;
         for lane in lanes(request.enabled) {
