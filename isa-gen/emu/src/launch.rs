@@ -137,7 +137,7 @@ impl<'a> Launch<'a> {
         for entry in &kernel.payload {
             match &entry.value {
                 Payload::Implicit(implicit) => {
-                    let bytes = self.implicit(heap, program, *implicit)?;
+                    let bytes = self.implicit(heap, program, *implicit, entry.size)?;
                     self.write(entry, &bytes);
                 }
                 Payload::InlineSampler { index } => {
@@ -232,6 +232,7 @@ impl<'a> Launch<'a> {
         heap: &mut Heap,
         program: &Program,
         what: Implicit,
+        size: u32,
     ) -> Result<Vec<u8>, Error> {
         let pointer = |buffer: Buffer| buffer.address().to_le_bytes().into();
         Ok(match what {
@@ -240,8 +241,19 @@ impl<'a> Launch<'a> {
             Implicit::GlobalSize => dwords(&self.grid.global),
             Implicit::GroupCount => dwords(&self.grid.groups()),
             Implicit::WorkDimensions => dwords(&[self.grid.dimensions]),
-            Implicit::ConstBase => pointer(program.segment(Segment::Constants)),
-            Implicit::GlobalBase => pointer(program.segment(Segment::Globals)),
+            Implicit::ConstBase | Implicit::GlobalBase => {
+                let buffer = program.segment(if what == Implicit::ConstBase {
+                    Segment::Constants
+                } else {
+                    Segment::Globals
+                });
+                // Four bytes are a bindless handle.
+                if size == 4 {
+                    self.surface_handle(binding(heap, &Arg::Buffer(buffer))?)
+                } else {
+                    pointer(buffer)
+                }
+            }
             Implicit::PrivateBase => pointer(match self.private {
                 Some(buffer) => buffer,
                 None => *self.private.insert(heap.alloc(self.private_bytes()?, Role::Internal)?),

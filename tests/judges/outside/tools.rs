@@ -129,6 +129,10 @@ pub fn ocloc_validate(zebin: &[u8]) -> Result {
     let work = tempfile::tempdir()?;
     fs::write(work.path().join("in"), zebin)?;
     let printed = run(Command::new("ocloc").current_dir(&work).args(["validate", "-file", "in"]))?;
-    let is_clean = printed.contains("Binary is VALID") && !printed.contains("Validator detected");
+    // It says this of any binary that has symbols, IGC's too.
+    let problems = printed
+        .lines()
+        .filter(|line| line.contains("Zebin :") && !line.ends_with("Ignoring symbol table"));
+    let is_clean = printed.contains("Binary is VALID") && problems.count() == 0;
     if is_clean { Ok(()) } else { Err(printed.into()) }
 }
