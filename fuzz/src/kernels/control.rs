@@ -64,6 +64,7 @@ impl Generator<'_> {
         self.wants_uniform = false;
         let can_nest = context.nesting < MAX_NESTING;
         match self.below(20) {
+            3 => self.overwrite(),
             4..=6 => self.load(),
             7..=9 => self.store(),
             10 => self.atomic(),

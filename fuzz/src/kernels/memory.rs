@@ -306,6 +306,25 @@ impl Generator<'_> {
         self.access(Intrinsic::Store(access), &cell, &values, &[]);
     }
 
+    /// Stores to one memory, then at the same offset to another, which may be the same memory, and
+    /// loads the first again.
+    pub(super) fn overwrite(&mut self) {
+        let (ty, offset) = (self.pick(&[I32, I64]), 8 * self.below(CELL / 8));
+        let shareable = [POINTERS.map(Memory::Global), STORAGE.map(Memory::Storage)].concat();
+        let mut cells = [(); 2].map(|()| {
+            let memory = self.pick(&shareable);
+            if self.one_in(4) { self.some_cell(false) } else { self.cell(memory, false) }
+        });
+        for cell in &mut cells {
+            cell.address = self.b.ins().iadd_imm_u(cell.address, i64::from(offset));
+            let value = self.expression(ty);
+            self.access(Intrinsic::Store(Access::new(cell.space, 8)), cell, &[value], &[]);
+        }
+        let value =
+            self.access(Intrinsic::Load(Access::new(cells[0].space, 8)), &cells[0], &[], &[ty])[0];
+        self.keep(value);
+    }
+
     pub(super) fn read_neighbour(&mut self) {
         let barrier = |this: &mut Self| {
             for intrinsic in [
