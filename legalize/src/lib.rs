@@ -23,5 +23,7 @@ pub use error::Error;
 pub use pass::{Pass, PassContext};
 pub use routines::Routines;
 
+/// How deeply loops may nest. Hoisting costs the square of the depth for each instruction.
+pub const MAX_LOOP_NESTING: usize = 128;
 /// The most CLIF instructions that a kernel may have once its library routines are inlined.
 pub const MAX_INSTRUCTIONS: usize = 2_000_000;

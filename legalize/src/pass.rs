@@ -10,7 +10,8 @@ named_enum! {
     /// One transformation of a kernel.
     #[non_exhaustive]
     Pass {
-        /// Removes unreachable blocks and parameters that always get the same value.
+        /// Removes unreachable blocks and parameters that always get the same value, and refuses
+        /// loops that nest too deeply.
         Prune = "prune",
         /// Turns CLIF's own loads, stores and atomics into intrinsics.
         Accesses = "accesses",
@@ -72,7 +73,7 @@ impl Pass {
     pub fn run(self, kernel: &mut Kernel, context: PassContext<'_>) -> Result<(), Error> {
         let body = &mut kernel.body;
         match self {
-            Self::Prune => optimize::remove_unreachable_blocks(body),
+            Self::Prune => optimize::prune_and_check_nesting(body)?,
             Self::Accesses => memory::canonicalize_accesses(body)?,
             Self::ExtensionFunctions => extension::resolve_extensions(kernel)?,
             Self::Builtins => builtins::lower_builtins(kernel),

@@ -2,6 +2,7 @@
 
 use crate::alias::{AliasHook, Classes};
 use crate::editor::instructions;
+use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
@@ -37,6 +38,21 @@ fn prune(context: &mut Context) {
 
 pub(crate) fn remove_unreachable_blocks(body: &mut Body) {
     with_context(&mut body.func, |_| {});
+}
+
+pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
+    let mut deepest = 0;
+    with_context(&mut body.func, |context| {
+        if context.domtree.cfg_postorder().len() > MAX_LOOP_NESTING {
+            context.compute_loop_analysis();
+            let (blocks, loops) = (context.func.layout.blocks(), &context.loop_analysis);
+            deepest = blocks.map(|block| loops.loop_level(block).level()).max().unwrap_or(0);
+        }
+    });
+    if deepest > MAX_LOOP_NESTING {
+        return Err(Error::Limit(format!("loops nest deeper than the limit of {MAX_LOOP_NESTING}")));
+    }
+    Ok(())
 }
 
 pub(crate) fn run_egraph(body: &mut Body) {
