@@ -7,6 +7,8 @@ pub mod encoding;
 mod instructions;
 mod kernels;
 pub mod passes;
+pub mod shader;
+pub mod spirv;
 pub mod zebin;
 
 pub use driver::{Check, Tally, Verdict, run_seeded, seeded_main, under_libfuzzer};

@@ -28,3 +28,13 @@ fn encoding() {
 fn zebin() {
     run(genlift_fuzz::zebin::check, 300, 3);
 }
+
+#[test]
+fn shader() {
+    run(genlift_fuzz::shader::check, 12, 0);
+}
+
+#[test]
+fn spirv() {
+    run(genlift_fuzz::spirv::check, 500, 97);
+}
