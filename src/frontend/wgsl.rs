@@ -178,32 +178,44 @@ fn check_limits(source: &str, path: &str) -> Result<(), Error> {
             Problem::limit("the size in bytes", limits::WGSL_BYTES).message()
         )));
     }
-    // Operators since the statement or the list item began, for each open bracket.
-    let (mut outer, mut operators) = (Vec::new(), 0);
-    let mut offset = 0;
-    for line in source.split_inclusive('\n') {
-        for (column, byte) in line.split("//").next().unwrap_or_default().bytes().enumerate() {
+    // Operators since the statement or list item began, and the same for each open bracket.
+    let (mut operators, mut brackets) = (0, Vec::new());
+    // The `else`s in the chain at hand, and the same for each open brace.
+    let (mut branches, mut braces, mut previous) = (0, Vec::new(), b' ');
+    for (line, number) in source.lines().zip(1..) {
+        let code = line.split("//").next().unwrap_or_default().as_bytes();
+        for (column, &byte) in
+            code.iter().enumerate().filter(|(_, byte)| !byte.is_ascii_whitespace())
+        {
+            if std::mem::replace(&mut previous, byte) == b'}' {
+                branches = if code[column..].starts_with(b"else") { branches + 1 } else { 0 };
+            }
             match byte {
-                b'(' | b'[' => outer.push(operators),
-                b')' | b']' => operators = outer.pop().unwrap_or(0) + 1,
-                b',' => operators = outer.last().copied().unwrap_or(0),
-                b';' | b'{' | b'}' => (outer, operators) = (Vec::new(), 0),
-                b'+' | b'-' | b'*' | b'/' | b'%' | b'&' | b'|' | b'^' | b'<' | b'>' | b'!'
-                | b'~' | b'.' => operators += 1,
+                b'(' | b'[' => brackets.push(operators),
+                b')' | b']' => operators = brackets.pop().unwrap_or(0) + 1,
+                b',' => operators = brackets.last().copied().unwrap_or(0),
+                b'{' => braces.push(branches),
+                b'}' => branches = braces.pop().unwrap_or(0),
+                _ if b"+-*/%&|^<>!~.".contains(&byte) => operators += 1,
                 _ => {}
             }
-            if operators > limits::WGSL_CHAIN {
-                let problem =
-                    Problem::limit("the number of operators in an expression", limits::WGSL_CHAIN);
-                let line = source[..offset].lines().count() + 1;
+            if b";{}".contains(&byte) {
+                (brackets, operators) = (Vec::new(), 0);
+            }
+            if operators.max(branches) > limits::WGSL_CHAIN {
+                let what = if operators > branches {
+                    "operators in an expression"
+                } else {
+                    "`else` branches in a chain"
+                };
+                let problem = Problem::limit(&format!("the number of {what}"), limits::WGSL_CHAIN);
                 return Err(Error::Wgsl(format!(
-                    "{path}:{line}:{}: {}",
+                    "{path}:{number}:{}: {}",
                     column + 1,
                     problem.message()
                 )));
             }
         }
-        offset += line.len();
     }
     Ok(())
 }
@@ -216,8 +228,13 @@ fn error_at(message: &str, span: Span, source: &str, path: &str) -> Error {
     diagnostic(error.emit_to_string_with_path(source, path))
 }
 
+/// Generated shaders can be one very long line, so lines are cut.
 fn diagnostic(rendered: String) -> Error {
-    Error::Wgsl(rendered.trim_start_matches("error: ").trim_end().into())
+    const MAX_LINE_BYTES: usize = 400;
+    let lines = rendered.trim_start_matches("error: ").trim_end().lines();
+    let lines: Vec<_> =
+        lines.map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)]).collect();
+    Error::Wgsl(lines.join("\n"))
 }
 
 /// A panic inside naga also ends here, as an error.

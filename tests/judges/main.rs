@@ -1,5 +1,6 @@
 //! Tests that need outside tools or corpora. docs/testing.md says what each judge shows.
 
+mod applications;
 mod compiler;
 mod darktable;
 mod encoding;
@@ -159,6 +160,10 @@ fn trials() -> Result<Vec<Trial>> {
         trials.push(trial("waits", target.facts().name, 1, move |_| {
             check_removed_waits(&files, target)
         }));
+    }
+    trials.push(trial("applications", "vello-scan", 1, |_| applications::vello_scans()));
+    for (name, one_in) in applications::HASHCAT_MODULES {
+        trials.push(trial("applications::hashcat", name, one_in, |_| applications::hashcat(name)));
     }
     Ok(trials)
 }

@@ -6,5 +6,11 @@
 
 mod accuracy;
 mod assembler;
+mod errors;
 mod exact;
+mod glsl;
+mod limits;
+mod memory;
+mod opencl;
+mod subgroups;
 mod support;

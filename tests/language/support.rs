@@ -172,3 +172,30 @@ impl Float {
         magnitude & (self.sign_bit() - 1) | if rng.u8(..3) == 0 { self.sign_bit() } else { 0 }
     }
 }
+
+pub fn dwords(values: impl IntoIterator<Item = u32>) -> Vec<u8> {
+    values.into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
+pub fn to_dwords(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|&dword| u32::from_le_bytes(dword)).collect()
+}
+
+pub fn wgsl(source: &str) -> Module {
+    Module::from_wgsl(source, "test.wgsl").unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// The message with which the front end refuses a module written as text.
+pub fn refusal(text: &str) -> String {
+    let module = Module::from_spirv(&crate::assembler::assemble(text));
+    module
+        .and_then(|module| module.lower(None, &Specialization::new()))
+        .map(drop)
+        .unwrap_err()
+        .to_string()
+}
+
+#[track_caller]
+pub fn assert_contains(message: &str, expected: &str) {
+    assert!(message.contains(expected), "`{expected}` is not in:\n{message}");
+}

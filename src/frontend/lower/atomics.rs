@@ -1,6 +1,6 @@
 //! Atomics, fences and barriers.
 
-use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Type, Value};
 use genlift_dialect::{AtomicOp, Fence, Intrinsic, Scope};
 use spirv::{MemorySemantics as Semantics, Op};
@@ -26,6 +26,11 @@ const ALL_MEMORY: Semantics = GLOBAL.union(Semantics::WORKGROUP_MEMORY);
 struct Ordering {
     scope: Scope,
     semantics: Semantics,
+}
+
+/// Whether a plain access of this type becomes two, and so is not atomic.
+fn is_split(ty: Type) -> bool {
+    ty.bits() > 32
 }
 
 impl Lowerer<'_, '_> {
@@ -101,8 +106,9 @@ impl Lowerer<'_, '_> {
         let pointer = Pointer { volatile: true, ..self.pointer(pointer)? };
         let value =
             if op == Op::AtomicStore { self.scalar(take::<1>(value)?[0])? } else { self.e.i32(0) };
-        self.ordered(scope, semantics, |this| {
-            this.store_leaves(pointer, &[(0, this.e.ty(value))], &[value], NATURAL)
+        self.ordered(scope, semantics, |this| match this.e.ty(value) {
+            ty if is_split(ty) => this.update(AtomicOp::Exchange, pointer, ty, &[value]).map(drop),
+            ty => this.store_leaves(pointer, &[(0, ty)], &[value], NATURAL),
         })
     }
 
@@ -112,6 +118,10 @@ impl Lowerer<'_, '_> {
         let pointer = Pointer { volatile: true, ..self.pointer(pointer)? };
         let old = self.ordered(scope, semantics, |this| {
             let op = match operation.op {
+                Op::AtomicLoad if is_split(ty) => {
+                    let bits = this.update(AtomicOp::Or, pointer, I64, &[e.constant(I64, 0)])?;
+                    return Ok(e.bitcast(ty, bits));
+                }
                 Op::AtomicLoad => return Ok(this.load_leaves(pointer, &[(0, ty)], NATURAL)?[0]),
                 Op::AtomicIIncrement => {
                     return this.update(AtomicOp::Add, pointer, ty, &[e.constant(ty, 1)]);

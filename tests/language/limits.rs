@@ -1,0 +1,120 @@
+//! The limits of `docs/limits.md`, and depth that must not reach the stack.
+
+use genlift::{Compiler, Module};
+
+use crate::assembler::{assemble, elementwise, opencl_text};
+use crate::support::{Kernel, assert_contains, dwords, refusal};
+
+#[track_caller]
+fn exceeds(declarations: &str, body: &str, what: &str) {
+    assert_contains(
+        &refusal(&opencl_text(declarations, &["u32"], body)),
+        &format!("{what} exceeds the limit of"),
+    );
+}
+
+/// `%fn0` adds 1 to its argument, and each later function is `calls` calls of the one before.
+fn call_chain(depth: usize, calls: usize) -> String {
+    let function = |n: usize| {
+        let step = |call: usize| match n {
+            0 => format!("IAdd %u32 %v{n}_{} %v{n}_{call} %1;", call + 1),
+            _ => format!("FunctionCall %u32 %v{n}_{} %fn{} %v{n}_{call};", call + 1, n - 1),
+        };
+        let steps: String = (0..calls).map(step).collect();
+        format!(
+            "Function %u32 %fn{n} 0 %signature; FunctionParameter %u32 %v{n}_0; Label %l{n}; {steps} ReturnValue %v{n}_{calls}; FunctionEnd;"
+        )
+    };
+    (0..=depth).map(function).collect()
+}
+
+#[test]
+fn header_and_type_limits() {
+    let mut bytes = assemble(&opencl_text("", &["u32"], ""));
+    bytes[12..16].fill(0xff);
+    assert_contains(
+        &Module::from_spirv(&bytes).unwrap_err().to_string(),
+        "the id bound 4294967295 exceeds the limit",
+    );
+    bytes.resize((256 << 20) + 4, 0);
+    assert_contains(
+        &Module::from_spirv(&bytes).unwrap_err().to_string(),
+        "size in bytes exceeds the limit",
+    );
+
+    let nested: String = (1..300).map(|n| format!("TypeStruct %t{n} %t{};", n - 1)).collect();
+    exceeds(&format!("TypeStruct %t0; {nested}"), "", "the nesting of types");
+    exceeds("Constant %u32 %n -1; TypeArray %row %u64 %n", "", "the type's size in bytes");
+}
+
+#[test]
+fn memory_limits() {
+    let row = |class| {
+        format!(
+            "Constant %u32 %n 100000000; TypeArray %row %u32 %n; TypePointer %p_row {class} %row;"
+        )
+    };
+    let global = |class| format!("{} Variable %p_row %v {class}", row(class));
+    exceeds(&global("CrossWorkgroup"), "", "program-scope variables");
+    exceeds(&global("Workgroup"), "CopyObject %p_row %p %v", "local memory");
+    exceeds(&row("Function"), "Variable %p_row %v Function", "private memory");
+    exceeds(
+        &row("CrossWorkgroup"),
+        "Bitcast %p_row %p %a0; Load %row %all %p",
+        "scalars in a value",
+    );
+}
+
+#[test]
+fn exponential_inlining_is_refused_before_it_starts() {
+    exceeds(&call_chain(60, 2), "FunctionCall %u32 %y %fn60 %0", "instructions after inlining");
+}
+
+/// Test threads have 2 MB of stack.
+#[test]
+fn deep_call_chains_and_long_block_chains_compile() {
+    let mut buffers = [dwords([5]), vec![0; 4]];
+    Kernel::new(&elementwise(
+        &call_chain(20_000, 1),
+        &["u32"; 2],
+        "FunctionCall %u32 %r %fn20000 %x0",
+    ))
+    .run(1, &mut buffers);
+    assert_eq!(buffers[1], dwords([6]));
+
+    let link = |n: usize| format!("Constant %u32 %c{n} {n};");
+    let block = |n: usize| {
+        format!("IEqual %bool %is{n} %x0 %c{n}; BranchConditional %is{n} %end %b{n}; Label %b{n};")
+    };
+    let (constants, blocks): (String, String) = (100..8100).map(|n| (link(n), block(n))).unzip();
+    let body = format!(
+        "Variable %p_u32 %v Function %1; {blocks} Store %v %2; Branch %end; Label %end; Load %u32 %r %v"
+    );
+    let mut buffers = [dwords([5, 8099]), vec![0; 8]];
+    Kernel::new(&elementwise(&constants, &["u32"; 2], &body)).run(2, &mut buffers);
+    assert_eq!(buffers[1], dwords([2, 1]));
+}
+
+#[test]
+fn deep_wgsl_is_compiled_or_refused() {
+    let compile = |body: String| {
+        let source = format!(
+            "@group(0) @binding(0) var<storage, read_write> x: u32; @compute @workgroup_size(1) fn main() {{ let y = x; {body} }}"
+        );
+        Compiler::default().compile(&Module::from_wgsl(&source, "deep.wgsl")?).map(drop)
+    };
+    compile(format!("x = y{};", " + y".repeat(2000))).unwrap();
+    let refusals = [
+        (
+            format!("x = y{};", " + y".repeat(100_000)),
+            "operators in an expression exceeds the limit",
+        ),
+        (format!("x = {}y{};", "(".repeat(100_000), ")".repeat(100_000)), "limit"),
+        (format!("{}{}", "{".repeat(100_000), "}".repeat(100_000)), "limit"),
+        (format!("{} {{}}", "if y == 0 {} else ".repeat(100_000)), "limit"),
+    ];
+    for (body, message) in refusals {
+        let refusal = compile(body).unwrap_err().to_string();
+        assert!(refusal.contains(message) && refusal.len() < 2000, "{refusal:.300}");
+    }
+}
