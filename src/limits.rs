@@ -13,13 +13,13 @@ pub(crate) const DATA_BYTES: u64 = 128 << 20;
 /// SPIR-V instructions in an entry point once every call is inlined, dead or not.
 pub(crate) const INLINED_INSTRUCTIONS: u64 = 16 << 20;
 /// Scalar operations and copies in a lowered entry point.
-pub(crate) const LOWERED_OPERATIONS: usize = 4 << 20;
+pub(crate) const LOWERED_OPERATIONS: usize = 2 << 20;
 /// Promoted scalars that are live at once, times blocks: the size of the SSA builder's table.
 pub(crate) const SSA_TABLE_ENTRIES: usize = 96 << 20;
 pub(crate) const PRIVATE_BYTES: u64 = 1 << 20;
 pub(crate) const LOCAL_BYTES: u64 = 1 << 20;
 pub(crate) const PARAMETERS: usize = 1024;
-pub(crate) const ARGUMENT_BYTES: u32 = 4096;
+pub(crate) const ARGUMENT_BYTES: u32 = 2048;
 #[cfg(feature = "wgsl")]
 pub(crate) const WGSL_BYTES: usize = 16 << 20;
 /// Operators in one WGSL expression, and `else` branches in one chain: naga recurses on both.

@@ -39,7 +39,8 @@ impl Module {
     /// Reads CLIF text in the [dialect](crate::dialect).
     #[cfg(feature = "clif")]
     pub fn from_clif(text: &str) -> Result<Self, Error> {
-        Self::from_program(text.strip_prefix('\u{feff}').unwrap_or(text).parse()?)
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        Self::from_program(text.replace("\r\n", "\n").replace('\r', "\n").parse()?)
     }
 
     /// Takes kernels that were built in the [dialect](crate::dialect), and verifies them.

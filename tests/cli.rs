@@ -101,8 +101,10 @@ fn text_may_have_a_byte_order_mark_and_crlf() {
     let folder = Folder::new();
     let clif = folder.succeeds("compile saxpy.wgsl --emit clif -o -");
     for (name, text) in [("A.WGSL", SAXPY), ("a.clif", &clif)] {
-        folder.write(name, format!("\u{feff}{}", text.replace('\n', "\r\n")));
-        assert_eq!(folder.succeeds(&format!("run {name} {SAXPY_ARGS}")), SAXPY_OUTPUT);
+        for ending in ["\r\n", "\r"] {
+            folder.write(name, format!("\u{feff}{}", text.replace('\n', ending)));
+            assert_eq!(folder.succeeds(&format!("run {name} {SAXPY_ARGS}")), SAXPY_OUTPUT);
+        }
     }
 }
 

@@ -292,9 +292,8 @@ impl Spirv {
         };
         let vectors = args.iter().map(|&arg| self.parts(arg)).collect::<Result<Vec<_>>>()?;
         well_typed(vectors.iter().all(|vector| vector.len() == count as usize))?;
-        let component = |index| {
-            let args: Vec<_> =
-                vectors.iter().map(|vector: &Box<[ConstRef]>| vector[index]).collect();
+        let component = |index: usize| {
+            let args: Vec<_> = vectors.iter().map(|vector| vector[index]).collect();
             let value = self.evaluate_components(op, element, &args)?;
             self.add_constant(element, value)
         };

@@ -10,9 +10,9 @@ use genlift_zebin::Zebin;
 use crate::outside::tools::{self, Route};
 use crate::outside::{Result, corpus};
 
-/// MD5 with rules, SHA-512 and bcrypt, and the odds against each being in the default sample.
+/// MD5 with rules, SHA-512 and WPA, and the odds against each being in the default sample.
 pub const HASHCAT_MODULES: [(&str, u64); 3] =
-    [("m00000_a0-pure", u64::MAX), ("m01700_a3-optimized", u64::MAX), ("m03200-pure", 1)];
+    [("m00000_a0-pure", u64::MAX), ("m01700_a3-optimized", 1), ("m22000-pure", u64::MAX)];
 const MEMORY_CAP_KIB: u32 = 1 << 20;
 
 /// Vello's work-group size.

@@ -66,6 +66,17 @@ fn memory_limits() {
 }
 
 #[test]
+fn parameter_limits() {
+    assert_contains(
+        &refusal(&opencl_text("", &["u32"; 1025], "")),
+        "the number of parameters exceeds the limit",
+    );
+    let text = opencl_text("Constant %u32 %n 2000; TypeArray %row %u32 %n", &["u32"], "");
+    let text = text.replace("Label %start", "FunctionParameter %row %large; Label %start");
+    assert_contains(&refusal(&text), "an argument exceeds the limit");
+}
+
+#[test]
 fn exponential_inlining_is_refused_before_it_starts() {
     exceeds(&call_chain(60, 2), "FunctionCall %u32 %y %fn60 %0", "instructions after inlining");
 }

@@ -164,9 +164,10 @@ impl Float {
                 .bits(f64::from(rng.u8(1..9)) / 2.0)
                 .wrapping_add_signed(rng.i64(..) >> (64 - rng.u32(1..self.fraction_bits()))),
             _ => {
-                rng.u64(..) << self.fraction_bits()
-                    ^ (1 << rng.u32(..self.fraction_bits())) - 1
-                    ^ (1 << rng.u32(..=self.fraction_bits())) - 1
+                let exponent = rng.u64(..) << self.fraction_bits();
+                let ones = [rng.u32(..self.fraction_bits()), rng.u32(..=self.fraction_bits())]
+                    .map(|count| (1 << count) - 1);
+                exponent ^ ones[0] ^ ones[1]
             }
         };
         magnitude & (self.sign_bit() - 1) | if rng.u8(..3) == 0 { self.sign_bit() } else { 0 }
