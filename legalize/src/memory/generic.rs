@@ -9,7 +9,9 @@ use crate::editor::{Editor, calls_in_reverse, rewrite};
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Body, Intrinsic, Kernel, NULL_OFFSET, ParamKind, Space, generic_tag};
+use genlift_dialect::{
+    Body, Intrinsic, Kernel, NULL_OFFSET, ParamKind, Space, constant_bits, generic_tag,
+};
 use smallvec::smallvec;
 
 /// What is known of where a 64-bit value points.
@@ -103,8 +105,14 @@ fn origins(body: &Body) -> SecondaryMap<Value, Origin> {
                 (_, InstructionData::Binary { opcode, args: [x, y] }) => {
                     match (opcode, origins[x], origins[y]) {
                         (_, Origin::In(_), Origin::In(_)) => Origin::Unknown,
-                        (Opcode::Iadd | Opcode::Isub, pointer @ Origin::In(_), _)
+                        (Opcode::Iadd, pointer @ Origin::In(_), _)
                         | (Opcode::Iadd, _, pointer @ Origin::In(_)) => pointer,
+                        // Anything else that is subtracted may be a pointer, which leaves a distance.
+                        (Opcode::Isub, pointer @ Origin::In(_), _)
+                            if constant_bits(dfg, y).is_some() =>
+                        {
+                            pointer
+                        }
                         _ => Origin::Unknown,
                     }
                 }

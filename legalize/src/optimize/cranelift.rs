@@ -50,7 +50,9 @@ pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
         }
     });
     if deepest > MAX_LOOP_NESTING {
-        return Err(Error::Limit(format!("loops nest deeper than the limit of {MAX_LOOP_NESTING}")));
+        return Err(Error::Limit(format!(
+            "loops nest deeper than the limit of {MAX_LOOP_NESTING}"
+        )));
     }
     Ok(())
 }

@@ -8,7 +8,9 @@ mod memory_state;
 mod numbering;
 
 pub(crate) use branches::simplify_branches;
-pub(crate) use cranelift::{prune_and_check_nesting, remove_unreachable_blocks, run_egraph, run_egraph_with_regions};
+pub(crate) use cranelift::{
+    prune_and_check_nesting, remove_unreachable_blocks, run_egraph, run_egraph_with_regions,
+};
 pub(crate) use dead_code::{remove_dead_code, remove_unused_inputs};
 pub(crate) use numbering::{number_values, optimize_memory};
 

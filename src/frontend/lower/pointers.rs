@@ -14,9 +14,6 @@ use crate::frontend::problem::{Problem, Result, fail, well_typed};
 use crate::frontend::reader::{Id, split, take};
 use crate::frontend::types::{Kind, MatrixLayout, TypeRef};
 
-/// Keeps the integer value of a local or private pointer to offset 0 apart from null.
-const NON_NULL: i64 = 1 << 32;
-
 /// The address `base + dynamic + offset`.
 #[derive(Clone, Copy)]
 pub(super) struct Pointer {
@@ -309,9 +306,10 @@ impl Lowerer<'_, '_> {
             (Val::Pointer(index), _) => {
                 let pointer = self.pointers[index as usize];
                 let mut bits = self.pointer_leaf(pointer)?;
-                if space_of(pointer.class)?.address_type() == I32 {
-                    let is_null = e.eq(e.resize(I32, bits), e.i32(NULL_OFFSET));
-                    bits = e.select(is_null, e.int(bits, 0), e.or(bits, e.int(bits, NON_NULL)));
+                // As a generic pointer, offset 0 is apart from null. clang also subtracts such an
+                // integer from a generic pointer's.
+                if let space @ (Space::Private | Space::Local) = space_of(pointer.class)? {
+                    bits = e.call_one(Intrinsic::ToGeneric(space), &[e.resize(I32, bits)], I64);
                 }
                 Values::from_slice(&[bits])
             }

@@ -9,4 +9,5 @@ kernel void spaces(global int *out) {
     bump(counters[id], 10);
     bump(out + 3 + id, to_local(counters[id]) != 0);
     out[id] = *counters[id];
+    if (id == 0) out[0] += counters[id] - &own;
 }
