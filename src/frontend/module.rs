@@ -62,6 +62,8 @@ pub(crate) enum Def {
 pub(crate) enum InstructionSet {
     OpenCl,
     Glsl,
+    /// AMD's `min3`, `max3` and `mid3`.
+    Trinary,
     /// Debug information and the like.
     Ignored,
 }
@@ -289,6 +291,7 @@ impl InstructionSet {
     fn named(name: &str) -> Result<Self> {
         match name {
             "OpenCL.std" => Ok(Self::OpenCl),
+            "SPV_AMD_shader_trinary_minmax" => Ok(Self::Trinary),
             "GLSL.std.450" => Ok(Self::Glsl),
             "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug" => Ok(Self::Ignored),
             _ if name.starts_with("NonSemantic.") => Ok(Self::Ignored),

@@ -65,6 +65,7 @@ pub(crate) const CAPABILITIES: &[Capability] = &[
 ];
 
 pub(crate) const EXTENSIONS: &[&str] = &[
+    "SPV_AMD_shader_trinary_minmax",
     "SPV_EXT_descriptor_indexing",
     "SPV_EXT_optnone",
     "SPV_EXT_physical_storage_buffer",

@@ -392,3 +392,18 @@ fn every_instruction_agrees_with_the_host() {
     // `IMix` is reserved, and the others belong to fragment shaders.
     assert_eq!(missing, [IMix, InterpolateAtCentroid, InterpolateAtSample, InterpolateAtOffset]);
 }
+
+#[test]
+fn the_least_greatest_and_middle_of_three() {
+    let bits = [1f32, -2.0, -1.0].map(f32::to_bits);
+    // Which operand each instruction picks: minimum, maximum, then median, as float, unsigned and signed.
+    for (picked, number) in [1, 0, 2, 0, 1, 0, 2, 2, 1].into_iter().zip(1..) {
+        let ty = if number % 3 == 1 { "f32" } else { "u32" };
+        let body = format!("ExtInst %{ty} %r %amd {number} %x0 %x1 %x2");
+        let module =
+            elementwise("ExtInstImport %amd \"SPV_AMD_shader_trinary_minmax\"", &[ty; 4], &body);
+        let mut buffers = [bits[0], bits[1], bits[2], 0].map(|value| dwords([value]));
+        Kernel::new(&module).run(1, &mut buffers);
+        assert_eq!(buffers[3], buffers[picked], "instruction {number}");
+    }
+}

@@ -1,4 +1,4 @@
-//! `GLSL.std.450`.
+//! `GLSL.std.450`, and AMD's three-operand minimum and maximum.
 
 use std::f64::consts::{E, PI};
 
@@ -77,6 +77,23 @@ impl Lowerer<'_, '_> {
                 Ok(self.add(&leaves))
             }
         }
+    }
+
+    pub(super) fn trinary(
+        &mut self,
+        op: spirv::SpvAmdShaderTrinaryMinmaxOp,
+        operation: Operation,
+    ) -> Result<Val> {
+        use spirv::SpvAmdShaderTrinaryMinmaxOp::*;
+        let (e, signed) = (self.e, matches!(op, SMin3AMD | SMax3AMD | SMid3AMD));
+        let is_float = matches!(op, FMin3AMD | FMax3AMD | FMid3AMD);
+        let min = |a, b| if is_float { e.fmin(a, b) } else { e.min(a, b, signed) };
+        let max = |a, b| if is_float { e.fmax(a, b) } else { e.max(a, b, signed) };
+        self.map(operation, |[a, b, c]| match op {
+            FMin3AMD | UMin3AMD | SMin3AMD => min(min(a, b), c),
+            FMax3AMD | UMax3AMD | SMax3AMD => max(max(a, b), c),
+            FMid3AMD | UMid3AMD | SMid3AMD => max(min(a, b), min(max(a, b), c)),
+        })
     }
 
     fn split_float(&mut self, op: GlslStd450Op, operation: Operation) -> Result<Val> {

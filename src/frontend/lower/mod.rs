@@ -285,6 +285,10 @@ impl<'a> Lowerer<'a, '_> {
             Def::Set(InstructionSet::Glsl) => {
                 self.glsl(enumerant(number, spirv::GlslStd450Op::from_u32)?, operation)
             }
+            Def::Set(InstructionSet::Trinary) => self.trinary(
+                enumerant(number, spirv::SpvAmdShaderTrinaryMinmaxOp::from_u32)?,
+                operation,
+            ),
             Def::Set(InstructionSet::Ignored) => self.zero(operation.ty),
             _ => fail!("%{set} is not an instruction set"),
         }
