@@ -66,6 +66,8 @@ impl Function {
             firsts.iter().flat_map(|&x| seconds.iter().map(move |&y| (x, y))).collect();
         let random = [[500, 4000, 500], [100_000, 1_000_000, 50_000]][usize::from(is_full())]
             [float as usize];
+        // The gamma functions go through `f64` at every width, and are as slow.
+        let random = if self.instruction.ends_with("gamma") { random.min(50_000) } else { random };
         all.resize_with((all.len() + random).next_multiple_of(64), || {
             let x = float.random(&mut rng);
             // Half the powers are picked to land anywhere in range, where errors are magnified most.
