@@ -11,6 +11,10 @@ mod options;
 mod pipeline;
 mod specialization;
 
+#[cfg(all(doctest, feature = "wgsl"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 pub use error::Error;
 pub use genlift_dialect as dialect;
 pub use genlift_dialect::Target;
