@@ -29,6 +29,8 @@ const PIPELINE: &[Step] = &[
     Optimizing(Pass::Contract),
     // Down to what the hardware has.
     Required(Pass::DescriptorArrays),
+    Required(Pass::Sampling),
+    Required(Pass::GradientInputs),
     Required(Pass::Atomics),
     Required(Pass::Subgroups),
     Required(Pass::WideAccesses),

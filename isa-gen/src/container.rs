@@ -6,7 +6,7 @@ use crate::payload::{LOCAL_ID_REGISTERS, ThreadPayload};
 use crate::{Error, Isa};
 use genlift_asm::message::LscOp;
 use genlift_asm::{GRF_BYTES, Inst, Sfid};
-use genlift_dialect::{Data, Kernel, Param, ParamKind, Section, Target};
+use genlift_dialect::{Data, Fence, ImageAccess, Kernel, Param, ParamKind, Section, Target};
 use genlift_zebin::{
     AllocationType, ArgInfo, LocalIds, MemoryBuffer, MemoryUsage, Product, Relocation,
     RelocationKind, RelocationTarget, Segment, Zebin,
@@ -69,6 +69,8 @@ pub(crate) fn kernel(
     env.has_global_atomics = program.insts().any(|inst| {
         matches!(inst.op, Op::Send(message) if message.unit == Sfid::Ugm && matches!(message.op, LscOp::Atomic(_)))
     });
+    env.has_fence_for_image_access =
+        program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
     env.slm_size = interface.local_bytes;
     env.inline_data_payload_size = if payload.data_registers() > 0 { GRF_BYTES.into() } else { 0 };
     env.offset_to_skip_per_thread_data_load = code.second_entry.map_or(0, |index| offsets[index]);
@@ -90,6 +92,7 @@ pub(crate) fn kernel(
         payload.has_local_ids.then_some(LocalIds { size: local_id_bytes, packed: false });
     kernel.payload = payload.entries;
     kernel.binding_table = payload.binding_table;
+    kernel.inline_samplers = payload.inline_samplers;
     kernel.args = (0..).zip(interface.params).map(describe).collect();
     Ok(kernel)
 }
@@ -98,13 +101,23 @@ fn describe((index, param): (u32, Param)) -> ArgInfo {
     const HANDLE_BYTES: u32 = 8;
     let (size, qualifier) = match param.kind {
         ParamKind::Value { size } => (size, "__private"),
-        ParamKind::Global | ParamKind::Storage(_) => (HANDLE_BYTES, "__global"),
+        ParamKind::Global | ParamKind::Storage(_) | ParamKind::Image(_) => {
+            (HANDLE_BYTES, "__global")
+        }
         ParamKind::Constant | ParamKind::Uniform(_) => (HANDLE_BYTES, "__constant"),
         ParamKind::Local { .. } => (HANDLE_BYTES, "__local"),
         _ => (HANDLE_BYTES, "__private"),
     };
     let mut info = ArgInfo::new(index, param.name, param.type_name, size);
     qualifier.clone_into(&mut info.address_qualifier);
+    if let ParamKind::Image(image) = param.kind {
+        info.access_qualifier = match image.access {
+            ImageAccess::Read => "__read_only",
+            ImageAccess::Write => "__write_only",
+            ImageAccess::ReadWrite => "__read_write",
+        }
+        .into();
+    }
     info
 }
 

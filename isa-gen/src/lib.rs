@@ -67,7 +67,7 @@ impl Isa {
 
     /// Compiles a legal kernel.
     pub fn compile(&self, mut kernel: Kernel) -> Result<genlift_zebin::Kernel, Error> {
-        let payload = ThreadPayload::new(&kernel.interface, self.target)?;
+        let payload = ThreadPayload::new(&kernel, self.target)?;
         let flow = Flow::normalize(&mut kernel.body.func);
         let mut uniformity = Uniformity::analyze(&kernel, &flow);
         schedule::relieve_pressure(&mut kernel.body, &flow, &uniformity);

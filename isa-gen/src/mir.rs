@@ -6,7 +6,7 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_entity::{PrimaryMap, entity_impl};
-use genlift_asm::message::Lsc;
+use genlift_asm::message::{LegacyOp, Lsc, SampleOp};
 use genlift_asm::{Alu, Cond, MathFn, Type};
 use genlift_dialect::{Axis, Fence, GroupOp, Section};
 use smallvec::SmallVec;
@@ -132,6 +132,20 @@ pub(crate) enum Op {
     Deinterleave(Half),
     /// The sources are the addresses and the data.
     Send(Lsc),
+    /// The sources are the one or two payloads.
+    Sample(Sampling, ImageMessage),
+    /// The sources are the coordinates, and the values unless they follow those.
+    Typed(LegacyOp, ImageMessage),
+    /// A value into one register of a window for each eight lanes, `pitch` registers apart.
+    Split {
+        register: u8,
+        pitch: u8,
+    },
+    /// The reverse.
+    Join {
+        register: u8,
+        pitch: u8,
+    },
     /// The size of the buffer at this binding table index.
     BufferSize(u8),
     Fence(Fence),
@@ -146,6 +160,25 @@ pub(crate) enum Op {
     LaneCount,
     /// Where each lane's stack slots start in scratch memory.
     PrivateBase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ImageMessage {
+    pub binding: u8,
+    /// The parameters of a sample, or the coordinates of a typed access.
+    pub parameters: u8,
+    pub channels: u8,
+    /// If it serves eight lanes at a time, the registers from one eight to the next: in the first
+    /// payload, and in the second and the response.
+    pub pitches: Option<[u8; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sampling {
+    pub op: SampleOp,
+    pub sampler: u8,
+    /// The header's options, if it needs one.
+    pub header: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,10 +5,13 @@
 
 use crate::Error;
 use genlift_asm::GRF_BYTES;
-use genlift_dialect::{Axis, Builtin, Input, Interface, ParamIndex, ParamKind, Target, VmeQuery};
+use genlift_dialect::{
+    Axis, Builtin, Capabilities, Image, ImageAccess, ImageShape, Input, Intrinsic, Kernel,
+    LiteralSampler, ParamIndex, ParamKind, Sampler, Target, VmeQuery,
+};
 use genlift_zebin::{
-    AccessType, AddressSpace, Addressing, ArgProperty, BindingTableEntry, Implicit, Payload,
-    PayloadArgument, SamplerType,
+    AccessType, AddressMode, AddressSpace, Addressing, ArgProperty, BindingTableEntry, FilterMode,
+    ImageType, Implicit, InlineSampler, Payload, PayloadArgument, SamplerType,
 };
 
 /// The dwords of `r0` that hold the group's id.
@@ -17,11 +20,13 @@ const GROUP_ID_DWORDS: [u16; 3] = [1, 6, 7];
 const MAX_ARGUMENT_BYTES: u32 = 2048;
 /// Higher binding table indices have fixed meanings.
 const MAX_SURFACES: u32 = 240;
+const MAX_SAMPLERS: u32 = 128;
 const MAX_PARAMS: u32 = 1024;
 pub(crate) const LOCAL_ID_REGISTERS: u8 = 3;
 
-#[derive(Default)]
 pub(crate) struct ThreadPayload {
+    pub capabilities: Capabilities,
+    pub inline_samplers: Vec<InlineSampler>,
     pub has_local_ids: bool,
     pub entries: Vec<PayloadArgument>,
     pub binding_table: Vec<BindingTableEntry>,
@@ -31,7 +36,8 @@ pub(crate) struct ThreadPayload {
 }
 
 impl ThreadPayload {
-    pub fn new(interface: &Interface, target: Target) -> Result<Self, Error> {
+    pub fn new(kernel: &Kernel, target: Target) -> Result<Self, Error> {
+        let interface = &kernel.interface;
         let limit = target.capabilities().max_local_bytes;
         if interface.local_bytes > limit {
             return Err(Error::over_limit(
@@ -43,7 +49,15 @@ impl ThreadPayload {
         if interface.params.len() > MAX_PARAMS as usize {
             return Err(Error::over_limit("parameters", interface.params.len() as u64, MAX_PARAMS));
         }
-        let mut payload = Self::default();
+        let mut payload = Self {
+            capabilities: target.capabilities(),
+            inline_samplers: Vec::new(),
+            has_local_ids: false,
+            entries: Vec::new(),
+            binding_table: Vec::new(),
+            bytes: 0,
+            params: Vec::new(),
+        };
         let has_vme = interface.inputs.iter().any(|input| matches!(input, Input::Vme(_)));
         let mut samplers = 0..;
         for (arg, param) in (0..).zip(&interface.params) {
@@ -56,15 +70,33 @@ impl ThreadPayload {
             };
             payload.params.push(place);
         }
+        for call in kernel.body.intrinsics.iter() {
+            if let Intrinsic::Message(message) = call
+                && let Some(sampler @ Sampler::Literal(literal)) = message.texture.sampler
+                && payload.sampler_index(sampler).is_none()
+            {
+                payload
+                    .inline_samplers
+                    .push(inline_sampler(samplers.next().unwrap_or_default(), literal));
+            }
+        }
+        if samplers.start > MAX_SAMPLERS {
+            return Err(Error::over_limit("samplers", samplers.start.into(), MAX_SAMPLERS));
+        }
         if payload.binding_table.len() > MAX_SURFACES as usize {
             return Err(Error::over_limit(
-                "buffers",
+                "buffers and images",
                 payload.binding_table.len() as u64,
                 MAX_SURFACES,
             ));
         }
         for &input in &interface.inputs {
             payload.has_local_ids |= matches!(input, Input::Builtin(Builtin::LocalId(_)));
+            if let Some(property) = image_property(input)
+                && payload.find(&property).is_none()
+            {
+                payload.push(4, property);
+            }
             if let Some((implicit, size, _)) = implicit(input)
                 && payload.find(&Payload::Implicit(implicit)).is_none()
             {
@@ -107,6 +139,7 @@ impl ThreadPayload {
                     self.bind(arg, pointer(Addressing::Stateful, AddressSpace::Constant, false))
                 );
             }
+            ParamKind::Image(image) => return Ok(self.bind(arg, describe_image(arg, image))),
             other => return Err(Error::Unsupported(format!("a parameter of kind {other:?}"))),
         };
         let total = u64::from(self.bytes) + u64::from(size);
@@ -153,6 +186,18 @@ impl ThreadPayload {
         self.params[param.index()] as u8
     }
 
+    pub fn sampler_index(&self, sampler: Sampler) -> Option<u8> {
+        Some(match sampler {
+            Sampler::Param(param) => *self.params.get(param.index())?,
+            Sampler::Literal(literal) => {
+                self.inline_samplers
+                    .iter()
+                    .find(|&&known| known == inline_sampler(known.index, literal))?
+                    .index
+            }
+        } as u8)
+    }
+
     /// The byte of the register file at which a scalar input starts.
     pub fn locate(&self, input: Input) -> Option<u16> {
         let offset = match input {
@@ -160,6 +205,7 @@ impl ThreadPayload {
                 return Some(4 * GROUP_ID_DWORDS[axis as usize]);
             }
             Input::Argument { param, offset } => self.params.get(param.index())? + offset,
+            Input::Image(..) => self.find(&image_property(input)?)?,
             Input::Vme(query) => {
                 let wanted = vme_property(query)?;
                 let is_it = |value: &Payload| matches!(*value, Payload::Property { property, .. } if property == wanted);
@@ -189,4 +235,44 @@ fn implicit(input: Input) -> Option<(Implicit, u32, Axis)> {
 
 fn vme_property(query: VmeQuery) -> Option<ArgProperty> {
     ArgProperty::from_keyword(query.name())
+}
+
+fn image_property(input: Input) -> Option<Payload> {
+    let Input::Image(param, query) = input else { return None };
+    Some(Payload::Property {
+        arg: param.0.into(),
+        property: ArgProperty::from_keyword(query.name())?,
+    })
+}
+
+fn describe_image(arg: u32, image: Image) -> Payload {
+    let ty = match image.shape {
+        ImageShape::Buffer => ImageType::Buffer,
+        ImageShape::D1 => ImageType::D1,
+        ImageShape::D1Array => ImageType::D1Array,
+        ImageShape::D2Array => ImageType::D2Array,
+        ImageShape::D3 => ImageType::D3,
+        ImageShape::Cube => ImageType::Cube,
+        ImageShape::CubeArray => ImageType::CubeArray,
+        _ => ImageType::D2,
+    };
+    let access = match image.access {
+        ImageAccess::Read => AccessType::ReadOnly,
+        ImageAccess::Write => AccessType::WriteOnly,
+        ImageAccess::ReadWrite => AccessType::ReadWrite,
+    };
+    Payload::Image { arg, addressing: Addressing::Stateful, ty, access }
+}
+
+fn inline_sampler(index: u32, literal: LiteralSampler) -> InlineSampler {
+    use genlift_dialect::Addressing::*;
+    let address = match literal.addressing {
+        None => AddressMode::None,
+        Edge => AddressMode::ClampEdge,
+        Border => AddressMode::ClampBorder,
+        Repeat => AddressMode::Repeat,
+        Mirror => AddressMode::Mirror,
+    };
+    let filter = if literal.linear { FilterMode::Linear } else { FilterMode::Nearest };
+    InlineSampler { index, address, filter, normalized: literal.normalized }
 }

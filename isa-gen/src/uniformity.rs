@@ -143,7 +143,7 @@ fn result_varies(kernel: &Kernel, inst: Inst, [first, others]: [bool; 2]) -> boo
             let narrow = dfg.value_type(dfg.first_result(inst)).bytes() < 4;
             first || others || narrow || access.volatile || access.space == Space::Private
         }
-        Some(Intrinsic::Atomic(..)) => true,
+        Some(Intrinsic::Atomic(..) | Intrinsic::Message(_) | Intrinsic::Texel(..)) => true,
         Some(Intrinsic::Subgroup(op)) => match op {
             SubgroupOp::Ballot | SubgroupOp::BroadcastFirst | SubgroupOp::Reduce(_) => false,
             SubgroupOp::Shuffle => others,

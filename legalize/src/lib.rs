@@ -10,11 +10,13 @@ mod editor;
 mod error;
 mod expand;
 mod extension;
+mod gradients;
 mod inline;
 mod memory;
 mod optimize;
 mod pass;
 mod routines;
+mod sampling;
 mod split;
 mod subgroup;
 

@@ -1,8 +1,8 @@
 //! The passes by name.
 
 use crate::{
-    AliasHook, Error, Routines, builtins, contract, expand, extension, inline, memory, optimize,
-    split, subgroup,
+    AliasHook, Error, Routines, builtins, contract, expand, extension, gradients, inline, memory,
+    optimize, sampling, split, subgroup,
 };
 use genlift_dialect::{Kernel, Target, named_enum};
 
@@ -35,7 +35,11 @@ named_enum! {
         Contract = "contract",
         /// Dispatches accesses to arrays of buffers.
         DescriptorArrays = "descriptor-arrays",
-        /// Lowers the atomics that no message does.
+        /// Picks the message for each sample.
+Sampling = "sampling",
+/// Shortens gradient messages for the targets that need it.
+GradientInputs = "gradient-inputs",
+/// Lowers the atomics that no message does.
         Atomics = "atomics",
         /// Lowers the reductions and scans that the back end lacks.
         Subgroups = "subgroups",
@@ -88,6 +92,10 @@ impl Pass {
             }
             Self::Contract => contract::contract(kernel)?,
             Self::DescriptorArrays => memory::dispatch_descriptor_arrays(body),
+            Self::Sampling => sampling::choose_messages(kernel, context.target.capabilities()),
+            Self::GradientInputs => {
+                gradients::shorten_gradient_messages(kernel, context.target.capabilities())
+            }
             Self::Atomics => memory::lower_atomics(kernel, context.target.capabilities())?,
             Self::Subgroups => subgroup::lower_subgroup_operations(kernel),
             Self::WideAccesses => memory::split_wide_accesses(body)?,

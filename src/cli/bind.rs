@@ -1,15 +1,11 @@
 //! From an `--arg` to the argument of one parameter.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail, ensure};
-use genlift_emu::{ImageDesc, Shape};
-use genlift_zebin::ImageType;
+use anyhow::{Result, bail, ensure};
 
 use super::array::{self, Layout};
-use super::files;
 use super::scalar::{Kind, Scalar};
-use super::spec::{Numbers, Spec, Texel};
+use super::spec::{Numbers, Spec};
+use super::{files, images};
 use crate::runtime::{Argument, ParamKind};
 
 /// An argument, and the layout of its memory if that has one.
@@ -43,19 +39,11 @@ pub fn bind(spec: &Spec, kind: ParamKind, type_name: &str) -> Result<Bound> {
         }
         (Spec::Null, Buffer | Unknown) => plain(Argument::Null),
         (&Spec::Local(bytes), Local | Unknown) => plain(Argument::Local(bytes)),
-        (Spec::Picture(path), Image(_) | Unknown) => picture(path, kind),
-        (Spec::Image { format, size, texels }, Image(_) | Unknown) => {
-            let texels = texels.as_deref().map(array::load).transpose()?;
-            if let Some(found) =
-                texels.as_ref().and_then(|(_, layout)| layout.as_ref()).map(|layout| layout.scalar)
-            {
-                ensure!(
-                    found == format.scalar,
-                    "the file holds {found}, but the format's channels are {}",
-                    format.scalar
-                );
-            }
-            image(*format, size, texels.map(|(bytes, _)| bytes), kind)
+        (Spec::Picture { path, mipmapped }, Image(_) | Unknown) => {
+            images::picture(path, *mipmapped, (kind, type_name))
+        }
+        (Spec::Image { format, size, levels, texels }, Image(_) | Unknown) => {
+            images::from_file(*format, size, *levels, texels.as_deref(), (kind, type_name))
         }
         (&Spec::Sampler(sampler), Sampler | Unknown) => plain(Argument::Sampler(sampler)),
         (&Spec::Accelerator(settings), Accelerator | Unknown) => {
@@ -109,42 +97,4 @@ fn value(
     );
     bytes.resize(size.max(given), 0);
     Ok(Argument::Value(bytes))
-}
-
-fn picture(path: &Path, kind: ParamKind) -> Result<Bound> {
-    let (bytes, Some(Layout { scalar, shape })) = array::load(path)? else {
-        bail!("{} is not a picture", path.display())
-    };
-    let format = Texel::named(&format!("rgba{}", scalar.size * 8))
-        .context("the picture's depth has no format")?;
-    image(format, &[shape[1] as u32, shape[0] as u32], Some(bytes), kind)
-}
-
-fn image(texel: Texel, size: &[u32], texels: Option<Vec<u8>>, kind: ParamKind) -> Result<Bound> {
-    let ty = if let ParamKind::Image(ty) = kind { ty } else { ImageType::D2 };
-    let desc = |shape, size| ImageDesc::new(shape, texel.format, size);
-    let desc = match (Shape::of(ty), size) {
-        (Some(shape @ (Shape::Buffer | Shape::D1)), &[width] | &[width, 1]) => {
-            desc(shape, [width, 1, 1])
-        }
-        (Some(Shape::D1Array), &[width, layers]) => {
-            desc(Shape::D1Array, [width, 1, 1]).with_layers(layers)
-        }
-        (Some(Shape::D2), &[width, height]) => desc(Shape::D2, [width, height, 1]),
-        (Some(Shape::D2Array), &[width, height, layers]) => {
-            desc(Shape::D2Array, [width, height, 1]).with_layers(layers)
-        }
-        (Some(Shape::D3), &[width, height, depth]) => desc(Shape::D3, [width, height, depth]),
-        _ => bail!("its {} dimensions do not fit {kind}", size.len()),
-    };
-    let shape = size.iter().rev().map(|&axis| axis as usize).chain([texel.channels]).collect();
-    let layout = Layout { scalar: texel.scalar, shape };
-    let needed = layout.byte_size()?;
-    let texels = texels.unwrap_or_else(|| vec![0; needed]);
-    ensure!(
-        texels.len() == needed,
-        "its texels take {needed} bytes, but the file has {}",
-        texels.len()
-    );
-    Ok((Argument::Image(desc, texels), Some(layout)))
 }

@@ -4,6 +4,7 @@ mod array;
 mod bind;
 mod compile;
 mod files;
+mod images;
 mod run;
 mod scalar;
 mod spec;

@@ -22,6 +22,7 @@ pub const EXAMPLES: &str = "Arguments:
   buffer:u32[640x480]                                  a zeroed buffer that can be saved as a picture
   null  local:BYTES                                    a null pointer; shared local memory
   image:FILE.png  image:rgba32f:WxH[:FILE]             an image
+  image:mipmapped:FILE.png  image:r32f:WxHxN/LEVELS    with mip levels; N is a depth, layers or faces
   sampler:linear,clamp-to-edge,normalized              a sampler
   accelerator:BLOCK,SUBPIXEL,SAD,PATH                  a motion-estimation accelerator
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use genlift_emu::{
-    Accelerator, AddressMode, ChannelOrder, ChannelType, FilterMode, Format, Sampler,
+    Accelerator, AddressMode, ChannelOrder, ChannelType, Compare, FilterMode, Format, Sampler,
 };
 
 use super::scalar::{Kind, Scalar};
@@ -20,10 +20,14 @@ pub enum Spec {
     BufferFile(PathBuf),
     Null,
     Local(u32),
-    Picture(PathBuf),
+    Picture {
+        path: PathBuf,
+        mipmapped: bool,
+    },
     Image {
         format: Texel,
         size: Vec<u32>,
+        levels: u32,
         texels: Option<PathBuf>,
     },
     Sampler(Sampler),
@@ -122,19 +126,30 @@ fn image(text: &str) -> Result<Spec> {
     if text.to_ascii_lowercase().ends_with(".png")
         && text.split(':').next().and_then(Texel::named).is_none()
     {
-        return Ok(Spec::Picture(text.into()));
+        let plain =
+            text.split_once(':').filter(|(word, _)| word.trim().eq_ignore_ascii_case("mipmapped"));
+        return Ok(Spec::Picture {
+            path: plain.map_or(text, |(_, path)| path).into(),
+            mipmapped: plain.is_some(),
+        });
     }
     let mut parts = text.splitn(3, ':');
     let (Some(name), Some(size)) = (parts.next(), parts.next()) else {
-        bail!("expected image:FILE.png or image:FORMAT:WxH[:FILE]")
+        bail!("expected image:FILE.png or image:FORMAT:WxH[/LEVELS][:FILE]")
     };
     let format = Texel::named(name)
         .with_context(|| format!("`{name}` is not a format, such as rgba8, r32f or rg16ui"))?;
-    Ok(Spec::Image { format, size: sizes(size)?, texels: parts.next().map(PathBuf::from) })
+    let (size, levels) = size.split_once('/').unwrap_or((size, "1"));
+    let levels = levels
+        .trim()
+        .parse()
+        .ok()
+        .with_context(|| format!("`{levels}` is not a number of levels"))?;
+    Ok(Spec::Image { format, size: sizes(size)?, levels, texels: parts.next().map(PathBuf::from) })
 }
 
 impl Texel {
-    /// GLSL's names for formats.
+    /// GLSL's names for formats, and three more in their manner.
     pub fn named(name: &str) -> Option<Self> {
         use ChannelType::*;
         let name = name.trim().to_ascii_lowercase();
@@ -143,6 +158,9 @@ impl Texel {
             "r" => ChannelOrder::R,
             "rg" => ChannelOrder::Rg,
             "rgba" => ChannelOrder::Rgba,
+            "bgra" if suffix == "8" => ChannelOrder::Bgra,
+            "srgba" if suffix == "8" => ChannelOrder::Srgba,
+            "sbgra" if suffix == "8" => ChannelOrder::Sbgra,
             _ => return None,
         };
         let (ty, kind) = match suffix {
@@ -163,18 +181,35 @@ impl Texel {
         Some(Self {
             format: Format { order, ty },
             scalar: Scalar { kind, size: ty.bytes() },
-            channels: channels.len(),
+            channels: channels.trim_start_matches('s').len(),
         })
     }
 }
 
+const COMPARISONS: [(&str, Compare); 8] = [
+    ("never", Compare::Never),
+    ("less", Compare::Less),
+    ("equal", Compare::Equal),
+    ("less-equal", Compare::LessOrEqual),
+    ("greater", Compare::Greater),
+    ("not-equal", Compare::NotEqual),
+    ("greater-equal", Compare::GreaterOrEqual),
+    ("always", Compare::Always),
+];
+
 fn sampler(text: &str) -> Result<Sampler> {
     let (mut filter, mut address, mut normalized) = (None, None, None);
+    let (mut mip_filter, mut compare) = (None, None);
     for word in text.to_ascii_lowercase().split(',').map(str::trim).filter(|word| !word.is_empty())
     {
         let is_repeated = match word {
             "nearest" => filter.replace(FilterMode::Nearest).is_some(),
             "linear" => filter.replace(FilterMode::Linear).is_some(),
+            "mip-nearest" => mip_filter.replace(FilterMode::Nearest).is_some(),
+            "mip-linear" => mip_filter.replace(FilterMode::Linear).is_some(),
+            _ if let Some(&(_, test)) = COMPARISONS.iter().find(|known| known.0 == word) => {
+                compare.replace(test).is_some()
+            }
             "none" => address.replace(AddressMode::None).is_some(),
             "clamp" => address.replace(AddressMode::ClampBorder).is_some(),
             "clamp-to-edge" => address.replace(AddressMode::ClampEdge).is_some(),
@@ -182,16 +217,18 @@ fn sampler(text: &str) -> Result<Sampler> {
             "mirrored-repeat" => address.replace(AddressMode::Mirror).is_some(),
             "normalized" | "unnormalized" => normalized.replace(word == "normalized").is_some(),
             _ => bail!(
-                "`{word}` is not nearest, linear, none, clamp, clamp-to-edge, repeat, mirrored-repeat, normalized or unnormalized"
+                "`{word}` is not nearest, linear, none, clamp, clamp-to-edge, repeat, mirrored-repeat, normalized, unnormalized, mip-nearest, mip-linear, or a comparison such as less-equal"
             ),
         };
         ensure!(!is_repeated, "`{word}` sets what an earlier word has set");
     }
-    Ok(Sampler::new(
+    let mut sampler = Sampler::new(
         filter.unwrap_or(FilterMode::Nearest),
         address.unwrap_or(AddressMode::ClampEdge),
         normalized.unwrap_or(true),
-    ))
+    );
+    (sampler.mip_filter, sampler.compare) = (mip_filter.unwrap_or(FilterMode::Nearest), compare);
+    Ok(sampler)
 }
 
 fn accelerator(text: &str) -> Result<Accelerator> {

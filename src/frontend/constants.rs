@@ -45,6 +45,7 @@ impl Spirv {
             Op::ConstantTrue | Op::SpecConstantTrue => self.bits(ty, 1)?,
             Op::ConstantFalse | Op::SpecConstantFalse => self.bits(ty, 0)?,
             Op::Constant | Op::SpecConstant => self.bits(ty, number(operands))?,
+            Op::ConstantSampler => self.bits(ty, super::images::sampler_bits(operands)?)?,
             Op::ConstantNull | Op::Undef => self.null(ty),
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 let parts =

@@ -36,6 +36,11 @@ pub(crate) enum Home {
         first: ParamIndex,
         count: Option<u16>,
     },
+    /// `count` images, samplers or combinations of the two.
+    Descriptors {
+        first: ParamIndex,
+        count: u16,
+    },
     /// Defined in another module.
     Imported,
     /// A kind that compute kernels cannot use. It is an error only if one does.
@@ -49,6 +54,8 @@ struct Descriptor {
     block: TypeRef,
     count: Option<u16>,
     is_storage: bool,
+    /// For an image or a sampler, the parameters of one element.
+    handles: Vec<ParamKind>,
 }
 
 impl Spirv {
@@ -136,7 +143,7 @@ impl Spirv {
         Ok(())
     }
 
-    /// Makes a shader's parameters: its buffers by set and binding, then its push constants.
+    /// Makes a shader's parameters: its resources by set and binding, then its push constants.
     /// Variables with one binding are views of one buffer.
     pub(super) fn bind_resources(&mut self) -> Result<()> {
         let mut descriptors = Vec::new();
@@ -145,7 +152,10 @@ impl Spirv {
         }
         let key = |descriptor: &Descriptor| (descriptor.resource.set, descriptor.resource.binding);
         descriptors.sort_by_key(key);
-        for views in descriptors.chunk_by(|a, b| key(a) == key(b)) {
+        let are_views = |a: &Descriptor, b: &Descriptor| {
+            key(a) == key(b) && a.handles.is_empty() && b.handles.is_empty()
+        };
+        for views in descriptors.chunk_by(are_views) {
             let mut resource = views[0].resource;
             resource.read_only = views.iter().all(|view| view.resource.read_only);
             resource.aliased = views.iter().any(|view| view.resource.aliased);
@@ -163,13 +173,25 @@ impl Spirv {
                 } else {
                     name.clone()
                 };
-                self.resources.push(Param::new(kind).named(name, self.type_name(views[0].block)));
+                let kinds =
+                    if views[0].handles.is_empty() { &[kind] } else { &views[0].handles[..] };
+                for &kind in kinds {
+                    let type_name = if kind == ParamKind::Sampler {
+                        "sampler_t".into()
+                    } else {
+                        self.type_name(views[0].block)
+                    };
+                    self.resources.push(Param::new(kind).named(&name, type_name));
+                }
             }
             if self.resources.len() > limits::PARAMETERS {
                 return Err(Problem::limit("the number of parameters", limits::PARAMETERS));
             }
             for view in views {
-                self.variables[view.global].home = Home::Buffer { first, count: view.count };
+                self.variables[view.global].home = match view.handles[..] {
+                    [] => Home::Buffer { first, count: view.count },
+                    _ => Home::Descriptors { first, count: view.count.unwrap_or(1) },
+                };
             }
         }
         let blocks =
@@ -195,11 +217,34 @@ impl Spirv {
     fn descriptor(&self, global: GlobalRef) -> Result<Option<Descriptor>> {
         let Global { id, pointee, home, .. } = self.variables[global];
         let annotated = self.annotated(id);
+        let number = |decoration| annotated.number(decoration).unwrap_or(0);
+        let mut resource =
+            Resource::new(number(Decoration::DescriptorSet), number(Decoration::Binding));
         let class = match home {
             Home::Unsupported(class @ (StorageClass::Uniform | StorageClass::StorageBuffer)) => {
                 class
             }
             Home::Unsupported(StorageClass::UniformConstant) => {
+                let (mut block, mut count) = (pointee, None);
+                while let Kind::Sequence {
+                    shape: Shape::Array, element, count: length @ 1.., ..
+                } = self.types[block].kind
+                {
+                    let total = length.saturating_mul(count.unwrap_or(1u16).into());
+                    (block, count) =
+                        (element, Some(total.min(limits::PARAMETERS as u32 + 1) as u16));
+                }
+                let handles = self.handle_params(id, block)?;
+                if !handles.is_empty() {
+                    return Ok(Some(Descriptor {
+                        global,
+                        resource,
+                        block,
+                        count,
+                        is_storage: false,
+                        handles,
+                    }));
+                }
                 let what = format_args!(
                     "resource {}, of type {},",
                     annotated.label(),
@@ -229,13 +274,11 @@ impl Spirv {
         };
         let is_storage = class == StorageClass::StorageBuffer
             || self.annotated(self.types[block].id).has(Decoration::BufferBlock);
-        let number = |decoration| annotated.number(decoration).unwrap_or(0);
-        let mut resource =
-            Resource::new(number(Decoration::DescriptorSet), number(Decoration::Binding));
+
         resource.read_only = !is_storage
             || annotated.has(Decoration::NonWritable)
             || members.iter().all(|member| member.read_only);
         resource.aliased = annotated.has(Decoration::Aliased);
-        Ok(Some(Descriptor { global, resource, block, count, is_storage }))
+        Ok(Some(Descriptor { global, resource, block, count, is_storage, handles: Vec::new() }))
     }
 }

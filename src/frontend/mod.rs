@@ -9,6 +9,7 @@ mod cfg;
 mod constants;
 mod fold;
 mod globals;
+mod images;
 mod lower;
 mod module;
 mod problem;

@@ -37,6 +37,8 @@ pub(crate) struct Spirv {
     pub data: Data,
     /// The parameters of every shader entry point.
     pub resources: Vec<Param>,
+    /// What each image type, and each sampled image type, says of its image.
+    pub(super) image_types: rustc_hash::FxHashMap<Id, super::images::ImageType>,
     /// The constant decorated `WorkgroupSize`, which overrides execution modes.
     pub workgroup_size: Option<ConstRef>,
     /// The ids and names by which constants can be specialised.
@@ -109,6 +111,7 @@ impl Spirv {
             specialization_keys: Vec::new(),
             modes: Vec::new(),
             argument_types: Vec::new(),
+            image_types: Default::default(),
         };
         let mut position = HEADER_WORDS;
         while position < words.len() {

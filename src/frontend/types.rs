@@ -152,6 +152,10 @@ impl Spirv {
                 }
                 Type::scalar(id, kind, I64)
             }
+            op @ (Op::TypeImage | Op::TypeSampledImage) => {
+                self.declare_image_type(op, id, operands)?;
+                Type::scalar(id, Kind::Opaque(op), I64)
+            }
             op => Type::scalar(id, Kind::Opaque(op), I64),
         };
         if ty.depth > limits::TYPE_NESTING {
@@ -386,6 +390,7 @@ impl Spirv {
             &Kind::Pointer { pointee, .. } => {
                 self.type_of(pointee).map_or("void".into(), inner) + "*"
             }
+            Kind::Opaque(_) if let Some(name) = self.image_type_name(ty.id) => name,
             Kind::Opaque(op) => format!("{op:?}_t").replace("Type", "").to_lowercase(),
         }
     }

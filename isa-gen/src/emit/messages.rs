@@ -14,7 +14,7 @@ use genlift_dialect::{Fence, Scope};
 const GROUP_THREADS_BYTE: u16 = 11;
 const BARRIER_COUNTS_BYTE: u16 = 10;
 
-fn register(operand: Operand) -> Option<u8> {
+pub(super) fn register(operand: Operand) -> Option<u8> {
     if let Base::Grf(byte) = operand.base { Some((byte / GRF_BYTES) as u8) } else { None }
 }
 
@@ -95,6 +95,10 @@ impl Emitter<'_> {
                 self.push(Inst::sync(SyncFn::AllWrite));
                 self.wait_for_fence(Sfid::Slm, FenceScope::Group, Flush::None);
             }
+            Fence::Image(Scope::Workgroup) => {
+                self.wait_for_fence(Sfid::Tgm, FenceScope::Group, Flush::NoneKeepingScope)
+            }
+            Fence::Image(_) => self.wait_for_fence(Sfid::Tgm, FenceScope::Tile, Flush::Evict),
             // A group shares one L1.
             Fence::Global(Scope::Workgroup) => {
                 self.wait_for_fence(Sfid::Ugm, FenceScope::Group, Flush::NoneKeepingScope)

@@ -2,6 +2,7 @@
 
 mod branches;
 mod exchange;
+mod images;
 mod messages;
 mod thread;
 
@@ -200,6 +201,22 @@ impl Emitter<'_> {
                 });
             }
             Op::Send(message) => self.send(message, inst.scalar, dst, x, y),
+            Op::Sample(sampling, message) => self.sample(sampling, message, [dst, x, y]),
+            Op::Typed(op, message) => self.typed(op, message, [dst, x, y]),
+            Op::Split { register, pitch } => self.by_eights(|first| {
+                Inst::mov(
+                    NARROW_LANES,
+                    images::in_eights(dst, register, pitch, first),
+                    x.from_lane(first),
+                )
+            }),
+            Op::Join { register, pitch } => self.by_eights(|first| {
+                Inst::mov(
+                    NARROW_LANES,
+                    dst.from_lane(first),
+                    images::in_eights(x, register, pitch, first),
+                )
+            }),
             Op::BufferSize(binding) => self.buffer_size(binding, dst),
             Op::Fence(fence) => self.fence(fence),
             Op::Barrier => self.barrier(),

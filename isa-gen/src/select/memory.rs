@@ -81,7 +81,11 @@ impl Selector<'_> {
     }
 
     /// A new turn in `ring`.
-    fn window(&mut self, ring: Ring, components: usize) -> impl Fn(usize) -> Arg + use<> {
+    pub(super) fn window(
+        &mut self,
+        ring: Ring,
+        components: usize,
+    ) -> impl Fn(usize) -> Arg + use<> {
         let usage = &mut self.program.rings[ring as usize];
         let turn = usage.turns;
         usage.turns += 1;
@@ -114,7 +118,7 @@ impl Selector<'_> {
     }
 
     /// The second payload, which must not overlap the first.
-    fn data(&mut self, values: &[Value], addresses: Arg) -> Arg {
+    pub(super) fn data(&mut self, values: &[Value], addresses: Arg) -> Arg {
         if let &[value] = values {
             return match self.raw(value) {
                 same if same.place == addresses.place => self.alu(Alu::Mov, Type::UD, &[same]),
@@ -129,7 +133,7 @@ impl Selector<'_> {
         window(0)
     }
 
-    fn copy_out(&mut self, window: impl Fn(usize) -> Arg, results: &[Value]) {
+    pub(super) fn copy_out(&mut self, window: impl Fn(usize) -> Arg, results: &[Value]) {
         for (component, &result) in results.iter().enumerate() {
             let copy = self.emit(Op::Alu(Alu::Mov), Type::UD, &[window(component)]);
             self.define(result, copy.into());
@@ -221,7 +225,7 @@ impl Selector<'_> {
     }
 }
 
-fn atomic_op(op: AtomicOp) -> message::AtomicOp {
+pub(super) fn atomic_op(op: AtomicOp) -> message::AtomicOp {
     use message::AtomicOp as Lsc;
     match op {
         AtomicOp::Add => Lsc::Add,

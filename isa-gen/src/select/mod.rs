@@ -6,11 +6,13 @@
 mod conditions;
 mod control;
 mod float;
+mod images;
 mod inputs;
 mod integer;
 mod memory;
 mod subgroup;
 
+pub(crate) use images::SAMPLERS_IN_DESCRIPTOR;
 pub(crate) use memory::SCRATCH_DESCRIPTOR;
 
 use crate::Error;
@@ -149,6 +151,8 @@ impl Selector<'_> {
         let held = match (self.kernel.body.intrinsic(inst), data) {
             (Some(Intrinsic::Math(op)), _) => self.math(op, args)?.into(),
             (Some(Intrinsic::Subgroup(op)), _) => self.subgroup(op, args)?,
+            (Some(Intrinsic::Message(message)), _) => return self.sample(message, args, results),
+            (Some(Intrinsic::Texel(op, image)), _) => return self.texel(op, image, args, results),
             (Some(intrinsic), _) => return self.memory(intrinsic, args, results),
             _ if data.opcode().is_terminator() => return self.exit(data),
             _ => self.operation(data, args, *results.first()?)?,

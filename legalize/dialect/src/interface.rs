@@ -1,7 +1,7 @@
 //! What a kernel takes from its caller and from the hardware.
 
-use crate::Section;
 use crate::named_enum;
+use crate::{Image, ImageQuery, Section};
 use cranelift_codegen::ir::{Type, types};
 
 /// The position of a parameter among a kernel's arguments.
@@ -37,6 +37,11 @@ impl Interface {
     /// The parameter at `index`.
     pub fn param(&self, index: ParamIndex) -> Option<&Param> {
         self.params.get(index.index())
+    }
+
+    /// The parameter at `index`, if it is an image.
+    pub fn image(&self, index: ParamIndex) -> Option<Image> {
+        if let ParamKind::Image(image) = self.param(index)?.kind { Some(image) } else { None }
     }
 }
 
@@ -89,6 +94,8 @@ pub enum ParamKind {
     Uniform(Resource),
     /// A sampler. The first one is the accelerator if the kernel makes a [`VmeQuery`].
     Sampler,
+    /// An image.
+    Image(Image),
 }
 
 /// A bound resource.
@@ -132,6 +139,8 @@ pub enum Input {
     PrintfBuffer,
     /// An `i32` setting of the accelerator argument.
     Vme(VmeQuery),
+    /// An `i32` fact about an image or a sampler.
+    Image(ParamIndex, ImageQuery),
 }
 
 impl Input {
@@ -139,7 +148,7 @@ impl Input {
     pub fn fixed_type(self) -> Option<Type> {
         match self {
             Self::Argument { .. } => None,
-            Self::Builtin(_) | Self::Vme(_) => Some(types::I32),
+            Self::Builtin(_) | Self::Vme(_) | Self::Image(..) => Some(types::I32),
             Self::Data(_) | Self::PrintfBuffer => Some(types::I64),
         }
     }

@@ -1,7 +1,10 @@
 //! The operations that CLIF lacks.
 
 use crate::named_enum;
-use crate::{Access, AtomicOp, Binding, Fence, RoutineName, Space, VmeQuery};
+use crate::{
+    Access, AtomicOp, Binding, Fence, ParamIndex, RoutineName, Sample, SamplerMessage, Space,
+    TexelOp, VmeQuery,
+};
 use cranelift_codegen::ir::Type;
 
 /// An operation spelled as a call. Its types are those of the call's signature.
@@ -37,6 +40,12 @@ pub enum Intrinsic {
     Routine(RoutineName),
     /// A function that OpenCL kernels import from Intel's compiler.
     Extension(Extension),
+    /// A filtered read of an image that nothing writes.
+    Sample(Sample),
+    /// The same, as the hardware takes it.
+    Message(SamplerMessage),
+    /// An access to a texel of an image that the kernel may write.
+    Texel(TexelOp, ParamIndex),
 }
 
 /// What an optimiser must respect about an intrinsic.
@@ -62,7 +71,7 @@ impl Intrinsic {
             Self::Load(access) | Self::Store(access) if access.volatile => Effect::Ordered,
             Self::Load(access) => Effect::Reads(access.space),
             Self::Store(access) => Effect::Writes(access.space),
-            Self::Atomic(..) | Self::Barrier | Self::Fence(_) => Effect::Ordered,
+            Self::Atomic(..) | Self::Barrier | Self::Fence(_) | Self::Texel(..) => Effect::Ordered,
             Self::Subgroup(_) => Effect::Convergent,
             Self::BufferSize(_)
             | Self::ToGeneric(_)
@@ -70,6 +79,8 @@ impl Intrinsic {
             | Self::GenericIs(_)
             | Self::Math(_)
             | Self::Routine(_)
+            | Self::Sample(_)
+            | Self::Message(_)
             | Self::Extension(_) => Effect::Pure,
         }
     }
@@ -79,6 +90,16 @@ impl Intrinsic {
         match self {
             Self::Load(access) | Self::Store(access) => Some(access.space),
             Self::Atomic(_, space) => Some(space),
+            _ => None,
+        }
+    }
+
+    /// The image that it reaches.
+    pub fn image(self) -> Option<ParamIndex> {
+        match self {
+            Self::Sample(Sample { texture, .. })
+            | Self::Message(SamplerMessage { texture, .. }) => Some(texture.image),
+            Self::Texel(_, image) => Some(image),
             _ => None,
         }
     }

@@ -9,6 +9,8 @@
 
 mod body;
 mod error;
+mod image;
+mod image_text;
 mod interface;
 mod intrinsic;
 mod kernel;
@@ -24,6 +26,10 @@ mod verify;
 pub use body::{Body, Intrinsics, constant_bits};
 pub use cranelift_codegen::ir;
 pub use error::Error;
+pub use image::{
+    Addressing, Image, ImageAccess, ImageQuery, ImageShape, Layout, LiteralSampler, Sample,
+    SampleKind, SampleOperands, Sampler, SamplerMessage, Slot, TexelOp, Texture,
+};
 pub use interface::{
     Axis, Builtin, Input, Interface, Param, ParamIndex, ParamKind, Resource, VmeQuery,
 };

@@ -218,4 +218,6 @@ pub enum Fence {
     Local,
     /// Global memory and storage buffers.
     Global(Scope),
+    /// Images.
+    Image(Scope),
 }

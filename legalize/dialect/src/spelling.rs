@@ -2,8 +2,9 @@
 //! underscores.
 
 use crate::{
-    Access, AtomicOp, Axis, Binding, Builtin, Error, Extension, Fence, GroupOp, Input, Intrinsic,
-    MathOp, ParamIndex, RoutineName, Scope, Section, Space, StackSpace, SubgroupOp, VmeQuery,
+    Access, AtomicOp, Axis, Binding, Builtin, Error, Extension, Fence, GroupOp, ImageQuery, Input,
+    Intrinsic, MathOp, ParamIndex, RoutineName, Scope, Section, Space, StackSpace, SubgroupOp,
+    VmeQuery,
 };
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -114,6 +115,10 @@ impl Display for Intrinsic {
             Self::Barrier => f.write_str("barrier"),
             Self::Fence(Fence::Local) => f.write_str("fence_local"),
             Self::Fence(Fence::Global(scope)) => write!(f, "fence_global_{scope}"),
+            Self::Fence(Fence::Image(scope)) => write!(f, "fence_image_{scope}"),
+            Self::Sample(sample) => sample.fmt(f),
+            Self::Message(message) => write!(f, "message_{}_{}", message.layout, message.texture),
+            Self::Texel(op, image) => write!(f, "texel_{op}_image{}", image.0),
             Self::ToGeneric(space) => write!(f, "generic_from_{space}"),
             Self::FromGeneric(space) => write!(f, "generic_to_{space}"),
             Self::GenericIs(space) => write!(f, "generic_is_{space}"),
@@ -141,6 +146,8 @@ fn intrinsic(text: &str) -> Option<Intrinsic> {
         ["barrier"] => Intrinsic::Barrier,
         ["fence", "local"] => Intrinsic::Fence(Fence::Local),
         ["fence", "global", scope] => Intrinsic::Fence(Fence::Global(Scope::from_name(scope)?)),
+        ["fence", "image", scope] => Intrinsic::Fence(Fence::Image(Scope::from_name(scope)?)),
+        ["sample" | "message" | "texel", ..] => crate::image_text::parse(text)?,
         ["generic", "from", space] => Intrinsic::ToGeneric(Space::from_name(space)?),
         ["generic", "to", space] => Intrinsic::FromGeneric(Space::from_name(space)?),
         ["generic", "is", space] => Intrinsic::GenericIs(Space::from_name(space)?),
@@ -205,6 +212,7 @@ impl Display for Input {
             Self::Data(section) => section.fmt(f),
             Self::PrintfBuffer => f.write_str("printf_buffer"),
             Self::Vme(query) => query.fmt(f),
+            Self::Image(param, query) => write!(f, "arg{}.{query}", param.0),
         }
     }
 }
@@ -213,6 +221,12 @@ impl Input {
     /// The input with this spelling, such as `arg1+8` or `global_id_x`.
     pub fn from_name(text: &str) -> Option<Self> {
         if let Some(argument) = text.strip_prefix("arg") {
+            if let Some((param, query)) = argument.split_once('.') {
+                return Some(Self::Image(
+                    ParamIndex(param.parse().ok()?),
+                    ImageQuery::from_name(query)?,
+                ));
+            }
             let (param, offset) = argument.split_once('+').unwrap_or((argument, "0"));
             let param = ParamIndex(param.parse().ok()?);
             return Some(Self::Argument { param, offset: offset.parse().ok()? });
@@ -247,6 +261,11 @@ mod tests {
             "subgroup_reduce_fadd_4",
             "subgroup_exclusive_umin",
             "lib_divrem_u32",
+            "sample_grad_clamped_compare_image0_sampler1_offset1xm8x0",
+            "sample_gather_image2_edge_linear_unnormalized_channel3",
+            "message_ld_lz_image0",
+            "texel_cmpxchg_image1",
+            "fence_image_workgroup",
             "__builtin_IB_vme_subpixel_mode",
             "__builtin_IB_vme_helper_get_as",
         ] {
@@ -263,7 +282,9 @@ mod tests {
 
     #[test]
     fn inputs_print_as_they_parse() {
-        for name in ["arg0", "arg3+12", "global_id_z", "dimensions", "constant_data"] {
+        for name in
+            ["arg0", "arg3+12", "arg2.image_width", "global_id_z", "dimensions", "constant_data"]
+        {
             assert_eq!(Input::from_name(name).unwrap().to_string(), name);
         }
     }

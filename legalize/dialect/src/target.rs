@@ -26,6 +26,10 @@ pub struct Capabilities {
     pub local_atomics_64: bool,
     /// An atomic `f32` sum on global memory and storage buffers.
     pub global_atomic_fadd: bool,
+    /// The sampler takes gradients on only two axes, in shorter messages.
+    pub short_gradients: bool,
+    /// One message compares, takes gradients and clamps the level.
+    pub clamped_compare_gradients: bool,
     /// The most local memory that a work-group can have, in bytes.
     pub max_local_bytes: u32,
     /// The most work-items in a group.
@@ -44,6 +48,8 @@ impl Target {
                 global_atomics_64: true,
                 local_atomics_64: false,
                 global_atomic_fadd: true,
+                short_gradients: true,
+                clamped_compare_gradients: false,
                 max_local_bytes: 64 << 10,
                 max_group_size: 1024,
                 max_group_threads: 64,

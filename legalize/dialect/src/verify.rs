@@ -1,8 +1,8 @@
 //! The checks on a kernel that comes from outside the compiler.
 
 use crate::{
-    Binding, Error, Extension, Input, Interface, Intrinsic, Kernel, MAX_COMPONENTS, MathOp,
-    ParamKind, Program, Space, SubgroupOp,
+    Binding, Error, Extension, ImageQuery, Input, Interface, Intrinsic, Kernel, MAX_COMPONENTS,
+    MathOp, ParamKind, Program, Space, SubgroupOp,
 };
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, Inst, Type};
@@ -73,6 +73,15 @@ impl Kernel {
         };
         let types = |abi: &[AbiParam]| abi.iter().map(|param| param.value_type).collect::<Vec<_>>();
         let mut params = types(&dfg.signatures[signature].params);
+        if intrinsic.image().is_some() {
+            let results = types(&dfg.signatures[signature].returns);
+            let fits = crate::image_text::fits(&self.interface, intrinsic, &params, &results);
+            return if fits {
+                Ok(())
+            } else {
+                Err(format!("wrong image, sampler or signature for `{intrinsic}`"))
+            };
+        }
         let binding = intrinsic.binding();
         if intrinsic.space().is_some_and(|space| space.address_type() == I64)
             && params.starts_with(&[I32, I32])
@@ -102,6 +111,16 @@ fn is_scalar(ty: Type) -> bool {
 }
 
 fn input_fits(interface: &Interface, input: Input, ty: Type) -> bool {
+    if let Input::Image(param, query) = input {
+        let is_sampler =
+            interface.param(param).is_some_and(|param| param.kind == ParamKind::Sampler);
+        return ty == I32
+            && if query == ImageQuery::SnapsToBorder {
+                is_sampler
+            } else {
+                interface.image(param).is_some()
+            };
+    }
     let Input::Argument { param, offset } = input else {
         return input.fixed_type() == Some(ty);
     };

@@ -148,7 +148,7 @@ fn dissolve(func: &mut Function, arm: Block, branch: Inst) {
     func.layout.remove_block(arm);
 }
 
-/// Pure, and not a library routine now or after expansion.
+/// Pure, and not a message, nor a library routine now or after expansion.
 fn is_cheap(body: &Body, inst: Inst) -> bool {
     use Opcode::*;
     let dfg = &body.func.dfg;
@@ -156,6 +156,9 @@ fn is_cheap(body: &Body, inst: Inst) -> bool {
     let mut values = dfg.inst_args(inst).iter().chain(dfg.inst_results(inst));
     effect(body, inst) == Effect::Pure
         && !matches!(opcode, Udiv | Sdiv | Urem | Srem | Fdiv | Sqrt)
-        && !matches!(body.intrinsic(inst), Some(Intrinsic::Routine(_)))
+        && !matches!(
+            body.intrinsic(inst),
+            Some(Intrinsic::Routine(_) | Intrinsic::Sample(_) | Intrinsic::Message(_))
+        )
         && (opcode == F64const || values.all(|&value| dfg.value_type(value) != F64))
 }

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Type, Value};
-use genlift_dialect::{AtomicOp, Fence, Intrinsic, Scope};
+use genlift_dialect::{AtomicOp, Fence, ImageAccess, Intrinsic, Param, ParamKind, Scope};
 use spirv::{MemorySemantics as Semantics, Op};
 
 use super::emit::Values;
@@ -54,6 +54,12 @@ impl Lowerer<'_, '_> {
     fn fence(&self, Ordering { scope, semantics }: Ordering) {
         if semantics.contains(Semantics::WORKGROUP_MEMORY) {
             self.e.call(Intrinsic::Fence(Fence::Local), &[], &[]);
+        }
+        let is_updated = |param: &Param| matches!(param.kind, ParamKind::Image(image) if image.access != ImageAccess::Read);
+        if semantics.contains(Semantics::IMAGE_MEMORY)
+            && self.interface.params.iter().any(is_updated)
+        {
+            self.e.call(Intrinsic::Fence(Fence::Image(scope)), &[], &[]);
         }
         if semantics.intersects(GLOBAL) {
             self.e.call(Intrinsic::Fence(Fence::Global(scope)), &[], &[]);
@@ -108,6 +114,7 @@ impl Lowerer<'_, '_> {
             if op == Op::AtomicStore { self.scalar(take::<1>(value)?[0])? } else { self.e.i32(0) };
         self.ordered(scope, semantics, |this| match this.e.ty(value) {
             ty if is_split(ty) => this.update(AtomicOp::Exchange, pointer, ty, &[value]).map(drop),
+            _ if this.update_texel(AtomicOp::Exchange, pointer, &[value])?.is_some() => Ok(()),
             ty => this.store_leaves(pointer, &[(0, ty)], &[value], NATURAL),
         })
     }
@@ -121,6 +128,12 @@ impl Lowerer<'_, '_> {
                 Op::AtomicLoad if is_split(ty) => {
                     let bits = this.update(AtomicOp::Or, pointer, I64, &[e.constant(I64, 0)])?;
                     return Ok(e.bitcast(ty, bits));
+                }
+                Op::AtomicLoad
+                    if let Some(old) =
+                        this.update_texel(AtomicOp::Or, pointer, &[e.constant(ty, 0)])? =>
+                {
+                    return Ok(old);
                 }
                 Op::AtomicLoad => return Ok(this.load_leaves(pointer, &[(0, ty)], NATURAL)?[0]),
                 Op::AtomicIIncrement => {
@@ -167,6 +180,9 @@ impl Lowerer<'_, '_> {
         ty: Type,
         operands: &[Value],
     ) -> Result<Value> {
+        if let Some(old) = self.update_texel(op, pointer, operands)? {
+            return Ok(old);
+        }
         let (e, address) = (self.e, self.address(pointer)?);
         check_writable(address.space)?;
         if ty.bits() < 32 {

@@ -137,7 +137,10 @@ impl Lowerer<'_, '_> {
     fn parameter(&mut self, ty: TypeRef, id: Id) -> Result<(ParamKind, Val)> {
         let param = ParamIndex(self.interface.params.len() as u16);
         let kind = match self.ty(ty).kind {
-            Kind::Opaque(Op::TypeSampler) => return Ok((ParamKind::Sampler, Val::Handle(param))),
+            Kind::Opaque(Op::TypeSampler | Op::TypeImage) => {
+                let kind = self.module.handle_params(id, ty)?[0];
+                return Ok((kind, self.parameter_handle(kind, param)));
+            }
             Kind::Pointer { class: StorageClass::CrossWorkgroup, .. } => ParamKind::Global,
             Kind::Pointer { class: StorageClass::UniformConstant, .. } => ParamKind::Constant,
             Kind::Pointer { class: StorageClass::Workgroup, .. } => {

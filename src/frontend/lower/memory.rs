@@ -50,6 +50,9 @@ impl<'a> Lowerer<'a, '_> {
         }
         let mut pointer = self.pointer(pointer)?;
         let align = memory_operands(&mut pointer, operands);
+        if let Base::Descriptors { first, count } = pointer.base {
+            return self.descriptor(pointer, first, count);
+        }
         if let Kind::Pointer { .. } | Kind::Opaque(_) = self.ty(operation.ty).kind {
             match self.variables.symbol_at(pointer) {
                 Some(Val::Pointer(index)) => {

@@ -16,6 +16,8 @@ mod entry;
 mod geometry;
 mod glsl;
 mod groups;
+mod handles;
+mod images;
 mod imports;
 mod maths;
 mod memory;
@@ -78,6 +80,7 @@ struct Lowerer<'a, 'f> {
     /// The leaves of every value.
     leaves: Vec<Value>,
     pointers: Vec<Pointer>,
+    handles: Vec<handles::Handle>,
     variables: Variables,
     in_memory: &'a InMemory,
     /// The variables that this walk promoted and should not have.
@@ -153,6 +156,7 @@ impl<'m> Session<'m> {
                 callers: Vec::new(),
                 leaves: Vec::with_capacity(256),
                 pointers: Vec::with_capacity(32),
+                handles: Vec::new(),
                 variables: Variables::default(),
                 in_memory: &in_memory,
                 escaped: Vec::new(),
@@ -206,6 +210,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.wait_for_group();
                 Ok(())
             }
+            Op::ImageWrite => self.write_image(operands),
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
             op => {
                 let (Ok(([ty, id], args)), Some(Def::Type(_))) =
@@ -270,6 +275,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.group_operation(operation)
             }
             ExtInst | ExtInstWithForwardRefsKHR => self.extended(operation),
+            op if images::is_image_operation(op) => self.image_operation(operation),
             op if subgroups::is_subgroup_operation(op) => self.subgroup_operation(operation),
             _ => self.arithmetic(operation),
         }

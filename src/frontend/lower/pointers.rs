@@ -46,6 +46,17 @@ pub(super) enum Base {
     },
     /// A buffer that is picked at run time.
     Element(Space, Value),
+    /// An array of `count` images or samplers.
+    Descriptors {
+        first: ParamIndex,
+        count: u16,
+    },
+    /// A texel, whose coordinates are a range of `Lowerer::leaves`.
+    Texel {
+        image: ParamIndex,
+        first_leaf: u32,
+        count: u8,
+    },
 }
 
 /// A pointer as a memory access takes it.
@@ -91,7 +102,11 @@ impl Pointer {
 
     pub fn space(self) -> Space {
         match self.base {
-            Base::Variable(_) | Base::Stack(_) | Base::Buffers { .. } => Space::Private,
+            Base::Variable(_)
+            | Base::Stack(_)
+            | Base::Buffers { .. }
+            | Base::Descriptors { .. }
+            | Base::Texel { .. } => Space::Private,
             Base::Data(Section::Global) => Space::Global,
             Base::Data(_) => Space::Constant,
             Base::Memory(space) | Base::Element(space, _) => space,
@@ -161,6 +176,9 @@ impl Lowerer<'_, '_> {
             Base::Memory(_) => (None, None),
             Base::Element(_, element) => (None, Some(element)),
             Base::Buffers { .. } => fail!("an array of buffers is used as a whole"),
+            Base::Descriptors { .. } | Base::Texel { .. } => {
+                fail!("an image or a texel is used as memory")
+            }
         };
         let offset = || e.constant(space.address_type(), pointer.offset as u64);
         let value = match start.into_iter().chain(pointer.dynamic).reduce(|a, b| e.iadd(a, b)) {

@@ -1,13 +1,15 @@
 //! What each id stands for, and operands taken apart into scalars.
 
 use cranelift_codegen::ir::{Type, Value};
-use genlift_dialect::ParamIndex;
+
 use smallvec::SmallVec;
 
 use super::emit::Values;
+use super::handles::Handle;
 use super::pointers::Pointer;
 use super::{Lowerer, Operation};
 use crate::frontend::constants::{ConstRef, ConstValue};
+use crate::frontend::images::literal_sampler;
 use crate::frontend::module::Def;
 use crate::frontend::problem::{Problem, Result, fail, well_typed};
 use crate::frontend::reader::{Id, take};
@@ -19,8 +21,8 @@ pub(super) enum Val {
     Leaves { start: u32, count: u32 },
     /// An index into `Lowerer::pointers`.
     Pointer(u32),
-    /// A sampler parameter.
-    Handle(ParamIndex),
+    /// An index into `Lowerer::handles`.
+    Handle(u32),
 }
 
 impl Default for Val {
@@ -138,6 +140,12 @@ impl Lowerer<'_, '_> {
                 let pointer = self.pointer(variable)?.offset(offset).retyped(module.pointee(ty)?);
                 return Ok(self.add_pointer(pointer));
             }
+            (&ConstValue::Bits(bits), Kind::Opaque(spirv::Op::TypeSampler)) => {
+                return Ok(self.add_handle(Handle {
+                    literal: Some(literal_sampler(bits)),
+                    ..Handle::default()
+                }));
+            }
             (&ConstValue::Bits(bits), Kind::Pointer { .. }) => {
                 let pointer = self.constant_pointer(ty, bits)?;
                 return Ok(self.add_pointer(pointer));
@@ -191,7 +199,9 @@ impl Lowerer<'_, '_> {
             Val::Pointer(index) => {
                 Ok(Values::from_slice(&[self.pointer_leaf(self.pointers[index as usize])?]))
             }
-            Val::Handle(_) => Err(Problem::unsupported("a sampler that is chosen at run time")),
+            Val::Handle(_) => {
+                Err(Problem::unsupported("an image or a sampler that is chosen at run time"))
+            }
         }
     }
 

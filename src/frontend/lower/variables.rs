@@ -270,6 +270,9 @@ impl Lowerer<'_, '_> {
                 target,
                 BUFFER_ALIGN,
             ),
+            Home::Descriptors { first, count } => {
+                Pointer::new(Base::Descriptors { first, count }, target, 1)
+            }
             Home::Workgroup => {
                 let size = self.ty(pointee).size.next_multiple_of(4);
                 let start = self.allocate_local(size, align)?;
@@ -350,7 +353,7 @@ impl Lowerer<'_, '_> {
                 }
                 _ => None,
             },
-            Val::Handle(param) => Some((None, param.0.into())),
+            Val::Handle(index) => Some((None, index.into())),
             Val::Leaves { .. } => None,
         };
         let Some(cell) = identity(symbol).and_then(|_| self.variables.symbol_cell(pointer)) else {

@@ -1,7 +1,7 @@
 use super::{FORMAT_VERSION, MARKER};
 use crate::{
-    Body, Data, DataPointer, Error, Input, Interface, Kernel, Param, ParamKind, Program, Resource,
-    Section,
+    Body, Data, DataPointer, Error, Image, ImageAccess, ImageShape, Input, Interface, Kernel,
+    Param, ParamKind, Program, Resource, Section,
 };
 use percent_encoding::percent_decode_str;
 use std::str::FromStr;
@@ -154,11 +154,24 @@ fn param(kind: &str, words: &[&str]) -> Result<Param, String> {
         "storage" => ParamKind::Storage(resource(&mut settings)?),
         "uniform" => ParamKind::Uniform(resource(&mut settings)?),
         "sampler" => ParamKind::Sampler,
+        "image" => ParamKind::Image(image(&mut settings)?),
         _ => return Err(format!("unknown kind of parameter `{kind}`")),
     };
     let name = word(settings.take("name").unwrap_or_default())?;
     let type_name = word(settings.take("type").unwrap_or_default())?;
     settings.finish(Param::new(kind).named(name, type_name))
+}
+
+fn image(settings: &mut Settings<'_>) -> Result<Image, String> {
+    let shape = settings.take("shape").and_then(ImageShape::from_name);
+    let access = ImageAccess::from_name(settings.take("access").unwrap_or("read"));
+    let mut image = Image::new(
+        shape.ok_or("an image needs a known `shape=`")?,
+        access.ok_or("unknown `access=`")?,
+    );
+    image.resource.set = settings.number("set")?.unwrap_or(0);
+    image.resource.binding = settings.number("binding")?.unwrap_or(0);
+    Ok(image)
 }
 
 fn resource(settings: &mut Settings<'_>) -> Result<Resource, String> {

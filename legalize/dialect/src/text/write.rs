@@ -1,5 +1,5 @@
 use super::{FORMAT_VERSION, MARKER};
-use crate::{Kernel, Param, ParamKind, Program, Resource, Section};
+use crate::{Image, Kernel, Param, ParamKind, Program, Resource, Section};
 use cranelift_codegen::ir::UserFuncName;
 use std::fmt::{self, Display, Formatter};
 
@@ -76,6 +76,9 @@ fn write_param(f: &mut Formatter<'_>, param: &Param) -> fmt::Result {
         ParamKind::Storage(resource) => write_resource(f, "storage", resource)?,
         ParamKind::Uniform(resource) => write_resource(f, "uniform", resource)?,
         ParamKind::Sampler => f.write_str("sampler")?,
+        ParamKind::Image(Image { shape, access, resource: Resource { set, binding, .. } }) => {
+            write!(f, "image shape={shape} access={access} set={set} binding={binding}")?
+        }
     }
     for (key, text) in [("name", &param.name), ("type", &param.type_name)] {
         if !text.is_empty() {

@@ -1,0 +1,136 @@
+//! Picks the message for each sample, and computes the level of detail where none takes gradients.
+
+use crate::editor::{Editor, Values, calls_in_reverse};
+use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::ir::types::{F32, I32};
+use cranelift_codegen::ir::{Opcode, Value};
+use genlift_dialect::{
+    Capabilities, ImageQuery, ImageShape, Input, Intrinsic, Kernel, Layout, MathOp, Sample,
+    SampleKind, SampleOperands, SamplerMessage, Slot,
+};
+
+/// The message that takes this sample's gradients as they are, if the target has one.
+fn gradient_layout(
+    sample: Sample,
+    shape: ImageShape,
+    capabilities: Capabilities,
+) -> Option<Layout> {
+    match (sample.compares, sample.kind) {
+        _ if capabilities.short_gradients && shape.axes() == 3 => None,
+        // Hardware picks the wrong level from a cube's gradients.
+        _ if shape.is_cube() => None,
+        (false, _) => Some(Layout::SampleD),
+        (true, SampleKind::Gradient) => Some(Layout::SampleDC),
+        (true, _) => capabilities.clamped_compare_gradients.then_some(Layout::SampleDCMlod),
+    }
+}
+
+pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
+    let calls = calls_in_reverse(&kernel.body, |call| matches!(call, Intrinsic::Sample(_)));
+    for &(inst, call) in &calls {
+        let Intrinsic::Sample(sample) = call else { continue };
+        let Some(image) = kernel.interface.image(sample.texture.image) else { continue };
+        let at_level = if sample.compares { Layout::SampleLC } else { Layout::SampleL };
+        let (layout, computes_level) = match sample.kind {
+            SampleKind::Fetch => (Layout::Ld, false),
+            SampleKind::Gather if sample.compares => (Layout::Gather4C, false),
+            SampleKind::Gather => (Layout::Gather4, false),
+            // `sample_lz` would be shorter, but early DG2 parts lack it (Wa_14013297064).
+            SampleKind::Lod => (at_level, false),
+            _ => gradient_layout(sample, image.shape, capabilities)
+                .map_or((at_level, true), |layout| (layout, false)),
+        };
+        let queries =
+            &ImageQuery::EXTENTS[..if computes_level { image.shape.dimensions() } else { 0 }];
+        let extent = |&query| {
+            kernel.interface.input(
+                &mut kernel.body.func,
+                Input::Image(sample.texture.image, query),
+                I32,
+            )
+        };
+        let extents: Values = queries.iter().filter_map(extent).collect();
+
+        let e = Editor::new(&mut kernel.body);
+        e.goto(inst);
+        let args = e.args(inst);
+        let Some(mut operands) = sample.operands(image.shape, &args) else { continue };
+        if computes_level {
+            operands.level = Some(level_of_detail(&e, image.shape, &operands, &extents));
+        }
+        let is_first_level = operands.level.is_some_and(|level| e.known(level) == Some(0));
+        let layout = if layout == Layout::Ld && is_first_level { Layout::LdLz } else { layout };
+        let message = Intrinsic::Message(SamplerMessage::new(layout, sample.texture));
+        e.replace(inst, &e.call(message, &fill(&e, layout, &operands), &e.result_types(inst)));
+    }
+    if !calls.is_empty() {
+        kernel.body.func.dfg.resolve_all_aliases();
+    }
+}
+
+/// The slots of a layout, up to the last that holds an operand.
+fn fill(e: &Editor<'_>, layout: Layout, operands: &SampleOperands<'_, Value>) -> Values {
+    let operand = |slot: &Slot| match *slot {
+        Slot::Coordinate(axis) => operands.coordinates.get(axis).copied(),
+        Slot::Dx(axis) => operands.gradients[0].get(axis).copied(),
+        Slot::Dy(axis) => operands.gradients[1].get(axis).copied(),
+        Slot::Reference => operands.reference,
+        Slot::Lod | Slot::MinLod => operands.level,
+        _ => None,
+    };
+    let count =
+        layout.slots().iter().rposition(|slot| operand(slot).is_some()).map_or(0, |last| last + 1);
+    let zero = || e.constant(if layout.fetches() { I32 } else { F32 }, 0);
+    layout.slots()[..count].iter().map(|slot| operand(slot).unwrap_or_else(zero)).collect()
+}
+
+/// The logarithm of the longer gradient, in texels of the first level, and at least the least level.
+/// It is what the hardware computes, but for anisotropy.
+fn level_of_detail(
+    e: &Editor<'_>,
+    shape: ImageShape,
+    operands: &SampleOperands<'_, Value>,
+    extents: &[Value],
+) -> Value {
+    let float = |value: f32| e.constant(F32, value.to_bits().into());
+    let times = |x, y| e.binary(Opcode::Fmul, x, y);
+    let math = |op, args: &[Value]| e.call_for(F32, Intrinsic::Math(op), args);
+    let extents: Values =
+        extents.iter().map(|&extent| e.convert(Opcode::FcvtFromUint, F32, extent)).collect();
+    let [dx, dy] = operands.gradients.map(|gradient| {
+        let gradient = match shape.is_cube() {
+            true => on_face(e, operands.coordinates, gradient),
+            false => gradient.into(),
+        };
+        let in_texels = gradient.iter().zip(&extents).map(|(&part, &extent)| times(part, extent));
+        let squares = in_texels.map(|part| times(part, part));
+        squares
+            .reduce(|sum, square| e.binary(Opcode::Fadd, sum, square))
+            .unwrap_or_else(|| float(0.0))
+    });
+    let level = times(math(MathOp::Log2, &[math(MathOp::Max, &[dx, dy])]), float(0.5));
+    operands.level.map_or(level, |least| math(MathOp::Max, &[level, least]))
+}
+
+/// A direction's gradient as that of the position on the face that it hits, up to sign and order.
+fn on_face(e: &Editor<'_>, direction: &[Value], gradient: &[Value]) -> Values {
+    let [x, y, z] = [0, 1, 2].map(|axis| e.unary(Opcode::Fabs, direction[axis]));
+    let at_least = |a, b| e.fcmp(FloatCC::GreaterThanOrEqual, a, b);
+    let (is_z, is_y) = (e.and(at_least(z, x), at_least(z, y)), at_least(y, x));
+    let major_last = |v: &[Value]| {
+        let pick = |[for_z, for_y, for_x]: [usize; 3]| {
+            e.select(is_z, v[for_z], e.select(is_y, v[for_y], v[for_x]))
+        };
+        [pick([0, 0, 1]), pick([1, 2, 2]), pick([2, 1, 0])]
+    };
+    let ([s, t, major], [ds, dt, dmajor]) = (major_last(direction), major_last(gradient));
+    let times = |x, y| e.binary(Opcode::Fmul, x, y);
+    let inverse = e.call_for(F32, Intrinsic::Math(MathOp::Rcp), &[major]);
+    // A face runs from -1 to 1, and its texture from 0 to 1.
+    let (scale, growth) =
+        (times(inverse, e.constant(F32, 0.5f32.to_bits().into())), times(dmajor, inverse));
+    [(s, ds), (t, dt)]
+        .map(|(at, by)| times(e.binary(Opcode::Fsub, by, times(at, growth)), scale))
+        .into_iter()
+        .collect()
+}
