@@ -4,11 +4,14 @@ mod applications;
 mod compiler;
 mod darktable;
 mod encoding;
+mod glsl;
 mod opencl;
 mod outside;
 mod piglit;
+mod textures;
 mod transforms;
 mod verdicts;
+mod vulkan;
 mod waits;
 
 use std::process::ExitCode;
@@ -143,6 +146,17 @@ fn trials() -> Result<Vec<Trial>> {
                 },
             ));
         }
+    }
+    for path in glsl::files()? {
+        trials.push(trial("glsl::genlift-dg2", &corpus::stem(&path), 16, move |judge| {
+            glsl::check(judge, Target::Dg2, &path)
+        }));
+    }
+    for &case in textures::CASES {
+        let name = format!("sampler{}: {}", case.0, case.1);
+        trials.push(trial("textures::genlift-dg2", &name, 1, move |_| {
+            textures::check(Target::Dg2, case)
+        }));
     }
     trials.extend(
         transforms::ALL.map(|(name, judge)| trial("transforms", name, 1, move |_| judge())),

@@ -37,10 +37,10 @@ fn unpack(name: &str, script: &str, args: &[&str]) -> Result<PathBuf> {
 }
 
 /// The files of a Debian package that match a pattern.
-fn fetch(package: &str, pattern: &str) -> Result<PathBuf> {
+fn fetch(name: &str, package: &str, pattern: &str) -> Result<PathBuf> {
     let script = r#"apt-get download "$1" && mkdir files &&
         dpkg-deb --fsys-tarfile ./*.deb | tar -x -C files --wildcards "$2""#;
-    unpack(package, script, &[package, pattern])
+    unpack(name, script, &[package, pattern])
 }
 
 /// The files under a folder that have one of the extensions, in order.
@@ -64,12 +64,18 @@ pub fn stem(path: &Path) -> String {
 
 /// The folder that holds piglit's `tests` and `generated_tests`.
 pub fn piglit() -> Result<PathBuf> {
-    Ok(fetch("piglit", "*/cl/*")?.join("usr/lib/x86_64-linux-gnu/piglit"))
+    Ok(fetch("piglit", "piglit", "*/cl/*")?.join("usr/lib/x86_64-linux-gnu/piglit"))
+}
+
+/// A folder with piglit's generated GLSL compute tests.
+pub fn piglit_glsl() -> Result<PathBuf> {
+    fetch("piglit-glsl", "piglit", "*/generated_tests/*/cs-*.shader_test")
 }
 
 /// The modules that darktable builds.
 pub fn darktable() -> Result<Vec<Source>> {
-    let folder = fetch("darktable", "*/darktable/kernels/*")?.join("usr/share/darktable/kernels");
+    let folder = fetch("darktable", "darktable", "*/darktable/kernels/*")?
+        .join("usr/share/darktable/kernels");
     let list = fs::read_to_string(folder.join("programs.conf"))?;
     let names = list.lines().filter_map(|line| line.split('#').next()?.split_whitespace().next());
     let options = vec!["-DINTEL=1".into(), format!("-I{}", folder.display())];
