@@ -39,7 +39,8 @@ pub const CASES: &[(&str, &str, Option<&str>)] = &[
     ("2D", "textureGather(s, p.xy, 2)", None),
     ("2D", "textureGatherOffset(s, p.xy, ivec2(-2, 5), 1)", None),
     ("2D", "textureGatherOffset(s, p.xy, o, 3)", None),
-    ("2D", "vec4(textureSize(s, t.x), textureQueryLevels(s), 0)", None),
+    // lavapipe takes the level of a size query from the first lane.
+    ("2D", "vec4(textureSize(s, int(gl_WorkGroupID.x)), textureQueryLevels(s), 0)", None),
     (
         "2D",
         "textureGradClampARB(s, p.xy, vec2(g, 0), vec2(0), lod)",

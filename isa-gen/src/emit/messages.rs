@@ -126,6 +126,7 @@ impl Emitter<'_> {
             self.file.staging,
             None,
         ));
-        self.if_any_lane(Inst::sync(SyncFn::Barrier));
+        // `sync` takes no predicate: Intel's assembler drops one.
+        self.push(Inst::sync(SyncFn::Barrier).unmasked());
     }
 }

@@ -85,7 +85,8 @@ pub fn darktable() -> Result<Vec<Source>> {
 
 /// One of hashcat's modules, configured as hashcat does it for an Intel GPU.
 pub fn hashcat(name: &str) -> Result<Source> {
-    let folder = fetch("hashcat-data", "hashcat-data", "*/OpenCL/*")?.join("usr/share/hashcat/OpenCL");
+    let folder =
+        fetch("hashcat-data", "hashcat-data", "*/OpenCL/*")?.join("usr/share/hashcat/OpenCL");
     let defines = "KERNEL_STATIC XM2S(x)=#x M2S(x)=XM2S(x) LOCAL_MEM_TYPE=1 VENDOR_ID=8 DEVICE_TYPE=4 \
         VECT_SIZE=1 DGST_R0=0 DGST_R1=1 DGST_R2=2 DGST_R3=3 DGST_ELEM=4 FIXED_LOCAL_SIZE=8 \
         KERN_TYPE=0 ATTACK_EXEC=11 ATTACK_KERN=0";
