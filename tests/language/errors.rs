@@ -82,7 +82,7 @@ fn wgsl_errors_have_a_file_a_line_and_a_caret() {
     let cases = [
         ("@compute @workgroup_size(1) fn main() {\n  let x = ;\n}", "s.wgsl:2:11"),
         (
-            "\n\n@group(0) @binding(0) var t: texture_2d<f32>; @compute @workgroup_size(1) fn main() { _ = t; }",
+            "\n\n@group(0) @binding(0) var t: texture_multisampled_2d<f32>; @compute @workgroup_size(1) fn main() { _ = t; }",
             "s.wgsl:3:",
         ),
         (

@@ -91,7 +91,10 @@ impl Route {
                 run(ocloc("env".as_ref(), work, &source.path, Target::Dg2).args(options))?;
                 return Ok(fs::rename(work.join("out.spv"), work.join("out"))?);
             }
-            let flags = "-c -x cl -cl-std=CL1.2 -target spir64 -emit-llvm -O0 -o out.bc".split(' ');
+            // Unoptimised, a C99 `inline` function would have no definition.
+            let flags =
+                "-c -x cl -cl-std=CL1.2 -target spir64 -emit-llvm -O0 -fgnu89-inline -o out.bc"
+                    .split(' ');
             let mut clang = Command::new("clang-14");
             run(clang.current_dir(work).args(flags).args(&source.options).arg(&source.path))?;
             run(Command::new("llvm-spirv-14").current_dir(work).args(["out.bc", "-o", "out"]))
