@@ -6,9 +6,9 @@ use genlift_asm::Target;
 use genlift_zebin::{Kernel, Product, Relocation, RelocationTarget, Segment, Zebin};
 
 use crate::launch::Launch;
-use crate::memory::{Heap, Role};
+use crate::memory::{GARBAGE, Heap, Role};
 use crate::step::Code;
-use crate::{Arg, Buffer, Error, Grid, Image, ImageDesc, Report, decode_printf, group};
+use crate::{Arg, Buffer, Error, Grid, Image, ImageDesc, Rays, Report, group, ray};
 
 /// How the emulated machine behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +85,18 @@ impl Program {
         self.segments[segment as usize]
     }
 
+    /// The bindless shader record of each kernel, in the zebin's order. Each says that its local
+    /// arguments are 32 bytes on, after the handle that it starts.
+    pub fn shader_records(&self) -> Vec<u64> {
+        ray::records(self.kernels.iter().map(|(kernel, _)| kernel))
+    }
+
+    pub(crate) fn decoded(&self, index: usize) -> Result<(&Kernel, &Code), Error> {
+        let (kernel, code) = &self.kernels[index];
+        let code = code.get_or_init(|| Code::new(self.target, &kernel.code));
+        Ok((kernel, code.as_ref().map_err(Error::clone)?))
+    }
+
     fn relocate(&self, bytes: &mut [u8], relocations: &[Relocation]) -> Result<(), Error> {
         for relocation in relocations {
             let address = match &relocation.target {
@@ -127,6 +139,14 @@ impl Device {
     /// A buffer of zeros, smaller than 4 GB.
     pub fn alloc(&mut self, size: usize) -> Result<Buffer, Error> {
         self.heap.alloc(size as u64, Role::Host)
+    }
+
+    /// Memory that only kernels read, aligned to 4 KB. It starts as garbage, and undefined values
+    /// may be stored in it.
+    pub fn alloc_internal(&mut self, size: usize) -> Result<Buffer, Error> {
+        let buffer = self.heap.alloc(size as u64, Role::Internal)?;
+        self.heap.bytes_mut(buffer)?.fill(GARBAGE);
+        Ok(buffer)
     }
 
     /// A buffer that holds a copy of `bytes`.
@@ -199,23 +219,39 @@ impl Device {
         grid: Grid,
         args: &[Arg],
     ) -> Result<Report, Error> {
-        let found = program.kernels.iter().find(|(candidate, _)| candidate.name == kernel);
-        let (kernel, code) = found.ok_or_else(|| Error::NoKernel(kernel.into()))?;
-        let code = code.get_or_init(|| Code::new(program.target, &kernel.code));
-        let code = code.as_ref().map_err(Error::clone)?;
+        self.dispatch_with(program, kernel, grid, args, &mut |_| {})
+    }
 
+    /// The same, telling `progress` after each group how many work-items are done.
+    pub fn dispatch_with(
+        &mut self,
+        program: &Program,
+        kernel: &str,
+        grid: Grid,
+        args: &[Arg],
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Report, Error> {
+        let found = program.kernels.iter().position(|(candidate, _)| candidate.name == kernel);
+        let (kernel, code) =
+            program.decoded(found.ok_or_else(|| Error::NoKernel(kernel.into()))?)?;
         let mut launch = Launch::new(program.target, kernel, grid)?;
-        let report = launch.bind(&mut self.heap, program, args).and_then(|()| {
-            let stats = group::run_all(&launch, code, &mut self.heap, self.options)?;
-            let printed = match launch.printf {
-                Some(records) => {
-                    decode_printf(self.heap.bytes(records)?, |address| self.heap.tail(address))
-                }
-                None => String::new(),
-            };
-            Ok(Report { stats, printed })
-        });
-        launch.printf.into_iter().chain(launch.private).for_each(|buffer| self.heap.free(buffer));
-        report
+        let bound = launch.bind(&mut self.heap, program, args);
+        let stats = bound
+            .and_then(|()| group::run_all(&launch, code, &mut self.heap, self.options, progress));
+        let cross_thread = std::mem::take(&mut launch.cross_thread);
+        let printed = launch.finish(&mut self.heap);
+        Ok(Report { stats: stats?, printed: printed?, cross_thread })
+    }
+
+    /// Runs a program that is a ray-tracing pipeline, with one argument for each of the
+    /// parameters that its kernels share. `progress` hears how many rays have been generated.
+    pub fn trace_rays(
+        &mut self,
+        program: &Program,
+        rays: Rays,
+        args: &[Arg],
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Report, Error> {
+        ray::run_all(program, rays, args, &mut self.heap, self.options, progress)
     }
 }

@@ -79,6 +79,8 @@ pub struct Report {
     pub stats: Stats,
     /// The output of `printf`.
     pub printed: String,
+    /// The cross-thread data that the kernel was given.
+    pub cross_thread: Vec<u8>,
 }
 
 /// Work done, summed over all threads.

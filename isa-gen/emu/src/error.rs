@@ -87,6 +87,15 @@ pub enum Rule {
     /// The work-group has executed this many instructions.
     #[error("the work-group has spent its budget of {0} instructions")]
     Budget(u64),
+    /// A ray's stack id is leaked, or used by a thread that does not hold it.
+    #[error("stack id {0} {1}")]
+    StackId(u16, &'static str),
+    /// A ray's shaders need more than this many bytes of software stack.
+    #[error("stack overflow: the ray's shaders need more than their {0} bytes of stack")]
+    StackOverflow(u64),
+    /// A ray is handed on while what was written for it may still be on its way.
+    #[error("a ray is handed on with no fence after the thread's last write")]
+    MissingFence,
     /// The instruction is legal, but the emulator lacks it.
     #[error("the emulator does not implement {0}")]
     Unsupported(&'static str),

@@ -5,6 +5,7 @@ use genlift_asm::GRF_BYTES;
 use crate::error::Trap;
 use crate::launch::Launch;
 use crate::memory::{Block, GARBAGE, Heap};
+use crate::ray::Dispatcher;
 use crate::step::Code;
 use crate::thread::{Status, Thread};
 use crate::{Error, Fault, Options, Rule, Stats, registers};
@@ -34,6 +35,8 @@ pub struct Group<'a> {
     pub arrivals: u32,
     /// How often it has opened.
     pub openings: u64,
+    /// Where a thread of a ray-tracing pipeline hands its rays on.
+    pub dispatcher: Option<&'a mut Dispatcher>,
 }
 
 /// How each thread of any group begins.
@@ -76,27 +79,19 @@ pub fn run_all(
     code: &Code,
     heap: &mut Heap,
     options: Options,
+    progress: &mut dyn FnMut(u64),
 ) -> Result<Stats, Error> {
     let mut start = Start::new(launch, code)?;
     // Loads come in powers of two, and may run past what they need.
     start.loaded.resize(start.loaded.len() + 8 * usize::from(GRF_BYTES), GARBAGE);
-    let local_bytes = launch.local_bytes.next_multiple_of(4) as usize;
-    let mut group = Group {
-        launch,
-        code,
-        options,
-        heap,
-        local: Block::new("local memory", vec![0; local_bytes]),
-        payload: Block::new("the payload", std::mem::take(&mut start.loaded)),
-        stats: Stats::default(),
-        arrivals: 0,
-        openings: 0,
-    };
+    let mut group = Group::new(launch, code, heap, options);
+    group.payload = Block::new("the payload", std::mem::take(&mut start.loaded));
     let mut threads: Vec<Thread> = (0..launch.threads).map(|_| Thread::new(launch)).collect();
     let [columns, rows, layers] = launch.grid.groups();
     if [columns, rows, layers].contains(&0) {
         return Ok(group.stats);
     }
+    let mut done = 0;
     for z in 0..layers {
         for y in 0..rows {
             for x in 0..columns {
@@ -104,15 +99,40 @@ pub fn run_all(
                     group.start(thread, index, [x, y, z], &start);
                 }
                 if let Err((index, trap)) = group.run(&mut threads) {
-                    return Err(group.fault(&threads[index], index as u32, [x, y, z], *trap));
+                    let work_item =
+                        |lane| launch.global_id([x, y, z], index as u32 * launch.simd + lane);
+                    return Err(group.fault(&threads[index], *trap, work_item));
                 }
+                done += u64::from(launch.group_items);
+                progress(done);
             }
         }
     }
     Ok(group.stats)
 }
 
-impl Group<'_> {
+impl<'a> Group<'a> {
+    pub fn new(
+        launch: &'a Launch<'a>,
+        code: &'a Code,
+        heap: &'a mut Heap,
+        options: Options,
+    ) -> Self {
+        let local_bytes = launch.local_bytes.next_multiple_of(4) as usize;
+        Self {
+            launch,
+            code,
+            options,
+            heap,
+            local: Block::new("local memory", vec![0; local_bytes]),
+            payload: Block::new("the payload", Vec::new()),
+            stats: Stats::default(),
+            arrivals: 0,
+            openings: 0,
+            dispatcher: None,
+        }
+    }
+
     /// Byte 11 of `r0`, which a barrier message must repeat.
     pub fn barrier_key(&self) -> u32 {
         if self.launch.target.facts().barrier_counts_threads {
@@ -163,7 +183,8 @@ impl Group<'_> {
         }
     }
 
-    fn fault(&self, thread: &Thread, index: u32, group: [u32; 3], trap: Trap) -> Error {
+    /// `work_item` names the work-item in a lane of the thread.
+    pub fn fault(&self, thread: &Thread, trap: Trap, work_item: impl Fn(u32) -> [u64; 3]) -> Error {
         let (launch, program) = (self.launch, &self.code.program);
         // A blocked thread has moved on from its `sync.bar`.
         let pc = thread.flow.pc - usize::from(trap.rule == Rule::Deadlock);
@@ -172,18 +193,12 @@ impl Group<'_> {
             (Some(lane), Some(inst)) if !inst.no_mask => lane + u32::from(inst.first_lane),
             _ => thread.flow.active.trailing_zeros() % 32,
         };
-        let local = launch.local_id(index * launch.simd + lane);
-        let work_item = [0, 1, 2].map(|axis| {
-            u64::from(group[axis]) * u64::from(launch.grid.local[axis])
-                + u64::from(local[axis])
-                + u64::from(launch.grid.offset[axis])
-        });
         Error::Fault(Box::new(Fault {
             kernel: launch.kernel.name.clone(),
             offset: program.offsets.get(pc).copied().unwrap_or(0),
             instruction: inst
                 .map_or("the end".into(), |inst| inst.display(launch.target).to_string()),
-            work_item,
+            work_item: work_item(lane),
             rule: trap.rule,
         }))
     }

@@ -8,7 +8,9 @@ use genlift_zebin::{
 
 use crate::group::SAMPLER_BASE;
 use crate::memory::{Heap, Role};
-use crate::{AddressMode, Arg, Buffer, Error, FilterMode, Grid, Image, Program, Sampler};
+use crate::{
+    AddressMode, Arg, Buffer, Error, FilterMode, Grid, Image, Program, Sampler, decode_printf,
+};
 
 const MAX_GROUP_ITEMS: u64 = 1024;
 const MAX_LOCAL_BYTES: u64 = 64 << 10;
@@ -297,6 +299,25 @@ impl<'a> Launch<'a> {
             position /= self.grid.local[axis];
         }
         id
+    }
+
+    /// The global id of the work-item at a position in a group's walk.
+    pub fn global_id(&self, group: [u32; 3], position: u32) -> [u64; 3] {
+        let local = self.local_id(position);
+        [0, 1, 2].map(|axis| {
+            u64::from(group[axis]) * u64::from(self.grid.local[axis])
+                + u64::from(local[axis])
+                + u64::from(self.grid.offset[axis])
+        })
+    }
+
+    /// Collects what was printed, and frees what [`Self::bind`] allocated.
+    pub fn finish(self, heap: &mut Heap) -> Result<String, Error> {
+        let decode =
+            |records| Ok(decode_printf(heap.bytes(records)?, |address| heap.tail(address)));
+        let printed = self.printf.map_or(Ok(String::new()), decode);
+        self.printf.into_iter().chain(self.private).for_each(|buffer| heap.free(buffer));
+        printed
     }
 
     /// A thread's local ids, in whole registers.

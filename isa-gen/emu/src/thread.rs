@@ -25,6 +25,8 @@ pub struct Thread {
     pub scoreboard: Scoreboard,
     pub scratch: [Block; 2],
     pub status: Status,
+    /// A fence has followed its last write to global memory.
+    pub is_fenced: bool,
     /// How often it has signalled the barrier.
     pub signals: u64,
     /// How often it has waited for it.
@@ -39,6 +41,7 @@ impl Thread {
             scoreboard: Scoreboard::new(launch.target),
             scratch: launch.scratch_bytes.map(|size| Block::new("scratch", vec![0; size as usize])),
             status: Status::Ended,
+            is_fenced: false,
             signals: 0,
             waits: 0,
         }
@@ -50,6 +53,7 @@ impl Thread {
         self.scoreboard = Scoreboard::new(launch.target);
         self.scratch[0].reset(launch.kernel.env.spill_size as usize);
         self.scratch[1].reset(0);
+        self.is_fenced = false;
         (self.status, self.signals, self.waits) = (Status::Running, 0, 0);
     }
 

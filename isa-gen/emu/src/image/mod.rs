@@ -136,7 +136,8 @@ impl ImageDesc {
         Ok(self.level_offset(levels))
     }
 
-    pub(crate) fn level_size(&self, level: u32) -> [u32; 3] {
+    /// The width, height and depth of a mip level.
+    pub fn level_size(&self, level: u32) -> [u32; 3] {
         self.size.map(|extent| extent.unbounded_shr(level).max(1))
     }
 

@@ -2,11 +2,12 @@
 
 mod atomic;
 mod data;
+mod rays;
 mod space;
 mod texels;
 
 use genlift_asm::message::{Lengths, Message};
-use genlift_asm::{Descriptor, GRF_BYTES, Inst, Op, SendOp};
+use genlift_asm::{Descriptor, GRF_BYTES, Inst, Op, SendOp, Sfid};
 
 use crate::Rule;
 use crate::error::Outcome;
@@ -134,12 +135,18 @@ impl Thread {
             Message::Lsc(lsc) => self.serve_lsc(group, &request, lsc)?,
             Message::Legacy(legacy) => self.serve_legacy(group, &request, legacy)?,
             Message::Sample(sample) => self.serve_sampler(group, &request, sample)?,
-            Message::Fence { .. } => request.spoil(&mut self.registers),
+            Message::Fence { unit, .. } => {
+                self.is_fenced |= unit == Sfid::Ugm;
+                request.spoil(&mut self.registers);
+            }
             // A barrier is convergent: a fused partner cannot drag a dead thread through one.
             Message::Barrier if self.flow.active == 0 => {}
             Message::Barrier => self.signal_barrier(group, &request)?,
             Message::EndOfThread => {}
-            _ => return Err(Rule::Unsupported("ray-tracing messages").into()),
+            Message::BindlessSpawn | Message::TraceRay => {
+                self.hand_on_rays(group, &request, message)?
+            }
+            _ => return Err(Rule::Unsupported("this message").into()),
         }
         if send.eot {
             if self.flow.parked != 0 {

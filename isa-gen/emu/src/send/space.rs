@@ -114,12 +114,19 @@ impl Thread {
         bytes: u8,
         datum: Datum,
     ) -> Result<(), Rule> {
+        self.is_fenced &= !matches!(space, Space::Virtual | Space::Surface { .. });
         let visible = |bytes: u8| match group.options.check_stored_values {
             true => Datum { undefined: datum.undefined & u8::MAX >> (8 - bytes), ..datum },
             false => Datum::defined(datum.bits),
         };
         match space {
-            Space::Virtual => group.heap.store(at, bytes, visible(bytes)),
+            Space::Virtual => {
+                group
+                    .dispatcher
+                    .as_ref()
+                    .map_or(Ok(()), |dispatcher| dispatcher.check_store(at))?;
+                group.heap.store(at, bytes, visible(bytes))
+            }
             Space::Stateless => match at.checked_sub(SCRATCH_BASE.into()) {
                 Some(at) => self.scratch[0].store(at, bytes, datum),
                 None => {

@@ -4,6 +4,7 @@
 mod arithmetic;
 mod flow;
 mod memory;
+mod rays;
 mod waits;
 
 use genlift_asm::message::{DataSize, Lsc, LscOp, Message, Surface};

@@ -1,0 +1,153 @@
+//! The structures that the hardware reads and writes. Offsets are in bytes.
+
+use crate::Rule;
+use crate::memory::{Heap, read_le};
+
+/// The unit of nodes, of stack sizes and of the pointers in a hit.
+pub const LINE: u64 = 64;
+const ADDRESS_BITS: u32 = 48;
+
+/// A copy of a structure.
+#[derive(Clone, Copy)]
+pub struct Fields<const BYTES: usize>(pub [u8; BYTES]);
+
+impl<const BYTES: usize> Fields<BYTES> {
+    pub fn read(heap: &Heap, address: u64, what: &str) -> Result<Self, Rule> {
+        let bytes = heap.tail(address).and_then(<[u8]>::first_chunk).copied();
+        bytes
+            .map(Self)
+            .ok_or_else(|| Rule::Memory(format!("{what} at {address:#x} is not in memory")))
+    }
+
+    pub fn u32(&self, at: usize) -> u32 {
+        read_le(&self.0[at..at + 4]) as u32
+    }
+
+    pub fn u64(&self, at: usize) -> u64 {
+        read_le(&self.0[at..at + 8])
+    }
+
+    pub fn float(&self, at: usize) -> f64 {
+        f32::from_bits(self.u32(at)).into()
+    }
+
+    pub fn vector(&self, at: usize) -> [f64; 3] {
+        [0, 4, 8].map(|axis| self.float(at + axis))
+    }
+
+    /// An address, and the 16 bits above it.
+    pub fn packed(&self, at: usize) -> (u64, u16) {
+        let bits = self.u64(at);
+        (bits & ((1 << ADDRESS_BITS) - 1), (bits >> ADDRESS_BITS) as u16)
+    }
+}
+
+pub mod globals {
+    pub const BYTES: usize = 80;
+    pub const MEMORY_BASE: usize = 0;
+    pub const CALL_STACK_HANDLER: u64 = 8;
+    pub const HARDWARE_STACK_LINES: usize = 16;
+    pub const STACKS_A_SUBSLICE: usize = 20;
+    /// Software's, like the hot zone. The emulator reads both only to find overflows.
+    pub const SOFTWARE_STACK_LINES: usize = 48;
+}
+
+pub mod hot_zone {
+    pub const BYTES: u64 = 16;
+    /// What a caller writes at the start of its callee's frame.
+    pub const FRAME_HEADER: u64 = 16;
+}
+
+pub mod record {
+    pub const ARGUMENTS_MASK: u64 = 7;
+    pub const ARGUMENTS_UNIT: u64 = 8;
+    pub const SIMD8: u64 = 1 << 4;
+    pub const START_MASK: u64 = 0xffff_ffc0;
+    pub const HANDLE_BYTES: u64 = 32;
+}
+
+pub mod stack {
+    pub const COMMITTED_HIT: u64 = 0;
+    pub const WORLD_RAY: u64 = 64;
+    pub const OBJECT_RAY: u64 = 128;
+    pub const LINES: u64 = 4;
+}
+
+pub mod ray {
+    pub const ORIGIN: usize = 0;
+    pub const DIRECTION: usize = 12;
+    pub const T_MIN: usize = 24;
+    pub const T_MAX: usize = 28;
+    pub const ROOT_AND_FLAGS: usize = 32;
+    pub const HIT_RECORDS_AND_STRIDE: usize = 40;
+    pub const MISS_RECORD_AND_MULTIPLIER: usize = 48;
+    pub const INSTANCE_AND_MASK: usize = 56;
+
+    pub const OPAQUE: u16 = 0x1;
+    pub const NON_OPAQUE: u16 = 0x2;
+    pub const TERMINATE_ON_FIRST_HIT: u16 = 0x4;
+    pub const SKIP_CLOSEST_HIT: u16 = 0x8;
+    pub const CULL_BACK: u16 = 0x10;
+    pub const CULL_FRONT: u16 = 0x20;
+    pub const CULL_OPAQUE: u16 = 0x40;
+    pub const CULL_NON_OPAQUE: u16 = 0x80;
+    pub const SKIP_TRIANGLES: u16 = 0x100;
+}
+
+/// The fourth dword of a hit, and its two pointers.
+pub mod hit {
+    pub const VALID: u32 = 1 << 16;
+    pub const LEAF_TYPE_SHIFT: u32 = 17;
+    pub const LEAF_INDEX_SHIFT: u32 = 20;
+    pub const OBJECT_LEVEL: u32 = 1 << 24;
+    pub const FRONT_FACE_SHIFT: u32 = 27;
+    /// Above each leaf's line is half of the hit record's address, counted in this unit.
+    pub const RECORD_UNIT: u64 = 16;
+    pub const LEAF_BITS: u32 = 42;
+}
+
+pub mod node {
+    pub const ORIGIN: usize = 0;
+    pub const FIRST_CHILD: usize = 12;
+    pub const TYPE: usize = 16;
+    pub const EXPONENTS: usize = 18;
+    pub const MASK: usize = 21;
+    /// For each child, its type above two bits of size.
+    pub const CHILDREN: usize = 22;
+    /// For each axis, the children's lower bounds and then their upper ones, in 256ths.
+    pub const BOUNDS: usize = 28;
+    pub const WIDTH: usize = 6;
+
+    /// As a node's own type, it says that each child has its own.
+    pub const INTERNAL: u8 = 0;
+    pub const INSTANCE: u8 = 1;
+    pub const QUAD: u8 = 4;
+}
+
+/// Both kinds of leaf start with a shader index under a mask.
+pub mod leaf {
+    pub const INDEX_MASK: u32 = 0xff_ffff;
+    pub const MASK: usize = 3;
+}
+
+pub mod quad {
+    pub const GEOMETRY: usize = 4;
+    pub const OPAQUE: u32 = 1 << 30;
+    /// The second triangle: its distance in primitives from the first, then its three corners.
+    pub const SECOND: usize = 12;
+    pub const CORNERS_SHIFT: u32 = 16;
+    pub const LAST: u32 = 1 << 22;
+    pub const VERTICES: usize = 16;
+}
+
+pub mod instance {
+    pub const HIT_GROUP_OFFSET: usize = 4;
+    pub const ROOT_AND_FLAGS: usize = 8;
+    pub const WORLD_TO_OBJECT: usize = 16;
+    pub const WORLD_TO_OBJECT_TRANSLATION: usize = 116;
+
+    pub const CULL_DISABLE: u16 = 1;
+    pub const FLIP_FACING: u16 = 2;
+    pub const OPAQUE: u16 = 4;
+    pub const NON_OPAQUE: u16 = 8;
+}

@@ -1,0 +1,179 @@
+//! Ray tracing: the threads of a pipeline, the bindless dispatcher and the traversal unit.
+
+mod dispatcher;
+mod layout;
+mod traversal;
+
+use genlift_asm::GRF_BYTES;
+use genlift_zebin::Kernel;
+
+use dispatcher::Batch;
+pub use dispatcher::Dispatcher;
+use layout::{LINE, record};
+
+use crate::group::{Group, PAYLOAD_BASE, SAMPLER_BASE, SCRATCH_BASE};
+use crate::launch::Launch;
+use crate::memory::Heap;
+use crate::step::Code;
+use crate::thread::{Status, Thread};
+use crate::{Arg, Buffer, Error, Grid, Options, Program, Report, Rule, Stats, registers};
+
+/// Where `sr0.0` has the dual subslice.
+const SUBSLICE_SHIFT: u32 = 9;
+
+/// A launch of a ray-tracing pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rays {
+    /// How many times ray generation runs.
+    pub size: [u32; 3],
+    /// The dispatch's globals. The arguments are written from [`Self::ARGUMENTS_OFFSET`] on.
+    pub globals: Buffer,
+    /// The address of the ray-generation shader's record.
+    pub generation: u64,
+}
+
+impl Rays {
+    /// Where the cross-thread data lies in the globals.
+    pub const ARGUMENTS_OFFSET: usize = 128;
+    /// Memory must hold stacks for this many dual subslices, though not all of them exist.
+    pub const SUBSLICE_IDS: u32 = 32;
+
+    /// A launch.
+    pub fn new(size: [u32; 3], globals: Buffer, generation: u64) -> Self {
+        Self { size, globals, generation }
+    }
+}
+
+/// Kernels lie one after another in the instruction heap, after a line that stands for none.
+pub fn records<'a>(kernels: impl Iterator<Item = &'a Kernel>) -> Vec<u64> {
+    let mut end = LINE;
+    let place = |kernel: &Kernel| {
+        let start = end;
+        end += (kernel.code.len() as u64 + 1).next_multiple_of(LINE);
+        let width = if kernel.env.simd_size == 8 { record::SIMD8 } else { 0 };
+        start | width | (record::HANDLE_BYTES / record::ARGUMENTS_UNIT)
+    };
+    kernels.map(place).collect()
+}
+
+/// A kernel of the pipeline, and the hardware thread that runs it.
+struct Shader<'a> {
+    launch: Launch<'a>,
+    code: &'a Code,
+    thread: Thread,
+}
+
+pub fn run_all(
+    program: &Program,
+    rays: Rays,
+    args: &[Arg],
+    heap: &mut Heap,
+    options: Options,
+    progress: &mut dyn FnMut(u64),
+) -> Result<Report, Error> {
+    if !program.target().facts().lsc {
+        return Err(Error::Dispatch("this GPU has no ray-tracing unit".into()));
+    }
+    let mut shaders = Vec::new();
+    let stats = bind(program, args, heap, &mut shaders).and_then(|()| {
+        write_arguments(&shaders, rays.globals, heap)?;
+        let refusal = |rule: Rule| Error::Dispatch(rule.to_string());
+        let mut dispatcher =
+            Dispatcher::new(heap, rays, program.shader_records()).map_err(refusal)?;
+        let mut stats = Stats::default();
+        while let Some(batch) = dispatcher.next_batch() {
+            stats += shaders[batch.shader.kernel].run(&batch, &mut dispatcher, heap, options)?;
+            progress(dispatcher.generated);
+        }
+        Ok(stats)
+    });
+    let cross_thread =
+        shaders.first().map_or(Vec::new(), |first| first.launch.cross_thread.clone());
+    let printed: Vec<_> = shaders.into_iter().map(|shader| shader.launch.finish(heap)).collect();
+    Ok(Report {
+        stats: stats?,
+        printed: printed.into_iter().collect::<Result<_, _>>()?,
+        cross_thread,
+    })
+}
+
+fn bind<'a>(
+    program: &'a Program,
+    args: &[Arg],
+    heap: &mut Heap,
+    shaders: &mut Vec<Shader<'a>>,
+) -> Result<(), Error> {
+    for index in 0..program.shader_records().len() {
+        let (kernel, code) = program.decoded(index)?;
+        if !matches!(kernel.env.simd_size, 8 | 16) {
+            return Err(Error::Program("a bindless shader is SIMD8 or SIMD16".into()));
+        }
+        let lanes = [kernel.env.simd_size, 1, 1];
+        let mut launch = Launch::new(program.target(), kernel, Grid::new(lanes, lanes))?;
+        let bound = launch.bind(heap, program, args);
+        shaders.push(Shader { thread: Thread::new(&launch), launch, code });
+        bound?;
+    }
+    Ok(())
+}
+
+fn write_arguments(shaders: &[Shader], globals: Buffer, heap: &mut Heap) -> Result<(), Error> {
+    let data = shaders.first().map_or(&[][..], |shader| &shader.launch.cross_thread);
+    if shaders.iter().any(|shader| shader.launch.cross_thread != data) {
+        return Err(Error::Program(
+            "the pipeline's kernels lay out their arguments differently".into(),
+        ));
+    }
+    let place = heap
+        .bytes_mut(globals)?
+        .get_mut(Rays::ARGUMENTS_OFFSET..Rays::ARGUMENTS_OFFSET + data.len());
+    place
+        .ok_or_else(|| Error::Dispatch("the globals have no room for the arguments".into()))?
+        .copy_from_slice(data);
+    Ok(())
+}
+
+impl Shader<'_> {
+    fn start(&mut self, batch: &Batch, globals: u64) {
+        let lanes = (1 << batch.ids.len()) - 1;
+        self.thread.restart(&self.launch, 0, lanes);
+        let [x, y, z] = batch.group;
+        let r0 = [PAYLOAD_BASE, x, 0, SAMPLER_BASE, 0, SCRATCH_BASE, y, z];
+        let ids: Vec<u8> = batch.ids.iter().flat_map(|id| id.to_le_bytes()).collect();
+        let pointers = [globals, batch.shader.local_pointer];
+        let state = [batch.subslice << SUBSLICE_SHIFT, 0, lanes, lanes];
+        let file = &mut self.thread.registers;
+        file.fill(0, r0.map(u32::to_le_bytes).as_flattened());
+        file.fill(GRF_BYTES, &ids);
+        file.fill(2 * GRF_BYTES, pointers.map(u64::to_le_bytes).as_flattened());
+        file.fill(registers::STATE, state.map(u32::to_le_bytes).as_flattened());
+    }
+
+    fn run(
+        &mut self,
+        batch: &Batch,
+        dispatcher: &mut Dispatcher,
+        heap: &mut Heap,
+        options: Options,
+    ) -> Result<Stats, Error> {
+        self.start(batch, dispatcher.globals());
+        let budget = options.budget.saturating_sub(dispatcher.spent(batch));
+        let mut group = Group::new(&self.launch, self.code, heap, options);
+        group.dispatcher = Some(&mut *dispatcher);
+        let ran = self.thread.run(&mut group, budget);
+        let stats = group.stats;
+        let outcome = ran.and_then(|()| match self.thread.status {
+            Status::Ended => dispatcher.retire(batch, stats.instructions),
+            Status::AtBarrier => Err(Rule::Unsupported("barriers in bindless shaders").into()),
+            Status::Running => Err(Rule::Budget(options.budget).into()),
+        });
+        outcome.map(|()| stats).map_err(|trap| {
+            if self.thread.status == Status::Ended {
+                self.thread.flow.pc -= 1;
+            }
+            let group = Group::new(&self.launch, self.code, heap, options);
+            group.fault(&self.thread, *trap, |lane| dispatcher.launch_id(batch, lane))
+        })
+    }
+}
