@@ -1,12 +1,12 @@
 //! IGC, in this process, through `libocloc.so`.
 #![expect(unsafe_code, reason = "ocloc has a C interface")]
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{OsString, c_char, c_int};
 use std::ptr::{null, null_mut};
 
 use libloading::{Library, Symbol};
 
-use crate::outside::Result;
+use crate::outside::{Result, tools};
 
 type Invoke = unsafe extern "C" fn(
     u32,
@@ -86,4 +86,18 @@ impl Ocloc {
         };
         if status == 0 { Ok(()) } else { Err(format!("ocloc returned {status}").into()) }
     }
+}
+
+/// The version in the file name of the compiler that this process has loaded.
+pub fn loaded_version() -> Result<String> {
+    let maps = std::fs::read_to_string("/proc/self/maps")?;
+    let found = maps.lines().find_map(|line| line.split_once("/libigc.so."));
+    Ok(format!("IGC {}", found.ok_or("IGC is not loaded")?.1))
+}
+
+/// The programs to run each IGC under: the installed one, and the one that a wrapper swaps in.
+pub fn wrappers() -> Vec<OsString> {
+    let mut all = vec![tools::NO_WRAPPER.into(), tools::wrapper("igc")];
+    all.dedup();
+    all
 }

@@ -1,35 +1,51 @@
 //! genlift beside Intel's and Mesa's compilers. docs/performance.md has the method.
 //!
-//! Arguments pick sections: `time`, `code` and `scaling`. With none, all run.
+//! Arguments pick sections: `time`, `code`, `scaling` and `parallel`. With none, all run.
 
 mod chart;
+mod child;
 mod code;
 mod igc;
 mod mesa;
 #[path = "../../tests/judges/outside/mod.rs"]
 #[expect(dead_code, reason = "the judges use the rest")]
 mod outside;
+mod parallel;
 mod scaling;
+mod summary;
 mod time;
 
 use outside::Result;
+use summary::Summary;
+
+type Section = fn(&mut Summary) -> Result;
+
+const SECTIONS: [(&str, Section); 4] = [
+    ("time", time::report),
+    ("code", code::report),
+    ("scaling", scaling::report),
+    ("parallel", parallel::report),
+];
 
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    if let [flag, compiler, files @ ..] = &args[..]
-        && flag == time::CHILD
-    {
-        return time::child_main(compiler, files);
+    match &args[..] {
+        [flag, compiler, inputs @ ..] if flag == child::FLAG => {
+            return child::main(compiler, inputs);
+        }
+        [flag, file] if flag == scaling::FLAG => return scaling::child_main(file),
+        _ => {}
     }
-    let sections = [
-        ("time", time::report as fn() -> Result),
-        ("code", code::report),
-        ("scaling", scaling::report),
-    ];
-    if let Some(unknown) = args.iter().find(|arg| sections.iter().all(|(name, _)| name != arg)) {
-        return Err(format!("no section `{unknown}`: there are time, code and scaling").into());
+    let names = SECTIONS.map(|(name, _)| name);
+    if let Some(unknown) = args.iter().find(|arg| !names.contains(&arg.as_str())) {
+        return Err(format!("no section `{unknown}`: there are {}", names.join(", ")).into());
     }
-    let mut chosen =
-        sections.iter().filter(|(name, _)| args.is_empty() || args.iter().any(|arg| arg == name));
-    chosen.try_for_each(|(_, report)| report())
+    let mut summary = Summary::default();
+    for (name, report) in SECTIONS {
+        if args.is_empty() || args.iter().any(|arg| arg == name) {
+            report(&mut summary)?;
+        }
+    }
+    summary.print();
+    Ok(())
 }

@@ -15,6 +15,7 @@ const INTEL: u32 = 0x8086;
 pub struct Driver {
     _entry: ash::Entry,
     device: ash::Device,
+    pub version: String,
 }
 
 pub struct Layout {
@@ -41,9 +42,15 @@ impl Driver {
             let info = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_features(&features);
-            let device =
-                instance.create_device(gpu.ok_or("Vulkan has no Intel device")?, &info, None)?;
-            Ok(Self { _entry: entry, device })
+            let gpu = gpu.ok_or("Vulkan has no Intel device")?;
+            let version = instance.get_physical_device_properties(gpu).driver_version;
+            let version = format!(
+                "Mesa {}.{}.{}",
+                vk::api_version_major(version),
+                vk::api_version_minor(version),
+                vk::api_version_patch(version)
+            );
+            Ok(Self { _entry: entry, device: instance.create_device(gpu, &info, None)?, version })
         }
     }
 

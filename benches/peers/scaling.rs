@@ -1,8 +1,17 @@
-//! How compile time and memory grow with ten times the instructions, blocks or live values.
+//! How the compiler's work and memory grow with ten times the instructions, blocks or live values.
 
-use crate::outside::Result;
-use crate::time::{measure, write};
+use std::process::Command;
+use std::{env, fs};
 
+use genlift::{Compiler, Module};
+
+use crate::child::wgsl_to_spirv;
+use crate::outside::{Result, tools};
+use crate::summary::{Goal, Summary};
+
+/// The first argument of a child process.
+pub const FLAG: &str = "--once";
+const GOAL: Goal = Goal::AtMost(15.0);
 const SMALL: usize = 300;
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -26,33 +35,59 @@ fn live_values(count: usize) -> String {
         + &lines(count, |i| format!("x = x * 3u + v{i};"))
 }
 
-pub fn report() -> Result {
+pub fn child_main(file: &str) -> Result {
+    Ok(Compiler::default().compile(&Module::from_spirv(&fs::read(file)?)?).map(drop)?)
+}
+
+/// The host instructions and the peak heap of a process that compiles `body`, as massif counts them.
+fn cost(body: &str) -> Result<[f64; 2]> {
+    let shader = format!(
+        "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
+        var x = data[id.x];\n{body}data[id.x] = x; }}"
+    );
     let work = tempfile::tempdir()?;
-    println!("\n| From {SMALL} to {} | Time | Peak memory |\n|---|---|---|", 10 * SMALL);
+    fs::write(work.path().join("in"), wgsl_to_spirv(&shader, "scaling")?)?;
+    let options = ["--tool=massif", "--depth=1", "--max-snapshots=1000", "--massif-out-file=out"];
+    tools::run(
+        Command::new("valgrind")
+            .current_dir(&work)
+            .args(options)
+            .arg(env::current_exe()?)
+            .args([FLAG, "in"]),
+    )?;
+    let snapshots = fs::read_to_string(work.path().join("out"))?;
+    let largest = |key| {
+        snapshots
+            .lines()
+            .filter_map(|line| line.strip_prefix(key)?.parse().ok())
+            .fold(0.0, f64::max)
+    };
+    Ok(["time=", "mem_heap_B="].map(largest))
+}
+
+pub fn report(summary: &mut Summary) -> Result {
+    println!("\n| From {SMALL} to {} | Host instructions | Peak heap |\n|---|---|---|", 10 * SMALL);
+    let empty = cost("")?;
     let shapes = [
-        ("Statements", instructions as fn(_) -> _),
-        ("Branches", blocks),
-        ("Live values", live_values),
+        ("statements", instructions as fn(_) -> _),
+        ("branches", blocks),
+        ("live values", live_values),
     ];
     for (name, body) in shapes {
-        let at = |count| {
-            let shader = format!(
-                "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
-                @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
-                var x = data[id.x];\n{}data[id.x] = x; }}",
-                body(count)
-            );
-            measure("genlift", &[write(work.path(), "shader.wgsl", &shader)?])
-        };
-        let (small, large) = (at(SMALL)?, at(10 * SMALL)?);
+        let costs = [cost(&body(SMALL))?, cost(&body(10 * SMALL))?];
+        let [small, large] = costs.map(|cost| [0, 1].map(|kind| (cost[kind] - empty[kind]) / 1e6));
         println!(
-            "| {name} | {:.1}x ({:.1} to {:.1} ms) | {:.0} to {:.0} MB |",
-            large.seconds / small.seconds,
-            small.seconds * 1e3,
-            large.seconds * 1e3,
-            small.peak_megabytes,
-            large.peak_megabytes
+            "| {name} | {:.1} to {:.1} million | {:.1} to {:.1} MB |",
+            small[0], large[0], small[1], large[1]
         );
+        for (kind, what) in ["Host instructions", "Peak heap"].into_iter().enumerate() {
+            summary.add(
+                &format!("{what} for ten times the {name}"),
+                Some(large[kind] / small[kind]),
+                GOAL,
+            );
+        }
     }
     Ok(())
 }

@@ -53,9 +53,13 @@ pub fn ocloc_device(target: Target) -> &'static str {
     if target == Target::Tgl { "tgllp" } else { "acm-g10" }
 }
 
-/// The program that `GENLIFT_<PEER>_WRAPPER` names, to run a peer under; else one that does nothing.
+/// A wrapper that changes nothing.
+pub const NO_WRAPPER: &str = "env";
+
+/// The program that `GENLIFT_<PEER>_WRAPPER` names, to run a peer under.
 pub fn wrapper(peer: &str) -> OsString {
-    env::var_os(format!("GENLIFT_{}_WRAPPER", peer.to_uppercase())).unwrap_or_else(|| "env".into())
+    env::var_os(format!("GENLIFT_{}_WRAPPER", peer.to_uppercase()))
+        .unwrap_or_else(|| NO_WRAPPER.into())
 }
 
 fn ocloc(wrapper: &OsStr, work: &Path, input: &Path, target: Target) -> Command {
@@ -88,7 +92,7 @@ impl Route {
         cached(self.name(), (&source.name, "spv"), key, |work| {
             if self == Self::Ocloc {
                 let options = ["-spv_only", "-options", &source.options.join(" ")];
-                run(ocloc("env".as_ref(), work, &source.path, Target::Dg2).args(options))?;
+                run(ocloc(NO_WRAPPER.as_ref(), work, &source.path, Target::Dg2).args(options))?;
                 return Ok(fs::rename(work.join("out.spv"), work.join("out"))?);
             }
             // Unoptimised, a C99 `inline` function would have no definition.
@@ -105,12 +109,17 @@ impl Route {
 
 /// IGC's zebin for a program, from ocloc's SPIR-V.
 pub fn igc(source: &Source, target: Target) -> Result<Vec<u8>> {
+    igc_under(&wrapper("igc"), source, target)
+}
+
+/// The same, from the IGC that runs under `wrapper`.
+pub fn igc_under(wrapper: &OsStr, source: &Source, target: Target) -> Result<Vec<u8>> {
     let spirv = Route::Ocloc.spirv(source)?;
-    let wrapper = wrapper("igc");
-    let suffix = if wrapper == "env" { String::new() } else { format!("-{:x}", hash(&wrapper)) };
+    let suffix =
+        if wrapper == NO_WRAPPER { String::new() } else { format!("-{:x}", hash(wrapper)) };
     let kind = format!("igc-{}{suffix}", target.facts().name);
     let zebin = cached(&kind, (&source.name, "zebin"), fs::read(&spirv)?, |work| {
-        run(ocloc(&wrapper, work, &spirv, target).args(["-spirv_input", "--format", "zebin"]))?;
+        run(ocloc(wrapper, work, &spirv, target).args(["-spirv_input", "--format", "zebin"]))?;
         // Later versions add an extension.
         fs::rename(work.join("out.bin"), work.join("out")).ok();
         Ok(())

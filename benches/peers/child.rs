@@ -1,0 +1,106 @@
+//! Times one compiler, warm and on one thread, in a process of its own.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs};
+
+use cpu_time::ProcessTime;
+use genlift::{Compiler, Module, Specialization};
+
+use crate::outside::{Result, tools};
+use crate::{igc, mesa};
+
+/// The first argument of a child process.
+pub const FLAG: &str = "--child";
+/// An input is compiled again and again for this long, and the best time counts.
+const PATIENCE: Duration = Duration::from_millis(300);
+const MARK: &str = "measured|";
+
+pub struct Measurement {
+    /// The compiler's name and version.
+    pub compiler: String,
+    pub seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+/// `compiler` is `genlift`, `igc` or `mesa`.
+pub fn measure(compiler: &str, wrapper: &OsStr, inputs: &[PathBuf]) -> Result<Measurement> {
+    let (mut command, work) = (Command::new(wrapper), tempfile::tempdir()?);
+    command.arg(env::current_exe()?).args([FLAG, compiler]).args(inputs).current_dir(&work);
+    command.env("MESA_SHADER_CACHE_DISABLE", "true").env("ANV_ENABLE_PIPELINE_CACHE", "false");
+    let printed = tools::run(&mut command)?;
+    let figures = printed.lines().find_map(|line| line.strip_prefix(MARK)).unwrap_or_default();
+    let [compiler, seconds, kilobytes] = figures.split('|').collect::<Vec<_>>()[..] else {
+        return Err("the child measured nothing".into());
+    };
+    Ok(Measurement {
+        compiler: compiler.into(),
+        seconds: seconds.parse()?,
+        peak_megabytes: kilobytes.parse::<f64>()? / 1024.0,
+    })
+}
+
+fn best_of(mut compile: impl FnMut() -> Result) -> Result<Duration> {
+    let (began, mut best, mut runs) = (ProcessTime::now(), Duration::MAX, 0);
+    while runs < 2 || began.elapsed() < PATIENCE {
+        let start = ProcessTime::now();
+        compile()?;
+        (best, runs) = (best.min(start.elapsed()), runs + 1);
+    }
+    Ok(best)
+}
+
+pub fn wgsl_to_spirv(wgsl: &str, name: &str) -> Result<Vec<u8>> {
+    let words = Module::from_wgsl(wgsl, name)?.to_spirv(&Specialization::new())?;
+    Ok(words.ok_or("the module has no SPIR-V")?.into_iter().flat_map(u32::to_le_bytes).collect())
+}
+
+/// WGSL becomes SPIR-V before the clock starts, so that every compiler has the same input.
+fn spirv(path: &str) -> Result<Vec<u8>> {
+    if path.ends_with(".wgsl") {
+        wgsl_to_spirv(&fs::read_to_string(path)?, path)
+    } else {
+        Ok(fs::read(path)?)
+    }
+}
+
+pub fn main(compiler: &str, inputs: &[String]) -> Result {
+    type Timer = Box<dyn Fn(&str) -> Result<Duration>>;
+    let (name, time): (String, Timer) = match compiler {
+        "igc" => {
+            let ocloc = igc::Ocloc::load()?;
+            let time = move |path: &str| {
+                let spirv = spirv(path)?;
+                best_of(|| ocloc.compile(&spirv))
+            };
+            (igc::loaded_version()?, Box::new(time))
+        }
+        "mesa" => {
+            let driver = mesa::Driver::open()?;
+            let name = driver.version.clone();
+            let time = move |path: &str| {
+                let (spirv, layout) = (spirv(path)?, driver.layout(&fs::read_to_string(path)?)?);
+                best_of(|| driver.compile(&spirv, &layout))
+            };
+            (name, Box::new(time))
+        }
+        _ => {
+            let compiler = Compiler::default();
+            let time = move |path: &str| {
+                let spirv = spirv(path)?;
+                best_of(|| Ok(compiler.compile(&Module::from_spirv(&spirv)?).map(drop)?))
+            };
+            ("genlift".into(), Box::new(time))
+        }
+    };
+    let times =
+        inputs.iter().map(|path| time(path).map_err(|error| format!("{path}: {error}").into()));
+    let total: Duration = times.sum::<Result<_>>()?;
+    let status = fs::read_to_string("/proc/self/status")?;
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    println!("{MARK}{name}|{}|{}", total.as_secs_f64(), peak.ok_or("no peak memory")?);
+    Ok(())
+}
