@@ -32,11 +32,11 @@ pub fn measure(compiler: &str, wrapper: &OsStr, inputs: &[PathBuf]) -> Result<Me
     command.env("MESA_SHADER_CACHE_DISABLE", "true").env("ANV_ENABLE_PIPELINE_CACHE", "false");
     let printed = tools::run(&mut command)?;
     let figures = printed.lines().find_map(|line| line.strip_prefix(MARK)).unwrap_or_default();
-    let [compiler, seconds, kilobytes] = figures.split('|').collect::<Vec<_>>()[..] else {
+    let [name, seconds, kilobytes] = figures.split('|').collect::<Vec<_>>()[..] else {
         return Err("the child measured nothing".into());
     };
     Ok(Measurement {
-        compiler: compiler.into(),
+        compiler: if compiler == "igc" { igc::version(wrapper)? } else { name.into() },
         seconds: seconds.parse()?,
         peak_megabytes: kilobytes.parse::<f64>()? / 1024.0,
     })
@@ -75,7 +75,7 @@ pub fn main(compiler: &str, inputs: &[String]) -> Result {
                 let spirv = spirv(path)?;
                 best_of(|| ocloc.compile(&spirv))
             };
-            (igc::loaded_version()?, Box::new(time))
+            ("IGC".into(), Box::new(time))
         }
         "mesa" => {
             let driver = mesa::Driver::open()?;

@@ -124,7 +124,7 @@ fn summarize(rows: &[Row], peer: &str, summary: &mut Summary) {
 
 pub fn report(summary: &mut Summary) -> Result {
     for wrapper in igc::wrappers() {
-        let peer = crate::child::measure("igc", &wrapper, &[])?.compiler;
+        let peer = igc::version(&wrapper)?;
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(peer.replace(' ', "-"));
         fs::create_dir_all(&folder)?;
         println!();

@@ -1,12 +1,16 @@
 //! IGC, in this process, through `libocloc.so`.
 #![expect(unsafe_code, reason = "ocloc has a C interface")]
 
-use std::ffi::{OsString, c_char, c_int};
+use std::ffi::{OsStr, OsString, c_char, c_int};
+use std::process::Command;
 use std::ptr::{null, null_mut};
 
 use libloading::{Library, Symbol};
 
 use crate::outside::{Result, tools};
+
+/// ocloc writes the answer to a file of this name.
+const QUERY: &str = "OCL_DRIVER_VERSION";
 
 type Invoke = unsafe extern "C" fn(
     u32,
@@ -88,11 +92,12 @@ impl Ocloc {
     }
 }
 
-/// The version in the file name of the compiler that this process has loaded.
-pub fn loaded_version() -> Result<String> {
-    let maps = std::fs::read_to_string("/proc/self/maps")?;
-    let found = maps.lines().find_map(|line| line.split_once("/libigc.so."));
-    Ok(format!("IGC {}", found.ok_or("IGC is not loaded")?.1))
+/// Names the IGC that runs under `wrapper` by its driver's release, since it has no query of its own.
+pub fn version(wrapper: &OsStr) -> Result<String> {
+    let work = tempfile::tempdir()?;
+    tools::run(Command::new(wrapper).args(["ocloc", "query", QUERY]).current_dir(&work))?;
+    let version = std::fs::read_to_string(work.path().join(QUERY))?;
+    Ok(format!("IGC {}", version.split('.').take(2).collect::<Vec<_>>().join(".")))
 }
 
 /// The programs to run each IGC under: the installed one, and the one that a wrapper swaps in.
