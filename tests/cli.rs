@@ -296,3 +296,47 @@ fn a_zebin_keeps_its_target() {
     folder.write("cut.zebin", &folder.read("a.zebin")[..200]);
     folder.fails(1, "disasm cut.zebin", "cut.zebin: not a valid zebin");
 }
+
+#[test]
+fn the_focus_example_keeps_the_middle_and_blurs_the_corners() {
+    let folder = Folder::new();
+    folder.write("focus.wgsl", include_str!("../examples/focus.wgsl"));
+    let board = image::GrayImage::from_fn(32, 32, |x, y| [(x + y) as u8 % 2 * 200].into());
+    board.save(folder.path("board.png")).unwrap();
+    folder.succeeds(
+        "run focus.wgsl --global 32,32 --arg image:mipmapped:board.png \
+         --arg sampler:linear,mip-linear --arg image:rgba8:32x32 --save 2=a.png",
+    );
+    let picture = image::open(folder.path("a.png")).unwrap().into_rgba8();
+    assert_eq!([(16, 16), (17, 16), (0, 0)].map(|at| picture[at].0[0]), [0, 200, 100]);
+}
+
+#[test]
+fn samplers_past_the_sixteenth_are_told_apart() {
+    let folder = Folder::new();
+    let samplers: String =
+        (0..18).map(|n| format!("@group(2) @binding({n}) var s{n}: sampler;")).collect();
+    let samples: String = (0..18)
+        .map(|n| format!("out[{n}] = u32(textureSampleLevel(t, s{n}, vec2f(1.25), 0).x);"))
+        .collect();
+    let declarations = format!("@group(1) @binding(0) var t: texture_2d<f32>; {samplers}");
+    folder.write("a.wgsl", shader(&declarations, &samples));
+    folder.write("texels", [1f32, 2.0].map(f32::to_le_bytes).concat());
+    let printed = folder.succeeds(&format!(
+        "run a.wgsl --global 1 --arg buffer:u32[18] --arg image:r32f:2x1:texels {} \
+         --arg sampler:repeat --save 0=out",
+        "--arg sampler:clamp-to-edge ".repeat(17)
+    ));
+    let expected: Vec<u8> = [2u32; 17].into_iter().chain([1]).flat_map(u32::to_le_bytes).collect();
+    assert_eq!((printed.as_str(), folder.read("out")), ("", expected));
+}
+
+#[test]
+fn atomics_update_texels() {
+    let folder = Folder::new();
+    let counts = "@group(0) @binding(1) var counts: texture_storage_2d<r32uint, atomic>;";
+    let body = "out[0] = 0; textureAtomicAdd(counts, vec2(id.x % 2, 0), id.x);";
+    folder.write("a.wgsl", shader(counts, body));
+    folder.succeeds("run a.wgsl --global 6 --arg buffer:u32[1] --arg image:r32ui:2x1 --save 1=out");
+    assert_eq!(folder.read("out"), [6u32, 9].map(u32::to_le_bytes).concat());
+}
