@@ -30,6 +30,8 @@ pub struct Kernel {
     pub inline_samplers: Vec<InlineSampler>,
     /// The parameters as the source declares them. IGC may leave this empty.
     pub args: Vec<ArgInfo>,
+    /// Identifies the source of a ray-tracing shader. The drivers take it for a hint, and ignore it.
+    pub source_hash: Option<u64>,
 }
 
 impl Kernel {
@@ -47,6 +49,7 @@ impl Kernel {
             memory_buffers: Vec::new(),
             inline_samplers: Vec::new(),
             args: Vec::new(),
+            source_hash: None,
         }
     }
 
@@ -87,7 +90,8 @@ pub struct ExecutionEnv {
     pub grf_count: u32,
     /// Hardware barriers used.
     pub barrier_count: u32,
-    /// Bytes of shared local memory, without that of `local` arguments, which follow it.
+    /// Bytes of shared local memory, without that of `local` arguments. The drivers count their
+    /// offsets from 0, so the kernel adds this to each.
     pub slm_size: u32,
     /// Bytes of cross-thread data that arrive in a register.
     pub inline_data_payload_size: u32,

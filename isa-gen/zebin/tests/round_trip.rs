@@ -5,6 +5,7 @@ use genlift_zebin::*;
 fn program() -> Zebin {
     let mut kernel = Kernel::new("blur", 16, vec![0; 192]);
     kernel.code_size = 48;
+    kernel.source_hash = Some(u64::MAX - 1);
     kernel.env.barrier_count = 1;
     kernel.env.required_work_group_size = Some([8, 4, 1]);
     kernel.env.has_global_atomics = true;
@@ -19,7 +20,7 @@ fn program() -> Zebin {
     kernel.push_payload(16, 8, Payload::Property { arg: 0, property: ArgProperty::BufferAddress });
     kernel.push_payload(24, 4, Payload::LocalPointer { arg: 1, alignment: 8 });
     kernel.push_payload(28, 4, Payload::ByValue { arg: 2, source_offset: 4 });
-    kernel.push_payload(0, 0, Payload::Image { arg: 3, addressing, ty: ImageType::D2, access });
+    kernel.push_payload(0, 0, Payload::Image { arg: 3, addressing, ty: ImageType::Cube, access });
     kernel.push_payload(
         0,
         0,

@@ -1,4 +1,4 @@
-//! From YAML to kernels. Unknown keys are skipped, as the drivers skip them.
+//! From YAML to kernels. Unknown keys are skipped.
 
 use std::collections::HashMap;
 
@@ -37,6 +37,13 @@ struct KernelEntry {
     per_thread_memory_buffers: Vec<MemoryBuffer>,
     #[serde(default)]
     inline_samplers: Vec<InlineSampler>,
+    #[serde(default)]
+    user_attributes: Attributes,
+}
+
+#[derive(Default, Deserialize)]
+struct Attributes {
+    genlift_source_hash_hint: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -126,6 +133,7 @@ impl KernelEntry {
             local_ids = Some(LocalIds { size: entry.size, packed });
         }
         let kernel = Kernel {
+            source_hash: self.user_attributes.genlift_source_hash_hint,
             env,
             payload: self
                 .payload_arguments
@@ -186,7 +194,7 @@ impl PayloadEntry {
             "image" => Payload::Image {
                 arg,
                 addressing,
-                ty: self.need(self.image_type, "image_type")?,
+                ty: self.image_type.unwrap_or(ImageType::Cube),
                 access,
             },
             "sampler" => {

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use crate::{ArgInfo, Error, ExecutionEnv, Kernel, Payload, PayloadArgument};
+use crate::{ArgInfo, Error, ExecutionEnv, ImageType, Kernel, Payload, PayloadArgument};
 
 /// The indentation of a kernel's keys, and of the keys one level below them.
 const KERNEL: &str = "    ";
@@ -43,6 +43,10 @@ impl Yaml {
     fn kernel(&mut self, kernel: &Kernel) -> Result<(), Error> {
         self.kernel_name(&kernel.name)?;
         self.execution_env(&kernel.env);
+        // The only unknown keys that the drivers accept are attributes that end in `_hint`.
+        for hash in self.list("user_attributes", kernel.source_hash.as_slice()) {
+            self.word(FIELD, "genlift_source_hash_hint", &format!("{hash:#018x}"));
+        }
         for entry in self.list("payload_arguments", &kernel.payload) {
             self.payload_argument(entry)?;
         }
@@ -119,7 +123,10 @@ impl Yaml {
             }
             Payload::Image { addressing, ty, access, .. } => {
                 self.resource(addressing.keyword(), "image", access.keyword());
-                self.word(MEMBER, "image_type", ty.keyword());
+                // The drivers lack this word, and refuse a binary that has it. They need no type.
+                if ty != ImageType::Cube {
+                    self.word(MEMBER, "image_type", ty.keyword());
+                }
             }
             Payload::Sampler { addressing, ty, index, .. } => {
                 self.resource(addressing.keyword(), "sampler", "readwrite");
