@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use genlift_dialect::Program;
 
-use crate::frontend::{self, Spirv};
+use crate::frontend::{self, Spirv, Stages};
 use crate::{Error, Specialization};
 
 /// A shader or a set of kernels, read once and ready to be compiled from any thread.
@@ -15,6 +15,7 @@ enum Source {
     Spirv(Box<Spirv>),
     #[cfg(feature = "wgsl")]
     Wgsl(Box<frontend::wgsl::Wgsl>),
+    Stages(Stages),
     Clif(Program),
 }
 
@@ -49,6 +50,19 @@ impl Module {
         Self::new(Source::Clif(program))
     }
 
+    /// Joins SPIR-V stages into one ray-tracing pipeline, whose parameters are the resources of all.
+    ///
+    /// Its entry points are `rgenN`, `rmissN`, `rchitN` and `rcallN`, where N counts the stages of
+    /// that kind in the order given.
+    pub fn ray_pipeline(stages: &[Self]) -> Result<Self, Error> {
+        let words = stages.iter().map(|stage| match &*stage.0 {
+            Source::Spirv(module) => Ok(module.words.clone()),
+            _ => Err(Error::Link("each stage of a ray-tracing pipeline must be SPIR-V".into())),
+        });
+        let words: Vec<_> = words.collect::<Result<_, _>>()?;
+        Self::new(Source::Stages(Stages::parse(words.into_iter(), &Specialization::new())?))
+    }
+
     fn new(source: Source) -> Result<Self, Error> {
         let module = Self(Arc::new(source));
         if module.entry_points().is_empty() { Err(Error::NoEntryPoint) } else { Ok(module) }
@@ -62,13 +76,19 @@ impl Module {
             }
             #[cfg(feature = "wgsl")]
             Source::Wgsl(module) => module.entry_points().collect(),
+            Source::Stages(stages) => stages
+                .0
+                .iter()
+                .flat_map(|module| &module.entries)
+                .map(|entry| entry.name.as_str())
+                .collect(),
             Source::Clif(program) => {
                 program.kernels.iter().map(|kernel| kernel.name.as_str()).collect()
             }
         }
     }
 
-    /// The SPIR-V that the front end is given, unless the module is CLIF.
+    /// The SPIR-V that the front end is given, unless the module is CLIF or a pipeline.
     ///
     /// A WGSL module's overrides are fixed in it. A SPIR-V module comes back as it was read.
     #[cfg_attr(not(feature = "wgsl"), expect(unused_variables))]
@@ -77,7 +97,7 @@ impl Module {
             Source::Spirv(module) => Some(module.words.to_vec()),
             #[cfg(feature = "wgsl")]
             Source::Wgsl(module) => Some(module.to_spirv(specialization, false)?),
-            Source::Clif(_) => None,
+            Source::Stages(_) | Source::Clif(_) => None,
         })
     }
 
@@ -100,6 +120,17 @@ impl Module {
             }
             #[cfg(feature = "wgsl")]
             Source::Wgsl(module) => module.lower(entry, specialization),
+            Source::Stages(stages) if specialization.is_empty() => Ok(stages.lower(entry)?),
+            Source::Stages(Stages(modules)) => {
+                let keys: Vec<_> =
+                    modules.iter().flat_map(|module| module.specialization_keys.clone()).collect();
+                check_keys(specialization, &keys)?;
+                Ok(Stages::parse(
+                    modules.iter().map(|module| module.words.clone()),
+                    specialization,
+                )?
+                .lower(entry)?)
+            }
             Source::Clif(program) => {
                 check_keys(specialization, &[])?;
                 let kernels = program

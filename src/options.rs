@@ -1,5 +1,17 @@
-use genlift_dialect::Target;
-use genlift_legalize::{AliasChain, AliasHook};
+use genlift_dialect::{Kernel, Target};
+use genlift_legalize::{AliasChain, AliasHook, Pass};
+use std::sync::Arc;
+
+type Observe = dyn Fn(Pass, &Kernel) + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct Observer(pub Arc<Observe>);
+
+impl std::fmt::Debug for Observer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Observer")
+    }
+}
 
 /// How to compile. The defaults are those for a shipped shader.
 #[derive(Clone, Debug)]
@@ -9,6 +21,10 @@ pub struct Options {
     pub(crate) optimize: bool,
     pub(crate) distinct_resources: bool,
     pub(crate) alias_hooks: AliasChain,
+    #[expect(dead_code)]
+    pub(crate) large_buffers: bool,
+    pub(crate) threads: usize,
+    pub(crate) observer: Option<Observer>,
     pub(crate) verify: bool,
     pub(crate) serialize: bool,
     pub(crate) register_limit: Option<u32>,
@@ -22,6 +38,9 @@ impl Default for Options {
             optimize: true,
             distinct_resources: true,
             alias_hooks: AliasChain::new(),
+            large_buffers: false,
+            threads: 1,
+            observer: None,
             verify: false,
             serialize: false,
             register_limit: None,
@@ -64,6 +83,25 @@ impl Options {
     #[must_use]
     pub fn alias_hook(self, hook: impl AliasHook + 'static) -> Self {
         Self { alias_hooks: self.alias_hooks.with(hook), ..self }
+    }
+
+    /// Whether a pointer argument may point to 4 GiB or more. Without that, accesses through one
+    /// take 32-bit offsets, which is faster.
+    #[must_use]
+    pub fn large_buffers(self, large_buffers: bool) -> Self {
+        Self { large_buffers, ..self }
+    }
+
+    /// Compiles a module's kernels on up to so many threads. The output does not depend on it.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// For debugging: shows each kernel to `observer` after each pass.
+    #[must_use]
+    pub fn observer(self, observer: impl Fn(Pass, &Kernel) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Observer(Arc::new(observer))), ..self }
     }
 
     /// For debugging: verifies the IR after every pass, the register allocation, and every

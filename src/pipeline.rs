@@ -4,8 +4,10 @@ use crate::library::BuiltIn;
 use crate::{Error, Module, Options, Specialization};
 use genlift_dialect::{Kernel, Program};
 use genlift_isa_gen::Isa;
-use genlift_legalize::{AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines};
-use std::sync::LazyLock;
+use genlift_legalize::{
+    AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, split_ray_stages,
+};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -15,13 +17,17 @@ enum Step {
 
 use Step::{Optimizing, Required};
 
-const PIPELINE: &[Step] = &[
-    // One form for everything that can be said in several.
+/// One form for everything that can be said in several. Ray-tracing stages are split after this.
+const CANONICALIZE: &[Step] = &[
     Required(Pass::Prune),
     Required(Pass::Accesses),
     Required(Pass::ExtensionFunctions),
     Required(Pass::Builtins),
     Required(Pass::GenericPointers),
+];
+
+const LEGALIZE: &[Step] = &[
+    Required(Pass::RayFinalize),
     // Optimise while 64-bit values, divisions and vector accesses are whole.
     Optimizing(Pass::Egraph),
     Optimizing(Pass::Memory),
@@ -87,7 +93,7 @@ impl Compiler {
     /// Verifies `program`, and gives what the back end would get of it.
     pub fn legalize(&self, mut program: Program) -> Result<Program, Error> {
         program.verify()?;
-        program.kernels.iter_mut().try_for_each(|kernel| self.run_pipeline(kernel))?;
+        program.kernels = self.each_kernel(program.kernels, Ok)?;
         Ok(program)
     }
 
@@ -95,6 +101,9 @@ impl Compiler {
     pub fn run_pass(&self, pass: Pass, kernel: &mut Kernel) -> Result<(), Error> {
         let context = PassContext::new(self.options.target, &ROUTINES, &self.aliasing);
         pass.run(kernel, context).map_err(|error| Error::in_kernel(&kernel.name, error))?;
+        if let Some(observer) = &self.options.observer {
+            observer.0(pass, kernel);
+        }
         if self.options.verify {
             let blame =
                 |error| format!("internal error, please report it: after `{pass}`, {error}");
@@ -103,8 +112,22 @@ impl Compiler {
         Ok(())
     }
 
-    fn run_pipeline(&self, kernel: &mut Kernel) -> Result<(), Error> {
-        PIPELINE.iter().try_for_each(|&step| match step {
+    /// Legalises each kernel and gives it to `finish`.
+    fn each_kernel<T: Send>(
+        &self,
+        mut kernels: Vec<Kernel>,
+        finish: impl Fn(Kernel) -> Result<T, Error> + Sync,
+    ) -> Result<Vec<T>, Error> {
+        kernels.iter_mut().try_for_each(|kernel| self.run_steps(CANONICALIZE, kernel))?;
+        let kernels =
+            split_ray_stages(kernels).map_err(|(stage, error)| Error::in_kernel(&stage, error))?;
+        let compile =
+            |mut kernel| self.run_steps(LEGALIZE, &mut kernel).and_then(|()| finish(kernel));
+        map_in_parallel(kernels, self.options.threads, compile).into_iter().collect()
+    }
+
+    fn run_steps(&self, steps: &[Step], kernel: &mut Kernel) -> Result<(), Error> {
+        steps.iter().try_for_each(|&step| match step {
             Optimizing(_) if !self.options.optimize => Ok(()),
             Required(pass) | Optimizing(pass) => self.run_pass(pass, kernel),
         })
@@ -117,14 +140,33 @@ impl Compiler {
             .register_limit(options.register_limit)
             .serialize(options.serialize)
             .check(options.verify);
-        let compile = |mut kernel: Kernel| {
-            self.run_pipeline(&mut kernel)?;
+        let kernels = self.each_kernel(program.kernels, |kernel| {
             let name = kernel.name.clone();
             isa.compile(kernel).map_err(|error| Error::in_kernel(&name, error))
-        };
-        let kernels = program.kernels.into_iter().map(compile).collect::<Result<_, _>>()?;
+        })?;
         let zebin =
             isa.link(kernels, program.data).map_err(|error| Error::Link(error.to_string()))?;
         zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))
     }
+}
+
+/// The results are in the order of `items`. The caller's thread is one of the `threads`.
+fn map_in_parallel<T: Send, U: Send>(
+    items: Vec<T>,
+    threads: usize,
+    work: impl Fn(T) -> U + Sync,
+) -> Vec<U> {
+    let mut results: Vec<Option<U>> = items.iter().map(|_| None).collect();
+    let helpers = threads.min(items.len()).saturating_sub(1);
+    let queue = Mutex::new(items.into_iter().zip(&mut results));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let drain = || std::iter::from_fn(next).for_each(|(item, result)| *result = Some(work(item)));
+    std::thread::scope(|scope| {
+        for _ in 0..helpers {
+            // If there is no thread to be had, the others do its share.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, drain);
+        }
+        drain();
+    });
+    results.into_iter().flatten().collect()
 }

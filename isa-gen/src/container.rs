@@ -72,7 +72,8 @@ pub(crate) fn kernel(
     env.has_fence_for_image_access =
         program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
     env.slm_size = interface.local_bytes;
-    env.inline_data_payload_size = if payload.data_registers() > 0 { GRF_BYTES.into() } else { 0 };
+    env.inline_data_payload_size =
+        if payload.data_registers() > 0 && !payload.is_bindless { GRF_BYTES.into() } else { 0 };
     env.offset_to_skip_per_thread_data_load = code.second_entry.map_or(0, |index| offsets[index]);
     env.required_sub_group_size = interface.subgroup_size.unwrap_or(0);
     env.required_work_group_size = interface.local_size;

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::Value;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use genlift_asm::message::{LegacyOp, Lsc, SampleOp};
 use genlift_asm::{Alu, Cond, MathFn, Type};
-use genlift_dialect::{Axis, Fence, GroupOp, Section};
+use genlift_dialect::{Fence, GroupOp, Section};
 use smallvec::SmallVec;
 
 /// A virtual register.
@@ -56,7 +56,8 @@ pub(crate) enum Place {
     Window(Window),
     /// A byte offset in the register file, of a scalar that the thread starts with.
     Payload(u16),
-    LocalId(Axis),
+    /// A register of the payload that has a word for each lane.
+    Words(u8),
 }
 
 /// A source or a destination.
@@ -156,6 +157,12 @@ pub(crate) enum Op {
     Shuffle,
     Scan(GroupOp, Scan),
     DataAddress(Section, Half),
+    /// The source is each lane's request.
+    TraceRay,
+    /// The source is the records' addresses. With none, it releases the stack ids.
+    Spawn,
+    /// The number of the dual subslice that runs the thread.
+    Subslice,
     LaneIndex,
     LaneCount,
     /// Where each lane's stack slots start in scratch memory.

@@ -1,13 +1,14 @@
 //! Where a thread finds its ids and arguments, and what the driver is told about that.
 //!
 //! `r0` is the header. The local ids follow if the kernel reads any, one register for each axis,
-//! and then the cross-thread data.
+//! and then the cross-thread data. A bindless thread has its stack ids and two pointers instead of
+//! local ids.
 
 use crate::Error;
 use genlift_asm::GRF_BYTES;
 use genlift_dialect::{
-    Axis, Builtin, Capabilities, Image, ImageAccess, ImageShape, Input, Intrinsic, Kernel,
-    LiteralSampler, ParamIndex, ParamKind, Sampler, Target, VmeQuery,
+    Axis, Builtin, Capabilities, Image, ImageAccess, ImageQuery, ImageShape, Input, Intrinsic,
+    Kernel, LiteralSampler, ParamIndex, ParamKind, RayInput, Sampler, Stage, Target, VmeQuery,
 };
 use genlift_zebin::{
     AccessType, AddressMode, AddressSpace, Addressing, ArgProperty, BindingTableEntry, FilterMode,
@@ -23,8 +24,16 @@ const MAX_SURFACES: u32 = 240;
 const MAX_SAMPLERS: u32 = 128;
 const MAX_PARAMS: u32 = 1024;
 pub(crate) const LOCAL_ID_REGISTERS: u8 = 3;
+pub(crate) const STACK_IDS_REGISTER: u8 = 1;
+/// The global pointer, and then the local one.
+pub(crate) const POINTERS_REGISTER: u8 = 2;
+/// Where a bindless thread finds the cross-thread data.
+pub(crate) const ARGUMENTS_IN_GLOBALS: u16 = 128;
 
 pub(crate) struct ThreadPayload {
+    pub is_bindless: bool,
+    /// For a bindless thread, the registers of the cross-thread data that it needs.
+    pub registers_read: Vec<u8>,
     pub capabilities: Capabilities,
     pub inline_samplers: Vec<InlineSampler>,
     pub has_local_ids: bool,
@@ -50,6 +59,8 @@ impl ThreadPayload {
             return Err(Error::over_limit("parameters", interface.params.len() as u64, MAX_PARAMS));
         }
         let mut payload = Self {
+            is_bindless: interface.stage == Stage::Bindless,
+            registers_read: Vec::new(),
             capabilities: target.capabilities(),
             inline_samplers: Vec::new(),
             has_local_ids: false,
@@ -90,6 +101,10 @@ impl ThreadPayload {
                 MAX_SURFACES,
             ));
         }
+        if interface.stage != Stage::Compute {
+            payload.share_with_pipeline(kernel)?;
+            return Ok(payload);
+        }
         for &input in &interface.inputs {
             payload.has_local_ids |= matches!(input, Input::Builtin(Builtin::LocalId(_)));
             if let Some(property) = image_property(input)
@@ -104,6 +119,44 @@ impl ThreadPayload {
             }
         }
         Ok(payload)
+    }
+
+    /// All threads of a pipeline read one copy of the data, so its layout follows from the
+    /// parameters alone.
+    fn share_with_pipeline(&mut self, kernel: &Kernel) -> Result<(), Error> {
+        let interface = &kernel.interface;
+        if !self.capabilities.ray_tracing {
+            return Err(Error::Unsupported("ray tracing on this target".into()));
+        }
+        let needs_group = |call: Intrinsic| {
+            call == Intrinsic::Barrier || call.space() == Some(genlift_dialect::Space::Local)
+        };
+        if !self.is_bindless || kernel.body.intrinsics.iter().any(needs_group) {
+            return Err(Error::Unsupported(
+                "in a ray-tracing stage, local memory, a barrier or a call".into(),
+            ));
+        }
+        for param in (0..interface.params.len() as u16)
+            .map(ParamIndex)
+            .filter(|&param| interface.image(param).is_some())
+        {
+            let queries =
+                ImageQuery::EXTENTS.into_iter().chain([ImageQuery::Layers, ImageQuery::Levels]);
+            for property in queries.filter_map(|query| image_property(Input::Image(param, query))) {
+                self.push(4, property);
+            }
+        }
+        for &input in &interface.inputs {
+            if let Input::Builtin(Builtin::LocalId(_)) = input {
+                return Err(Error::Unsupported("in a ray-tracing stage, a local id".into()));
+            }
+            let register = self.locate(input).map(|byte| (byte / GRF_BYTES) as u8);
+            self.registers_read
+                .extend(register.and_then(|register| register.checked_sub(self.data_start())));
+        }
+        self.registers_read.sort_unstable();
+        self.registers_read.dedup();
+        Ok(())
     }
 
     fn push(&mut self, size: u32, value: Payload) -> u32 {
@@ -175,7 +228,11 @@ impl ThreadPayload {
 
     /// The register at which the cross-thread data starts.
     pub fn data_start(&self) -> u8 {
-        if self.has_local_ids { 1 + LOCAL_ID_REGISTERS } else { 1 }
+        match self.is_bindless {
+            true => POINTERS_REGISTER + 1,
+            false if self.has_local_ids => 1 + LOCAL_ID_REGISTERS,
+            false => 1,
+        }
     }
 
     pub fn data_registers(&self) -> u8 {
@@ -203,6 +260,12 @@ impl ThreadPayload {
         let offset = match input {
             Input::Builtin(Builtin::GroupId(axis)) => {
                 return Some(4 * GROUP_ID_DWORDS[axis as usize]);
+            }
+            Input::Ray(RayInput::GlobalPointer) => {
+                return Some(u16::from(POINTERS_REGISTER) * GRF_BYTES);
+            }
+            Input::Ray(RayInput::LocalPointer) => {
+                return Some(u16::from(POINTERS_REGISTER) * GRF_BYTES + 8);
             }
             Input::Argument { param, offset } => self.params.get(param.index())? + offset,
             Input::Image(..) => self.find(&image_property(input)?)?,

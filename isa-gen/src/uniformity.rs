@@ -8,7 +8,9 @@ use crate::Error;
 use crate::flow::{Flow, exits};
 use cranelift_codegen::ir::{Function, Inst, Value, ValueDef};
 use cranelift_entity::EntitySet;
-use genlift_dialect::{Builtin, Input, Intrinsic, Kernel, Space, SubgroupOp, constant_bits};
+use genlift_dialect::{
+    Builtin, Input, Intrinsic, Kernel, RayInput, Space, SubgroupOp, constant_bits,
+};
 
 pub(crate) struct Uniformity {
     divergent: EntitySet<Value>,
@@ -26,7 +28,11 @@ impl Uniformity {
             let params = dfg.block_params(block).iter().copied();
             if position == 0 {
                 let per_lane = |input| {
-                    matches!(input, &Input::Builtin(Builtin::LocalId(_) | Builtin::SubgroupLane))
+                    matches!(
+                        input,
+                        &Input::Builtin(Builtin::LocalId(_) | Builtin::SubgroupLane)
+                            | &Input::Ray(RayInput::StackId)
+                    )
                 };
                 let inputs = params.zip(&kernel.interface.inputs);
                 this.divergent

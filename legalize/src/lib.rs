@@ -15,6 +15,7 @@ mod inline;
 mod memory;
 mod optimize;
 mod pass;
+mod ray;
 mod routines;
 mod sampling;
 mod split;
@@ -23,6 +24,7 @@ mod subgroup;
 pub use alias::{AddressSpaces, AliasChain, AliasHook, Location, RayTracingStacks};
 pub use error::Error;
 pub use pass::{Pass, PassContext};
+pub use ray::split_ray_stages;
 pub use routines::Routines;
 
 /// How deeply loops may nest. Hoisting costs the square of the depth for each instruction.

@@ -2,7 +2,7 @@
 
 use crate::{
     AliasHook, Error, Routines, builtins, contract, expand, extension, gradients, inline, memory,
-    optimize, sampling, split, subgroup,
+    optimize, ray, sampling, split, subgroup,
 };
 use genlift_dialect::{Kernel, Target, named_enum};
 
@@ -21,6 +21,8 @@ named_enum! {
         Builtins = "builtins",
         /// Resolves or dispatches generic pointers.
         GenericPointers = "generic-pointers",
+        /// Expands the markers and requests of a bindless thread.
+        RayFinalize = "ray-finalize",
         /// Joins blocks, and turns short branches into selects.
         Branches = "branches",
         /// Cranelift's e-graph, with alias regions.
@@ -82,6 +84,7 @@ impl Pass {
             Self::ExtensionFunctions => extension::resolve_extensions(kernel)?,
             Self::Builtins => builtins::lower_builtins(kernel),
             Self::GenericPointers => memory::resolve_generic_pointers(kernel)?,
+            Self::RayFinalize => ray::finalize_bindless_thread(kernel)?,
             Self::Branches => optimize::simplify_branches(body),
             Self::Egraph => optimize::run_egraph_with_regions(kernel, context.aliasing),
             Self::Memory => optimize::optimize_memory(kernel, context.aliasing),

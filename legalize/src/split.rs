@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{
     Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value,
 };
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Input, Intrinsic, Kernel, SubgroupOp};
+use genlift_dialect::{Input, Intrinsic, Kernel, RayOp, SubgroupOp};
 use smallvec::SmallVec;
 
 /// Low, then high.
@@ -120,7 +120,7 @@ impl Splitter<'_, '_> {
         Ok(())
     }
 
-    /// The addresses of data and of the `printf` buffer stay whole inputs, read by one `isplit`.
+    /// The addresses that are not arguments stay whole inputs, read by one `isplit`.
     fn split_addresses_from_outside(&mut self, inst: Inst) {
         let used: Values = self.e.with(|cursor| cursor.func.dfg.inst_values(inst).collect());
         for value in used {
@@ -184,7 +184,10 @@ impl Splitter<'_, '_> {
                 };
                 Some(self.halves[args[0]]?.into_iter().map(exchange).collect())
             }
-            Intrinsic::Load(_) | Intrinsic::Store(_) | Intrinsic::Atomic(..) => {
+            Intrinsic::Load(_)
+            | Intrinsic::Store(_)
+            | Intrinsic::Atomic(..)
+            | Intrinsic::Ray(RayOp::Spawn) => {
                 let parts = |ty| {
                     if is_wide(ty) {
                         [I32; 2].into()

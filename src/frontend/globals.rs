@@ -1,14 +1,14 @@
-//! Module-scope variables: the program's data, and a shader's resources.
+//! Module-scope variables, and the program's data.
 
 use cranelift_entity::entity_impl;
-use genlift_dialect::{DataPointer, Param, ParamIndex, ParamKind, Resource, Section};
+use genlift_dialect::{DataPointer, ParamIndex, Section};
 use spirv::{BuiltIn, Decoration, LinkageType, StorageClass};
 
 use super::constants::{ConstRef, ConstValue};
 use super::module::{Def, Spirv};
 use super::problem::{Problem, Result, fail, well_typed};
 use super::reader::{Id, Inst, enumerant, split};
-use super::types::{Kind, Shape, TypeRef};
+use super::types::TypeRef;
 use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,9 @@ pub(crate) enum Home {
     Private,
     BuiltIn(BuiltIn),
     PushConstants,
+    IncomingPayload,
+    HitAttributes,
+    ShaderRecord,
     /// A buffer, or an array of `count` of them.
     Buffer {
         first: ParamIndex,
@@ -45,17 +48,6 @@ pub(crate) enum Home {
     Imported,
     /// A kind that compute kernels cannot use. It is an error only if one does.
     Unsupported(StorageClass),
-}
-
-/// A variable that is bound to a descriptor.
-struct Descriptor {
-    global: GlobalRef,
-    resource: Resource,
-    block: TypeRef,
-    count: Option<u16>,
-    is_storage: bool,
-    /// For an image or a sampler, the parameters of one element.
-    handles: Vec<ParamKind>,
 }
 
 impl Spirv {
@@ -76,7 +68,18 @@ impl Spirv {
             }
             (_, StorageClass::CrossWorkgroup) => self.allocate(Section::Global, id, pointee)?,
             (_, StorageClass::Workgroup) => Home::Workgroup,
-            (_, StorageClass::Private | StorageClass::Function) => Home::Private,
+            (
+                _,
+                StorageClass::Private
+                | StorageClass::Function
+                | StorageClass::RayPayloadKHR
+                | StorageClass::CallableDataKHR,
+            ) => Home::Private,
+            (_, StorageClass::IncomingRayPayloadKHR | StorageClass::IncomingCallableDataKHR) => {
+                Home::IncomingPayload
+            }
+            (_, StorageClass::HitAttributeKHR) => Home::HitAttributes,
+            (_, StorageClass::ShaderRecordBufferKHR) => Home::ShaderRecord,
             (_, StorageClass::PushConstant) => Home::PushConstants,
             // Buffers get their homes once all are known.
             _ => Home::Unsupported(class),
@@ -141,144 +144,5 @@ impl Spirv {
         })?;
         self.data = data;
         Ok(())
-    }
-
-    /// Makes a shader's parameters: its resources by set and binding, then its push constants.
-    /// Variables with one binding are views of one buffer.
-    pub(super) fn bind_resources(&mut self) -> Result<()> {
-        let mut descriptors = Vec::new();
-        for global in self.variables.keys() {
-            descriptors.extend(self.descriptor(global)?);
-        }
-        let key = |descriptor: &Descriptor| (descriptor.resource.set, descriptor.resource.binding);
-        descriptors.sort_by_key(key);
-        let are_views = |a: &Descriptor, b: &Descriptor| {
-            key(a) == key(b) && a.handles.is_empty() && b.handles.is_empty()
-        };
-        for views in descriptors.chunk_by(are_views) {
-            let mut resource = views[0].resource;
-            resource.read_only = views.iter().all(|view| view.resource.read_only);
-            resource.aliased = views.iter().any(|view| view.resource.aliased);
-            let is_storage = views.iter().any(|view| view.is_storage);
-            let kind = if is_storage {
-                ParamKind::Storage(resource)
-            } else {
-                ParamKind::Uniform(resource)
-            };
-            let first = ParamIndex(self.resources.len() as u16);
-            let name = self.block_name(self.variables[views[0].global].id, views[0].block);
-            for element in 0..views.iter().map(|view| view.count.unwrap_or(1)).max().unwrap_or(1) {
-                let name = if views[0].count.is_some() {
-                    format!("{name}[{element}]")
-                } else {
-                    name.clone()
-                };
-                let kinds =
-                    if views[0].handles.is_empty() { &[kind] } else { &views[0].handles[..] };
-                for &kind in kinds {
-                    let type_name = if kind == ParamKind::Sampler {
-                        "sampler_t".into()
-                    } else {
-                        self.type_name(views[0].block)
-                    };
-                    self.resources.push(Param::new(kind).named(&name, type_name));
-                }
-            }
-            if self.resources.len() > limits::PARAMETERS {
-                return Err(Problem::limit("the number of parameters", limits::PARAMETERS));
-            }
-            for view in views {
-                self.variables[view.global].home = match view.handles[..] {
-                    [] => Home::Buffer { first, count: view.count },
-                    _ => Home::Descriptors { first, count: view.count.unwrap_or(1) },
-                };
-            }
-        }
-        let blocks =
-            self.variables.values().filter(|global| matches!(global.home, Home::PushConstants));
-        if let Some(largest) = blocks.max_by_key(|global| self.types[global.pointee].size) {
-            let param = Param::new(ParamKind::Value { size: self.types[largest.pointee].size });
-            let param = param.named(
-                self.block_name(largest.id, largest.pointee),
-                self.type_name(largest.pointee),
-            );
-            self.resources.push(param);
-        }
-        Ok(())
-    }
-
-    fn block_name(&self, variable: Id, block: TypeRef) -> String {
-        self.annotated(variable)
-            .name()
-            .or_else(|| self.annotated(self.types[block].id).name())
-            .unwrap_or_default()
-    }
-
-    fn descriptor(&self, global: GlobalRef) -> Result<Option<Descriptor>> {
-        let Global { id, pointee, home, .. } = self.variables[global];
-        let annotated = self.annotated(id);
-        let number = |decoration| annotated.number(decoration).unwrap_or(0);
-        let mut resource =
-            Resource::new(number(Decoration::DescriptorSet), number(Decoration::Binding));
-        let class = match home {
-            Home::Unsupported(class @ (StorageClass::Uniform | StorageClass::StorageBuffer)) => {
-                class
-            }
-            Home::Unsupported(StorageClass::UniformConstant) => {
-                let (mut block, mut count) = (pointee, None);
-                while let Kind::Sequence {
-                    shape: Shape::Array, element, count: length @ 1.., ..
-                } = self.types[block].kind
-                {
-                    let total = length.saturating_mul(count.unwrap_or(1u16).into());
-                    (block, count) =
-                        (element, Some(total.min(limits::PARAMETERS as u32 + 1) as u16));
-                }
-                let handles = self.handle_params(id, block)?;
-                if !handles.is_empty() {
-                    return Ok(Some(Descriptor {
-                        global,
-                        resource,
-                        block,
-                        count,
-                        is_storage: false,
-                        handles,
-                    }));
-                }
-                let what = format_args!(
-                    "resource {}, of type {},",
-                    annotated.label(),
-                    self.type_name(pointee)
-                );
-                return Err(Problem::unsupported(what));
-            }
-            _ => return Ok(None),
-        };
-        let (block, count) = match self.types[pointee].kind {
-            Kind::Sequence { shape: Shape::Array, count: 0, .. } => {
-                return Err(Problem::unsupported(format_args!(
-                    "the unsized array of buffers {}",
-                    annotated.label()
-                )));
-            }
-            Kind::Sequence { shape: Shape::Array, element, count, .. } => {
-                (element, Some(count.min(limits::PARAMETERS as u32 + 1) as u16))
-            }
-            _ => (pointee, None),
-        };
-        let Kind::Struct(members) = &self.types[block].kind else {
-            return Err(Problem::unsupported(format_args!(
-                "buffer {}, which is not a block,",
-                annotated.label()
-            )));
-        };
-        let is_storage = class == StorageClass::StorageBuffer
-            || self.annotated(self.types[block].id).has(Decoration::BufferBlock);
-
-        resource.read_only = !is_storage
-            || annotated.has(Decoration::NonWritable)
-            || members.iter().all(|member| member.read_only);
-        resource.aliased = annotated.has(Decoration::Aliased);
-        Ok(Some(Descriptor { global, resource, block, count, is_storage, handles: Vec::new() }))
     }
 }

@@ -98,6 +98,9 @@ impl Spirv {
         Ok(match self.types[ty].kind {
             Kind::Opaque(Op::TypeImage) => vec![image()?],
             Kind::Opaque(Op::TypeSampler) => vec![ParamKind::Sampler],
+            Kind::Opaque(Op::TypeAccelerationStructureKHR) => {
+                vec![ParamKind::Value { size: self.types[ty].size }]
+            }
             Kind::Opaque(Op::TypeSampledImage) => vec![image()?, ParamKind::Sampler],
             _ => Vec::new(),
         })

@@ -14,6 +14,8 @@ mod lower;
 mod module;
 mod problem;
 mod reader;
+mod resources;
+mod stages;
 mod support;
 mod types;
 #[cfg(feature = "wgsl")]
@@ -24,6 +26,7 @@ pub(crate) use lower::Session;
 pub(crate) use module::{FunctionRef, Spirv};
 use problem::Problem;
 pub(crate) use reader::{has_magic, words};
+pub(crate) use stages::Stages;
 
 impl Spirv {
     /// Lowers the entry points called `only`, or all of them.

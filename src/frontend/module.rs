@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use genlift_dialect::{Data, Param};
+use genlift_dialect::{Data, Param, Stage};
 use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op};
 
 use super::annotations::{Annotated, Annotations};
@@ -12,6 +12,7 @@ use super::constants::{ConstRef, Constant};
 use super::globals::{Global, GlobalRef};
 use super::problem::{Problem, Result, fail};
 use super::reader::{HEADER_WORDS, Header, Id, Inst, enumerant, split, string, take};
+use super::resources::bind_resources;
 use super::support;
 use super::types::{Type, TypeRef};
 use crate::Specialization;
@@ -90,8 +91,36 @@ pub(crate) struct EntryPoint {
     pub position: usize,
 }
 
+impl EntryPoint {
+    pub fn stage(&self) -> Result<Stage> {
+        Ok(match self.model {
+            ExecutionModel::Kernel | ExecutionModel::GLCompute => Stage::Compute,
+            ExecutionModel::RayGenerationKHR => Stage::RayGeneration,
+            ExecutionModel::MissKHR => Stage::Miss,
+            ExecutionModel::ClosestHitKHR => Stage::ClosestHit,
+            ExecutionModel::CallableKHR => Stage::Callable,
+            model => {
+                return Err(Problem::unsupported(format_args!(
+                    "the {model:?} stage of entry point `{}`",
+                    self.name
+                )));
+            }
+        })
+    }
+}
+
 impl Spirv {
     pub fn parse(words: Arc<[u32]>, specialization: &Specialization) -> Result<Self> {
+        let mut module = Self::parse_unbound(words, specialization)?;
+        bind_resources(std::slice::from_mut(&mut module))?;
+        Ok(module)
+    }
+
+    /// Leaves the resources without parameters.
+    pub(super) fn parse_unbound(
+        words: Arc<[u32]>,
+        specialization: &Specialization,
+    ) -> Result<Self> {
         let header = Header::read(&words)?;
         let mut module = Self {
             words: words.clone(),
@@ -125,7 +154,6 @@ impl Spirv {
         module.modes.sort_unstable();
         module.argument_types.sort_unstable();
         module.data.pointers.sort_unstable_by_key(|pointer| (pointer.section, pointer.offset));
-        module.bind_resources()?;
         Ok(module)
     }
 

@@ -391,6 +391,7 @@ impl Spirv {
                 self.type_of(pointee).map_or("void".into(), inner) + "*"
             }
             Kind::Opaque(_) if let Some(name) = self.image_type_name(ty.id) => name,
+            Kind::Opaque(Op::TypeAccelerationStructureKHR) => "accelerationStructure".into(),
             Kind::Opaque(op) => format!("{op:?}_t").replace("Type", "").to_lowercase(),
         }
     }

@@ -100,7 +100,19 @@ fn renumbered(program: &Program) -> Vec<String> {
 
 /// Matches `output`, in which each call names its callee, against the filecheck directives.
 fn check(directives: &str, output: &str) -> Result<(), Failure> {
-    let mut output = output.to_owned();
+    let output: String = output.split_inclusive("\n}\n").map(name_callees).collect();
+    let checker = filecheck::CheckerBuilder::new().text(directives)?.finish();
+    if checker.is_empty() {
+        return Err(format!("no filecheck directive, for:\n{output}").into());
+    }
+    match checker.explain(&output, filecheck::NO_VARIABLES)? {
+        (true, _) => Ok(()),
+        (false, explanation) => Err(format!("filecheck failed:\n{explanation}").into()),
+    }
+}
+
+fn name_callees(function: &str) -> String {
+    let mut output = function.to_owned();
     let declared = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [callee, "=", name, _] if name.starts_with('%') => {
             Some((format!("call {callee}("), format!("call {name}(")))
@@ -111,17 +123,7 @@ fn check(directives: &str, output: &str) -> Result<(), Failure> {
         output = output.replace(&reference, &name);
     }
     let is_declaration = |line: &&str| line.starts_with("    fn") || line.starts_with("    sig");
-    let output: String =
-        output.lines().filter(|line| !is_declaration(line)).flat_map(|line| [line, "\n"]).collect();
-
-    let checker = filecheck::CheckerBuilder::new().text(directives)?.finish();
-    if checker.is_empty() {
-        return Err(format!("no filecheck directive, for:\n{output}").into());
-    }
-    match checker.explain(&output, filecheck::NO_VARIABLES)? {
-        (true, _) => Ok(()),
-        (false, explanation) => Err(format!("filecheck failed:\n{explanation}").into()),
-    }
+    output.lines().filter(|line| !is_declaration(line)).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn compare_assembly(text: &str, zebin: &[u8], blessed: Option<&mut String>) -> Result<(), Failure> {

@@ -4,6 +4,7 @@ mod branches;
 mod exchange;
 mod images;
 mod messages;
+mod rays;
 mod thread;
 
 use crate::Error;
@@ -136,7 +137,7 @@ impl Emitter<'_> {
             }
             Place::Window(window) => at(self.file.window(window)).stride(dword_apart),
             Place::Payload(byte) => at(byte).scalar(),
-            Place::LocalId(axis) => Operand::grf(1 + axis as u8, arg.ty),
+            Place::Words(register) => Operand::grf(register, arg.ty),
         };
         Operand {
             negate: arg.negate,
@@ -227,6 +228,9 @@ impl Emitter<'_> {
                 self.code.relocations.push((self.code.insts.len(), section, half));
                 self.push(mov(Operand::ud(0)).uncompacted());
             }
+            Op::TraceRay => self.trace_ray(x),
+            Op::Spawn => self.spawn(x),
+            Op::Subslice => self.subslice(dst),
             Op::LaneCount => self.push(mov(Operand::ud(self.lanes().into()))),
             Op::LaneIndex => {
                 self.push(Inst::binary(Alu::Shr, lanes, dst, self.lane_offsets(), Operand::uw(2)))

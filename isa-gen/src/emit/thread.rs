@@ -25,8 +25,24 @@ pub(super) fn header(dword: u16) -> Operand {
 }
 
 impl Emitter<'_> {
-    /// The hardware pushes only `r0` and one register of arguments. The thread loads the rest.
     pub(super) fn start_thread(&mut self, program: &Program, payload: &ThreadPayload) {
+        if payload.is_bindless {
+            self.fetch_arguments(payload)
+        } else {
+            self.load_payload(payload)
+        }
+        self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(KEEP_SUBNORMALS));
+        if self.code.scratch_bytes > 0 || program.insts().any(|inst| inst.op == Op::LaneIndex) {
+            let offsets = self.lane_offsets();
+            self.push(Inst::mov(8, offsets, Operand::imm(0x7654_3210, Type::V)).unmasked());
+            self.push(Inst::binary(Alu::Add, 8, offsets.at(8), offsets, Operand::uw(8)).unmasked());
+            self.push(Inst::binary(Alu::Shl, 16, offsets, offsets, Operand::uw(2)).unmasked());
+        }
+        self.name_scratch_surface();
+    }
+
+    /// The hardware pushes only `r0` and one register of arguments. The thread loads the rest.
+    fn load_payload(&mut self, payload: &ThreadPayload) {
         let loaded = payload.data_registers().saturating_sub(1);
         let offset = Operand::grf(LAST_REGISTER, Type::UD).at(OFFSET_DWORD);
         if payload.has_local_ids {
@@ -51,14 +67,6 @@ impl Emitter<'_> {
             self.point_at_payload();
             self.read_payload(payload.data_start() + 1, loaded);
         }
-        self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(KEEP_SUBNORMALS));
-        if self.code.scratch_bytes > 0 || program.insts().any(|inst| inst.op == Op::LaneIndex) {
-            let offsets = self.lane_offsets();
-            self.push(Inst::mov(8, offsets, Operand::imm(0x7654_3210, Type::V)).unmasked());
-            self.push(Inst::binary(Alu::Add, 8, offsets.at(8), offsets, Operand::uw(8)).unmasked());
-            self.push(Inst::binary(Alu::Shl, 16, offsets, offsets, Operand::uw(2)).unmasked());
-        }
-        self.name_scratch_surface();
     }
 
     fn point_at_payload(&mut self) {

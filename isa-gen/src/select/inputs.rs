@@ -5,7 +5,7 @@ use crate::Error;
 use crate::mir::{Arg, Half, Op, Place};
 use cranelift_codegen::ir::{Value, ValueDef};
 use genlift_asm::{Alu, Type};
-use genlift_dialect::{Builtin, Input};
+use genlift_dialect::{Builtin, Input, RayInput};
 
 impl Selector<'_> {
     pub(super) fn read_inputs(&mut self) -> Result<(), Error> {
@@ -23,13 +23,19 @@ impl Selector<'_> {
                         false,
                         mov,
                         Type::UD,
-                        &[Arg::new(Place::LocalId(axis)).typed(Type::UW)],
+                        &[Arg::new(Place::Words(1 + axis as u8)).typed(Type::UW)],
                     ),
                     (Input::Builtin(Builtin::SubgroupLane), _) => {
                         self.emit_as(false, Op::LaneIndex, Type::UD, &[])
                     }
                     (Input::Builtin(Builtin::SubgroupSize), _) => {
                         self.emit_as(true, Op::LaneCount, Type::UD, &[])
+                    }
+                    (Input::Ray(RayInput::StackId), _) => {
+                        self.emit_as(false, mov, Type::UD, &[super::rays::STACK_IDS])
+                    }
+                    (Input::Ray(RayInput::Subslice), _) => {
+                        self.emit_as(true, Op::Subslice, Type::UD, &[])
                     }
                     (_, Some(arg)) if ty.bytes() == 4 => arg,
                     (_, Some(arg)) => self.emit_as(

@@ -99,7 +99,7 @@ impl Selector<'_> {
     }
 
     /// The first payload: an address for each lane.
-    fn addresses(&mut self, space: Space, address: &[Value]) -> Option<Arg> {
+    pub(super) fn addresses(&mut self, space: Space, address: &[Value]) -> Option<Arg> {
         match (address, space.address_type()) {
             ([_, _], types::I64) => {
                 let window = self.window(Ring::Address, 2)(0);

@@ -10,6 +10,7 @@ mod images;
 mod inputs;
 mod integer;
 mod memory;
+mod rays;
 mod subgroup;
 
 pub(crate) use images::SAMPLERS_IN_DESCRIPTOR;
@@ -153,6 +154,7 @@ impl Selector<'_> {
             (Some(Intrinsic::Subgroup(op)), _) => self.subgroup(op, args)?,
             (Some(Intrinsic::Message(message)), _) => return self.sample(message, args, results),
             (Some(Intrinsic::Texel(op, image)), _) => return self.texel(op, image, args, results),
+            (Some(Intrinsic::Ray(op)), _) => return self.hand_on_ray(op, args),
             (Some(intrinsic), _) => return self.memory(intrinsic, args, results),
             _ if data.opcode().is_terminator() => return self.exit(data),
             _ => self.operation(data, args, *results.first()?)?,

@@ -1,7 +1,7 @@
 //! What a kernel takes from its caller and from the hardware.
 
 use crate::named_enum;
-use crate::{Image, ImageQuery, Section};
+use crate::{Image, ImageQuery, RayInput, Section, Stage};
 use cranelift_codegen::ir::{Type, types};
 
 /// The position of a parameter among a kernel's arguments.
@@ -31,6 +31,12 @@ pub struct Interface {
     pub local_bytes: u32,
     /// Whether a multiply and an add may be fused.
     pub contract: bool,
+    /// What starts it.
+    pub stage: Stage,
+    /// For a ray-tracing shader, a hash of its source.
+    pub source_hash: Option<u64>,
+    /// For a bindless thread, the most bytes of software stack that its shader's frame takes.
+    pub frame_bytes: u32,
 }
 
 impl Interface {
@@ -141,6 +147,8 @@ pub enum Input {
     Vme(VmeQuery),
     /// An `i32` fact about an image or a sampler.
     Image(ParamIndex, ImageQuery),
+    /// Part of a bindless thread's payload.
+    Ray(RayInput),
 }
 
 impl Input {
@@ -150,6 +158,7 @@ impl Input {
             Self::Argument { .. } => None,
             Self::Builtin(_) | Self::Vme(_) | Self::Image(..) => Some(types::I32),
             Self::Data(_) | Self::PrintfBuffer => Some(types::I64),
+            Self::Ray(input) => Some(input.ty()),
         }
     }
 }

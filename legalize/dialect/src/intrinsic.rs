@@ -2,8 +2,8 @@
 
 use crate::named_enum;
 use crate::{
-    Access, AtomicOp, Binding, Fence, ParamIndex, RoutineName, Sample, SamplerMessage, Space,
-    TexelOp, VmeQuery,
+    Access, AtomicOp, Binding, Fence, ParamIndex, RayOp, RoutineName, Sample, SamplerMessage,
+    Space, TexelOp, VmeQuery,
 };
 use cranelift_codegen::ir::Type;
 
@@ -46,6 +46,8 @@ pub enum Intrinsic {
     Message(SamplerMessage),
     /// An access to a texel of an image that the kernel may write.
     Texel(TexelOp, ParamIndex),
+    /// Something that only a ray-tracing stage does.
+    Ray(RayOp),
 }
 
 /// What an optimiser must respect about an intrinsic.
@@ -54,7 +56,8 @@ pub enum Intrinsic {
 pub enum Effect {
     /// The results depend only on the arguments.
     Pure,
-    /// The results also depend on which lanes are active: it may be removed but not moved.
+    /// The results also depend on where it runs, as on which lanes are active: it may be removed
+    /// but not moved.
     Convergent,
     /// It reads the space.
     Reads(Space),
@@ -72,7 +75,11 @@ impl Intrinsic {
             Self::Load(access) => Effect::Reads(access.space),
             Self::Store(access) => Effect::Writes(access.space),
             Self::Atomic(..) | Self::Barrier | Self::Fence(_) | Self::Texel(..) => Effect::Ordered,
-            Self::Subgroup(_) => Effect::Convergent,
+            Self::Subgroup(_) | Self::Ray(RayOp::Value(_)) => Effect::Convergent,
+            Self::Ray(
+                RayOp::Input(_) | RayOp::Pointer(_) | RayOp::Signpost | RayOp::PayloadPointer,
+            ) => Effect::Pure,
+            Self::Ray(_) => Effect::Ordered,
             Self::BufferSize(_)
             | Self::ToGeneric(_)
             | Self::FromGeneric(_)

@@ -18,6 +18,7 @@ mod library;
 mod memory;
 mod named;
 mod program;
+mod ray;
 mod spelling;
 mod target;
 mod text;
@@ -41,4 +42,5 @@ pub use memory::{
     generic_tag,
 };
 pub use program::{Data, DataPointer, Program, Section};
+pub use ray::{RayInput, RayOp, RayValue, StackPointer, Stage};
 pub use target::{Capabilities, Target};

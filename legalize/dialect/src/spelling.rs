@@ -3,8 +3,8 @@
 
 use crate::{
     Access, AtomicOp, Axis, Binding, Builtin, Error, Extension, Fence, GroupOp, ImageQuery, Input,
-    Intrinsic, MathOp, ParamIndex, RoutineName, Scope, Section, Space, StackSpace, SubgroupOp,
-    VmeQuery,
+    Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope, Section, Space, StackSpace,
+    SubgroupOp, VmeQuery,
 };
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -124,6 +124,7 @@ impl Display for Intrinsic {
             Self::GenericIs(space) => write!(f, "generic_is_{space}"),
             Self::Math(op) => write!(f, "math_{op}"),
             Self::Subgroup(op) => write!(f, "subgroup_{op}"),
+            Self::Ray(op) => write!(f, "ray_{}", op.name()),
             Self::Routine(name) => write!(f, "lib_{name}"),
             Self::Extension(Extension::Query(query)) => write!(f, "__builtin_IB_{query}"),
             Self::Extension(Extension::Wrap) => f.write_str("__builtin_IB_vme_helper_get_as"),
@@ -135,6 +136,9 @@ impl Display for Intrinsic {
 fn intrinsic(text: &str) -> Option<Intrinsic> {
     if let Some(name) = text.strip_prefix("lib_") {
         return RoutineName::new(name).map(Intrinsic::Routine);
+    }
+    if let Some(name) = text.strip_prefix("ray_") {
+        return RayOp::from_name(name).map(Intrinsic::Ray);
     }
     Some(match text.split('_').collect::<Vec<_>>().as_slice() {
         ["load", rest @ ..] => Intrinsic::Load(access(rest)?),
@@ -212,6 +216,7 @@ impl Display for Input {
             Self::Data(section) => section.fmt(f),
             Self::PrintfBuffer => f.write_str("printf_buffer"),
             Self::Vme(query) => query.fmt(f),
+            Self::Ray(input) => input.fmt(f),
             Self::Image(param, query) => write!(f, "arg{}.{query}", param.0),
         }
     }
@@ -234,6 +239,7 @@ impl Input {
         (builtin(text).map(Self::Builtin))
             .or_else(|| Section::from_name(text).map(Self::Data))
             .or_else(|| VmeQuery::from_name(text).map(Self::Vme))
+            .or_else(|| RayInput::from_name(text).map(Self::Ray))
             .or_else(|| (text == "printf_buffer").then_some(Self::PrintfBuffer))
     }
 }
@@ -261,6 +267,11 @@ mod tests {
             "subgroup_reduce_fadd_4",
             "subgroup_exclusive_umin",
             "lib_divrem_u32",
+            "ray_trace",
+            "ray_trace_ray",
+            "ray_stack_id",
+            "ray_hot_zone_pointer",
+            "ray_t_max",
             "sample_grad_clamped_compare_image0_sampler1_offset1xm8x0",
             "sample_gather_image2_edge_linear_unnormalized_channel3",
             "message_ld_lz_image0",

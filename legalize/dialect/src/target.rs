@@ -30,6 +30,8 @@ pub struct Capabilities {
     pub short_gradients: bool,
     /// One message compares, takes gradients and clamps the level.
     pub clamped_compare_gradients: bool,
+    /// Bindless threads and a traversal unit.
+    pub ray_tracing: bool,
     /// The most local memory that a work-group can have, in bytes.
     pub max_local_bytes: u32,
     /// The most work-items in a group.
@@ -50,6 +52,7 @@ impl Target {
                 global_atomic_fadd: true,
                 short_gradients: true,
                 clamped_compare_gradients: false,
+                ray_tracing: true,
                 max_local_bytes: 64 << 10,
                 max_group_size: 1024,
                 max_group_threads: 64,

@@ -2,7 +2,7 @@
 
 use crate::{
     Binding, Error, Extension, ImageQuery, Input, Interface, Intrinsic, Kernel, MAX_COMPONENTS,
-    MathOp, ParamKind, Program, Space, SubgroupOp,
+    MathOp, ParamKind, Program, Space, Stage, SubgroupOp,
 };
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, Inst, Type};
@@ -82,6 +82,9 @@ impl Kernel {
                 Err(format!("wrong image, sampler or signature for `{intrinsic}`"))
             };
         }
+        if matches!(intrinsic, Intrinsic::Ray(op) if !op.exists_in(self.interface.stage)) {
+            return Err(format!("the {} stage has no `{intrinsic}`", self.interface.stage));
+        }
         let binding = intrinsic.binding();
         if intrinsic.space().is_some_and(|space| space.address_type() == I64)
             && params.starts_with(&[I32, I32])
@@ -122,7 +125,8 @@ fn input_fits(interface: &Interface, input: Input, ty: Type) -> bool {
             };
     }
     let Input::Argument { param, offset } = input else {
-        return input.fixed_type() == Some(ty);
+        let is_supplied = !matches!(input, Input::Ray(_)) || interface.stage != Stage::Compute;
+        return is_supplied && input.fixed_type() == Some(ty);
     };
     match interface.param(param).map(|param| param.kind) {
         Some(ParamKind::Value { size }) => {
@@ -203,6 +207,7 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         | (Intrinsic::Extension(Extension::Unwrap), &[handle], values) => {
             handle.is_int() && integers(values)
         }
+        (Intrinsic::Ray(op), params, results) => op.fits(params, results),
         // Only the library knows, so inlining checks these.
         (Intrinsic::Routine(_), _, _) => true,
         _ => false,

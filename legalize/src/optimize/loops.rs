@@ -8,7 +8,7 @@ use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, InstBuilder, Opcode};
 use cranelift_codegen::loop_analysis::{Loop, LoopAnalysis};
 
-pub(super) struct Flow {
+pub(crate) struct Flow {
     pub cfg: ControlFlowGraph,
     pub domtree: DominatorTree,
     pub loops: LoopAnalysis,

@@ -7,7 +7,7 @@ use crate::editor::{Values, definition};
 use cranelift_codegen::ir::{Block, DataFlowGraph, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use genlift_dialect::{Body, Effect, Space, constant_bits};
+use genlift_dialect::{Body, Effect, Intrinsic, Space, constant_bits};
 use std::ops::Range;
 
 /// How many unrelated stores an access looks past. It keeps long runs of stores linear.
@@ -129,6 +129,8 @@ impl MemoryState {
         let own = || self.classes.aliases(self.classes.of(inst));
         let written = match (effect(body, inst), body.intrinsic(inst)) {
             (Effect::Writes(_), _) => own(),
+            // The callee can write any payload.
+            (_, Some(Intrinsic::Ray(op))) if op.is_call() => ClassSet::MAX,
             (Effect::Ordered, Some(call)) if call.space().is_some() => own() | self.classes.shared,
             (Effect::Ordered, Some(_)) => self.classes.shared,
             (Effect::Ordered, None) if !body.func.dfg.insts[inst].opcode().is_terminator() => {

@@ -93,6 +93,9 @@ impl Lowerer<'_, '_> {
 
     /// Gives a built-in variable its value.
     pub(super) fn set_built_in(&mut self, pointer: Pointer, built_in: BuiltIn) -> Result<()> {
+        if let Some(value) = super::rays::ray_value(built_in) {
+            return self.set_ray_value(pointer, value);
+        }
         let (e, ty) = (self.e, self.ty(pointer.pointee));
         let element = ty.element()?;
         let one = |value| Values::from_slice(&[value]);

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{AbiParam, Block, InstBuilder, Type, Value};
-use genlift_dialect::{Access, Input, Intrinsic, Param, ParamIndex, ParamKind, Space};
-use spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op, StorageClass};
+use genlift_dialect::{
+    Access, Input, Intrinsic, Param, ParamIndex, ParamKind, RayValue, Space, Stage,
+};
+use spirv::{BuiltIn, ExecutionMode, Op, StorageClass};
 
 use super::Lowerer;
 use super::emit::Values;
@@ -22,19 +24,20 @@ use crate::limits;
 /// Something that a module-scope variable needs before its first use.
 pub(super) enum Setup {
     BuiltIn(Pointer, BuiltIn),
+    HitAttributes(Pointer),
     PushConstants(Pointer),
     Initialize(Pointer, ConstRef),
     ZeroLocal(Range<u32>),
 }
 
 impl Lowerer<'_, '_> {
-    pub(super) fn lower_kernel(&mut self, entry: &EntryPoint, function: FunctionRef) -> Result<()> {
-        if !matches!(entry.model, ExecutionModel::Kernel | ExecutionModel::GLCompute) {
-            return Err(Problem::unsupported(format_args!(
-                "the {:?} stage of entry point `{}`",
-                entry.model, entry.name
-            )));
-        }
+    pub(super) fn lower_kernel(
+        &mut self,
+        entry: &EntryPoint,
+        stage: Stage,
+        function: FunctionRef,
+    ) -> Result<()> {
+        self.interface.stage = stage;
         self.execution_modes(entry)?;
         self.interface.params.clone_from(&self.module.resources);
         let body = self.start_body();
@@ -184,7 +187,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// A scalar within an argument. In a packed structure it may have to be read by the byte.
-    fn argument(&mut self, param: ParamIndex, offset: u32, ty: Type) -> Value {
+    pub(super) fn argument(&mut self, param: ParamIndex, offset: u32, ty: Type) -> Value {
         if offset.is_multiple_of(ty.bytes().min(4)) {
             return self.input(Input::Argument { param, offset }, ty);
         }
@@ -220,6 +223,9 @@ impl Lowerer<'_, '_> {
         while let Some(setup) = self.setup.pop() {
             match setup {
                 Setup::BuiltIn(pointer, built_in) => self.set_built_in(pointer, built_in)?,
+                Setup::HitAttributes(pointer) => {
+                    self.set_ray_value(pointer, RayValue::Barycentrics)?
+                }
                 Setup::PushConstants(pointer) => {
                     self.copy_argument(
                         pointer,

@@ -95,6 +95,9 @@ impl Lowerer<'_, '_> {
         let Kind::Opaque(op) = self.ty(pointer.pointee).kind else {
             fail!("an array of images is used as a whole")
         };
+        if op == Op::TypeAccelerationStructureKHR {
+            return Ok(self.acceleration_structure(pointer, first, count));
+        }
         let (e, stride) = (self.e, 1 + u16::from(op == Op::TypeSampledImage));
         let mut pick = Pick { first, among: Some((e.i32(pointer.offset as u32), count, stride)) };
         match (pointer.dynamic, &mut pick.among) {

@@ -25,6 +25,7 @@ mod opencl;
 mod opencl_memory;
 mod pointers;
 mod printf;
+mod rays;
 mod subgroups;
 mod values;
 mod variables;
@@ -32,9 +33,10 @@ mod variables;
 use cranelift_codegen::ir::{StackSlot, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use genlift_dialect::{Body, Interface, Kernel};
-use rustc_hash::{FxHashMap, FxHashSet};
+use genlift_dialect::{Body, Interface, Kernel, Stage};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use spirv::Op;
+use std::hash::BuildHasher;
 
 use super::cfg::Inlined;
 use super::module::{Def, EntryPoint, FunctionRef, InstructionSet, Spirv};
@@ -119,10 +121,14 @@ impl<'m> Session<'m> {
 
     pub fn kernel(&mut self, entry: &EntryPoint) -> Result<Kernel> {
         let declaration = Inst::read(&self.module.words, entry.position)?;
-        let lowered = self.module.function_of(entry.function).and_then(|function| {
-            self.lower(function, |lowerer| lowerer.lower_kernel(entry, function))
+        let lowered = entry.stage().and_then(|stage| {
+            let function = self.module.function_of(entry.function)?;
+            self.lower(function, |lowerer| lowerer.lower_kernel(entry, stage, function))
         });
-        let (body, interface) = lowered.map_err(|problem| problem.at(declaration))?;
+        let (body, mut interface) = lowered.map_err(|problem| problem.at(declaration))?;
+        if interface.stage != Stage::Compute {
+            interface.source_hash = Some(FxBuildHasher.hash_one(&self.module.words));
+        }
         Ok(Kernel::new(&entry.name, interface, body))
     }
 
@@ -210,6 +216,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.wait_for_group();
                 Ok(())
             }
+            Op::TraceRayKHR | Op::ExecuteCallableKHR => self.shader_call(inst.op, operands),
             Op::ImageWrite => self.write_image(operands),
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
             op => {
@@ -269,6 +276,7 @@ impl<'a> Lowerer<'a, '_> {
             | AtomicFAddEXT
             | AtomicFMinEXT
             | AtomicFMaxEXT => self.atomic(operation),
+            ConvertUToAccelerationStructureKHR => self.structure_from_address(operation),
             GroupAsyncCopy => self.async_copy(operation),
             GroupAll | GroupAny | GroupBroadcast | GroupIAdd | GroupFAdd | GroupFMin
             | GroupUMin | GroupSMin | GroupFMax | GroupUMax | GroupSMax => {

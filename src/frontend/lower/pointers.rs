@@ -2,7 +2,10 @@
 
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, StackSlot, Type, Value};
-use genlift_dialect::{Binding, Input, Intrinsic, NULL_OFFSET, ParamIndex, Section, Space};
+use genlift_dialect::{
+    Binding, Input, Intrinsic, NULL_OFFSET, ParamIndex, RayInput, RayOp, RayValue, Section, Space,
+    StackSpace,
+};
 use spirv::{MemorySemantics, Op, StorageClass};
 
 use super::emit::Values;
@@ -37,6 +40,9 @@ pub(super) enum Base {
     Variable(VariableRef),
     Stack(StackSlot),
     Data(Section),
+    IncomingPayload,
+    /// The data of the shader record that started the stage.
+    ShaderRecord,
     /// Address 0 of a space.
     Memory(Space),
     /// An array of buffers, before one is picked.
@@ -108,7 +114,8 @@ impl Pointer {
             | Base::Descriptors { .. }
             | Base::Texel { .. } => Space::Private,
             Base::Data(Section::Global) => Space::Global,
-            Base::Data(_) => Space::Constant,
+            Base::Data(_) | Base::ShaderRecord => Space::Constant,
+            Base::IncomingPayload => Space::Stack(StackSpace::Software),
             Base::Memory(space) | Base::Element(space, _) => space,
         }
     }
@@ -173,6 +180,12 @@ impl Lowerer<'_, '_> {
             }
             Base::Stack(slot) => (Some(e.builder().ins().stack_addr(I32, slot, 0)), None),
             Base::Data(section) => (Some(self.input(Input::Data(section), I64)), None),
+            Base::IncomingPayload => (
+                Some(e.call_one(Intrinsic::Ray(RayOp::Value(RayValue::IncomingPayload)), &[], I64)),
+                None,
+            ),
+            // A continuation has a record of its own, so this is read before any call.
+            Base::ShaderRecord => (Some(self.input(Input::Ray(RayInput::LocalPointer), I64)), None),
             Base::Memory(_) => (None, None),
             Base::Element(_, element) => (None, Some(element)),
             Base::Buffers { .. } => fail!("an array of buffers is used as a whole"),

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{StackSlotData, StackSlotKind, Type, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use genlift_dialect::{Binding, ParamKind, Space};
+use genlift_dialect::{Binding, ParamKind, RayValue, Space};
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
 
@@ -279,10 +279,19 @@ impl Lowerer<'_, '_> {
                 self.setup.extend(initializer.map(|_| Setup::ZeroLocal(start..start + size)));
                 Pointer::new(Base::Memory(Space::Local), target, align).offset(start.into())
             }
-            Home::Private | Home::BuiltIn(_) | Home::PushConstants => {
+            Home::IncomingPayload => {
+                self.require(RayValue::IncomingPayload, target.0)?;
+                Pointer::new(Base::IncomingPayload, target, BUFFER_ALIGN)
+            }
+            Home::ShaderRecord => {
+                self.require(RayValue::LaunchId, target.0)?;
+                Pointer::new(Base::ShaderRecord, target, BUFFER_ALIGN)
+            }
+            Home::Private | Home::BuiltIn(_) | Home::PushConstants | Home::HitAttributes => {
                 let pointer = self.private_variable(id, target, false)?;
                 self.setup.extend(match home {
                     Home::BuiltIn(built_in) => Some(Setup::BuiltIn(pointer, built_in)),
+                    Home::HitAttributes => Some(Setup::HitAttributes(pointer)),
                     Home::PushConstants => Some(Setup::PushConstants(pointer)),
                     _ => initializer.map(|constant| Setup::Initialize(pointer, constant)),
                 });

@@ -132,7 +132,16 @@ fn interface(words: &[&str]) -> Result<Interface, String> {
         let sizes = sizes.split(',').map(number).collect::<Result<Vec<u32>, _>>()?;
         <[u32; 3]>::try_from(sizes).map_err(|_| "`local_size` takes X,Y,Z".to_owned())
     });
+    let stage = settings
+        .take("stage")
+        .map(|name| crate::Stage::from_name(name).ok_or(format!("unknown stage `{name}`")));
+    let source_hash = settings.take("source_hash").map(|digits| {
+        u64::from_str_radix(digits, 16).map_err(|_| format!("`{digits}` is not a hash"))
+    });
     let interface = Interface {
+        stage: stage.transpose()?.unwrap_or_default(),
+        source_hash: source_hash.transpose()?,
+        frame_bytes: settings.number("frame_bytes")?.unwrap_or(0),
         local_size: local_size.transpose()?,
         subgroup_size: settings.number("subgroup_size")?,
         local_bytes: settings.number("local_bytes")?.unwrap_or(0),

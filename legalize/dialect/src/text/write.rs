@@ -1,5 +1,5 @@
 use super::{FORMAT_VERSION, MARKER};
-use crate::{Image, Kernel, Param, ParamKind, Program, Resource, Section};
+use crate::{Image, Kernel, Param, ParamKind, Program, Resource, Section, Stage};
 use cranelift_codegen::ir::UserFuncName;
 use std::fmt::{self, Display, Formatter};
 
@@ -43,6 +43,15 @@ impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let interface = &self.interface;
         write!(f, "{MARKER} kernel {}", Word(&self.name))?;
+        if interface.stage != Stage::Compute {
+            write!(f, " stage={}", interface.stage)?;
+        }
+        if let Some(hash) = interface.source_hash {
+            write!(f, " source_hash={hash:016x}")?;
+        }
+        if interface.frame_bytes > 0 {
+            write!(f, " frame_bytes={}", interface.frame_bytes)?;
+        }
         if let Some([x, y, z]) = interface.local_size {
             write!(f, " local_size={x},{y},{z}")?;
         }
