@@ -28,6 +28,12 @@ pub enum Error {
         /// What is wrong.
         message: String,
     },
+    /// A zebin that is damaged.
+    #[error(transparent)]
+    Zebin(#[from] genlift_zebin::Error),
+    /// A zebin for a GPU that genlift does not know, with Intel's number for its family.
+    #[error("the zebin is for Intel product family {0}, not for dg2 or tgl")]
+    UnknownProduct(u32),
     /// Kernels and data that one zebin cannot hold.
     #[error("{0}")]
     Link(String),

@@ -1,6 +1,17 @@
 //! A JIT shader compiler for Intel GPUs: SPIR-V or WGSL in, a zebin out.
 //!
-//! Read a shader into a [`Module`], then compile it.
+//! Read a shader into a [`Module`]. Then either give it to a device of the `runtime` module, which
+//! compiles and runs it, or have a [`Compiler`] make a zebin for a runtime of your own, and look at
+//! that with [`KernelInfo`].
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | none | The compiler, from SPIR-V or from CLIF that is built in memory |
+//! | `wgsl`, `clif` | WGSL input through naga, and CLIF text input |
+//! | `runtime` | The `runtime` module, with the emulator for its device |
+//! | `opencl` | Intel GPUs as devices. The driver is loaded at run time |
+//! | `rays` | Running ray-tracing pipelines on the emulator |
+//! | `cli`, the default | All of them, and the `genlift` command |
 
 mod error;
 mod frontend;
@@ -9,9 +20,12 @@ mod limits;
 mod module;
 mod options;
 mod pipeline;
+mod reflection;
+#[cfg(feature = "runtime")]
+pub mod runtime;
 mod specialization;
 
-#[cfg(all(doctest, feature = "wgsl"))]
+#[cfg(all(doctest, feature = "wgsl", feature = "runtime"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
 
@@ -19,7 +33,9 @@ pub use error::Error;
 pub use genlift_dialect as dialect;
 pub use genlift_dialect::Target;
 pub use genlift_legalize::{AliasHook, Location, Pass};
+pub use genlift_zebin::ImageType;
 pub use module::Module;
 pub use options::Options;
 pub use pipeline::Compiler;
+pub use reflection::{KernelInfo, Parameter, ParameterKind};
 pub use specialization::{Constant, Specialization};

@@ -1,7 +1,6 @@
 //! The `genlift` command.
 
 mod cli;
-mod runtime;
 
 use std::process::ExitCode;
 

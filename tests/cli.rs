@@ -35,8 +35,13 @@ impl Folder {
 
     fn run(&self, arguments: &str) -> (Option<i32>, String, String) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_genlift"));
-        let output =
-            command.args(arguments.split_whitespace()).current_dir(&self.0).output().unwrap();
+        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        if arguments.starts_with("run") && !arguments.contains("--device") {
+            command.args(["--device", "emulator"]);
+        }
+        // Neither outside compilers nor GPUs are to be found.
+        command.env("PATH", self.0.path()).env("OCL_ICD_VENDORS", self.0.path());
+        let output = command.output().unwrap();
         let [out, errors] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         (output.status.code(), out, errors)
@@ -243,7 +248,7 @@ fn a_bad_grid_is_explained() {
         &run("--global 5"),
         "--global 5 is not a whole number of groups of 4; try --global 8",
     );
-    folder.fails(1, &run("--global 4 --local 2"), "declares groups of 4, not 2");
+    folder.fails(1, &run("--global 4 --local 2"), "declares groups of [4], not [2]");
     folder.fails(1, &run("--global 0"), "zero");
     folder.fails(1, &run("--global 65536,65536,2"), "limit of 4294967296 work-items");
 }
@@ -288,11 +293,10 @@ fn a_failure_writes_nothing_and_keeps_old_output() {
 fn a_zebin_keeps_its_target() {
     let folder = Folder::new();
     folder.succeeds("compile saxpy.wgsl -o a.zebin");
-    folder.fails(
-        1,
-        &format!("run a.zebin --target tgl {SAXPY_ARGS}"),
-        "--target is tgl, but the zebin is for dg2",
-    );
+    for other in &genlift::Target::ALL[1..] {
+        let message = format!("--target is {other}, but the zebin is for dg2");
+        folder.fails(1, &format!("run a.zebin --target {other} {SAXPY_ARGS}"), &message);
+    }
     folder.write("cut.zebin", &folder.read("a.zebin")[..200]);
     folder.fails(1, "disasm cut.zebin", "cut.zebin: not a valid zebin");
 }
@@ -339,4 +343,104 @@ fn atomics_update_texels() {
     folder.write("a.wgsl", shader(counts, body));
     folder.succeeds("run a.wgsl --global 6 --arg buffer:u32[1] --arg image:r32ui:2x1 --save 1=out");
     assert_eq!(folder.read("out"), [6u32, 9].map(u32::to_le_bytes).concat());
+}
+
+#[test]
+fn with_no_gpu_auto_says_that_it_falls_back() {
+    let folder = Folder::new();
+    let (code, out, note) = folder.run(&format!("run saxpy.wgsl {SAXPY_ARGS} --device auto"));
+    assert_eq!((code, out.as_str()), (Some(0), SAXPY_OUTPUT));
+    assert_eq!(note, "note: running on the emulator: OpenCL reports no Intel GPU\n");
+    folder.fails(1, &format!("run saxpy.wgsl {SAXPY_ARGS} --device gpu"), "no Intel GPU");
+    folder.fails(1, &format!("run saxpy.wgsl {SAXPY_ARGS} --device gpu --stats s"), "--stats");
+    folder.fails(1, "selftest", "--device emulator");
+    let (code, devices, _) = folder.run("devices");
+    assert!(code == Some(0) && devices.starts_with("emulator  dg2\n"), "{devices}");
+}
+
+#[test]
+fn the_self_test_passes_on_the_emulator() {
+    for target in genlift::Target::ALL {
+        let (code, report, _) =
+            Folder::new().run(&format!("selftest --device emulator --target {target}"));
+        assert!(code == Some(0) && report.contains("ok      sample_gradient"), "{report}");
+    }
+}
+
+#[test]
+fn info_describes_sources_and_zebins() {
+    let folder = Folder::new();
+    let info = folder.succeeds("info saxpy.wgsl --simd 8");
+    for part in ["float[] y", "at set 0, binding 1", "dg2, SIMD8", "4,1,1", " of 128", "0 bytes"] {
+        assert!(info.contains(part), "{info}");
+    }
+    folder.succeeds("compile saxpy.wgsl --simd 8 -o a.zebin");
+    let unbound = info.replace(" at set 0, binding 0", "").replace(" at set 0, binding 1", "");
+    assert_eq!(folder.succeeds("info a.zebin"), unbound);
+    folder.fails(1, "info a.zebin --entry x", "no entry point `x`");
+}
+
+#[test]
+fn a_dump_after_a_pass_compiles_again() {
+    let folder = Folder::new();
+    let (code, _, dump) = folder.run("compile saxpy.wgsl --dump-after split -o a.zebin");
+    assert!(code == Some(0) && dump.starts_with("; after split\n"), "{dump}");
+    folder.write("a.clif", dump);
+    assert_eq!(folder.succeeds(&format!("run a.clif {SAXPY_ARGS}")), SAXPY_OUTPUT);
+    folder.fails(2, "compile saxpy.wgsl --dump-after inlining -o a.zebin", "inline");
+}
+
+#[test]
+fn a_missing_translator_is_answered_with_its_command() {
+    let folder = Folder::new();
+    folder.write("k.cl", "kernel void k() {}");
+    folder.write("s.rgen.glsl", "");
+    folder.fails(1, "compile k.cl -o out", "k.cl -o out.bc && llvm-spirv out.bc");
+    folder.fails(1, "info s.rgen.glsl", "-S rgen -o out.spv s.rgen.glsl");
+}
+
+#[test]
+fn a_column_of_faces_is_a_cube_with_levels_of_its_own() {
+    let folder = Folder::new();
+    let column = image::GrayImage::from_fn(2, 12, |x, y| [(y / 2 * 40 + x * 20) as u8].into());
+    column.save(folder.path("sky.png")).unwrap();
+    let sky = "@group(0) @binding(1) var sky: texture_cube<f32>;
+        @group(0) @binding(2) var s: sampler;";
+    let down = "out[0] = u32(round(255 * textureSampleLevel(sky, s, vec3(0, -1, 0), 1).x));";
+    folder.write("a.wgsl", shader(sky, down));
+    let run =
+        |image| format!("run a.wgsl --global 1 --arg buffer:u32[1] --arg {image} --arg sampler:");
+    assert_eq!(folder.succeeds(&run("image:mipmapped:sky.png")), "arg 0: 130\n");
+
+    folder.succeeds(&(run("image:mipmapped:sky.png") + " --save 1=a.png --save 1=chain.npy"));
+    assert_eq!(image::open(folder.path("a.png")).unwrap().into_luma8(), column);
+    assert_eq!(folder.succeeds(&run("image:rgba8:2x2x6/2:chain.npy")), "arg 0: 130\n");
+    for (image, message) in [
+        ("image:rgba8:2x2", "argument 1: its size must be WxWxN"),
+        ("image:rgba8:2x2x6/3", "argument 1: cannot create the image"),
+        ("image:rgba8ui:2x2x6", "argument 1: its format does not suit"),
+        ("image:rgba32f:2x2x6:sky.png", "argument 1: the file holds u8"),
+        ("image:rgba8:2x2x6:chain.npy", "argument 1: its texels take 96 bytes"),
+        ("image:rgba8:1x1x6:sky.png", "argument 1: the file's shape is [12, 2, 4]"),
+    ] {
+        folder.fails(1, &run(image), message);
+    }
+}
+
+#[test]
+fn a_comparing_sampler_reads_layers_of_depths() {
+    let folder = Folder::new();
+    let shadows = "@group(0) @binding(1) var depths: texture_depth_2d_array;
+        @group(0) @binding(2) var s: sampler_comparison;";
+    let body = "out[id.x] = u32(textureSampleCompareLevel(depths, s, vec2(0.5), id.x, 0.5));";
+    folder.write("a.wgsl", shader(shadows, body));
+    let depths = [0.25f32, 0.75].map(f32::to_le_bytes).concat();
+    folder.write(
+        "d.npy",
+        npy("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 1, 1), }", &depths),
+    );
+    let run =
+        "run a.wgsl --global 2 --arg buffer:u32[2] --arg image:r32f:1x1x2:d.npy --arg sampler";
+    assert_eq!(folder.succeeds(&format!("{run}:less")), "arg 0: 0 1\n");
+    assert_eq!(folder.succeeds(&format!("{run}:greater")), "arg 0: 1 0\n");
 }

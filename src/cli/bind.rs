@@ -1,59 +1,101 @@
 //! From an `--arg` to the argument of one parameter.
 
-use anyhow::{Result, bail, ensure};
+use std::path::Path;
 
-use super::array::{self, Layout};
+use anyhow::{Result, bail, ensure};
+use genlift::runtime::{Arg, Buffer, Device};
+use genlift::{Parameter, ParameterKind};
+
+use super::array::{self, FileType, Layout};
+use super::files;
+use super::images::BoundImage;
 use super::scalar::{Kind, Scalar};
 use super::spec::{Numbers, Spec};
-use super::{files, images};
-use crate::runtime::{Argument, ParamKind};
-
-/// An argument, and the layout of its memory if that has one.
-pub type Bound = (Argument, Option<Layout>);
 
 /// No vector or structure of the languages has more padding at its end.
 const MAX_TAIL_ALIGNMENT: usize = 128;
 
-pub fn bind(spec: &Spec, kind: ParamKind, type_name: &str) -> Result<Bound> {
-    use ParamKind::*;
-    let plain = |argument| Ok((argument, None));
-    match (spec, kind) {
-        (Spec::Value(numbers), Value { .. } | Unknown) => {
-            plain(value(numbers.clone(), kind, type_name)?)
+/// An argument, with its memory on the device.
+pub enum Bound {
+    Plain(Arg<'static>),
+    /// A buffer of raw bytes has no layout.
+    Buffer(Buffer<u8>, Option<Layout>),
+    Image(BoundImage),
+}
+
+impl Bound {
+    /// The runtime checks that the result suits the parameter.
+    pub fn new(device: &Device, spec: &Spec, parameter: &Parameter) -> Result<Self> {
+        let Parameter { kind, type_name, .. } = parameter;
+        Ok(match spec {
+            Spec::Value(numbers) => Self::Plain(value(numbers.clone(), *kind, type_name)?),
+            Spec::ValueFile(path) => {
+                let numbers = Numbers { bytes: files::read(path)?, scalar: None };
+                Self::Plain(value(numbers, *kind, type_name)?)
+            }
+            Spec::Buffer(Numbers { bytes, scalar }) => {
+                let layout =
+                    |scalar: Scalar| Layout { scalar, shape: vec![bytes.len() / scalar.size] };
+                Self::Buffer(device.buffer(bytes)?, scalar.map(layout))
+            }
+            Spec::ZeroBuffer(scalar, size) => {
+                let mut layout = Layout {
+                    scalar: *scalar,
+                    shape: size.iter().map(|&axis| axis as usize).collect(),
+                };
+                layout.shape[..size.len().min(2)].reverse();
+                Self::Buffer(device.zeroed_buffer(layout.byte_size()?)?, Some(layout))
+            }
+            Spec::BufferFile(path) => {
+                let (bytes, layout) = array::load(path)?;
+                Self::Buffer(device.buffer(&bytes)?, layout)
+            }
+            Spec::Null => Self::Plain(Arg::null()),
+            &Spec::Local(bytes) => Self::Plain(Arg::local(bytes)),
+            Spec::Picture { path, mipmapped } => {
+                Self::Image(BoundImage::from_picture(device, path, *mipmapped, *kind)?)
+            }
+            Spec::Image { format, size, levels, texels } => {
+                let path = texels.as_deref();
+                Self::Image(BoundImage::from_file(device, *format, size, *levels, path, *kind)?)
+            }
+            &Spec::Sampler(sampler) => Self::Plain(Arg::sampler(sampler)),
+            &Spec::Accelerator(settings) => Self::Plain(Arg::accelerator(settings)),
+        })
+    }
+
+    pub fn arg(&self) -> Arg<'_> {
+        match self {
+            Self::Plain(arg) => arg.clone(),
+            Self::Buffer(buffer, _) => buffer.arg(),
+            Self::Image(bound) => bound.image.arg(),
         }
-        (Spec::ValueFile(path), Value { .. } | Unknown) => {
-            plain(value(Numbers { bytes: files::read(path)?, scalar: None }, kind, type_name)?)
+    }
+
+    /// What its memory is in a file of this type, if it can be saved as one.
+    pub fn layout(&self, file: FileType, grid: [u32; 3]) -> Result<Layout> {
+        let layout = match self {
+            Self::Plain(_) => bail!("it is not a buffer or an image"),
+            Self::Buffer(_, Some(layout)) => layout.clone(),
+            Self::Buffer(raw, None) => Layout { scalar: Scalar::BYTE, shape: vec![raw.len()] },
+            Self::Image(image) => image.layout(file),
+        };
+        if file == FileType::Png {
+            layout.picture_size(grid)?;
         }
-        (Spec::Buffer(Numbers { bytes, scalar }), Buffer | Unknown) => Ok((
-            Argument::Buffer(bytes.clone()),
-            scalar.map(|scalar| Layout { scalar, shape: vec![bytes.len() / scalar.size] }),
-        )),
-        (Spec::ZeroBuffer(scalar, size), Buffer | Unknown) => {
-            let mut layout =
-                Layout { scalar: *scalar, shape: size.iter().map(|&axis| axis as usize).collect() };
-            layout.shape[..size.len().min(2)].reverse();
-            Ok((Argument::Buffer(vec![0; layout.byte_size()?]), Some(layout)))
-        }
-        (Spec::BufferFile(path), Buffer | Unknown) => {
-            array::load(path).map(|(bytes, layout)| (Argument::Buffer(bytes), layout))
-        }
-        (Spec::Null, Buffer | Unknown) => plain(Argument::Null),
-        (&Spec::Local(bytes), Local | Unknown) => plain(Argument::Local(bytes)),
-        (Spec::Picture { path, mipmapped }, Image(_) | Unknown) => {
-            images::picture(path, *mipmapped, (kind, type_name))
-        }
-        (Spec::Image { format, size, levels, texels }, Image(_) | Unknown) => {
-            images::from_file(*format, size, *levels, texels.as_deref(), (kind, type_name))
-        }
-        (&Spec::Sampler(sampler), Sampler | Unknown) => plain(Argument::Sampler(sampler)),
-        (&Spec::Accelerator(settings), Accelerator | Unknown) => {
-            plain(Argument::Accelerator(settings))
-        }
-        // The binary marks an accelerator as one only if the kernel asks about it.
-        (Spec::Accelerator(_), Sampler) => {
-            bail!("the kernel makes no motion-estimation query, so it must be a sampler")
-        }
-        _ => bail!("it must be {kind}"),
+        Ok(layout)
+    }
+
+    /// The contents of the file that saves its memory.
+    pub fn encode(&self, path: &Path, grid: [u32; 3]) -> Result<Vec<u8>> {
+        let file = FileType::of(path);
+        let layout = self.layout(file, grid)?;
+        let bytes = match self {
+            Self::Plain(_) => Vec::new(),
+            Self::Buffer(buffer, _) => buffer.read()?,
+            Self::Image(image) => image.read(file)?,
+        };
+        array::encode(path, &bytes, &layout, grid)
     }
 }
 
@@ -69,10 +111,10 @@ fn is_float_type(type_name: &str) -> Option<bool> {
 /// Pads a value as its type is padded.
 fn value(
     Numbers { mut bytes, scalar }: Numbers,
-    kind: ParamKind,
+    kind: ParameterKind,
     type_name: &str,
-) -> Result<Argument> {
-    let ParamKind::Value { size, exact } = kind else { return Ok(Argument::Value(bytes)) };
+) -> Result<Arg<'static>> {
+    let ParameterKind::Value { size, .. } = kind else { return Ok(Arg::bytes(&bytes)) };
     let (given, is_float) = (bytes.len(), is_float_type(type_name));
     // Unsigned integers may spell the bits of anything.
     if let (Some(scalar @ Scalar { kind: Kind::Signed | Kind::Float, .. }), Some(is_float)) =
@@ -91,10 +133,8 @@ fn value(
                 && size - given < MAX_TAIL_ALIGNMENT.min(1 << size.trailing_zeros())
         }
     };
-    ensure!(
-        given == size || lacks_only_padding || !exact && given > size,
-        "it has {given} bytes, but must be {kind}"
-    );
-    bytes.resize(size.max(given), 0);
-    Ok(Argument::Value(bytes))
+    if lacks_only_padding {
+        bytes.resize(size, 0);
+    }
+    Ok(Arg::bytes(&bytes))
 }

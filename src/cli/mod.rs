@@ -3,11 +3,19 @@
 mod array;
 mod bind;
 mod compile;
+mod devices;
 mod files;
 mod images;
+mod info;
+mod input;
+mod listing;
+mod progress;
 mod run;
 mod scalar;
+mod selftest;
+mod settings;
 mod spec;
+mod translate;
 
 use std::path::PathBuf;
 
@@ -15,9 +23,15 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use genlift_zebin::Zebin;
 
+const EXAMPLES: &str = "Examples:
+  genlift compile shader.wgsl -o shader.zebin
+  genlift info kernels.cl
+  genlift run add.spv --global 3 --arg 'buffer:f32[3]' --arg buffer:f32:1,2,3 --arg f32:10
+  genlift selftest";
+
 /// A JIT shader compiler for Intel GPUs: SPIR-V, WGSL or CLIF in, GEN machine code out.
 #[derive(Parser)]
-#[command(name = "genlift", version)]
+#[command(name = "genlift", version, after_help = EXAMPLES)]
 pub enum Command {
     /// Compile a module to a zebin, which Intel's drivers load
     #[command(after_help = compile::EXAMPLES)]
@@ -25,6 +39,14 @@ pub enum Command {
     /// Compile a kernel, or take it from a zebin, and run it
     #[command(after_help = run::EXAMPLES)]
     Run(run::Run),
+    /// Print each kernel's signature, SIMD width, registers, spills and size
+    #[command(after_help = info::EXAMPLES)]
+    Info(info::Info),
+    /// List the Intel GPUs and the emulators that kernels can run on
+    Devices,
+    /// Check genlift's code on a GPU, and print a report to paste into a bug
+    #[command(after_help = selftest::EXAMPLES)]
+    Selftest(selftest::Selftest),
     /// Print a zebin's code in the syntax of Intel's assembler
     Disasm {
         /// A zebin made by genlift or by Intel's compiler
@@ -37,10 +59,13 @@ impl Command {
         match self {
             Self::Compile(command) => command.execute(),
             Self::Run(command) => command.execute(),
+            Self::Info(command) => command.execute(),
+            Self::Devices => devices::list(),
+            Self::Selftest(command) => command.execute(),
             Self::Disasm { zebin: path } => {
                 let zebin = Zebin::parse(&files::read(&path)?)
                     .with_context(|| path.display().to_string())?;
-                files::print(compile::disassemble(&zebin)?.as_bytes())
+                files::print(listing::disassemble(&zebin)?.as_bytes())
             }
         }
     }

@@ -4,17 +4,18 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::{Args, ValueEnum};
-use genlift_emu::Stats;
-use genlift_zebin::Zebin;
+use clap::Args;
+use genlift::runtime::{Device, Error, Grid, Kernel, Stats};
+use genlift::{KernelInfo, Parameter};
 
-use super::array::{self, FileType, Layout};
-use super::bind::{Bound, bind};
-use super::compile::{Input, Settings};
+use super::array::{FileType, Layout};
+use super::bind::Bound;
+use super::devices::Choice;
 use super::files::{self, Outputs};
-use super::scalar::Scalar;
+use super::input::{Input, in_file};
+use super::progress;
+use super::settings::Settings;
 use super::spec::Spec;
-use crate::runtime::{self, Argument, ParamKind, Signature};
 
 pub const EXAMPLES: &str = "Arguments:
   f32:2.5  i32:1,2,3,4  u32:7,f32:0.5  bytes:FILE      a value
@@ -24,6 +25,7 @@ pub const EXAMPLES: &str = "Arguments:
   image:FILE.png  image:rgba32f:WxH[:FILE]             an image
   image:mipmapped:FILE.png  image:r32f:WxHxN/LEVELS    with mip levels; N is a depth, layers or faces
   sampler:linear,clamp-to-edge,normalized              a sampler
+  sampler:linear,mip-linear,less-equal                 one that blends levels, and compares
   accelerator:BLOCK,SUBPIXEL,SAD,PATH                  a motion-estimation accelerator
 
 Examples:
@@ -32,7 +34,7 @@ Examples:
 
 #[derive(Args)]
 pub struct Run {
-    /// SPIR-V, WGSL, CLIF, or a zebin made by genlift or by Intel's compiler
+    /// SPIR-V, WGSL, CLIF, OpenCL C, GLSL, or a zebin made by genlift or by Intel's compiler
     input: PathBuf,
     /// Work-items in all
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
@@ -49,24 +51,17 @@ pub struct Run {
     /// Writes an argument, counted from 0, as .png, .npy or raw bytes [default: print typed buffers]
     #[arg(long = "save", value_name = "INDEX=FILE", value_parser = parse_save)]
     saves: Vec<(usize, PathBuf)>,
-    /// Writes the emulator's counts as JSON
+    /// Writes the emulator's counts as JSON, and so makes `auto` pick the emulator
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
     /// Where to run
     #[arg(long, default_value = "auto", ignore_case = true)]
-    device: Device,
-    /// Stops a work-group that has executed this many instructions
+    device: Choice,
+    /// Has the emulator stop a work-group that has executed this many instructions
     #[arg(long, value_name = "N", default_value_t = 200_000_000)]
     budget: u64,
     #[command(flatten)]
     settings: Settings,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Device {
-    Auto,
-    Emulator,
-    Gpu,
 }
 
 #[derive(Clone, Default)]
@@ -88,96 +83,116 @@ fn parse_save(text: &str) -> Result<(usize, PathBuf)> {
 
 impl Run {
     pub fn execute(self) -> Result<()> {
-        ensure!(
-            self.device != Device::Gpu,
-            "running on a GPU is not supported: use --device emulator"
-        );
-        let zebin = self.zebin()?;
-        let kernel = runtime::find_kernel(&zebin, self.settings.entry.as_deref())?;
-        let signature = Signature::of(kernel);
-        let bound = self.bind(&signature).map_err(|error| anyhow!("{error:#}\n\n{signature}"))?;
-        let (mut arguments, layouts): (Vec<_>, Vec<_>) = bound.into_iter().unzip();
+        let (device, kernel) = self.kernel()?;
+        let info = kernel.info();
+        let bound = self.bind(&device, info).map_err(|error| anyhow!("{error:#}\n\n{info}"))?;
+        let extent = [0, 1, 2].map(|axis| self.global.0.get(axis).copied().unwrap_or(1));
+        // Find a bad --save before a long run, not after it.
+        for (index, path) in &self.saves {
+            let missing = || format!("there are only {} arguments, counted from 0", bound.len());
+            let saved = bound.get(*index).with_context(missing);
+            saved
+                .and_then(|saved| saved.layout(FileType::of(path), extent))
+                .with_context(|| format!("cannot save argument {index} as {}", path.display()))?;
+        }
+
         let [local, offset] =
             [&self.local, &self.offset].map(|extent| extent.clone().unwrap_or_default().0);
-        let grid = runtime::grid(kernel, &self.global.0, &local, &offset)?;
-        // Find a bad --save before a long run, not after it.
-        let saves = self.saves.iter().map(|(index, path)| {
-            let check = || {
-                let argument = arguments.get(*index).with_context(|| {
-                    format!("there are only {} arguments, counted from 0", arguments.len())
-                })?;
-                let size = argument.memory().context("it is not a buffer or an image")?.len();
-                let layout = layouts[*index]
-                    .clone()
-                    .unwrap_or(Layout { scalar: Scalar::BYTE, shape: vec![size] });
-                if FileType::of(path) == FileType::Png {
-                    layout.picture_size(grid.global)?;
-                }
-                anyhow::Ok((*index, path, layout))
-            };
-            check().with_context(|| format!("cannot save argument {index} as {}", path.display()))
-        });
-        let saves = saves.collect::<Result<Vec<_>>>()?;
-
-        let options = genlift_emu::Options::new().budget(self.budget);
-        let report = runtime::emulate(&zebin, kernel, grid, &mut arguments, options)?;
+        let grid = Grid::new(&*self.global.0).local(local).offset(offset);
+        let args: Vec<_> = bound.iter().map(Bound::arg).collect();
+        let bar = progress::bar(
+            extent.map(u64::from).into_iter().fold(1, u64::saturating_mul),
+            "work-items",
+        );
+        let report = kernel.dispatch_with(&grid, &args, |done| bar.set_position(done));
+        drop(bar);
+        let report = report.map_err(|error| explain(error, info))?;
 
         let mut outputs = Outputs::default();
-        for (index, path, layout) in saves {
-            outputs.add(
-                path,
-                array::encode(
-                    path,
-                    arguments[index].memory().unwrap_or_default(),
-                    &layout,
-                    grid.global,
-                )?,
-            )?;
+        for (index, path) in &self.saves {
+            outputs.add(path, bound[*index].encode(path, extent)?)?;
         }
-        if let Some(path) = &self.stats {
-            outputs.add(path, stats_json(report.stats, kernel.env.simd_size).into_bytes())?;
+        if let Some((path, stats)) = self.stats.as_ref().zip(report.stats) {
+            outputs.add(path, stats_json(stats, info.simd).into_bytes())?;
         }
         files::print(report.printed.as_bytes())?;
         if self.saves.is_empty() {
-            files::print(list_buffers(&arguments, &layouts)?.as_bytes())?;
+            files::print(list_buffers(&bound)?.as_bytes())?;
         }
         outputs.commit()
     }
 
-    fn zebin(&self) -> Result<Zebin> {
-        match Input::read(&self.input)? {
-            Input::Binary(zebin) => self.settings.check_binary(&zebin).map(|()| zebin),
-            Input::Source(module) => {
-                let entry =
-                    runtime::choose_entry(&module.entry_points(), self.settings.entry.as_deref())?;
-                Ok(Zebin::parse(&self.settings.compile(&module, Some(entry), &self.input)?)?)
-            }
-        }
+    fn kernel(&self) -> Result<(Device, Kernel)> {
+        let settings = &self.settings;
+        let input = Input::read(&self.input, &settings.preprocessor)?;
+        let target = match &input {
+            Input::Binary(zebin) => Some(settings.check_binary(zebin, &self.input)?),
+            Input::Source(_) => settings.target,
+        };
+        let choice = if self.stats.is_some() { Choice::Emulator } else { self.device };
+        ensure!(
+            self.stats.is_none() || self.device != Choice::Gpu,
+            "--stats counts on the emulator, so it cannot go with --device gpu"
+        );
+        let device = choice.open(Device::builder().budget(self.budget), target)?;
+        let in_input = |error| match error {
+            Error::Compile(error) => in_file(error, &self.input),
+            other => other.into(),
+        };
+        let program = match input {
+            Input::Binary(zebin) => device.load(&zebin),
+            Input::Source(module) => device
+                .program(&module, settings.options(None))
+                .specialize(settings.specialization()),
+        };
+        let program = program.map_err(in_input)?;
+        let name = match (settings.entry.as_deref(), &program.entry_points()[..]) {
+            (Some(name), _) | (None, &[name]) => name,
+            (None, names) => bail!(
+                "there are several entry points; pick one with --entry: `{}`",
+                names.join("`, `")
+            ),
+        };
+        Ok((device, program.kernel(name).map_err(in_input)?))
     }
 
-    fn bind(&self, signature: &Signature) -> Result<Vec<Bound>> {
-        let (given, wanted) = (self.args.len(), signature.params.len());
-        if given < wanted || given > wanted && signature.is_complete {
+    fn bind(&self, device: &Device, info: &KernelInfo) -> Result<Vec<Bound>> {
+        let (given, wanted) = (self.args.len(), info.parameters.len());
+        if given < wanted || given > wanted && !info.takes_more {
             bail!("expected {wanted} --arg options, but got {given}");
         }
-        let bind_one = |(index, spec)| {
-            let param = signature.params.as_slice().get::<usize>(index);
-            let (kind, type_name) =
-                param.map_or((ParamKind::Unknown, ""), |param| (param.kind, &param.type_name));
-            bind(spec, kind, type_name).with_context(|| format!("argument {index}"))
+        let unused = Parameter::default();
+        let bind = |(index, spec): (usize, _)| {
+            Bound::new(device, spec, info.parameters.get(index).unwrap_or(&unused))
+                .with_context(|| format!("argument {index}"))
         };
-        self.args.iter().enumerate().map(bind_one).collect()
+        self.args.iter().enumerate().map(bind).collect()
     }
 }
 
-fn list_buffers(arguments: &[Argument], layouts: &[Option<Layout>]) -> Result<String> {
+/// Puts a failed dispatch in the command line's terms.
+fn explain(error: Error, info: &KernelInfo) -> anyhow::Error {
+    match error {
+        Error::Argument { .. } => anyhow!("{error}\n\n{info}"),
+        Error::PartialGroup { global, local, next, .. } => {
+            let [global, local, next] = [global, local, next]
+                .map(|size| size.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
+            anyhow!(
+                "--global {global} is not a whole number of groups of {local}; try --global {next}"
+            )
+        }
+        other => other.into(),
+    }
+}
+
+fn list_buffers(bound: &[Bound]) -> Result<String> {
     let mut text = String::new();
-    for (index, bound) in arguments.iter().zip(layouts).enumerate() {
-        if let (Argument::Buffer(bytes), Some(Layout { scalar, .. })) = bound {
+    for (index, bound) in bound.iter().enumerate() {
+        if let Bound::Buffer(buffer, Some(Layout { scalar, .. })) = bound {
             write!(text, "arg {index}:")?;
-            bytes
-                .chunks(scalar.size)
-                .try_for_each(|element| write!(text, " {}", scalar.format(element)))?;
+            for element in buffer.read()?.chunks(scalar.size) {
+                write!(text, " {}", scalar.format(element))?;
+            }
             text.push('\n');
         }
     }

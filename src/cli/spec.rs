@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use genlift_emu::{
+use genlift::runtime::{
     Accelerator, AddressMode, ChannelOrder, ChannelType, Compare, FilterMode, Format, Sampler,
 };
 

@@ -1,56 +1,85 @@
 //! The shape of a dispatch.
 
-use anyhow::{Result, bail, ensure};
-use genlift_emu::Grid;
-use genlift_zebin::Kernel;
+use super::Error;
+use crate::KernelInfo;
 
 /// Ids have 32 bits, and so has a linear index.
 const MAX_WORK_ITEMS: u128 = 1 << 32;
 /// The most work-items in a group whose size nobody chose.
 const DEFAULT_GROUP_ITEMS: u32 = 256;
 
-/// Checks sizes of one to three dimensions, and chooses a group size if `local` is empty.
-pub fn grid(kernel: &Kernel, global: &[u32], local: &[u32], offset: &[u32]) -> Result<Grid> {
-    let dimensions = global.len().max(local.len()).max(offset.len());
-    let shown = |size: [u32; 3]| {
-        let axes =
-            dimensions.max(size.iter().rposition(|&axis| axis != 1).map_or(0, |last| last + 1));
-        size[..axes].iter().map(u32::to_string).collect::<Vec<_>>().join(",")
-    };
-    ensure!(!global.contains(&0) && !local.contains(&0), "a size in --global or --local is zero");
-    let (global, offset) = (padded(global, 1), padded(offset, 0));
-    let required = kernel.env.required_work_group_size.filter(|size| !size.contains(&0));
-    let local = match required {
-        _ if local.is_empty() => required.unwrap_or_else(|| default_group(global)),
-        Some(size) if size != padded(local, 1) => {
-            bail!(
-                "`{}` declares groups of {}, not {}",
-                kernel.name,
-                shown(size),
-                shown(padded(local, 1))
-            )
+/// The work-items of a dispatch, in one to three dimensions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grid {
+    global: Vec<u32>,
+    local: Vec<u32>,
+    offset: Vec<u32>,
+}
+
+impl Grid {
+    /// So many work-items in all. They must be a whole number of groups.
+    pub fn new(global: impl Into<Vec<u32>>) -> Self {
+        Self { global: global.into(), local: Vec::new(), offset: Vec::new() }
+    }
+
+    /// The work-items in a group. The default is what the kernel declares, else a divisor.
+    #[must_use]
+    pub fn local(self, local: impl Into<Vec<u32>>) -> Self {
+        Self { local: local.into(), ..self }
+    }
+
+    /// The global id of the first work-item.
+    #[must_use]
+    pub fn offset(self, offset: impl Into<Vec<u32>>) -> Self {
+        Self { offset: offset.into(), ..self }
+    }
+
+    pub(super) fn resolve(&self, kernel: &KernelInfo) -> Result<genlift_emu::Grid, Error> {
+        let refuse = |why: String| Err(Error::Dispatch(why));
+        let dimensions = self.global.len().max(self.local.len()).max(self.offset.len());
+        if self.global.is_empty() || dimensions > 3 {
+            return refuse("a grid has one to three dimensions".into());
         }
-        _ => padded(local, 1),
-    };
-    let fits = |axis: usize| u128::from(global[axis]) + u128::from(offset[axis]) <= MAX_WORK_ITEMS;
-    let work_items: u128 = global.iter().map(|&axis| u128::from(axis)).product();
-    ensure!(
-        work_items <= MAX_WORK_ITEMS && (0..3).all(fits),
-        "the grid exceeds the limit of {MAX_WORK_ITEMS} work-items"
-    );
-    let whole = [0, 1, 2].map(|axis| {
-        global[axis]
-            .checked_next_multiple_of(local[axis])
-            .unwrap_or(global[axis] / local[axis] * local[axis])
-    });
-    ensure!(
-        whole == global,
-        "--global {} is not a whole number of groups of {}; try --global {}",
-        shown(global),
-        shown(local),
-        shown(whole)
-    );
-    Ok(Grid::new(global, local).with_offset(offset).with_dimensions(dimensions as u32))
+        if self.global.contains(&0) || self.local.contains(&0) {
+            return refuse("a size of the grid is zero".into());
+        }
+        let trimmed = |size: [u32; 3]| {
+            let used = size.iter().rposition(|&axis| axis != 1).map_or(0, |last| last + 1);
+            size[..dimensions.max(used)].to_vec()
+        };
+        let (global, offset) = (padded(&self.global, 1), padded(&self.offset, 0));
+        let local = match (kernel.local_size, padded(&self.local, 1)) {
+            (own, _) if self.local.is_empty() => own.unwrap_or_else(|| default_group(global)),
+            (Some(own), asked) if own != asked => {
+                let (name, own, asked) = (&kernel.name, trimmed(own), trimmed(asked));
+                return refuse(format!("`{name}` declares groups of {own:?}, not {asked:?}"));
+            }
+            (_, asked) => asked,
+        };
+        let count = |size: [u32; 3]| size.map(u128::from).iter().product::<u128>();
+        let end = |axis: usize| u128::from(global[axis]) + u128::from(offset[axis]);
+        if (0..3).map(end).chain([count(global)]).any(|items| items > MAX_WORK_ITEMS) {
+            return refuse(format!("the grid exceeds the limit of {MAX_WORK_ITEMS} work-items"));
+        }
+        let limits = kernel.target.capabilities();
+        let most = limits.max_group_size.min(limits.max_group_threads * kernel.simd);
+        if count(local) > most.into() {
+            let (simd, items) = (kernel.simd, count(local));
+            return refuse(format!(
+                "a work-group has at most {most} work-items in SIMD{simd}, not {items}"
+            ));
+        }
+        let next = [0, 1, 2].map(|axis| {
+            let (all, each) = (global[axis], local[axis]);
+            all.checked_next_multiple_of(each).unwrap_or(all / each * each)
+        });
+        if next != global {
+            let [global, local, next] = [global, local, next].map(trimmed);
+            return Err(Error::PartialGroup { global, local, next });
+        }
+        let grid = genlift_emu::Grid::new(global, local);
+        Ok(grid.with_offset(offset).with_dimensions(dimensions as u32))
+    }
 }
 
 fn padded(size: &[u32], missing: u32) -> [u32; 3] {

@@ -1,0 +1,81 @@
+//! `genlift info`.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use genlift::{Compiler, KernelInfo};
+use genlift_asm::{Span, Storage};
+use genlift_zebin::{Kernel, Zebin};
+
+use super::input::Input;
+use super::settings::Settings;
+use super::{files, listing};
+
+pub const EXAMPLES: &str = "Examples:
+  genlift info shader.wgsl
+  genlift info kernels.cl --entry blur --simd 8
+  genlift info kernels.zebin";
+
+#[derive(Args)]
+pub struct Info {
+    /// What `compile` takes, or a zebin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Info {
+    pub fn execute(self) -> Result<()> {
+        let (settings, path) = (&self.settings, &self.inputs[0]);
+        let (bytes, interfaces) = match Input::read_all(&self.inputs, &settings.preprocessor)? {
+            Input::Binary(bytes) => settings.check_binary(&bytes, path).map(|_| (bytes, vec![]))?,
+            Input::Source(module) => {
+                let program = settings.lower(&module, path)?;
+                let kernels = program.kernels.iter();
+                let interfaces = kernels.map(|k| (k.name.clone(), k.interface.clone())).collect();
+                (settings.with_compiler(program, path, Compiler::compile_program)?, interfaces)
+            }
+        };
+        let zebin = Zebin::parse(&bytes)?;
+        let mut entries = Vec::new();
+        for (mut info, kernel) in KernelInfo::read(&bytes)?.into_iter().zip(&zebin.kernels) {
+            if let Some((_, interface)) = interfaces.iter().find(|(name, _)| *name == info.name) {
+                info.add_bindings(interface);
+            }
+            if !interfaces.is_empty() || settings.entry.as_ref().is_none_or(|e| *e == info.name) {
+                entries.push(describe(&info, &zebin, kernel)?);
+            }
+        }
+        let entry = settings.entry.as_deref().unwrap_or_default();
+        ensure!(!entries.is_empty(), "{}: there is no entry point `{entry}`", path.display());
+        files::print(entries.join("\n").as_bytes())
+    }
+}
+
+fn describe(info: &KernelInfo, zebin: &Zebin, kernel: &Kernel) -> Result<String> {
+    let code = listing::decode(zebin, kernel)?;
+    let mut registers = BTreeSet::new();
+    for effects in code.insts.iter().map(|inst| inst.effects(code.target)) {
+        let spans = effects.reads.iter().chain(effects.writes.iter()).copied();
+        registers
+            .extend(spans.filter(|span| span.storage == Storage::Grf).flat_map(Span::registers));
+    }
+    let mut text = format!("{info}\n");
+    let mut row = |label: &str, value: String| writeln!(text, "  {label:14}{value}");
+    row("target", format!("{}, SIMD{}", info.target, info.simd))?;
+    if let Some([x, y, z]) = info.local_size {
+        row("work-group", format!("{x},{y},{z}"))?;
+    }
+    row("registers", format!("{} of {}", registers.len(), kernel.env.grf_count))?;
+    row("spills", format!("{} bytes, in {} of scratch", info.spill_bytes, info.scratch_bytes))?;
+    row("local memory", format!("{} bytes", info.local_bytes))?;
+    row("size", format!("{} instructions in {} bytes", code.insts.len(), info.code_bytes))?;
+    if let Some(hash) = info.source_hash {
+        row("source hash", format!("{hash:#018x}"))?;
+    }
+    Ok(text)
+}
