@@ -89,6 +89,8 @@ pub enum ParameterKind {
     Sampler,
     /// A motion-estimation accelerator.
     Accelerator,
+    /// The scene of a ray-tracing pipeline.
+    AccelerationStructure,
     /// The binary neither uses nor declares it.
     #[default]
     Unused,
@@ -169,7 +171,9 @@ fn parameters(kernel: &Kernel) -> Vec<Parameter> {
         let parameter = &mut parameters[declared.index as usize];
         parameter.name.clone_from(&declared.name);
         parameter.type_name.clone_from(&declared.type_name);
-        if matches!(parameter.kind, Value { .. }) && declared.size != 0 {
+        if declared.type_name == "accelerationStructure" {
+            parameter.kind = AccelerationStructure;
+        } else if matches!(parameter.kind, Value { .. }) && declared.size != 0 {
             parameter.kind = Value { size: declared.size as usize, exact: true };
         }
     }
@@ -199,6 +203,7 @@ impl fmt::Display for ParameterKind {
             Self::Local => f.write_str("local memory"),
             Self::Image(ty) => write!(f, "an image ({})", ty.keyword()),
             Self::Sampler => f.write_str("a sampler"),
+            Self::AccelerationStructure => f.write_str("an acceleration structure"),
             Self::Accelerator => f.write_str("an accelerator"),
             Self::Unused => f.write_str("anything: it is not used"),
         }

@@ -9,11 +9,13 @@ use std::{env, fs};
 use cpu_time::ProcessTime;
 use genlift::{Compiler, Module, Specialization};
 
-use crate::outside::{Result, tools};
+use crate::outside::{Result, rays, tools};
 use crate::{igc, mesa};
 
 /// The first argument of a child process.
 pub const FLAG: &str = "--child";
+/// An input is a file of SPIR-V or WGSL, or this.
+pub const RAY_EXAMPLE: &str = "rays";
 /// An input is compiled again and again for this long, and the best time counts.
 const PATIENCE: Duration = Duration::from_millis(300);
 const MARK: &str = "measured|";
@@ -57,47 +59,57 @@ pub fn wgsl_to_spirv(wgsl: &str, name: &str) -> Result<Vec<u8>> {
     Ok(words.ok_or("the module has no SPIR-V")?.into_iter().flat_map(u32::to_le_bytes).collect())
 }
 
-/// WGSL becomes SPIR-V before the clock starts, so that every compiler has the same input.
-fn spirv(path: &str) -> Result<Vec<u8>> {
-    if path.ends_with(".wgsl") {
-        wgsl_to_spirv(&fs::read_to_string(path)?, path)
-    } else {
-        Ok(fs::read(path)?)
+/// The SPIR-V of an input. It is made before the clock starts, so that every compiler has the same.
+fn modules(input: &str) -> Result<Vec<Vec<u8>>> {
+    match input {
+        RAY_EXAMPLE => rays::example()?.iter().map(|path| Ok(fs::read(path)?)).collect(),
+        _ if input.ends_with(".wgsl") => {
+            Ok(vec![wgsl_to_spirv(&fs::read_to_string(input)?, input)?])
+        }
+        _ => Ok(vec![fs::read(input)?]),
     }
 }
 
+fn genlift(compiler: &Compiler, modules: &[&[u8]]) -> Result {
+    let module = match modules {
+        [spirv] => Module::from_spirv(spirv)?,
+        _ => Module::ray_pipeline(
+            &modules
+                .iter()
+                .map(|spirv| Ok(Module::from_spirv(spirv)?))
+                .collect::<Result<Vec<_>>>()?,
+        )?,
+    };
+    Ok(compiler.compile(&module).map(drop)?)
+}
+
 pub fn main(compiler: &str, inputs: &[String]) -> Result {
-    type Timer = Box<dyn Fn(&str) -> Result<Duration>>;
+    type Timer = Box<dyn Fn(&str, &[&[u8]]) -> Result<Duration>>;
     let (name, time): (String, Timer) = match compiler {
         "igc" => {
             let ocloc = igc::Ocloc::load()?;
-            let time = move |path: &str| {
-                let spirv = spirv(path)?;
-                best_of(|| ocloc.compile(&spirv))
-            };
-            ("IGC".into(), Box::new(time))
+            ("IGC".into(), Box::new(move |_, modules| best_of(|| ocloc.compile(modules[0]))))
         }
         "mesa" => {
             let driver = mesa::Driver::open()?;
             let name = driver.version.clone();
-            let time = move |path: &str| {
-                let (spirv, layout) = (spirv(path)?, driver.layout(&fs::read_to_string(path)?)?);
-                best_of(|| driver.compile(&spirv, &layout))
+            let time = move |input: &str, modules: &[&[u8]]| match input {
+                RAY_EXAMPLE => best_of(driver.example_pipeline(modules)?),
+                _ => best_of(driver.compute(&fs::read_to_string(input)?, modules[0])?),
             };
             (name, Box::new(time))
         }
         _ => {
             let compiler = Compiler::default();
-            let time = move |path: &str| {
-                let spirv = spirv(path)?;
-                best_of(|| Ok(compiler.compile(&Module::from_spirv(&spirv)?).map(drop)?))
-            };
-            ("genlift".into(), Box::new(time))
+            ("genlift".into(), Box::new(move |_, modules| best_of(|| genlift(&compiler, modules))))
         }
     };
-    let times =
-        inputs.iter().map(|path| time(path).map_err(|error| format!("{path}: {error}").into()));
-    let total: Duration = times.sum::<Result<_>>()?;
+    let mut total = Duration::ZERO;
+    for input in inputs {
+        let modules = modules(input)?;
+        let modules: Vec<_> = modules.iter().map(Vec::as_slice).collect();
+        total += time(input, &modules).map_err(|error| format!("{input}: {error}"))?;
+    }
     let status = fs::read_to_string("/proc/self/status")?;
     let peak =
         status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());

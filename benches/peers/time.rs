@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::child::measure;
+use crate::child::{RAY_EXAMPLE, measure};
 use crate::igc;
 use crate::outside::Result;
 use crate::outside::corpus::{self, Source};
@@ -89,6 +89,7 @@ pub fn report(summary: &mut Summary) -> Result {
         Workload::new("`a[i] = b[i] + c[i]`", "igc", vec![Route::Ocloc.spirv(&add)?], 10.0),
         Workload::new("Vello", "mesa", vello.collect::<Result<_>>()?, 8.0),
         Workload::new("`a[i] = b[i] + c[i]`", "mesa", vec![write("add.wgsl", ADD_WGSL)?], 5.0),
+        Workload::new("the ray-tracing example", "mesa", vec![RAY_EXAMPLE.into()], 5.0),
     ];
     println!(
         "\n| Input | Modules | Peer | genlift's time | Peer's time | genlift's peak | Peer's peak |"

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use genlift::runtime::rays::AccelerationStructure;
 use genlift::runtime::{Arg, Buffer, Device};
 use genlift::{Parameter, ParameterKind};
 
@@ -10,6 +11,7 @@ use super::array::{self, FileType, Layout};
 use super::files;
 use super::images::BoundImage;
 use super::scalar::{Kind, Scalar};
+use super::scene::Scene;
 use super::spec::{Numbers, Spec};
 
 /// No vector or structure of the languages has more padding at its end.
@@ -21,11 +23,12 @@ pub enum Bound {
     /// A buffer of raw bytes has no layout.
     Buffer(Buffer<u8>, Option<Layout>),
     Image(BoundImage),
+    Structure(AccelerationStructure),
 }
 
 impl Bound {
     /// The runtime checks that the result suits the parameter.
-    pub fn new(device: &Device, spec: &Spec, parameter: &Parameter) -> Result<Self> {
+    pub fn new(device: &Device, spec: &Spec, parameter: &Parameter, scene: &Scene) -> Result<Self> {
         let Parameter { kind, type_name, .. } = parameter;
         Ok(match spec {
             Spec::Value(numbers) => Self::Plain(value(numbers.clone(), *kind, type_name)?),
@@ -61,6 +64,10 @@ impl Bound {
             }
             &Spec::Sampler(sampler) => Self::Plain(Arg::sampler(sampler)),
             &Spec::Accelerator(settings) => Self::Plain(Arg::accelerator(settings)),
+            Spec::Scene => Self::Structure(AccelerationStructure::new(device, &scene.instances)?),
+            Spec::Triangles => {
+                Self::Buffer(device.buffer(bytemuck::cast_slice(&scene.triangles))?, None)
+            }
         })
     }
 
@@ -69,13 +76,14 @@ impl Bound {
             Self::Plain(arg) => arg.clone(),
             Self::Buffer(buffer, _) => buffer.arg(),
             Self::Image(bound) => bound.image.arg(),
+            Self::Structure(structure) => structure.arg(),
         }
     }
 
     /// What its memory is in a file of this type, if it can be saved as one.
     pub fn layout(&self, file: FileType, grid: [u32; 3]) -> Result<Layout> {
         let layout = match self {
-            Self::Plain(_) => bail!("it is not a buffer or an image"),
+            Self::Plain(_) | Self::Structure(_) => bail!("it is not a buffer or an image"),
             Self::Buffer(_, Some(layout)) => layout.clone(),
             Self::Buffer(raw, None) => Layout { scalar: Scalar::BYTE, shape: vec![raw.len()] },
             Self::Image(image) => image.layout(file),
@@ -91,7 +99,7 @@ impl Bound {
         let file = FileType::of(path);
         let layout = self.layout(file, grid)?;
         let bytes = match self {
-            Self::Plain(_) => Vec::new(),
+            Self::Plain(_) | Self::Structure(_) => Vec::new(),
             Self::Buffer(buffer, _) => buffer.read()?,
             Self::Image(image) => image.read(file)?,
         };

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
+use genlift::runtime::rays::Pipeline;
 use genlift::runtime::{Device, Error, Grid, Kernel, Stats};
-use genlift::{KernelInfo, Parameter};
+use genlift::{Compiler, KernelInfo, Parameter};
 
 use super::array::{FileType, Layout};
 use super::bind::Bound;
@@ -14,6 +15,7 @@ use super::devices::Choice;
 use super::files::{self, Outputs};
 use super::input::{Input, in_file};
 use super::progress;
+use super::scene::Scene;
 use super::settings::Settings;
 use super::spec::Spec;
 
@@ -27,15 +29,21 @@ pub const EXAMPLES: &str = "Arguments:
   sampler:linear,clamp-to-edge,normalized              a sampler
   sampler:linear,mip-linear,less-equal                 one that blends levels, and compares
   accelerator:BLOCK,SUBPIXEL,SAD,PATH                  a motion-estimation accelerator
+  scene  scene:triangles                               the acceleration structure of --scene; a buffer of its triangles
 
 Examples:
   genlift run add.spv --global 3 --arg 'buffer:f32[3]' --arg buffer:f32:1,2,3 --arg f32:10
-  genlift run shader.wgsl --global 640,480 --arg 'buffer:u32[640x480]' --save 0=out.png";
+  genlift run shader.wgsl --global 640,480 --arg 'buffer:u32[640x480]' --save 0=out.png
+  genlift run a.rgen b.rmiss c.rchit --scene scene.json --global 64,64 --arg scene --arg image:rgba8:64x64 --save 1=out.png";
+
+const NOT_FOR_RAYS: &str = "--entry, --local and --offset do not apply to a ray-tracing pipeline";
 
 #[derive(Args)]
 pub struct Run {
-    /// SPIR-V, WGSL, CLIF, OpenCL C, GLSL, or a zebin made by genlift or by Intel's compiler
-    input: PathBuf,
+    /// SPIR-V, WGSL, CLIF, OpenCL C, GLSL, or a zebin made by genlift or by Intel's compiler.
+    /// Several are the stages of a ray-tracing pipeline
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
     /// Work-items in all
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
     global: Extent,
@@ -48,6 +56,9 @@ pub struct Run {
     /// One for each parameter, in order
     #[arg(long = "arg", value_name = "SPEC")]
     args: Vec<Spec>,
+    /// The meshes, instances and shader records of a ray-tracing pipeline, as JSON
+    #[arg(long, value_name = "FILE")]
+    scene: Option<PathBuf>,
     /// Writes an argument, counted from 0, as .png, .npy or raw bytes [default: print typed buffers]
     #[arg(long = "save", value_name = "INDEX=FILE", value_parser = parse_save)]
     saves: Vec<(usize, PathBuf)>,
@@ -62,6 +73,11 @@ pub struct Run {
     budget: u64,
     #[command(flatten)]
     settings: Settings,
+}
+
+enum Work {
+    Kernel(Kernel),
+    Rays(Pipeline),
 }
 
 #[derive(Clone, Default)]
@@ -83,10 +99,19 @@ fn parse_save(text: &str) -> Result<(usize, PathBuf)> {
 
 impl Run {
     pub fn execute(self) -> Result<()> {
-        let (device, kernel) = self.kernel()?;
-        let info = kernel.info();
-        let bound = self.bind(&device, info).map_err(|error| anyhow!("{error:#}\n\n{info}"))?;
+        let input = Input::read_all(&self.inputs, &self.settings.preprocessor)?;
+        let (device, work) = match self.pipeline_zebin(&input)? {
+            Some(zebin) => self.pipeline(&zebin)?,
+            None => self.kernel(input)?,
+        };
+        let info = match &work {
+            Work::Kernel(kernel) => kernel.info(),
+            Work::Rays(pipeline) => pipeline.info(),
+        };
         let extent = [0, 1, 2].map(|axis| self.global.0.get(axis).copied().unwrap_or(1));
+        let scene = Scene::read(self.scene.as_deref(), extent)?;
+        let bound =
+            self.bind(&device, info, &scene).map_err(|error| anyhow!("{error:#}\n\n{info}"))?;
         // Find a bad --save before a long run, not after it.
         for (index, path) in &self.saves {
             let missing = || format!("there are only {} arguments, counted from 0", bound.len());
@@ -104,7 +129,11 @@ impl Run {
             extent.map(u64::from).into_iter().fold(1, u64::saturating_mul),
             "work-items",
         );
-        let report = kernel.dispatch_with(&grid, &args, |done| bar.set_position(done));
+        let progress = |done| bar.set_position(done);
+        let report = match &work {
+            Work::Kernel(kernel) => kernel.dispatch_with(&grid, &args, progress),
+            Work::Rays(pipeline) => pipeline.trace_with(&scene.launch, &args, progress),
+        };
         drop(bar);
         let report = report.map_err(|error| explain(error, info))?;
 
@@ -122,11 +151,52 @@ impl Run {
         outputs.commit()
     }
 
-    fn kernel(&self) -> Result<(Device, Kernel)> {
-        let settings = &self.settings;
-        let input = Input::read(&self.input, &settings.preprocessor)?;
+    /// The input's zebin, if it is a ray-tracing pipeline.
+    fn pipeline_zebin(&self, input: &Input) -> Result<Option<Vec<u8>>> {
+        let (settings, path) = (&self.settings, &self.inputs[0]);
+        let zebin = match input {
+            Input::Binary(zebin) => settings.check_binary(zebin, path).map(|_| zebin.clone())?,
+            Input::Source(module)
+                if self.inputs.len() > 1 || module.entry_points().contains(&"rgen0") =>
+            {
+                ensure!(settings.entry.is_none(), "{NOT_FOR_RAYS}");
+                settings.with_compiler(
+                    settings.lower(module, path)?,
+                    path,
+                    Compiler::compile_program,
+                )?
+            }
+            Input::Source(_) => return Ok(None),
+        };
+        Ok(KernelInfo::read(&zebin)?.iter().any(|kernel| kernel.name == "return").then_some(zebin))
+    }
+
+    fn pipeline(&self, zebin: &[u8]) -> Result<(Device, Work)> {
+        ensure!(
+            self.local.is_none() && self.offset.is_none() && self.settings.entry.is_none(),
+            "{NOT_FOR_RAYS}"
+        );
+        ensure!(
+            self.device != Choice::Gpu,
+            "no Intel compute driver launches a ray-tracing pipeline: use --device emulator"
+        );
+        let needs_scene =
+            self.args.iter().any(|spec| matches!(spec, Spec::Scene | Spec::Triangles));
+        ensure!(self.scene.is_some() || !needs_scene, "--arg scene needs --scene FILE");
+        let device = Device::builder().budget(self.budget).emulator();
+        let pipeline = Pipeline::load(&device, zebin)?;
+        Ok((device, Work::Rays(pipeline)))
+    }
+
+    fn kernel(&self, input: Input) -> Result<(Device, Work)> {
+        let (settings, path) = (&self.settings, &self.inputs[0]);
+        ensure!(
+            self.scene.is_none(),
+            "--scene goes with a ray-tracing pipeline, which {} is not",
+            path.display()
+        );
         let target = match &input {
-            Input::Binary(zebin) => Some(settings.check_binary(zebin, &self.input)?),
+            Input::Binary(zebin) => Some(settings.check_binary(zebin, path)?),
             Input::Source(_) => settings.target,
         };
         let choice = if self.stats.is_some() { Choice::Emulator } else { self.device };
@@ -136,7 +206,7 @@ impl Run {
         );
         let device = choice.open(Device::builder().budget(self.budget), target)?;
         let in_input = |error| match error {
-            Error::Compile(error) => in_file(error, &self.input),
+            Error::Compile(error) => in_file(error, path),
             other => other.into(),
         };
         let program = match input {
@@ -153,17 +223,17 @@ impl Run {
                 names.join("`, `")
             ),
         };
-        Ok((device, program.kernel(name).map_err(in_input)?))
+        Ok((device, Work::Kernel(program.kernel(name).map_err(in_input)?)))
     }
 
-    fn bind(&self, device: &Device, info: &KernelInfo) -> Result<Vec<Bound>> {
+    fn bind(&self, device: &Device, info: &KernelInfo, scene: &Scene) -> Result<Vec<Bound>> {
         let (given, wanted) = (self.args.len(), info.parameters.len());
         if given < wanted || given > wanted && !info.takes_more {
             bail!("expected {wanted} --arg options, but got {given}");
         }
         let unused = Parameter::default();
         let bind = |(index, spec): (usize, _)| {
-            Bound::new(device, spec, info.parameters.get(index).unwrap_or(&unused))
+            Bound::new(device, spec, info.parameters.get(index).unwrap_or(&unused), scene)
                 .with_context(|| format!("argument {index}"))
         };
         self.args.iter().enumerate().map(bind).collect()

@@ -32,6 +32,10 @@ pub enum Spec {
     },
     Sampler(Sampler),
     Accelerator(Accelerator),
+    /// The acceleration structure of `--scene`.
+    Scene,
+    /// A buffer with its triangles.
+    Triangles,
 }
 
 /// A list of numbers, each at its natural alignment.
@@ -57,6 +61,9 @@ impl FromStr for Spec {
         let kind = kind.trim().to_ascii_lowercase();
         match kind.as_str() {
             "null" if rest.is_empty() => Ok(Self::Null),
+            "scene" if rest.is_empty() => Ok(Self::Scene),
+            "scene" if rest.trim().eq_ignore_ascii_case("triangles") => Ok(Self::Triangles),
+            "scene" => bail!("expected scene or scene:triangles; --scene names the file"),
             "bytes" | "buffer" | "local" | "image" if rest.is_empty() => {
                 bail!("`{kind}:` needs more after it")
             }
@@ -71,7 +78,7 @@ impl FromStr for Spec {
             "accelerator" => accelerator(rest).map(Self::Accelerator),
             _ if Scalar::named(&kind).is_some() => numbers(text).map(Self::Value),
             _ => bail!(
-                "expected buffer, bytes, null, local, image, sampler, accelerator, or a type: {}",
+                "expected buffer, bytes, null, local, image, sampler, accelerator, scene, or a type: {}",
                 Scalar::NAMES
             ),
         }

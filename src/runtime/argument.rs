@@ -17,6 +17,8 @@ pub(super) enum Bound<'a> {
     Image(&'a Allocation, ImageDesc),
     Sampler(Sampler),
     Accelerator(Accelerator),
+    #[cfg(feature = "rays")]
+    Structure(&'a Allocation),
 }
 
 impl Arg<'_> {
@@ -57,6 +59,11 @@ impl Arg<'_> {
             (Bound::Buffer(memory) | Bound::Image(memory, _), _) if !memory.device.is(device) => {
                 Err("it belongs to another device".into())
             }
+            #[cfg(feature = "rays")]
+            (Bound::Structure(memory), AccelerationStructure) => match memory.device.is(device) {
+                true => Ok(()),
+                false => Err("it belongs to another device".into()),
+            },
             (Bound::Value(bytes), Value { size, exact }) => match bytes.len() {
                 given if given == size || given > size && !exact => Ok(()),
                 given => Err(format!("it has {given} bytes, but must be {kind}")),

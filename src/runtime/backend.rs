@@ -8,7 +8,7 @@ use genlift_zebin::Zebin;
 
 use super::{Arg, Error, ImageDesc, Report};
 
-pub(super) trait Backend: Send + Sync {
+pub(super) trait Backend: Any + Send + Sync {
     /// A buffer of zeros.
     fn buffer(&self, bytes: usize) -> Result<Box<dyn Memory>, Error>;
     /// An image whose texels are yet to be written.

@@ -13,14 +13,14 @@ type Machine = Arc<Mutex<emu::Device>>;
 
 pub(super) struct Emulator(Machine);
 
-struct Region {
+pub(super) struct Region {
     machine: Machine,
-    buffer: emu::Buffer,
+    pub buffer: emu::Buffer,
     /// The buffer, or the image whose texels it holds.
     arg: emu::Arg,
 }
 
-struct Loaded {
+pub(super) struct Loaded {
     machine: Machine,
     /// `None` only while it is dropped.
     program: Option<emu::Program>,
@@ -30,12 +30,39 @@ impl Emulator {
     pub fn new(options: emu::Options) -> Self {
         Self(Arc::new(Mutex::new(emu::Device::new(options))))
     }
+
+    fn region(
+        &self,
+        make: impl FnOnce(&mut emu::Device) -> Result<emu::Buffer, emu::Error>,
+    ) -> Result<Region, Error> {
+        let buffer = make(&mut lock(&self.0)).map_err(convert)?;
+        Ok(Region { machine: self.0.clone(), buffer, arg: emu::Arg::Buffer(buffer) })
+    }
+
+    #[cfg(feature = "rays")]
+    pub fn upload(&self, bytes: &[u8]) -> Result<Region, Error> {
+        self.region(|machine| machine.upload(bytes))
+    }
+
+    /// Memory that only kernels read, with `head` at its start.
+    #[cfg(feature = "rays")]
+    pub fn internal(&self, bytes: usize, head: &[u8]) -> Result<Region, Error> {
+        self.region(|machine| {
+            let buffer = machine.alloc_internal(bytes)?;
+            machine.bytes_mut(buffer)?[..head.len()].copy_from_slice(head);
+            Ok(buffer)
+        })
+    }
+
+    pub fn loaded(&self, zebin: &Zebin) -> Result<Loaded, Error> {
+        let program = Some(lock(&self.0).load(zebin).map_err(convert)?);
+        Ok(Loaded { machine: self.0.clone(), program })
+    }
 }
 
 impl Backend for Emulator {
     fn buffer(&self, bytes: usize) -> Result<Box<dyn Memory>, Error> {
-        let buffer = lock(&self.0).alloc(bytes).map_err(convert)?;
-        Ok(Box::new(Region { machine: self.0.clone(), buffer, arg: emu::Arg::Buffer(buffer) }))
+        Ok(Box::new(self.region(|machine| machine.alloc(bytes))?))
     }
 
     fn image(&self, desc: ImageDesc) -> Result<Box<dyn Memory>, Error> {
@@ -45,8 +72,7 @@ impl Backend for Emulator {
     }
 
     fn load(&self, zebin: &Zebin, _: &[u8]) -> Result<Box<dyn Executable>, Error> {
-        let program = Some(lock(&self.0).load(zebin).map_err(convert)?);
-        Ok(Box::new(Loaded { machine: self.0.clone(), program }))
+        Ok(Box::new(self.loaded(zebin)?))
     }
 }
 
@@ -76,12 +102,37 @@ impl Executable for Loaded {
         args: &[Arg<'_>],
         progress: &mut dyn FnMut(u64),
     ) -> Result<Report, Error> {
+        self.run(args, |machine, program, args| {
+            machine.dispatch_with(program, kernel, grid, args, progress)
+        })
+    }
+}
+
+impl Loaded {
+    pub fn program(&self) -> Result<&emu::Program, Error> {
+        self.program.as_ref().ok_or_else(|| Error::Dispatch("the program is not loaded".into()))
+    }
+
+    /// Has `launch` run the program, with the emulator's form of the arguments.
+    pub fn run(
+        &self,
+        args: &[Arg<'_>],
+        launch: impl FnOnce(
+            &mut emu::Device,
+            &emu::Program,
+            &[emu::Arg],
+        ) -> Result<emu::Report, emu::Error>,
+    ) -> Result<Report, Error> {
         let args = args.iter().map(|arg| {
             Ok(match &arg.0 {
                 Bound::Value(bytes) => emu::Arg::Bytes(bytes.clone()),
                 Bound::Buffer(held) | Bound::Image(held, _) => {
                     own::<Region>(&*held.memory)?.arg.clone()
                 }
+                #[cfg(feature = "rays")]
+                Bound::Structure(held) => emu::Arg::Bytes(
+                    own::<Region>(&*held.memory)?.buffer.address().to_le_bytes().into(),
+                ),
                 Bound::Null => emu::Arg::Null,
                 &Bound::Local(bytes) => emu::Arg::Local(bytes),
                 &Bound::Sampler(sampler) => emu::Arg::Sampler(sampler),
@@ -89,11 +140,7 @@ impl Executable for Loaded {
             })
         });
         let args = args.collect::<Result<Vec<_>, Error>>()?;
-        let unloaded = || Error::Dispatch("the program is not loaded".into());
-        let program = self.program.as_ref().ok_or_else(unloaded)?;
-        let report = lock(&self.machine)
-            .dispatch_with(program, kernel, grid, &args, progress)
-            .map_err(convert)?;
+        let report = launch(&mut lock(&self.machine), self.program()?, &args).map_err(convert)?;
         Ok(Report { printed: report.printed, stats: Some(report.stats) })
     }
 }

@@ -64,6 +64,9 @@ pub enum Error {
     /// A buffer or an image cannot be made, or the data does not fit it.
     #[error("{0}")]
     Memory(String),
+    /// A mesh, an instance or a shader record is not one that the hardware can take.
+    #[error("{0}")]
+    Scene(String),
     /// This device lacks what was asked of it.
     #[error("{0}")]
     Unsupported(String),

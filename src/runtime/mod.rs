@@ -34,6 +34,8 @@ mod memory;
 #[cfg(feature = "opencl")]
 mod opencl;
 mod program;
+#[cfg(feature = "rays")]
+pub mod rays;
 
 pub use argument::Arg;
 pub use bytemuck::Pod;

@@ -8,6 +8,7 @@ mod glsl;
 mod opencl;
 mod outside;
 mod piglit;
+mod rays;
 mod textures;
 mod transforms;
 mod verdicts;
@@ -175,6 +176,7 @@ fn trials() -> Result<Vec<Trial>> {
             check_removed_waits(&files, target)
         }));
     }
+    trials.extend(rays::trials());
     trials.push(trial("applications", "vello-scan", 1, |_| applications::vello_scans()));
     for (name, one_in) in applications::HASHCAT_MODULES {
         trials.push(trial("applications::hashcat", name, one_in, |_| applications::hashcat(name)));

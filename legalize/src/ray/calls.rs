@@ -28,7 +28,7 @@ pub(super) fn spawn(e: &Editor<'_>, record: Value) {
 /// `args` are the call's, without its payload.
 pub(super) fn hand_on(e: &Editor<'_>, args: &[Value]) {
     match *args {
-        [structure, flags, mask, offset, multiplier, miss, ref line @ ..] => {
+        [structure, flags, mask, offset, multiplier, miss, x, y, z, t_min, dx, dy, dz, t_max] => {
             // A structure starts with its root's offset. A null one has no root, and every ray misses.
             let readable = e.select(structure, structure, Region::globals(e).start);
             let root =
@@ -42,7 +42,7 @@ pub(super) fn hand_on(e: &Editor<'_>, args: &[Value]) {
                 pack(e, miss_record, e.shl(e.and(multiplier, 0xf), ray::MULTIPLIER_SHIFT)),
                 pack(e, e.unsigned(I64, flags), e.and(mask, 0xff)),
             ];
-            let dwords: Values = line
+            let dwords: Values = [x, y, z, dx, dy, dz, t_min, t_max]
                 .iter()
                 .map(|&float| e.bits(float))
                 .chain(pointers.into_iter().flatten())

@@ -100,6 +100,8 @@ impl Executable for Loaded {
                     &Bound::Sampler(sampler) => {
                         kernel.set_arg(index, &samplers.push_mut(self.sampler(sampler)?).get())
                     }
+                    #[cfg(feature = "rays")]
+                    Bound::Structure(_) => return Err(lacking("ray tracing on a GPU")),
                     Bound::Accelerator(_) => return Err(lacking("accelerators on this GPU")),
                 }
             };

@@ -2,6 +2,7 @@
 
 pub mod corpus;
 pub mod inputs;
+pub mod rays;
 pub mod tools;
 
 /// A failure to report as it stands.

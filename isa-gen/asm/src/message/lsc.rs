@@ -13,6 +13,7 @@ const CACHE: Bits = Bits(19, 17);
 const SURFACE: Bits = Bits(30, 29);
 const FENCE_SCOPE: Bits = Bits(11, 9);
 const FENCE_FLUSH: Bits = Bits(14, 12);
+const FENCE_ROUTE_TO_LSC: Bits = Bits(18, 18);
 const EX_BINDING: Bits = Bits(31, 24);
 
 const LOAD: u32 = 0;
@@ -302,6 +303,8 @@ pub(super) fn fence_function(scope: FenceScope, flush: Flush) -> u32 {
         | ADDR_SIZE.put(AddrSize::A32.code())
         | FENCE_SCOPE.put(scope.code())
         | FENCE_FLUSH.put(flush.code())
+        // Rays are handed on after a local fence, which is Mesa's. The other scopes are IGC's.
+        | FENCE_ROUTE_TO_LSC.put(scope == FenceScope::Local)
 }
 
 pub(super) fn decode(unit: Sfid, desc: u32, ex_desc: Descriptor, exec_size: u8) -> Option<Message> {

@@ -1,0 +1,5 @@
+#include "report.glsl"
+
+void main() {
+    report(1 + SHADER);
+}
