@@ -15,10 +15,10 @@ const TOLERANCE: f64 = 1.0;
 const MATCHING_SHARE: f64 = 0.999;
 
 // The example's own constants.
-const EYE: DVec3 = dvec3(0.0, 2.6, 7.5);
+const EYE: DVec3 = dvec3(0.0, 3.2, 7.5);
 const FORWARD: DVec3 = dvec3(0.0, -0.28, -0.96);
 const UP: DVec3 = dvec3(0.0, 0.96, -0.28);
-const ZOOM: f64 = 1.7;
+const ZOOM: f64 = 1.55;
 const SUN: DVec3 = dvec3(-0.48, 0.8, 0.36);
 const AMBIENT: f64 = 0.2;
 const MAX_BOUNCES: u32 = 3;
