@@ -3,10 +3,12 @@
 use std::fs;
 use std::process::Command;
 
-use genlift::{Compiler, Module};
+use genlift::Module;
+use genlift_asm::Target;
 use genlift_emu::{Arg, Device, Grid};
 use genlift_zebin::Zebin;
 
+use crate::compiler;
 use crate::outside::tools::{self, Route};
 use crate::outside::{Result, corpus};
 
@@ -35,10 +37,10 @@ pub fn hashcat(name: &str) -> Result {
 }
 
 /// Runs a stage on `inputs`, and compares the buffer that follows them with `expected`.
-fn check_stage(stage: &str, inputs: &[&[u32]], expected: &[u32]) -> Result {
+fn check_stage(target: Target, stage: &str, inputs: &[&[u32]], expected: &[u32]) -> Result {
     let (_, wgsl) =
         corpus::vello()?.into_iter().find(|(name, _)| name == stage).ok_or("no such stage")?;
-    let zebin = Zebin::parse(&Compiler::default().compile(&Module::from_wgsl(&wgsl, stage)?)?)?;
+    let zebin = Zebin::parse(&compiler::genlift(&Module::from_wgsl(&wgsl, stage)?, target)?)?;
     let bytes =
         |dwords: &[u32]| dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect::<Vec<_>>();
     let mut device =
@@ -86,7 +88,7 @@ fn reduce<const N: usize>(items: &[[u32; N]]) -> Vec<[u32; N]> {
     items.chunks(GROUP).map(sum).collect()
 }
 
-pub fn vello_scans() -> Result {
+pub fn vello_scans(target: Target) -> Result {
     let mut random = fastrand::Rng::with_seed(1);
     let scene: Vec<_> = (0..GROUPS * GROUP).map(|_| random.u32(..) & 0x7f7f_7f7f).collect();
     let mut config = [0; CONFIG_DWORDS];
@@ -94,14 +96,29 @@ pub fn vello_scans() -> Result {
 
     let words: Vec<_> = scene.iter().map(|word| sum(&word.to_le_bytes().map(path_tag))).collect();
     let (reduced, scanned) = (reduce(&words), exclusive_scan(&words));
-    check_stage("pathtag_reduce", &[&config, &scene], reduced.as_flattened())?;
-    check_stage("pathtag_scan_small", &[&config, &scene, reduced.as_flattened()], &scanned)?;
-    check_stage("pathtag_scan_large", &[&config, &scene, &exclusive_scan(&reduced)], &scanned)?;
+    check_stage(target, "pathtag_reduce", &[&config, &scene], reduced.as_flattened())?;
+    check_stage(
+        target,
+        "pathtag_scan_small",
+        &[&config, &scene, reduced.as_flattened()],
+        &scanned,
+    )?;
+    check_stage(
+        target,
+        "pathtag_scan_large",
+        &[&config, &scene, &exclusive_scan(&reduced)],
+        &scanned,
+    )?;
     // The second level does to sums what the first does to words.
-    check_stage("pathtag_reduce2", &[words.as_flattened()], reduced.as_flattened())?;
-    check_stage("pathtag_scan1", &[words.as_flattened(), reduced.as_flattened()], &scanned)?;
+    check_stage(target, "pathtag_reduce2", &[words.as_flattened()], reduced.as_flattened())?;
+    check_stage(
+        target,
+        "pathtag_scan1",
+        &[words.as_flattened(), reduced.as_flattened()],
+        &scanned,
+    )?;
 
     let draws: Vec<_> =
         scene[..config[DRAW_OBJECTS] as usize].iter().map(|&tag| draw_tag(tag)).collect();
-    check_stage("draw_reduce", &[&config, &scene], reduce(&draws).as_flattened())
+    check_stage(target, "draw_reduce", &[&config, &scene], reduce(&draws).as_flattened())
 }

@@ -17,12 +17,18 @@ pub enum Compiler {
 }
 
 impl Compiler {
-    pub const ALL: [Self; 4] = [
-        Self::Igc(Target::Dg2),
-        Self::Igc(Target::Tgl),
-        Self::Genlift(Target::Dg2, Route::Ocloc),
-        Self::Genlift(Target::Dg2, Route::Clang),
-    ];
+    pub fn all() -> impl Iterator<Item = Self> {
+        let ours = targets().flat_map(|target| {
+            [Route::Ocloc, Route::Clang].map(|route| Self::Genlift(target, route))
+        });
+        Target::ALL.iter().map(|&target| Self::Igc(target)).chain(ours)
+    }
+
+    /// How many times rarer it is in the default sample. The route matters to the front end and the
+    /// target to the back end, so one pairing adds little.
+    pub fn rarity(self) -> u64 {
+        if self == Self::Genlift(Target::Tgl, Route::Clang) { 4 } else { 1 }
+    }
 
     pub fn name(self) -> String {
         match self {
@@ -62,9 +68,17 @@ impl Compiler {
     }
 }
 
-pub fn genlift(module: &genlift::Module, target: Target) -> Result<Vec<u8>> {
+/// Those that genlift compiles for.
+pub fn targets() -> impl Iterator<Item = Target> {
+    Target::ALL.iter().copied().filter(|&target| options(target).is_ok())
+}
+
+pub fn options(target: Target) -> Result<genlift::Options> {
     let target =
         genlift::Target::from_name(target.facts().name).ok_or("genlift lacks the target")?;
-    let options = genlift::Options::new().target(target);
-    Ok(genlift::Compiler::new(options).compile(module)?)
+    Ok(genlift::Options::new().target(target))
+}
+
+pub fn genlift(module: &genlift::Module, target: Target) -> Result<Vec<u8>> {
+    Ok(genlift::Compiler::new(options(target)?).compile(module)?)
 }

@@ -25,7 +25,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use compiler::Compiler;
 use outside::Result;
-use outside::corpus;
+use outside::corpus::{self, Source};
 use outside::tools::{self, Route};
 
 /// A trial that belongs to the default sample with a chance of one in `one_in`. Judges of one
@@ -85,83 +85,79 @@ fn check_removed_waits(files: &[Arc<piglit::File>], target: Target) -> Result {
     }
 }
 
-fn trials() -> Result<Vec<Trial>> {
-    let files: Vec<_> = piglit::File::all()?.into_iter().map(Arc::new).collect();
-    let darktable = corpus::darktable()?;
-    let mut trials = Vec::new();
-    for compiler in Compiler::ALL {
-        let name = compiler.name();
-        // ocloc refuses doubles on targets that lack them.
-        for file in
-            files.iter().filter(|file| !file.needs_fp64() || compiler.route() != Route::Ocloc)
-        {
-            let (set, one_in) = if file.is_generated { ("generated", 16) } else { ("piglit", 4) };
-            let [for_run, for_check] = [file.clone(), file.clone()];
-            trials.push(trial(
-                &format!("{set}::{name}"),
-                &file.source.name,
-                one_in,
-                move |judge| run_cases(judge, compiler, &for_run),
-            ));
-            trials.push(trial(
-                &format!("binary::{name}"),
-                &file.source.name,
-                one_in,
-                move |judge| {
-                    check_binary(
-                        judge,
-                        compiler,
-                        &for_check.source.name,
-                        compiler.build(&for_check.source),
-                    )
-                },
-            ));
-        }
-        for source in darktable.clone() {
-            let for_run = source.clone();
-            trials.push(trial(&format!("darktable::{name}"), &source.name, 6, move |judge| {
-                darktable::check(judge, compiler, &for_run)
-            }));
-            trials.push(trial(
-                &format!("binary::{name}::darktable"),
-                &source.name.clone(),
-                6,
-                move |judge| check_binary(judge, compiler, &source.name, compiler.build(&source)),
-            ));
-        }
+/// The OpenCL corpora, through one compiler.
+fn opencl_trials(compiler: Compiler, files: &[Arc<piglit::File>]) -> Result<Vec<Trial>> {
+    let (name, mut trials) = (compiler.name(), Vec::new());
+    let binary = |judge: String, source: Source, one_in| {
+        trial(&judge, &source.name.clone(), one_in, move |judge| {
+            check_binary(judge, compiler, &source.name, compiler.build(&source))
+        })
+    };
+    // ocloc refuses doubles on targets that lack them.
+    for file in files.iter().filter(|file| !file.needs_fp64() || compiler.route() != Route::Ocloc) {
+        let (set, one_in) = if file.is_generated { ("generated", 16) } else { ("piglit", 4) };
+        let (one_in, cases) = (one_in * compiler.rarity(), file.clone());
+        trials.push(trial(&format!("{set}::{name}"), &file.source.name, one_in, move |judge| {
+            run_cases(judge, compiler, &cases)
+        }));
+        trials.push(binary(format!("binary::{name}::{set}"), file.source.clone(), one_in));
     }
+    for source in corpus::darktable()? {
+        let one_in = 6 * compiler.rarity();
+        trials.push(binary(format!("binary::{name}::darktable"), source.clone(), one_in));
+        trials.push(trial(
+            &format!("darktable::{name}"),
+            &source.name.clone(),
+            one_in,
+            move |judge| darktable::check(judge, compiler, &source),
+        ));
+    }
+    Ok(trials)
+}
+
+/// What only genlift compiles, for one target.
+fn shader_trials(target: Target) -> Result<Vec<Trial>> {
+    let compiler = Compiler::Genlift(target, Route::Ocloc);
+    let (ours, mut trials) = (format!("genlift-{}", target.facts().name), Vec::new());
     for (name, wgsl) in corpus::vello()? {
-        for compiler in Compiler::ALL {
-            // The route from OpenCL C plays no part.
-            let Compiler::Genlift(target, Route::Ocloc) = compiler else { continue };
-            let (name, wgsl) = (name.clone(), wgsl.clone());
-            trials.push(trial(
-                &format!("binary::genlift-{}::vello", target.facts().name),
-                &name.clone(),
-                2,
-                move |judge| {
-                    let binary = genlift::Module::from_wgsl(&wgsl, &name)
-                        .map_err(Into::into)
-                        .and_then(|module| compiler::genlift(&module, target));
-                    check_binary(judge, compiler, &name, binary)
-                },
-            ));
-        }
+        trials.push(trial(&format!("binary::{ours}::vello"), &name.clone(), 2, move |judge| {
+            let binary = genlift::Module::from_wgsl(&wgsl, &name)
+                .map_err(Into::into)
+                .and_then(|module| compiler::genlift(&module, target));
+            check_binary(judge, compiler, &name, binary)
+        }));
     }
     for path in glsl::files()? {
-        trials.push(trial("glsl::genlift-dg2", &corpus::stem(&path), 16, move |judge| {
-            glsl::check(judge, Target::Dg2, &path)
+        trials.push(trial(&format!("glsl::{ours}"), &corpus::stem(&path), 16, move |judge| {
+            glsl::check(judge, target, &path)
         }));
     }
     for &case in textures::CASES {
         let name = format!("sampler{}: {}", case.0, case.1);
-        trials.push(trial("textures::genlift-dg2", &name, 1, move |_| {
-            textures::check(Target::Dg2, case)
+        trials.push(trial(&format!("textures::{ours}"), &name, 1, move |_| {
+            textures::check(target, case)
         }));
     }
-    trials.extend(
-        transforms::ALL.map(|(name, judge)| trial("transforms", name, 1, move |_| judge())),
-    );
+    for (name, judge) in transforms::ALL {
+        trials.push(trial(&format!("transforms::{ours}"), name, 1, move |_| {
+            judge(compiler::options(target)?)
+        }));
+    }
+    trials.push(trial(&format!("applications::{ours}"), "vello-scan", 1, move |_| {
+        applications::vello_scans(target)
+    }));
+    Ok(trials)
+}
+
+fn trials() -> Result<Vec<Trial>> {
+    let files: Vec<_> = piglit::File::all()?.into_iter().map(Arc::new).collect();
+    let mut trials = Vec::new();
+    for compiler in Compiler::all() {
+        trials.extend(opencl_trials(compiler, &files)?);
+    }
+    for target in compiler::targets() {
+        trials.extend(shader_trials(target)?);
+    }
     for &target in Target::ALL {
         for batch in 0..20 {
             let judge = format!("sweep::{}", target.facts().name);
@@ -177,7 +173,6 @@ fn trials() -> Result<Vec<Trial>> {
         }));
     }
     trials.extend(rays::trials());
-    trials.push(trial("applications", "vello-scan", 1, |_| applications::vello_scans()));
     for (name, one_in) in applications::HASHCAT_MODULES {
         trials.push(trial("applications::hashcat", name, one_in, |_| applications::hashcat(name)));
     }

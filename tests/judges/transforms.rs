@@ -13,7 +13,7 @@ use crate::outside::Result;
 use crate::outside::corpus::Source;
 use crate::outside::tools::{self, Route};
 
-type Judge = fn() -> Result;
+type Judge = fn(Options) -> Result;
 
 pub const ALL: [(&str, Judge); 5] = [
     ("reloaded-element", reloaded_element),
@@ -87,38 +87,42 @@ fn same<T: PartialEq + std::fmt::Debug>(actual: T, expected: T) -> Result {
     }
 }
 
-fn reloaded_element() -> Result {
+fn reloaded_element(options: Options) -> Result {
     let module = glsl("reload.comp")?;
     let count = |options| {
         loads(&module, options, |space| matches!(space, Space::Storage(_))).map(|loads| loads.len())
     };
-    same(count(Options::new())?, 1)?;
-    same(count(Options::new().distinct_resources(false))?, 2)?;
+    same(count(options.clone())?, 1)?;
+    same(count(options.clone().distinct_resources(false))?, 2)?;
     let a = [1.0f32, 2.0, 3.0, 4.0].map(f32::to_bits);
-    let after = run(&Compiler::default().compile(&module)?, 4, &[&a, &[7; 8]], &[])?;
+    let after = run(&Compiler::new(options.clone()).compile(&module)?, 4, &[&a, &[7; 8]], &[])?;
     same(&after[1], &[[0; 4], a].concat())
 }
 
-fn generic_pointers() -> Result {
+fn generic_pointers(options: Options) -> Result {
     [Route::Ocloc, Route::Clang].into_iter().try_for_each(|route| {
-        let zebin = Compiler::default().compile(&opencl("generic.cl", route)?)?;
+        let zebin = Compiler::new(options.clone()).compile(&opencl("generic.cl", route)?)?;
         same(run(&zebin, 3, &[&[0, 0, 3, 0, 0, 0]], &[])?, vec![vec![11, 12, 13, 0, 1, 0]])
     })
 }
 
-fn constant_buffer_doubles() -> Result {
+fn constant_buffer_doubles(options: Options) -> Result {
     let module = glsl("doubles.comp")?;
-    same(loads(&module, Options::new(), |space| matches!(space, Space::Uniform(_)))?, vec![1; 4])?;
+    same(loads(&module, options.clone(), |space| matches!(space, Space::Uniform(_)))?, vec![1; 4])?;
     let words =
         |pair: [f64; 2]| pair.map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]).concat();
-    let after =
-        run(&Compiler::default().compile(&module)?, 1, &[&words([0.1, 0.3]), &[0; 4]], &[])?;
+    let after = run(
+        &Compiler::new(options.clone()).compile(&module)?,
+        1,
+        &[&words([0.1, 0.3]), &[0; 4]],
+        &[],
+    )?;
     same(&after[1], &words([0.1 + 0.3, 0.1 / 0.3]))
 }
 
-fn extension_functions() -> Result {
+fn extension_functions(options: Options) -> Result {
     [Route::Ocloc, Route::Clang].into_iter().try_for_each(|route| {
-        let zebin = Compiler::default().compile(&opencl("motion.cl", route)?)?;
+        let zebin = Compiler::new(options.clone()).compile(&opencl("motion.cl", route)?)?;
         let accelerator = Accelerator {
             mb_block_type: 2,
             subpixel_mode: 3,
@@ -136,9 +140,9 @@ fn extension_functions() -> Result {
     })
 }
 
-fn unknown_import() -> Result {
+fn unknown_import(options: Options) -> Result {
     let outcome = opencl("unknown-import.cl", Route::Clang)
-        .and_then(|module| Ok(Compiler::default().compile(&module)?));
+        .and_then(|module| Ok(Compiler::new(options.clone()).compile(&module)?));
     match outcome {
         Err(error) if error.to_string().contains("__builtin_IB_frobnicate") => Ok(()),
         other => {
