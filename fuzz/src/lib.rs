@@ -7,6 +7,7 @@ pub mod encoding;
 mod instructions;
 mod kernels;
 pub mod passes;
+pub mod sampling;
 pub mod shader;
 pub mod spirv;
 pub mod zebin;

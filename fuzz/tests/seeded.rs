@@ -35,6 +35,11 @@ fn shader() {
 }
 
 #[test]
+fn sampling() {
+    run(genlift_fuzz::sampling::check, 20, 0);
+}
+
+#[test]
 fn spirv() {
     run(genlift_fuzz::spirv::check, 500, 97);
 }
