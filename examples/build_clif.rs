@@ -1,83 +1,64 @@
-//! Builds a kernel with cranelift-frontend, and compiles it with an alias hook of its own.
+//! Builds a kernel with cranelift-frontend, and runs it.
 
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use genlift::dialect::ir::{InstBuilder, types};
+use genlift::dialect::ir::{AbiParam, InstBuilder, types};
 use genlift::dialect::{
     Access, Axis, Body, Builtin, Data, Input, Interface, Intrinsic, Kernel, Param, ParamIndex,
     ParamKind, Program, Space,
 };
-use genlift::{AliasHook, Compiler, Location, Options};
+use genlift::runtime::{Arg, Device, Error, Grid};
+use genlift::{Module, Options};
 
-/// This runtime never passes one buffer for two arguments.
-struct DistinctArguments;
-
-impl AliasHook for DistinctArguments {
-    fn may_alias(&self, _: &Interface, a: Location, b: Location) -> bool {
-        a.argument.zip(b.argument).is_none_or(|(a, b)| a == b)
-    }
-}
-
-/// `second[i] = first[i]; third[i] = first[i];`
-fn copy_twice() -> Program {
+/// `data[i] *= factor`
+fn scale() -> Program {
+    // The interface lists the arguments, and says what each of the function's parameters holds.
     let mut interface = Interface::default();
-    interface.params = ["first", "second", "third"]
-        .map(|name| Param::new(ParamKind::Global).named(name, "float*"))
-        .into();
-    let pointers = (0..3).map(|index| Input::Argument { param: ParamIndex(index), offset: 0 });
-    interface.inputs = pointers.chain([Input::Builtin(Builtin::GlobalId(Axis::X))]).collect();
+    interface.params = vec![
+        Param::new(ParamKind::Global).named("data", "float*"),
+        Param::new(ParamKind::Value { size: 4 }).named("factor", "float"),
+    ];
+    let argument = |index| Input::Argument { param: ParamIndex(index), offset: 0 };
+    interface.inputs = vec![argument(0), argument(1), Input::Builtin(Builtin::GlobalId(Axis::X))];
 
     let mut body = Body::default();
-    let input_types = [types::I64, types::I64, types::I64, types::I32];
-    body.func.signature.params = input_types.map(genlift::dialect::ir::AbiParam::new).into();
+    let Body { func, intrinsics, .. } = &mut body;
+    func.signature.params = [types::I64, types::F32, types::I32].map(AbiParam::new).into();
     let access = Access::new(Space::Global, 4);
-    let load = body.intrinsics.declare(
-        &mut body.func,
-        Intrinsic::Load(access),
-        &[types::I64],
-        &[types::F32],
-    );
-    let store = body.intrinsics.declare(
-        &mut body.func,
-        Intrinsic::Store(access),
-        &[types::I64, types::F32],
-        &[],
-    );
+    let load = intrinsics.declare(func, Intrinsic::Load(access), &[types::I64], &[types::F32]);
+    let store = intrinsics.declare(func, Intrinsic::Store(access), &[types::I64, types::F32], &[]);
 
     let mut context = FunctionBuilderContext::new();
-    let mut builder = FunctionBuilder::new(&mut body.func, &mut context);
+    let mut builder = FunctionBuilder::new(func, &mut context);
     let entry = builder.create_block();
     builder.append_block_params_for_function_params(entry);
     builder.switch_to_block(entry);
-    let inputs = builder.block_params(entry).to_vec();
-    let index = builder.ins().uextend(types::I64, inputs[3]);
+    let [data, factor, id] = [0, 1, 2].map(|index| builder.block_params(entry)[index]);
+    let index = builder.ins().uextend(types::I64, id);
     let offset = builder.ins().imul_imm_u(index, 4);
-    for &destination in &inputs[1..3] {
-        let (from, to) =
-            (builder.ins().iadd(inputs[0], offset), builder.ins().iadd(destination, offset));
-        let loaded = builder.ins().call(load, &[from]);
-        let value = builder.inst_results(loaded)[0];
-        builder.ins().call(store, &[to, value]);
-    }
+    let address = builder.ins().iadd(data, offset);
+    let loaded = builder.ins().call(load, &[address]);
+    let value = builder.inst_results(loaded)[0];
+    let scaled = builder.ins().fmul(value, factor);
+    builder.ins().call(store, &[address, scaled]);
     builder.ins().return_(&[]);
     builder.seal_all_blocks();
-    Program::new(vec![Kernel::new("copy_twice", interface, body)], Data::default())
+    Program::new(vec![Kernel::new("scale", interface, body)], Data::default())
 }
 
-fn main() -> Result<(), genlift::Error> {
-    let compiler = Compiler::new(Options::new().alias_hook(DistinctArguments));
-    println!("{}", compiler.legalize(copy_twice())?);
-    println!("; {} bytes of zebin", compiler.compile_program(copy_twice())?.len());
+fn run() -> Result<Vec<f32>, Error> {
+    let device = Device::auto();
+    let kernel = device.program(&Module::from_program(scale())?, Options::new()).kernel("scale")?;
+    let data = device.buffer(&[1f32, 2.0, 3.0])?;
+    kernel.dispatch(&Grid::new([3]), &[data.arg(), Arg::value(2.5f32)])?;
+    data.read()
+}
+
+fn main() -> Result<(), Error> {
+    println!("{}\n; {:?}", scale(), run()?);
     Ok(())
 }
 
 #[test]
-fn the_hook_saves_the_second_load() {
-    let loads = |options| {
-        let program = Compiler::new(options).legalize(copy_twice()).unwrap();
-        let body = &program.kernels[0].body;
-        let insts = body.func.layout.blocks().flat_map(|block| body.func.layout.block_insts(block));
-        insts.filter(|&inst| matches!(body.intrinsic(inst), Some(Intrinsic::Load(_)))).count()
-    };
-    assert_eq!(loads(Options::new()), 2);
-    assert_eq!(loads(Options::new().alias_hook(DistinctArguments)), 1);
+fn the_kernel_scales() {
+    assert_eq!(run().unwrap(), [2.5, 5.0, 7.5]);
 }

@@ -29,6 +29,10 @@ mod specialization;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(all(doctest, feature = "runtime"))]
+#[doc = include_str!("../docs/images.md")]
+struct Images;
+
 pub use error::Error;
 pub use genlift_dialect as dialect;
 pub use genlift_dialect::Target;

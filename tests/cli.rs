@@ -395,6 +395,7 @@ fn a_missing_translator_is_answered_with_its_command() {
     let folder = Folder::new();
     folder.write("k.cl", "kernel void k() {}");
     folder.write("s.rgen.glsl", "");
+    folder.fails(1, "info saxpy.wgsl -DN=1", "only for OpenCL C and GLSL");
     folder.fails(1, "compile k.cl -o out", "k.cl -o out.bc && llvm-spirv out.bc");
     folder.fails(1, "info s.rgen.glsl", "-S rgen -o out.spv s.rgen.glsl");
 }

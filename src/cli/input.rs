@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use genlift::Module;
 use genlift_zebin::Zebin;
 
@@ -45,6 +45,7 @@ impl Input {
             let spirv = language.to_spirv(path, &bytes, preprocessor).context(name.clone())?;
             return Module::from_spirv(&spirv).map(Self::Source).context(name);
         }
+        ensure!(preprocessor.is_empty(), "{name}: -D and -I are only for OpenCL C and GLSL");
         if files::has_extension(path, "hlsl") || files::has_extension(path, "spvasm") {
             bail!("{name}: genlift does not read this language; compile the file to SPIR-V first");
         }

@@ -44,6 +44,12 @@ struct Workshop {
     flags: Vec<OsString>,
 }
 
+impl Preprocessor {
+    pub fn is_empty(&self) -> bool {
+        self.defines.is_empty() && self.includes.is_empty()
+    }
+}
+
 impl Language {
     pub fn of(path: &Path) -> Option<Self> {
         if files::has_extension(path, "cl") {
@@ -79,9 +85,10 @@ impl Language {
                 for flag in &workshop.flags {
                     let flag = flag.to_string_lossy();
                     ensure!(!flag.contains('"'), "ocloc cannot be given {flag}");
-                    options.push(format!(" \"{flag}\""));
+                    let (letter, value) = flag.split_at("-D".len());
+                    options.push(format!(" {letter} \"{value}\""));
                 }
-                let fixed = "-q -device acm-g10 -spv_only -output_no_suffix -output out -file";
+                let fixed = "-device acm-g10 -spv_only -output_no_suffix -output out -file";
                 let mut command = Command::new(ocloc);
                 command.args(fixed.split(' ')).arg(&workshop.source).arg("-options").arg(options);
                 workshop.run(&mut command)?;

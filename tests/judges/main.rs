@@ -3,6 +3,7 @@
 mod applications;
 mod compiler;
 mod darktable;
+mod driver;
 mod encoding;
 mod glsl;
 mod opencl;
@@ -176,10 +177,14 @@ fn trials() -> Result<Vec<Trial>> {
     for (name, one_in) in applications::HASHCAT_MODULES {
         trials.push(trial("applications::hashcat", name, one_in, |_| applications::hashcat(name)));
     }
+    trials.extend(driver::trials());
     Ok(trials)
 }
 
 fn main() -> Result<ExitCode> {
+    if let Some(done) = driver::child() {
+        return done.map(|()| ExitCode::SUCCESS);
+    }
     if std::env::var_os(opencl::CHILD).is_some() {
         return opencl::child_main().map(|()| ExitCode::SUCCESS);
     }

@@ -41,14 +41,8 @@ fn child(driver: &str, work: &Path, zebin: &[u8]) -> Result<Command> {
 /// writes the commands to a file, and executes nothing.
 pub fn enqueue_on_intel_driver(zebin: &[u8], target: Target) -> Result {
     let work = tempfile::tempdir()?;
-    let product = if target == Target::Tgl { "tgllp" } else { "dg2" };
-    let settings = [
-        ("NEOReadDebugKeys", "1"),
-        ("SetCommandStreamReceiver", "1"),
-        ("ProductFamilyOverride", product),
-        ("HardwareInfoOverride", "1x6x16"),
-    ];
-    tools::run(child("intel", work.path(), zebin)?.envs(settings))?;
+    let mut child = child("intel", work.path(), zebin)?;
+    tools::run(crate::driver::capturing(&mut child, target.facts().name, work.path()))?;
     let has_captured = !corpus::files(work.path(), &["aub"])?.is_empty();
     if has_captured { Ok(()) } else { Err("the driver wrote no capture".into()) }
 }

@@ -45,9 +45,13 @@ fn mirrored(item: u32) -> u32 {
     item ^ (GROUP - 1)
 }
 
-fn group_sum(item: u32) -> u32 {
+fn wide_group_sum(item: u32) -> u64 {
     let first = item / GROUP * GROUP;
-    (first..first + GROUP).map(input).fold(0, u32::wrapping_add)
+    (first..first + GROUP).map(input).map(u64::from).sum()
+}
+
+fn group_sum(item: u32) -> u32 {
+    wide_group_sum(item) as u32
 }
 
 const fn shader(name: &'static str, covers: &'static str, expected: fn(u32) -> u32) -> Case {
@@ -99,4 +103,5 @@ pub const ALL: &[Case] = &[
     pointers("narrow", "bytes and words", |i| input(i) >> 24 | input(i) << 16 | (i & 0xff) << 8),
     pointers("local_argument", "a local argument beside the kernel's own", |i| input(mirrored(i)) ^ mirrored(i)),
     pointers("pointer_atomics", "atomics, volatile loads and a device fence", group_sum),
+    pointers("wide_atomics", "64-bit and float atomics", |i| (wide_group_sum(i) >> 32) as u32 ^ (GROUP as f32).to_bits()),
 ];

@@ -1,0 +1,69 @@
+//! The runtime and the command line against Intel's real driver, in capture mode: it loads, binds
+//! and enqueues, writes the commands to a file, and executes nothing.
+
+mod commands;
+#[path = "../../../examples/level_zero/main.rs"]
+#[expect(dead_code, reason = "it is not run by its `main`")]
+mod example;
+mod translators;
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use genlift::Target;
+use libtest_mimic::Trial;
+
+use crate::outside::{Result, tools};
+
+/// Names what a child process is to do.
+const CHILD: &str = "GENLIFT_DRIVER_CHILD";
+
+pub fn trials() -> Vec<Trial> {
+    type Judge = fn(Target) -> Result;
+    let judges: [(&str, Judge); 4] = [
+        ("level-zero-example", |target| run_child("example", target, tempfile::tempdir()?.path())),
+        ("devices", commands::devices),
+        ("selftest", commands::selftest),
+        ("images", commands::images),
+    ];
+    let trial = |target: Target, (name, judge): (&str, Judge)| {
+        Trial::test(format!("driver::{target}::{name}"), move || Ok(judge(target)?))
+    };
+    let on_targets =
+        Target::ALL.iter().flat_map(|&target| judges.map(|judge| trial(target, judge)));
+    let translators = translators::ALL.map(|tools| {
+        Trial::test(format!("driver::translator::{}", tools[0]), move || {
+            Ok(translators::check(tools)?)
+        })
+    });
+    on_targets.chain(translators).collect()
+}
+
+/// Does a child's work, if this process is one.
+pub fn child() -> Option<Result> {
+    let job = env::var(CHILD).ok()?;
+    let target = Target::from_name(&env::args().nth(1)?)?;
+    (job == "example").then(|| example::saxpy(target).map(drop))
+}
+
+/// Has `command` see one of Intel's GPUs and nothing else, and leave its capture in `work`.
+pub fn capturing<'a>(command: &'a mut Command, target: &str, work: &Path) -> &'a mut Command {
+    command.current_dir(work).envs([
+        ("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/intel.icd"),
+        ("NEOReadDebugKeys", "1"),
+        ("SetCommandStreamReceiver", "1"),
+        ("ProductFamilyOverride", if target == "tgl" { "tgllp" } else { target }),
+        ("HardwareInfoOverride", "1x6x16"),
+    ])
+}
+
+fn run_child(job: &str, target: Target, work: &Path) -> Result {
+    let mut command = Command::new(env::current_exe()?);
+    tools::run(capturing(&mut command, target.name(), work).env(CHILD, job).arg(target.name()))
+        .map(drop)
+}
+
+fn expect(text: &str, part: &str) -> Result {
+    if text.contains(part) { Ok(()) } else { Err(format!("`{part}` is not in:\n{text}").into()) }
+}
