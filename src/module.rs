@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use genlift_dialect::Program;
+use genlift_dialect::{Program, Stage};
 
-use crate::frontend::{self, Spirv, Stages};
+use crate::frontend::{self, EntryPoint, Spirv, Stages};
 use crate::{Error, Specialization};
 
 /// A shader or a set of kernels, read once and ready to be compiled from any thread.
@@ -25,9 +25,15 @@ impl Module {
         frontend::has_magic(bytes)
     }
 
-    /// Reads SPIR-V for OpenCL or for Vulkan, in either byte order.
+    /// Reads SPIR-V for OpenCL or for Vulkan, in either byte order. A module that has only
+    /// ray-tracing stages is a [pipeline](Self::ray_pipeline).
     pub fn from_spirv(bytes: &[u8]) -> Result<Self, Error> {
         let module = Spirv::parse(frontend::words(bytes)?.into(), &Specialization::new())?;
+        let is_ray_stage =
+            |entry: &EntryPoint| entry.stage().is_ok_and(|stage| stage != Stage::Compute);
+        if module.entries.iter().all(is_ray_stage) {
+            return Self::from_stages(vec![module.words]);
+        }
         Self::new(Source::Spirv(Box::new(module)))
     }
 
@@ -55,11 +61,24 @@ impl Module {
     /// Its entry points are `rgenN`, `rmissN`, `rchitN` and `rcallN`, where N counts the stages of
     /// that kind in the order given.
     pub fn ray_pipeline(stages: &[Self]) -> Result<Self, Error> {
-        let words = stages.iter().map(|stage| match &*stage.0 {
-            Source::Spirv(module) => Ok(module.words.clone()),
-            _ => Err(Error::Link("each stage of a ray-tracing pipeline must be SPIR-V".into())),
-        });
-        let words: Vec<_> = words.collect::<Result<_, _>>()?;
+        let mut words = Vec::new();
+        for stage in stages {
+            match &*stage.0 {
+                Source::Spirv(module) => words.push(module.words.clone()),
+                Source::Stages(Stages(modules)) => {
+                    words.extend(modules.iter().map(|module| module.words.clone()))
+                }
+                _ => {
+                    return Err(Error::Link(
+                        "each stage of a ray-tracing pipeline must be SPIR-V".into(),
+                    ));
+                }
+            }
+        }
+        Self::from_stages(words)
+    }
+
+    fn from_stages(words: Vec<Arc<[u32]>>) -> Result<Self, Error> {
         Self::new(Source::Stages(Stages::parse(words.into_iter(), &Specialization::new())?))
     }
 
@@ -88,7 +107,7 @@ impl Module {
         }
     }
 
-    /// The SPIR-V that the front end is given, unless the module is CLIF or a pipeline.
+    /// The SPIR-V that the front end is given, unless the module is CLIF or several joined.
     ///
     /// A WGSL module's overrides are fixed in it. A SPIR-V module comes back as it was read.
     #[cfg_attr(not(feature = "wgsl"), expect(unused_variables))]
@@ -97,6 +116,9 @@ impl Module {
             Source::Spirv(module) => Some(module.words.to_vec()),
             #[cfg(feature = "wgsl")]
             Source::Wgsl(module) => Some(module.to_spirv(specialization, false)?),
+            Source::Stages(Stages(modules)) if modules.len() == 1 => {
+                Some(modules[0].words.to_vec())
+            }
             Source::Stages(_) | Source::Clif(_) => None,
         })
     }

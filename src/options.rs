@@ -1,4 +1,4 @@
-use genlift_dialect::{Kernel, Target};
+use genlift_dialect::{Capabilities, Kernel, Target};
 use genlift_legalize::{AliasChain, AliasHook, Pass};
 use std::sync::Arc;
 
@@ -17,6 +17,7 @@ impl std::fmt::Debug for Observer {
 #[derive(Clone, Debug)]
 pub struct Options {
     pub(crate) target: Target,
+    pub(crate) capabilities: Option<Capabilities>,
     pub(crate) simd: Option<u32>,
     pub(crate) optimize: bool,
     pub(crate) distinct_resources: bool,
@@ -34,6 +35,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             target: Target::default(),
+            capabilities: None,
             simd: None,
             optimize: true,
             distinct_resources: true,
@@ -60,7 +62,7 @@ impl Options {
         Self { target, ..self }
     }
 
-    /// Fixes the lanes in a thread at 8 or 16. By default it is 16 unless that would spill much.
+    /// Fixes the lanes in a thread at 8, 16 or 32. By default register pressure decides.
     #[must_use]
     pub fn simd(self, lanes: u32) -> Self {
         Self { simd: Some(lanes), ..self }
@@ -102,6 +104,13 @@ impl Options {
     #[must_use]
     pub fn observer(self, observer: impl Fn(Pass, &Kernel) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Observer(Arc::new(observer))), ..self }
+    }
+
+    /// For tests: what the passes take the target to have.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn capabilities(self, capabilities: Capabilities) -> Self {
+        Self { capabilities: Some(capabilities), ..self }
     }
 
     /// For debugging: verifies the IR after every pass, the register allocation, and every

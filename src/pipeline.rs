@@ -54,6 +54,8 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Branches),
 ];
 
+type Annotations = Vec<(u32, String)>;
+
 static ROUTINES: LazyLock<Routines> = LazyLock::new(|| Routines::new(BuiltIn));
 
 /// Compiles modules with one set of options. It can be shared between threads.
@@ -81,13 +83,21 @@ impl Compiler {
 
     /// Compiles every entry point of `module` to the bytes of a zebin.
     pub fn compile(&self, module: &Module) -> Result<Vec<u8>, Error> {
-        self.generate(module.lower(None, &Specialization::new())?)
+        Ok(self.generate(module.lower(None, &Specialization::new())?, false)?.0)
     }
 
     /// Verifies and compiles kernels from [`Module::lower`], or built by hand.
     pub fn compile_program(&self, program: Program) -> Result<Vec<u8>, Error> {
         program.verify()?;
-        self.generate(program)
+        Ok(self.generate(program, false)?.0)
+    }
+
+    /// As `compile_program`, and for each kernel the CLIF instruction at each offset in its code.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn annotate(&self, program: Program) -> Result<(Vec<u8>, Vec<Annotations>), Error> {
+        program.verify()?;
+        self.generate(program, true)
     }
 
     /// Verifies `program`, and gives what the back end would get of it.
@@ -99,7 +109,8 @@ impl Compiler {
 
     /// Runs one pass on a kernel that passes [`Kernel::verify`] and has no unreachable block.
     pub fn run_pass(&self, pass: Pass, kernel: &mut Kernel) -> Result<(), Error> {
-        let context = PassContext::new(self.options.target, &ROUTINES, &self.aliasing);
+        let capabilities = self.options.capabilities.unwrap_or(self.options.target.capabilities());
+        let context = PassContext::new(capabilities, &ROUTINES, &self.aliasing);
         pass.run(kernel, context).map_err(|error| Error::in_kernel(&kernel.name, error))?;
         if let Some(observer) = &self.options.observer {
             observer.0(pass, kernel);
@@ -133,20 +144,27 @@ impl Compiler {
         })
     }
 
-    fn generate(&self, program: Program) -> Result<Vec<u8>, Error> {
+    fn generate(
+        &self,
+        program: Program,
+        annotate: bool,
+    ) -> Result<(Vec<u8>, Vec<Annotations>), Error> {
         let options = &self.options;
         let isa = Isa::lookup(options.target)
             .simd(options.simd)
             .register_limit(options.register_limit)
             .serialize(options.serialize)
+            .annotate(annotate)
             .check(options.verify);
         let kernels = self.each_kernel(program.kernels, |kernel| {
             let name = kernel.name.clone();
             isa.compile(kernel).map_err(|error| Error::in_kernel(&name, error))
         })?;
+        let (kernels, annotations) =
+            kernels.into_iter().map(|done| (done.kernel, done.annotations)).unzip();
         let zebin =
             isa.link(kernels, program.data).map_err(|error| Error::Link(error.to_string()))?;
-        zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))
+        Ok((zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))?, annotations))
     }
 }
 

@@ -7,7 +7,7 @@ mod launch;
 mod runner;
 
 pub use harness::{Harness, Operands};
-pub use interpreter::{bits_of, interpret};
+pub use interpreter::{TEXTURE_LAYERS, TEXTURE_LEVELS, TEXTURE_SIZE, bits_of, interpret};
 pub use launch::{Argument, Launch, emulate};
 pub use runner::run_file;
 

@@ -11,15 +11,21 @@ use genlift_filetests::{emulate, interpret};
 pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     let case = Case::generate(input);
     let few = 4 + input.len() as u32 % 6;
-    for (lanes, swap) in [(16, input.len() % 2 == 0), (8, input.len() % 2 == 1)] {
+    for (turn, lanes) in (input.len()..).zip([8, 16, 32]) {
+        let swap = turn % 2 == 0;
         let expected = match interpret(&case.program, &case.launch, lanes) {
             Ok(buffers) => buffers,
             Err(_) => return Ok(Verdict::Discarded),
         };
         for (optimize, crowded) in [(true, swap), (false, !swap)] {
+            let target = case.target(turn / 2 + usize::from(optimize));
             let limit = if crowded { few } else { u32::MAX };
-            let options =
-                Options::new().verify(true).simd(lanes).optimize(optimize).register_limit(limit);
+            let options = Options::new()
+                .target(target)
+                .verify(true)
+                .simd(lanes)
+                .optimize(optimize)
+                .register_limit(limit);
             let run = || {
                 let zebin = Compiler::new(options).compile_program(case.program.clone())?;
                 for fused in [false, true] {
@@ -32,7 +38,7 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
             };
             without_panic(run).map_err(|error| {
                 let note =
-                    format!("simd={lanes} optimize={optimize} register_limit={limit}: {error}");
+                    format!("target={target} simd={lanes} optimize={optimize} register_limit={limit}: {error}");
                 case.as_filetest("test run", &note, lanes, &expected)
             })?;
         }

@@ -2,8 +2,8 @@
 
 use crate::emit::Code;
 use crate::mir::{Half, Op, Program};
-use crate::payload::{LOCAL_ID_REGISTERS, ThreadPayload};
-use crate::{Error, Isa};
+use crate::payload::ThreadPayload;
+use crate::{Compiled, Error, Isa};
 use genlift_asm::message::LscOp;
 use genlift_asm::{GRF_BYTES, Inst, Sfid};
 use genlift_dialect::{Data, Fence, ImageAccess, Kernel, Param, ParamKind, Section, Target};
@@ -21,6 +21,7 @@ const MIN_SCRATCH_BYTES: u32 = 1024;
 fn hardware(target: Target) -> Result<(genlift_asm::Target, Product), Error> {
     match target {
         Target::Dg2 => Ok((genlift_asm::Target::Dg2, Product::DG2)),
+        Target::Tgl => Ok((genlift_asm::Target::Tgl, Product::TGL)),
         _ => Err(Error::Unsupported(format!("the target {target}"))),
     }
 }
@@ -44,7 +45,7 @@ pub(crate) fn kernel(
     payload: ThreadPayload,
     program: &Program,
     code: &Code,
-) -> Result<genlift_zebin::Kernel, Error> {
+) -> Result<Compiled, Error> {
     for inst in code.insts.iter().filter(|_| isa.check) {
         let name =
             |violation| Error::Internal(format!("`{}`: {violation}", inst.display(code.target)));
@@ -63,7 +64,15 @@ pub(crate) fn kernel(
         });
     }
 
+    let annotate = |&(index, inst): &(usize, _)| {
+        let text = source.body.func.dfg.display_inst(inst).to_string();
+        let callee = source.body.intrinsic(inst).map(|callee| format!("  ; %{callee}"));
+        (offsets[index], text + &callee.unwrap_or_default())
+    };
+    let annotations = code.sources.iter().filter(|_| isa.annotate).map(annotate).collect();
+
     let interface = source.interface;
+    kernel.source_hash = interface.source_hash;
     let env = &mut kernel.env;
     env.barrier_count = program.insts().any(|inst| inst.op == Op::Barrier).into();
     env.has_global_atomics = program.insts().any(|inst| {
@@ -71,9 +80,10 @@ pub(crate) fn kernel(
     });
     env.has_fence_for_image_access =
         program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
-    env.slm_size = interface.local_bytes;
+    env.slm_size = payload.local_bytes;
+    let has_inline_data = !payload.is_bindless && !code.target.facts().pushed_payload;
     env.inline_data_payload_size =
-        if payload.data_registers() > 0 && !payload.is_bindless { GRF_BYTES.into() } else { 0 };
+        if payload.data_registers() > 0 && has_inline_data { GRF_BYTES.into() } else { 0 };
     env.offset_to_skip_per_thread_data_load = code.second_entry.map_or(0, |index| offsets[index]);
     env.required_sub_group_size = interface.subgroup_size.unwrap_or(0);
     env.required_work_group_size = interface.local_size;
@@ -88,14 +98,14 @@ pub(crate) fn kernel(
             is_simt_thread: false,
         });
     }
-    let local_id_bytes = u32::from(LOCAL_ID_REGISTERS) * u32::from(GRF_BYTES);
+    let local_id_bytes = u32::from(payload.local_id_registers()) * u32::from(GRF_BYTES);
     kernel.local_ids =
-        payload.has_local_ids.then_some(LocalIds { size: local_id_bytes, packed: false });
+        (local_id_bytes > 0).then_some(LocalIds { size: local_id_bytes, packed: false });
     kernel.payload = payload.entries;
     kernel.binding_table = payload.binding_table;
     kernel.inline_samplers = payload.inline_samplers;
     kernel.args = (0..).zip(interface.params).map(describe).collect();
-    Ok(kernel)
+    Ok(Compiled { kernel, annotations })
 }
 
 fn describe((index, param): (u32, Param)) -> ArgInfo {

@@ -32,15 +32,33 @@ pub struct Isa {
     register_limit: Option<u32>,
     serialize: bool,
     check: bool,
+    annotate: bool,
+}
+
+/// One kernel's machine code.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// The code, and what the driver needs to know of it.
+    pub kernel: genlift_zebin::Kernel,
+    /// If asked for: the byte offset at which the code for each CLIF instruction starts.
+    pub annotations: Vec<(u32, String)>,
 }
 
 impl Isa {
     /// The code generator for `target`, with its default settings.
     pub fn lookup(target: Target) -> Self {
-        Self { target, simd: None, register_limit: None, serialize: false, check: false }
+        Self {
+            target,
+            simd: None,
+            register_limit: None,
+            serialize: false,
+            check: false,
+            annotate: false,
+        }
     }
 
-    /// Fixes the lanes in a thread at 8 or 16. By default it is 16 unless that would spill much.
+    /// Fixes the lanes in a thread at 8, 16 or 32. By default register pressure decides.
     #[must_use]
     pub fn simd(self, lanes: Option<u32>) -> Self {
         Self { simd: lanes, ..self }
@@ -65,11 +83,17 @@ impl Isa {
         Self { check, ..self }
     }
 
+    /// Notes which CLIF instruction each piece of code comes from.
+    #[must_use]
+    pub fn annotate(self, annotate: bool) -> Self {
+        Self { annotate, ..self }
+    }
+
     /// Compiles a legal kernel.
-    pub fn compile(&self, mut kernel: Kernel) -> Result<genlift_zebin::Kernel, Error> {
-        let payload = ThreadPayload::new(&kernel, self.target)?;
+    pub fn compile(&self, mut kernel: Kernel) -> Result<Compiled, Error> {
+        let mut payload = ThreadPayload::new(&kernel, self.target)?;
         let flow = Flow::normalize(&mut kernel.body.func);
-        let mut uniformity = Uniformity::analyze(&kernel, &flow);
+        let mut uniformity = Uniformity::analyze(&kernel, &flow, payload.hardware.facts().lsc);
         schedule::relieve_pressure(&mut kernel.body, &flow, &uniformity);
 
         // Values that find no room in the uniform pool become per-lane: first those, then all.
@@ -81,11 +105,12 @@ impl Isa {
                 homeless => uniformity.demote(&kernel, &flow, &homeless)?,
             }
         };
-        let mut file = RegisterFile::plan(self, &kernel.interface, &payload, &program, &lifetimes)?;
+        let mut file =
+            RegisterFile::plan(self, &kernel.interface, &mut payload, &program, &lifetimes)?;
         registers::use_windows_in_place(&mut program, &file);
         let allocation = registers::allocate(self, &program, &flow, &mut file)?;
 
-        let mut code = emit::emit(self.target, &program, &flow, &payload, &file, &allocation)?;
+        let mut code = emit::emit(&program, &flow, &payload, &file, &allocation)?;
         scoreboard::add_waits(&mut code, self.serialize);
         container::kernel(self, kernel, payload, &program, &code)
     }

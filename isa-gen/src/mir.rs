@@ -4,7 +4,8 @@
 //! is in the low bits. A lane never writes another lane's dword, which is what lets regalloc2,
 //! knowing nothing of masks, allocate along a single lane's paths.
 
-use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::{self, Value};
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use genlift_asm::message::{LegacyOp, Lsc, SampleOp};
 use genlift_asm::{Alu, Cond, MathFn, Type};
@@ -44,7 +45,19 @@ impl Ring {
 pub(crate) struct Window {
     pub ring: Ring,
     pub component: u8,
+    pub layout: Layout,
     pub turn: u32,
+}
+
+/// Where the lanes of a component are, among the registers of one SIMD16 message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// One component after another.
+    Dwords,
+    /// Each two components are the halves of 64-bit elements.
+    Qwords,
+    /// So many components of eight lanes, and then those of the next eight.
+    Eights(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,9 +67,11 @@ pub(crate) enum Place {
     Lanes(Reg),
     Uniform(Reg),
     Window(Window),
-    /// A byte offset in the register file, of a scalar that the thread starts with.
-    Payload(u16),
-    /// A register of the payload that has a word for each lane.
+    /// A byte offset in the register file, of a scalar that the hardware supplies.
+    Header(u16),
+    /// A byte offset in the cross-thread data.
+    CrossThread(u16),
+    /// One of the payload's vectors of a word for each lane, counted from 1.
     Words(u8),
 }
 
@@ -65,8 +80,6 @@ pub(crate) enum Place {
 pub(crate) struct Arg {
     pub place: Place,
     pub ty: Type,
-    /// The upper word of the dword, not the lower.
-    pub upper_word: bool,
     pub negate: bool,
     pub abs: bool,
 }
@@ -75,7 +88,7 @@ impl Arg {
     pub const NULL: Self = Self::new(Place::Null);
 
     pub const fn new(place: Place) -> Self {
-        Self { place, ty: Type::UD, upper_word: false, negate: false, abs: false }
+        Self { place, ty: Type::UD, negate: false, abs: false }
     }
 
     pub const fn imm(bits: u32) -> Self {
@@ -127,26 +140,18 @@ pub(crate) enum Op {
     Math(MathFn),
     /// The upper half of a product.
     MulHigh,
-    /// Two values into two components of a window, as 64-bit elements.
-    Interleave,
-    /// The reverse.
-    Deinterleave(Half),
+    /// The lower half of a product of dwords, plus the third source if there is one.
+    MulLow,
+    /// Sets the condition flag of every lane from a uniform mask.
+    SetFlag,
     /// The sources are the addresses and the data.
     Send(Lsc),
+    /// A load for the thread from a constant place in a buffer, which is harmless if no lane wants it.
+    FixedLoad(Lsc),
     /// The sources are the one or two payloads.
     Sample(Sampling, ImageMessage),
-    /// The sources are the coordinates, and the values unless they follow those.
+    /// The sources are the first coordinate, and the other coordinates and the values.
     Typed(LegacyOp, ImageMessage),
-    /// A value into one register of a window for each eight lanes, `pitch` registers apart.
-    Split {
-        register: u8,
-        pitch: u8,
-    },
-    /// The reverse.
-    Join {
-        register: u8,
-        pitch: u8,
-    },
     /// The size of the buffer at this binding table index.
     BufferSize(u8),
     Fence(Fence),
@@ -175,9 +180,6 @@ pub(crate) struct ImageMessage {
     /// The parameters of a sample, or the coordinates of a typed access.
     pub parameters: u8,
     pub channels: u8,
-    /// If it serves eight lanes at a time, the registers from one eight to the next: in the first
-    /// payload, and in the second and the response.
-    pub pitches: Option<[u8; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -211,6 +213,9 @@ pub(crate) struct Inst {
     pub predicate: Option<Predicate>,
     /// A `cmp` with no destination sets the condition flag.
     pub cond: Option<Cond>,
+    pub saturate: bool,
+    /// The CLIF instruction that it is selected for.
+    pub source: PackedOption<ir::Inst>,
 }
 
 impl Inst {
@@ -221,17 +226,36 @@ impl Inst {
             Place::Window(window) => window.ring == Ring::Block,
             place => matches!(place, Place::Uniform(_)),
         };
-        Self { op, dst, src, scalar, predicate: None, cond: None }
+        Self {
+            op,
+            dst,
+            src,
+            scalar,
+            predicate: None,
+            cond: None,
+            saturate: false,
+            source: None.into(),
+        }
     }
 
     pub fn mov(dst: Arg, src: Arg) -> Self {
         Self::new(Op::Alu(Alu::Mov), dst, &[src])
     }
 
+    /// Whether each lane's result depends on that lane alone, so that any part can be issued apart.
+    pub fn is_lanewise(&self) -> bool {
+        matches!(self.op, Op::Alu(_) | Op::Bfn(_) | Op::Math(_) | Op::MulHigh | Op::MulLow)
+    }
+
+    /// Whether it is, or holds, an instruction with three sources.
+    pub fn is_ternary(&self) -> bool {
+        self.src[2] != Arg::NULL
+    }
+
     /// Whether it moves a whole dword unchanged.
     pub fn is_copy(&self) -> bool {
         let plain = |arg: Arg| arg == Arg::new(arg.place);
-        self.op == Op::Alu(Alu::Mov) && plain(self.dst) && plain(self.src[0])
+        self.op == Op::Alu(Alu::Mov) && plain(self.dst) && plain(self.src[0]) && !self.saturate
     }
 }
 

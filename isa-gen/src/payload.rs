@@ -1,10 +1,11 @@
 //! Where a thread finds its ids and arguments, and what the driver is told about that.
 //!
-//! `r0` is the header. The local ids follow if the kernel reads any, one register for each axis,
+//! `r0` is the header. The local ids follow if the kernel reads any, as a vector for each axis,
 //! and then the cross-thread data. A bindless thread has its stack ids and two pointers instead of
 //! local ids.
 
 use crate::Error;
+use crate::mir::Place;
 use genlift_asm::GRF_BYTES;
 use genlift_dialect::{
     Axis, Builtin, Capabilities, Image, ImageAccess, ImageQuery, ImageShape, Input, Intrinsic,
@@ -23,7 +24,9 @@ const MAX_ARGUMENT_BYTES: u32 = 2048;
 const MAX_SURFACES: u32 = 240;
 const MAX_SAMPLERS: u32 = 128;
 const MAX_PARAMS: u32 = 1024;
-pub(crate) const LOCAL_ID_REGISTERS: u8 = 3;
+/// The byte of `r0` that holds the thread's number within its group.
+pub(crate) const THREAD_NUMBER_BYTE: u16 = 8;
+const MAX_LOCAL_ALIGN: u32 = 128;
 pub(crate) const STACK_IDS_REGISTER: u8 = 1;
 /// The global pointer, and then the local one.
 pub(crate) const POINTERS_REGISTER: u8 = 2;
@@ -31,12 +34,19 @@ pub(crate) const POINTERS_REGISTER: u8 = 2;
 pub(crate) const ARGUMENTS_IN_GLOBALS: u16 = 128;
 
 pub(crate) struct ThreadPayload {
+    /// 16 until the width is chosen.
+    pub lanes: u8,
+    /// The kernel's own local memory, up to where its local arguments start. The driver counts
+    /// those from 0.
+    pub local_bytes: u32,
     pub is_bindless: bool,
     /// For a bindless thread, the registers of the cross-thread data that it needs.
     pub registers_read: Vec<u8>,
     pub capabilities: Capabilities,
+    pub hardware: genlift_asm::Target,
     pub inline_samplers: Vec<InlineSampler>,
-    pub has_local_ids: bool,
+    /// One more than the last axis whose local id is read.
+    pub local_id_axes: u8,
     pub entries: Vec<PayloadArgument>,
     pub binding_table: Vec<BindingTableEntry>,
     bytes: u32,
@@ -59,11 +69,14 @@ impl ThreadPayload {
             return Err(Error::over_limit("parameters", interface.params.len() as u64, MAX_PARAMS));
         }
         let mut payload = Self {
+            lanes: 16,
+            local_bytes: interface.local_bytes,
             is_bindless: interface.stage == Stage::Bindless,
             registers_read: Vec::new(),
             capabilities: target.capabilities(),
+            hardware: crate::container::instruction_set(target)?,
             inline_samplers: Vec::new(),
-            has_local_ids: false,
+            local_id_axes: 0,
             entries: Vec::new(),
             binding_table: Vec::new(),
             bytes: 0,
@@ -106,7 +119,9 @@ impl ThreadPayload {
             return Ok(payload);
         }
         for &input in &interface.inputs {
-            payload.has_local_ids |= matches!(input, Input::Builtin(Builtin::LocalId(_)));
+            if let Input::Builtin(Builtin::LocalId(axis)) = input {
+                payload.local_id_axes = payload.local_id_axes.max(axis as u8 + 1);
+            }
             if let Some(property) = image_property(input)
                 && payload.find(&property).is_none()
             {
@@ -150,9 +165,9 @@ impl ThreadPayload {
             if let Input::Builtin(Builtin::LocalId(_)) = input {
                 return Err(Error::Unsupported("in a ray-tracing stage, a local id".into()));
             }
-            let register = self.locate(input).map(|byte| (byte / GRF_BYTES) as u8);
-            self.registers_read
-                .extend(register.and_then(|register| register.checked_sub(self.data_start())));
+            if let Some(Place::CrossThread(byte)) = self.locate(input) {
+                self.registers_read.push((byte / GRF_BYTES) as u8);
+            }
         }
         self.registers_read.sort_unstable();
         self.registers_read.dedup();
@@ -177,10 +192,11 @@ impl ThreadPayload {
             ParamKind::Constant => {
                 (8, pointer(Addressing::Stateless, AddressSpace::Constant, false))
             }
-            ParamKind::Local { align } => (
-                4,
-                Payload::LocalPointer { arg, alignment: align.clamp(1, 128).next_power_of_two() },
-            ),
+            ParamKind::Local { align } => {
+                let alignment = align.clamp(1, MAX_LOCAL_ALIGN).next_power_of_two();
+                self.local_bytes = self.local_bytes.next_multiple_of(alignment);
+                (4, Payload::LocalPointer { arg, alignment })
+            }
             ParamKind::Storage(resource) => {
                 return Ok(self.bind(
                     arg,
@@ -226,13 +242,20 @@ impl ThreadPayload {
         self.entries.iter().find(|entry| entry.value == *value).map(|entry| entry.offset)
     }
 
+    /// The registers of a vector of words.
+    pub fn word_registers(&self) -> u8 {
+        self.lanes.div_ceil(16)
+    }
+
+    pub fn local_id_registers(&self) -> u8 {
+        if self.local_id_axes > 0 { Axis::ALL.len() as u8 * self.word_registers() } else { 0 }
+    }
+
     /// The register at which the cross-thread data starts.
     pub fn data_start(&self) -> u8 {
-        match self.is_bindless {
-            true => POINTERS_REGISTER + 1,
-            false if self.has_local_ids => 1 + LOCAL_ID_REGISTERS,
-            false => 1,
-        }
+        // A pushed payload has a register for the thread, even if there are no ids to fill it.
+        let least = self.hardware.facts().pushed_payload.into();
+        1 + if self.is_bindless { POINTERS_REGISTER } else { self.local_id_registers().max(least) }
     }
 
     pub fn data_registers(&self) -> u8 {
@@ -255,18 +278,15 @@ impl ThreadPayload {
         } as u8)
     }
 
-    /// The byte of the register file at which a scalar input starts.
-    pub fn locate(&self, input: Input) -> Option<u16> {
+    /// Where a scalar input starts.
+    pub fn locate(&self, input: Input) -> Option<Place> {
+        let pointers = u16::from(POINTERS_REGISTER) * GRF_BYTES;
         let offset = match input {
             Input::Builtin(Builtin::GroupId(axis)) => {
-                return Some(4 * GROUP_ID_DWORDS[axis as usize]);
+                return Some(Place::Header(4 * GROUP_ID_DWORDS[axis as usize]));
             }
-            Input::Ray(RayInput::GlobalPointer) => {
-                return Some(u16::from(POINTERS_REGISTER) * GRF_BYTES);
-            }
-            Input::Ray(RayInput::LocalPointer) => {
-                return Some(u16::from(POINTERS_REGISTER) * GRF_BYTES + 8);
-            }
+            Input::Ray(RayInput::GlobalPointer) => return Some(Place::Header(pointers)),
+            Input::Ray(RayInput::LocalPointer) => return Some(Place::Header(pointers + 8)),
             Input::Argument { param, offset } => self.params.get(param.index())? + offset,
             Input::Image(..) => self.find(&image_property(input)?)?,
             Input::Vme(query) => {
@@ -279,7 +299,7 @@ impl ThreadPayload {
                 self.find(&Payload::Implicit(implicit))? + 4 * axis as u32
             }
         };
-        Some(u16::from(self.data_start()) * GRF_BYTES + offset as u16)
+        Some(Place::CrossThread(offset as u16))
     }
 }
 

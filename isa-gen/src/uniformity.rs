@@ -17,13 +17,19 @@ pub(crate) struct Uniformity {
     /// Uniform in their loop, and used after it through a per-lane copy.
     escaping: EntitySet<Value>,
     demotions: u8,
+    /// One lane can load a vector from a 64-bit address.
+    has_block_loads: bool,
 }
 
 impl Uniformity {
-    pub fn analyze(kernel: &Kernel, flow: &Flow) -> Self {
+    pub fn analyze(kernel: &Kernel, flow: &Flow, has_block_loads: bool) -> Self {
         let dfg = &kernel.body.func.dfg;
-        let mut this =
-            Self { divergent: EntitySet::new(), escaping: EntitySet::new(), demotions: 0 };
+        let mut this = Self {
+            divergent: EntitySet::new(),
+            escaping: EntitySet::new(),
+            demotions: 0,
+            has_block_loads,
+        };
         for (position, &block) in flow.order.iter().enumerate() {
             let params = dfg.block_params(block).iter().copied();
             if position == 0 {
@@ -83,7 +89,7 @@ impl Uniformity {
                         varies[index.min(1)] |= self.varies_at(func, flow, arg, position);
                     }
                     let results = dfg.inst_results(inst);
-                    if (irreducible || result_varies(kernel, inst, varies))
+                    if (irreducible || result_varies(kernel, inst, varies, self.has_block_loads))
                         && results.first().is_some_and(|&result| !is_free(func, result))
                         || results.iter().any(|&result| !self.is_uniform(result))
                     {
@@ -141,13 +147,24 @@ fn is_free(func: &Function, value: Value) -> bool {
 }
 
 /// `first` says whether the first argument varies, and `others` whether any other does.
-fn result_varies(kernel: &Kernel, inst: Inst, [first, others]: [bool; 2]) -> bool {
+fn result_varies(
+    kernel: &Kernel,
+    inst: Inst,
+    [first, others]: [bool; 2],
+    has_block_loads: bool,
+) -> bool {
     let dfg = &kernel.body.func.dfg;
     match kernel.body.intrinsic(inst) {
         // One lane can load only whole dwords for the thread.
         Some(Intrinsic::Load(access)) => {
             let narrow = dfg.value_type(dfg.first_result(inst)).bytes() < 4;
-            first || others || narrow || access.volatile || access.space == Space::Private
+            let needs_block = dfg.inst_args(inst).len() > 1 && dfg.inst_results(inst).len() > 1;
+            first
+                || others
+                || narrow
+                || needs_block && !has_block_loads
+                || access.volatile
+                || access.space == Space::Private
         }
         Some(Intrinsic::Atomic(..) | Intrinsic::Message(_) | Intrinsic::Texel(..)) => true,
         Some(Intrinsic::Subgroup(op)) => match op {

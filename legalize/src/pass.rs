@@ -4,7 +4,7 @@ use crate::{
     AliasHook, Error, Routines, builtins, contract, expand, extension, gradients, inline, memory,
     optimize, ray, sampling, split, subgroup,
 };
-use genlift_dialect::{Kernel, Target, named_enum};
+use genlift_dialect::{Capabilities, Kernel, named_enum};
 
 named_enum! {
     /// One transformation of a kernel.
@@ -62,15 +62,19 @@ GradientInputs = "gradient-inputs",
 /// Everything that a pass reads besides the kernel.
 #[derive(Clone, Copy)]
 pub struct PassContext<'a> {
-    target: Target,
+    capabilities: Capabilities,
     routines: &'a Routines,
     aliasing: &'a dyn AliasHook,
 }
 
 impl<'a> PassContext<'a> {
     /// A context from its parts.
-    pub fn new(target: Target, routines: &'a Routines, aliasing: &'a dyn AliasHook) -> Self {
-        Self { target, routines, aliasing }
+    pub fn new(
+        capabilities: Capabilities,
+        routines: &'a Routines,
+        aliasing: &'a dyn AliasHook,
+    ) -> Self {
+        Self { capabilities, routines, aliasing }
     }
 }
 
@@ -82,7 +86,7 @@ impl Pass {
             Self::Prune => optimize::prune_and_check_nesting(body)?,
             Self::Accesses => memory::canonicalize_accesses(body)?,
             Self::ExtensionFunctions => extension::resolve_extensions(kernel)?,
-            Self::Builtins => builtins::lower_builtins(kernel),
+            Self::Builtins => builtins::lower_builtins(kernel, context.capabilities),
             Self::GenericPointers => memory::resolve_generic_pointers(kernel)?,
             Self::RayFinalize => ray::finalize_bindless_thread(kernel)?,
             Self::Branches => optimize::simplify_branches(body),
@@ -95,11 +99,11 @@ impl Pass {
             }
             Self::Contract => contract::contract(kernel)?,
             Self::DescriptorArrays => memory::dispatch_descriptor_arrays(body),
-            Self::Sampling => sampling::choose_messages(kernel, context.target.capabilities()),
+            Self::Sampling => sampling::choose_messages(kernel, context.capabilities),
             Self::GradientInputs => {
-                gradients::shorten_gradient_messages(kernel, context.target.capabilities())
+                gradients::shorten_gradient_messages(kernel, context.capabilities)
             }
-            Self::Atomics => memory::lower_atomics(kernel, context.target.capabilities())?,
+            Self::Atomics => memory::lower_atomics(kernel, context.capabilities)?,
             Self::Subgroups => subgroup::lower_subgroup_operations(kernel),
             Self::WideAccesses => memory::split_wide_accesses(body)?,
             Self::Messages => memory::fit_messages(body)?,

@@ -23,7 +23,7 @@ pub(crate) mod wgsl;
 
 use genlift_dialect::{Input, Program, Section};
 pub(crate) use lower::Session;
-pub(crate) use module::{FunctionRef, Spirv};
+pub(crate) use module::{EntryPoint, FunctionRef, Spirv};
 use problem::Problem;
 pub(crate) use reader::{has_magic, words};
 pub(crate) use stages::Stages;

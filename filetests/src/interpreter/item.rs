@@ -83,7 +83,7 @@ impl<'a> Item<'a> {
                     .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
                 Argument::Buffer(index) => Memory::buffer_address(index) >> (8 * offset),
                 Argument::Local(_) => memory.local_offsets[param.index()],
-                Argument::Accelerator(_) => return None,
+                Argument::Accelerator(_) | Argument::Texture | Argument::Sampler => return None,
             },
             Input::Data(section) => memory.section_address(section),
             Input::Vme(query) => self.query(query)?,
@@ -103,6 +103,7 @@ impl<'a> Item<'a> {
                 | Builtin::GroupId(_)
                 | Builtin::GlobalOffset(_) => 0,
                 Builtin::SubgroupSize => lanes,
+                Builtin::SubgroupId => local / lanes,
                 Builtin::SubgroupLane => local % lanes,
                 _ => return None,
             }),

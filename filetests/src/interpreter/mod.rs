@@ -8,8 +8,11 @@ mod intrinsics;
 mod item;
 mod memory;
 mod opcodes;
+mod texture;
 mod values;
 
+pub(crate) use texture::texel;
+pub use texture::{TEXTURE_LAYERS, TEXTURE_LEVELS, TEXTURE_SIZE};
 pub use values::bits_of;
 
 use crate::{Failure, Launch};

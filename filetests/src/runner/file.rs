@@ -19,6 +19,8 @@ pub(super) struct TestFile<'a> {
     pub header: &'a str,
     pub commands: Vec<Command>,
     pub options: Options,
+    /// What `test run` executes on.
+    pub targets: Vec<Target>,
     pub cases: Vec<Case<'a>>,
 }
 
@@ -51,6 +53,7 @@ impl<'a> TestFile<'a> {
             header,
             commands: Vec::new(),
             options: Options::new().verify(true),
+            targets: Target::ALL.into(),
             cases: cases.collect(),
         };
         for line in header.lines().filter(|line| !line.starts_with(';')) {
@@ -75,7 +78,13 @@ impl<'a> TestFile<'a> {
             ["test", "run"] => self.commands.push(Command::Run),
             ["test", "error"] => self.commands.push(Command::Error),
             ["target", name] => {
-                self.options = options.target(Target::from_name(name).ok_or("unknown target")?)
+                let target = Target::from_name(name).ok_or("unknown target")?;
+                (self.options, self.targets) = (options.target(target), vec![target]);
+            }
+            ["set", "xe2_sampler"] => {
+                let mut capabilities = Target::Dg2.capabilities();
+                capabilities.clamped_compare_gradients = true;
+                self.options = options.capabilities(capabilities);
             }
             ["set", "simd", lanes] => self.options = options.simd(lanes.parse()?),
             ["set", "register_limit", registers] => {

@@ -5,7 +5,7 @@ mod runs;
 
 use crate::{Failure, Harness, Operands};
 use file::{Case, Command, TestFile};
-use genlift::{Compiler, Options, Pass};
+use genlift::{Compiler, Pass};
 use genlift_dialect::Program;
 use genlift_zebin::Zebin;
 use std::path::Path;
@@ -21,7 +21,7 @@ pub fn run_file(path: &Path, bless: bool) -> Result<(), Failure> {
     for case in &file.cases {
         let mut text = case.text.to_owned();
         for command in &file.commands {
-            run_case(case, command, &file.options, bless.then_some(&mut text))
+            run_case(case, command, &file, bless.then_some(&mut text))
                 .map_err(|error| format!("{}:{}: {error}", path.display(), case.line))?;
         }
         blessed += &text;
@@ -35,10 +35,10 @@ pub fn run_file(path: &Path, bless: bool) -> Result<(), Failure> {
 fn run_case(
     case: &Case<'_>,
     command: &Command,
-    options: &Options,
+    file: &TestFile<'_>,
     blessed: Option<&mut String>,
 ) -> Result<(), Failure> {
-    let compiler = Compiler::new(options.clone());
+    let compiler = Compiler::new(file.options.clone());
     let program = || -> Result<Program, Failure> {
         let program = match case.function()? {
             Some(func) => Harness::new(&func, Operands::PerLane)?.program,
@@ -61,7 +61,7 @@ fn run_case(
         Command::Compile => {
             compare_assembly(case.text, &compiler.compile_program(program()?)?, blessed)
         }
-        Command::Run => runs::check_runs(case, options),
+        Command::Run => runs::check_runs(case, &file.options, &file.targets),
         Command::Error => {
             let expected = case.comments("error:").next().ok_or("no `; error:` line")?;
             match program().and_then(|program| Ok(compiler.compile_program(program)?)) {

@@ -4,7 +4,7 @@ use super::file::Case;
 use crate::{Argument, Failure, Harness, Launch, Operands, bits_of, emulate, interpret};
 use cranelift_codegen::ir::Function;
 use cranelift_reader::{Comparison, RunCommand, parse_run_command};
-use genlift::{Compiler, Options, Pass};
+use genlift::{Compiler, Options, Pass, Target};
 use genlift_dialect::Program;
 
 type Check = Box<dyn Fn(&[Vec<u8>]) -> Result<(), Failure>>;
@@ -16,16 +16,19 @@ struct Run {
     check: Check,
 }
 
-pub(super) fn check_runs(case: &Case<'_>, options: &Options) -> Result<(), Failure> {
+pub(super) fn check_runs(
+    case: &Case<'_>,
+    options: &Options,
+    targets: &[Target],
+) -> Result<(), Failure> {
     let runs = read_runs(case, &[Operands::PerLane, Operands::Uniform])?;
     if runs.is_empty() {
         return Err("no `; run:` line".into());
     }
     for Run { program, launch, check } in runs {
-        let with = |what: &'static str| move |error| format!("{what}: {error}");
         interpret_with_routines(&Compiler::new(options.clone()), program.clone(), &launch)
             .and_then(|buffers| check(&buffers))
-            .map_err(with("on the interpreter"))?;
+            .map_err(|error| format!("on the interpreter: {error}"))?;
         let lanes = program.kernels[0].interface.subgroup_size;
         let options = || options.clone();
         for (name, options, fused) in [
@@ -35,12 +38,16 @@ pub(super) fn check_runs(case: &Case<'_>, options: &Options) -> Result<(), Failu
                 options().simd(lanes.unwrap_or(8)).register_limit(4),
                 true,
             ),
+            ("optimised, on fused EUs, in SIMD32", options().simd(lanes.unwrap_or(32)), true),
             ("unoptimised, on fused EUs", options().optimize(false), true),
         ] {
-            let zebin = Compiler::new(options).compile_program(program.clone())?;
-            emulate(&zebin, &launch, genlift_emu::Options::new().fused_eus(fused))
-                .and_then(|buffers| check(&buffers))
-                .map_err(with(name))?;
+            for &target in targets {
+                let zebin = Compiler::new(options.clone().target(target))
+                    .compile_program(program.clone())?;
+                emulate(&zebin, &launch, genlift_emu::Options::new().fused_eus(fused))
+                    .and_then(|buffers| check(&buffers))
+                    .map_err(|error| format!("{name}, on {target}: {error}"))?;
+            }
         }
     }
     Ok(())
@@ -117,6 +124,8 @@ fn kernel_runs(case: &Case<'_>) -> Result<Vec<Run>, Failure> {
         let (items, group_size) = grid.trim().split_once('/').ok_or_else(malformed)?;
         let argument = |text: &str| -> Result<Argument, Failure> {
             Ok(match text.split_whitespace().collect::<Vec<_>>()[..] {
+                ["texture"] => Argument::Texture,
+                ["sampler"] => Argument::Sampler,
                 [name] => Argument::Buffer(index(name)?),
                 ["local", bytes] => Argument::Local(bytes.parse()?),
                 ["accelerator", a, b, c, d] => {

@@ -63,7 +63,8 @@ impl Generator<'_> {
         self.statements_left = left;
         self.wants_uniform = false;
         let can_nest = context.nesting < MAX_NESTING;
-        match self.below(20) {
+        match self.below(21) {
+            20 => self.sample(),
             3 => self.overwrite(),
             4..=6 => self.load(),
             7..=9 => self.store(),

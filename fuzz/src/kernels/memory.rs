@@ -5,8 +5,8 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Type, Value};
 use genlift_dialect::{
-    Access, AtomicOp, Binding, Builtin, Fence, Input, Intrinsic, Param, ParamIndex, ParamKind,
-    Resource, Scope, Space,
+    Access, AtomicOp, Binding, Builtin, Fence, Image, ImageAccess, ImageShape, Input, Intrinsic,
+    Param, ParamIndex, ParamKind, Resource, Scope, Space,
 };
 use genlift_filetests::{Argument, Launch};
 
@@ -46,6 +46,7 @@ pub(super) struct Layout {
     memories: Vec<Memory>,
     /// Offsets that were used, so that they come again.
     offsets: Vec<u32>,
+    pub has_wide_buffer_atomic: bool,
 }
 
 /// An address, and the element of an array of buffers.
@@ -100,6 +101,11 @@ impl Generator<'_> {
             (ParamKind::Global, Argument::Buffer(second)),
             (storage(2, same_storage), Argument::Buffer(third)),
             (storage(3, same_storage), Argument::Buffer(fourth)),
+            (
+                ParamKind::Image(Image::new(ImageShape::D2Array, ImageAccess::Read)),
+                Argument::Texture,
+            ),
+            (ParamKind::Sampler, Argument::Sampler),
         ]
         .into_iter()
         .unzip();
@@ -347,6 +353,7 @@ impl Generator<'_> {
         }
         let mut cell = self.some_cell(false);
         let ty = self.pick(&[I32, I64]);
+        self.memory.has_wide_buffer_atomic |= ty == I64 && cell.space.binding().is_some();
         self.step_into(&mut cell, ty.bytes(), ty.bytes());
         let integer_ops: Vec<_> =
             AtomicOp::ALL.iter().copied().filter(|op| !op.is_float()).collect();

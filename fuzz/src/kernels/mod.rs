@@ -8,13 +8,14 @@ mod control;
 mod expressions;
 mod memory;
 mod report;
+mod sampling;
 
 use arbitrary::Unstructured;
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{Function, InstBuilder, Type, Value};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use genlift_dialect::{
-    Axis, Body, Builtin, Data, Input, Interface, Intrinsic, Intrinsics, Kernel, Program,
+    Axis, Body, Builtin, Data, Input, Interface, Intrinsic, Intrinsics, Kernel, Program, Target,
 };
 use genlift_filetests::Launch;
 
@@ -22,12 +23,13 @@ const INTEGERS: [Type; 4] = [I32, I8, I16, I64];
 /// Weighted towards what the hardware has: software doubles make long kernels.
 const TYPES: [Type; 12] = [I32, I32, I32, I32, I8, I16, I64, I64, F32, F32, F16, F64];
 /// One thread, a partly filled one, and several with and without a remainder.
-const GROUP_SIZES: [u32; 6] = [4, 16, 8, 19, 32, 40];
+const GROUP_SIZES: [u32; 6] = [4, 16, 8, 19, 32, 43];
 const MAX_STATEMENTS: u32 = 60;
 
 pub(crate) struct Case {
     pub program: Program,
     pub launch: Launch,
+    has_wide_buffer_atomic: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +54,16 @@ struct Generator<'a> {
 }
 
 impl Case {
+    /// The targets in turn, of those that have all the kernel's atomics.
+    pub fn target(&self, turn: usize) -> Target {
+        let target = Target::ALL[turn % Target::ALL.len()];
+        if self.has_wide_buffer_atomic && !target.capabilities().buffer_atomics_64 {
+            Target::default()
+        } else {
+            target
+        }
+    }
+
     pub fn generate(input: &[u8]) -> Self {
         let (mut func, mut context) = (Function::new(), FunctionBuilderContext::new());
         let mut generator = Generator {
@@ -66,7 +78,7 @@ impl Case {
             memory: memory::Layout::default(),
         };
         let launch = generator.kernel();
-        let Generator { mut b, intrinsics, interface, .. } = generator;
+        let Generator { mut b, intrinsics, interface, memory, .. } = generator;
         b.seal_all_blocks();
         let mut body = Body::default();
         (body.func, body.intrinsics) = (func, intrinsics);
@@ -74,6 +86,7 @@ impl Case {
         Self {
             program: Program::new(vec![Kernel::new("fuzz", interface, body)], Data::default()),
             launch,
+            has_wide_buffer_atomic: memory.has_wide_buffer_atomic,
         }
     }
 }

@@ -50,6 +50,8 @@ impl Case {
         let arguments = self.launch.arguments.iter().map(|argument| match argument {
             Argument::Bytes(bytes) => words(bytes),
             Argument::Buffer(index) => format!("b{index}"),
+            Argument::Texture => "texture".into(),
+            Argument::Sampler => "sampler".into(),
             Argument::Local(bytes) => format!("local {bytes}"),
             Argument::Accelerator([a, b, c, d]) => format!("accelerator {a} {b} {c} {d}"),
         });

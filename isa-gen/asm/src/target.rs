@@ -49,6 +49,11 @@ pub struct Facts {
     pub pushed_payload: bool,
     /// A barrier message holds the number of threads, not the barrier's id.
     pub barrier_counts_threads: bool,
+    /// Operands can go stale across a divergent branch or a predicated message (Wa_16012061344).
+    pub reuses_operands: bool,
+    /// Writes must be fenced, and the accumulator cleared, before the thread ends (Wa_1807084924
+    /// and Wa_14010017096).
+    pub tidy_end: bool,
 }
 
 const DG2: Facts = Facts {
@@ -67,6 +72,8 @@ const DG2: Facts = Facts {
     gateway_eot: true,
     pushed_payload: false,
     barrier_counts_threads: true,
+    reuses_operands: false,
+    tidy_end: false,
 };
 
 const TGL: Facts = Facts {
@@ -85,6 +92,8 @@ const TGL: Facts = Facts {
     gateway_eot: false,
     pushed_payload: true,
     barrier_counts_threads: false,
+    reuses_operands: true,
+    tidy_end: true,
 };
 
 impl Target {

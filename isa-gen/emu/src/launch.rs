@@ -205,8 +205,11 @@ impl<'a> Launch<'a> {
                 _ => expected("a buffer or null"),
             },
             (Payload::LocalPointer { alignment, .. }, Arg::Local(size)) => {
-                let offset = self.local_bytes.next_multiple_of(u64::from(*alignment).max(1));
-                self.local_bytes = offset + u64::from(*size);
+                // The driver counts from 0, and the kernel adds the size of its own local memory.
+                let own = u64::from(self.kernel.env.slm_size);
+                let offset =
+                    (self.local_bytes - own).next_multiple_of(u64::from(*alignment).max(1));
+                self.local_bytes = own + offset + u64::from(*size);
                 Ok(offset.to_le_bytes().into())
             }
             (Payload::LocalPointer { .. }, _) => expected("a size of local memory"),

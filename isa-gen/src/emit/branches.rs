@@ -167,6 +167,7 @@ impl BranchPlan {
                 ),
                 false => Inst::goto_back(code.lanes, position as u32 + 1, goto.to as u32),
             };
+            code.forget_read_operands();
             self.unresolved.push(code.insts.len());
             code.insts.push(
                 goto.predicate

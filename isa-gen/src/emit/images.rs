@@ -1,4 +1,4 @@
-//! Messages on images, as one send or as one for each eight lanes.
+//! Messages on images.
 
 use super::messages::register;
 use super::thread::header;
@@ -6,7 +6,7 @@ use super::{Emitter, NARROW_LANES};
 use crate::mir::{ImageMessage, Sampling};
 use crate::select::SAMPLERS_IN_DESCRIPTOR;
 use genlift_asm::message::{Legacy, LegacyOp, Message, Sample};
-use genlift_asm::{Alu, GRF_BYTES, Inst, Operand, Type};
+use genlift_asm::{Alu, Inst, Op, Operand, Type};
 
 /// The dwords of a sampler message's header that hold its options and the table of samplers.
 const OPTIONS_DWORD: u16 = 2;
@@ -14,30 +14,7 @@ const SAMPLER_TABLE_DWORD: u16 = 3;
 const SAMPLER_TABLE_MASK: u32 = !0x1F;
 const SAMPLER_STATE_BYTES: u16 = 16;
 
-/// Where the eight lanes from `first` on have one register of a window that is laid out in eights.
-pub(super) fn in_eights(window: Operand, register: u8, pitch: u8, first: u8) -> Operand {
-    window.offset(u16::from(register + first / NARROW_LANES * pitch) * GRF_BYTES)
-}
-
 impl Emitter<'_> {
-    /// The first lane and the width of each send, with its response and its two payloads.
-    fn parts(
-        &self,
-        message: ImageMessage,
-        [dst, x, y]: [Operand; 3],
-    ) -> impl Iterator<Item = (u8, u8, [Option<u8>; 3])> + use<> {
-        let width = if message.pitches.is_some() { NARROW_LANES } else { self.lanes() };
-        let [first_pitch, pitch] = message.pitches.unwrap_or_default();
-        (0..self.lanes()).step_by(width.into()).map(move |first| {
-            let places = [(dst, pitch), (x, first_pitch), (y, pitch)];
-            (
-                first,
-                width,
-                places.map(|(window, pitch)| register(in_eights(window, 0, pitch, first))),
-            )
-        })
-    }
-
     pub(super) fn sample(
         &mut self,
         sampling: Sampling,
@@ -45,7 +22,7 @@ impl Emitter<'_> {
         operands: [Operand; 3],
     ) {
         let within = sampling.sampler % SAMPLERS_IN_DESCRIPTOR;
-        if let Some(options) = sampling.header {
+        if let Some(options) = sampling.header.filter(|_| self.part.first == 0) {
             let (staged, table) =
                 (self.staging(Type::UD), self.staging(Type::UD).at(SAMPLER_TABLE_DWORD));
             self.push(Inst::mov(8, staged, Operand::grf(0, Type::UD)).unmasked());
@@ -61,41 +38,38 @@ impl Emitter<'_> {
                 self.scalar(Alu::Add, table, table, Operand::uw(skipped));
             }
         }
-        for (first, width, [dst, x, y]) in self.parts(message, operands) {
-            let mut sample = Sample::new(sampling.op, message.binding, within, message.parameters);
-            sample.channels = message.channels;
-            let each = width / NARROW_LANES;
-            let (sample, x, y) = match (sampling.header, y) {
-                (Some(_), _) => (
-                    sample.with_header(message.channels).split(each * message.parameters),
-                    Some(self.file.staging),
-                    x,
-                ),
-                (None, Some(_)) => (sample.split(each), x, y),
-                (None, None) => (sample, x, y),
-            };
-            let send = Inst::send(
-                self.code.target,
-                width,
-                Message::Sample(sample),
-                dst,
-                x.unwrap_or_default(),
-                y,
-            );
-            self.push(send.at_lane(first));
-        }
+        let [dst, x, y] = operands.map(register);
+        let mut sample = Sample::new(sampling.op, message.binding, within, message.parameters);
+        sample.channels = message.channels;
+        let each = self.lanes() / NARROW_LANES;
+        let (sample, x, y) = match sampling.header {
+            Some(_) => (
+                sample.with_header(message.channels).split(each * message.parameters),
+                Some(self.file.staging),
+                x,
+            ),
+            None => (sample.split(each * (message.parameters - 1)), x, y),
+        };
+        self.push(Inst::send(
+            self.code.target,
+            self.lanes(),
+            Message::Sample(sample),
+            dst,
+            x.unwrap_or_default(),
+            y,
+        ));
     }
 
     /// Intel's and Mesa's compilers both use the legacy data port for these, on DG2 too.
     pub(super) fn typed(&mut self, op: LegacyOp, message: ImageMessage, operands: [Operand; 3]) {
-        for (first, width, [dst, x, y]) in self.parts(message, operands) {
-            let typed =
-                Message::Legacy(Legacy::typed(op, message.binding, message.parameters, first));
-            let (x, target) = (x.unwrap_or_default(), self.code.target);
-            // Values that share the coordinates' window follow them.
-            let has_values = typed.lengths(width).src1 > 0;
-            let y = y.or(has_values.then_some(x + message.parameters));
-            self.push(Inst::send(target, width, typed, dst, x, y).at_lane(first));
+        let [dst, x, y] = operands.map(register);
+        let typed = Message::Legacy(Legacy::typed(op, message.binding, 1, self.part.first));
+        let mut send =
+            Inst::send(self.code.target, NARROW_LANES, typed, dst, x.unwrap_or_default(), y);
+        // The port reads the two payloads as one, so the other coordinates can lead the second.
+        if let Op::Send(send) = &mut send.op {
+            send.src1_len = send.src1_len.map(|values| values + message.parameters - 1);
         }
+        self.push(send);
     }
 }

@@ -1,16 +1,14 @@
 //! How a thread starts and ends.
 
 use super::Emitter;
-use crate::mir::{Op, Program};
-use crate::payload::{LOCAL_ID_REGISTERS, ThreadPayload};
+use crate::mir::{self, Op, Place, Program};
+use crate::payload::THREAD_NUMBER_BYTE;
 use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{Cache, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message};
 use genlift_asm::{Alu, GRF_BYTES, GRF_COUNT, Inst, Operand, Sfid, Type};
 
 /// In `r0.0`: the address of the payload that is not pushed into registers.
 const INDIRECT_DATA_MASK: u32 = !63;
-/// In `r0.2`: the thread's number within its group.
-const THREAD_NUMBER_MASK: u32 = 0xff;
 /// In `r0.5`: the offset of the scratch surface's state, and how far a descriptor has it shifted.
 const SCRATCH_STATE_MASK: u32 = !0x3ff;
 const SCRATCH_STATE_SHIFT: u32 = 4;
@@ -24,34 +22,67 @@ pub(super) fn header(dword: u16) -> Operand {
     Operand::grf(0, Type::UD).at(dword).scalar()
 }
 
+/// Wa_22013689345: a write that bypasses L1 and has no response must be fenced before the end.
+fn is_unconfirmed(inst: &mir::Inst) -> bool {
+    let bypasses_l1 = |message: Lsc| {
+        message.unit == Sfid::Ugm
+            && (matches!(message.op, LscOp::Atomic(_)) || message.cache == Cache::L3Only)
+    };
+    matches!(inst.op, Op::Send(message) if bypasses_l1(message)) && inst.dst.place == Place::Null
+}
+
 impl Emitter<'_> {
-    pub(super) fn start_thread(&mut self, program: &Program, payload: &ThreadPayload) {
-        if payload.is_bindless {
-            self.fetch_arguments(payload)
-        } else {
-            self.load_payload(payload)
+    pub(super) fn start_thread(&mut self, program: &Program) {
+        let facts = self.code.target.facts();
+        if self.payload.is_bindless {
+            self.fetch_arguments(self.payload);
+        } else if !facts.pushed_payload {
+            self.load_payload();
         }
-        self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(KEEP_SUBNORMALS));
+        // Wa_14015360517 wants an unmasked instruction first, which this is too.
+        if self.code.insts.len() == self.code.second_entry.unwrap_or(0)
+            || program.insts().any(|inst| inst.dst.ty.is_float() || inst.src[0].ty.is_float())
+        {
+            self.scalar(
+                Alu::Or,
+                Operand::control(),
+                Operand::control(),
+                Operand::ud(KEEP_SUBNORMALS),
+            );
+        }
         if self.code.scratch_bytes > 0 || program.insts().any(|inst| inst.op == Op::LaneIndex) {
             let offsets = self.lane_offsets();
             self.push(Inst::mov(8, offsets, Operand::imm(0x7654_3210, Type::V)).unmasked());
             self.push(Inst::binary(Alu::Add, 8, offsets.at(8), offsets, Operand::uw(8)).unmasked());
             self.push(Inst::binary(Alu::Shl, 16, offsets, offsets, Operand::uw(2)).unmasked());
+            if self.file.lanes > 16 {
+                self.push(
+                    Inst::binary(Alu::Add, 16, offsets.at(16), offsets, Operand::uw(4 * 16))
+                        .unmasked(),
+                );
+            }
         }
-        self.name_scratch_surface();
+        if facts.lsc {
+            self.name_scratch_surface();
+        } else if self.code.scratch_bytes > 0 {
+            self.find_scratch_base();
+        }
     }
 
     /// The hardware pushes only `r0` and one register of arguments. The thread loads the rest.
-    fn load_payload(&mut self, payload: &ThreadPayload) {
+    fn load_payload(&mut self) {
+        let payload = self.payload;
         let loaded = payload.data_registers().saturating_sub(1);
         let offset = Operand::grf(LAST_REGISTER, Type::UD).at(OFFSET_DWORD);
-        if payload.has_local_ids {
+        if payload.local_id_axes > 0 {
             // Each thread's ids follow the arguments in memory.
             let number = self.staging(Type::UD);
-            let per_thread = u16::from(LOCAL_ID_REGISTERS) * GRF_BYTES;
+            let per_thread = u16::from(payload.local_id_registers()) * GRF_BYTES;
             self.point_at_payload();
-            self.scalar(Alu::And, number, header(2), Operand::ud(THREAD_NUMBER_MASK));
-            self.scalar(Alu::Add, offset, offset, Operand::uw(u16::from(loaded) * GRF_BYTES));
+            self.set(true, number, Operand::grf(0, Type::UB).at(THREAD_NUMBER_BYTE).scalar());
+            if loaded > 0 {
+                self.scalar(Alu::Add, offset, offset, Operand::uw(u16::from(loaded) * GRF_BYTES));
+            }
             self.push(
                 Inst::ternary(Alu::Mad, 1, offset, [offset, number, Operand::uw(per_thread)])
                     .unmasked(),
@@ -60,7 +91,7 @@ impl Emitter<'_> {
                 let inline = Operand::grf(payload.data_start(), Type::UD);
                 self.push(Inst::mov(8, inline, Operand::grf(1, Type::UD)).unmasked());
             }
-            self.read_payload(1, LOCAL_ID_REGISTERS);
+            self.read_payload(1, payload.local_id_axes * payload.word_registers());
             self.code.second_entry = Some(self.code.insts.len());
         }
         if loaded > 0 {
@@ -104,7 +135,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn name_scratch_surface(&mut self) {
-        if self.code.scratch_bytes > 0 {
+        if self.code.scratch_bytes > 0 && self.code.target.facts().lsc {
             let state = self.staging(Type::UD);
             let descriptor = Operand::address(Type::UD).at(SCRATCH_DESCRIPTOR.into());
             self.scalar(Alu::And, state, header(5), Operand::ud(SCRATCH_STATE_MASK));
@@ -112,17 +143,32 @@ impl Emitter<'_> {
         }
     }
 
+    /// Wa_1807084924 and Wa_14010017096.
+    fn tidy_up(&mut self, program: &Program) {
+        let writes = |is_local: bool| {
+            program.insts().any(|inst| match inst.op {
+                Op::Send(message) => {
+                    matches!(message.op, LscOp::Store(_) | LscOp::Atomic(_))
+                        && (message.unit == Sfid::Slm) == is_local
+                }
+                op => matches!(op, Op::Typed(..)) && !is_local,
+            })
+        };
+        for is_local in [false, true] {
+            if writes(is_local) || !is_local && self.code.spill_bytes > 0 {
+                self.legacy_fence(is_local);
+            }
+        }
+        if program.insts().any(|inst| inst.op == Op::MulHigh) {
+            self.push(Inst::mov(16, Operand::acc(Type::F), Operand::f(0.0)).unmasked());
+        }
+    }
+
     pub(super) fn end_thread(&mut self, program: &Program) {
         self.may_be_empty = false;
-        // Wa_22013689345: a write that bypasses L1 and has no response must be fenced before the end.
-        let unconfirmed = |message: Lsc| {
-            message.unit == Sfid::Ugm
-                && (matches!(message.op, LscOp::Atomic(_)) || message.cache == Cache::L3Only)
-        };
-        if program.insts().any(|inst| {
-            matches!(inst.op, Op::Send(message) if unconfirmed(message))
-                && inst.dst.place == crate::mir::Place::Null
-        }) {
+        if self.code.target.facts().tidy_end {
+            self.tidy_up(program);
+        } else if program.insts().any(is_unconfirmed) {
             self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::NoneKeepingScope);
         }
         self.push(

@@ -4,8 +4,8 @@
 //! allocator's slots. At the top is staging space for sequences of instructions.
 
 use super::{Lifetimes, UniformPool};
-use crate::mir::{Op, Program, Reg, Ring, Window};
-use crate::payload::{LOCAL_ID_REGISTERS, ThreadPayload};
+use crate::mir::{Layout, Op, Program, Reg, Ring, Window};
+use crate::payload::ThreadPayload;
 use crate::{Error, Isa};
 use genlift_asm::{GRF_BYTES, GRF_COUNT};
 use genlift_dialect::Interface;
@@ -16,8 +16,12 @@ const MIN_SLOTS: u32 = 4;
 const TOLERATED_SPILLS: u32 = 4;
 /// More windows let more messages be in flight; past this, other threads hide the latency.
 const MAX_WINDOWS: u32 = 4;
-/// A scan's registers: identities, the lanes, and the lanes shifted. The size query's response too.
-const SCAN_STAGING: u32 = 5;
+/// The most lanes that one instruction or message serves.
+pub(crate) const MAX_ISSUED_LANES: u8 = 16;
+/// Enough for a header, or for a dword in each lane of an instruction.
+const MIN_STAGING: u32 = 2;
+/// The operands of half an atomic, or a size query's response, which must stop short of `r127`.
+const MESSAGE_STAGING: u32 = 5;
 
 #[derive(Clone, Copy, Default)]
 struct RingPlace {
@@ -30,26 +34,59 @@ struct RingPlace {
 pub(crate) struct RegisterFile {
     pub lanes: u8,
     rings: [RingPlace; Ring::ALL.len()],
-    /// A register of words: four times each lane's index.
+    /// A vector of words: four times each lane's index. Without a scratch surface, a register for
+    /// the address of scratch memory follows.
     pub lane_offsets: u8,
+    pool_start: u8,
     pool: UniformPool,
     slots: std::ops::Range<u32>,
     /// Where staging space starts. Nothing in it outlives one MIR instruction.
     pub staging: u8,
 }
 
+/// What a program's instructions ask of the file and of the width.
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    scan: bool,
+    message: bool,
+    /// Lanes exchange values, which is slower in SIMD32, or know how many they are.
+    lanes_meet: bool,
+}
+
+impl Needs {
+    fn of(program: &Program, payload: &ThreadPayload) -> Self {
+        let mut needs = Self::default();
+        for inst in program.insts() {
+            needs.scan |= matches!(inst.op, Op::Scan(..));
+            needs.lanes_meet |=
+                matches!(inst.op, Op::Scan(..) | Op::Shuffle | Op::Ballot | Op::LaneCount);
+            needs.message |= match inst.op {
+                Op::Send(message) => crate::emit::is_narrow_atomic(payload.hardware, message),
+                op => matches!(op, Op::BufferSize(_)),
+            };
+        }
+        needs
+    }
+}
+
 impl RegisterFile {
     pub fn plan(
         isa: &Isa,
         interface: &Interface,
-        payload: &ThreadPayload,
+        payload: &mut ThreadPayload,
         program: &Program,
         lifetimes: &Lifetimes,
     ) -> Result<Self, Error> {
         let capabilities = isa.target.capabilities();
         let pressure = lifetimes.pressure(program, false);
         let pool = UniformPool::registers_for(lifetimes.pressure(program, true));
-        let divide = |lanes, windows| Self::divide(lanes, windows, payload, program);
+        let needs = Needs::of(program, payload);
+        let may_widen = !payload.is_bindless && program.private_bytes == 0 && !needs.lanes_meet;
+        let is_bindless = payload.is_bindless;
+        let mut divide = |lanes, windows| {
+            payload.lanes = lanes;
+            Self::divide(windows, payload, program, needs)
+        };
         let room = |file: &Self| (file.slots.len() as u32).saturating_sub(pool) / file.slot_size();
 
         let group = interface
@@ -74,7 +111,18 @@ impl RegisterFile {
                 let crowded = pressure > room(&divide(16, 1)) + TOLERATED_SPILLS;
                 let too_deep =
                     16 * u64::from(program.private_bytes) > capabilities.max_scratch_bytes.into();
-                if fits_in_simd8 && (crowded || too_deep) { 8 } else { 16 }
+                let fills_simd32 = interface.local_size.is_none() || group.is_multiple_of(32);
+                if fits_in_simd8 && (crowded || too_deep) {
+                    8
+                } else if may_widen
+                    && fills_simd32
+                    && isa.register_limit.is_none()
+                    && room(&divide(32, 2)) >= pressure
+                {
+                    32
+                } else {
+                    16
+                }
             }
         };
         match lanes {
@@ -83,44 +131,46 @@ impl RegisterFile {
                 group.div_ceil(8),
                 capabilities.max_group_threads,
             )),
-            8 | 16 => {
+            32 if is_bindless => Err(Error::Unsupported("SIMD32 in a ray-tracing stage".into())),
+            8 | 16 | 32 => {
                 let mut roomy = (2..=MAX_WINDOWS).rev().map(|windows| divide(lanes as u8, windows));
                 Ok(roomy
                     .find(|file| room(file) > pressure)
                     .unwrap_or_else(|| divide(lanes as u8, 1)))
             }
             _ => Err(Error::Unsupported(format!(
-                "SIMD width or subgroup size {lanes} (8 and 16 are)"
+                "SIMD width or subgroup size {lanes} (8, 16 and 32 are)"
             ))),
         }
     }
 
-    fn divide(lanes: u8, windows: u32, payload: &ThreadPayload, program: &Program) -> Self {
-        let slot_size = u32::from(lanes) / 8;
+    fn divide(windows: u32, payload: &ThreadPayload, program: &Program, needs: Needs) -> Self {
+        let slot_size = u32::from(payload.lanes) / 8;
         let mut next = u32::from(payload.data_start() + payload.data_registers());
         let rings = Ring::ALL.map(|ring| {
             let usage = program.rings[ring as usize];
-            // The local ids have been copied out before any message is sent.
-            if ring == Ring::Block && payload.has_local_ids {
-                return RingPlace { start: 1, windows: LOCAL_ID_REGISTERS.into(), size: 1 };
-            }
             let (windows, size) = match ring {
                 Ring::Address => (windows.min(2), 2 * slot_size),
                 Ring::Data => (windows, u32::from(usage.components) * slot_size),
-                Ring::Block => (windows, 1),
+                Ring::Block => (MAX_WINDOWS, 1),
             };
             let place = RingPlace { start: next, windows: windows.min(usage.turns), size };
             next += place.windows * size;
             place
         });
-        let scans = program.insts().any(|inst| matches!(inst.op, Op::Scan(..) | Op::BufferSize(_)));
-        let staging = u32::from(GRF_COUNT) - if scans { SCAN_STAGING } else { 2 };
+        // A scan has a register of identities, the lanes, and the lanes shifted.
+        let staged = if needs.scan { 1 + 2 * slot_size } else { 0 };
+        let staging = u32::from(GRF_COUNT)
+            - staged.max(if needs.message { MESSAGE_STAGING } else { MIN_STAGING });
+        let pool_start =
+            next + u32::from(payload.word_registers()) + u32::from(!payload.hardware.facts().lsc);
         Self {
-            lanes,
+            lanes: payload.lanes,
             rings,
             lane_offsets: next as u8,
+            pool_start: pool_start as u8,
             pool: UniformPool::default(),
-            slots: next + 1..staging,
+            slots: pool_start..staging,
             staging: staging as u8,
         }
     }
@@ -137,9 +187,10 @@ impl RegisterFile {
             self.slots.end = self.slots.end.min(self.slots.start + registers);
         }
         if self.lane_slots() < MIN_SLOTS {
-            return Err(Error::Limit(
-                "the arguments leave too few registers for the kernel".into(),
-            ));
+            return Err(Error::Limit(format!(
+                "the arguments and messages leave too few registers for SIMD{}",
+                self.lanes
+            )));
         }
         Ok(())
     }
@@ -160,7 +211,7 @@ impl RegisterFile {
 
     /// The byte at which a uniform value is.
     pub fn uniform(&self, reg: Reg) -> u16 {
-        (u16::from(self.lane_offsets) + 1) * GRF_BYTES + self.pool.offset(reg)
+        u16::from(self.pool_start) * GRF_BYTES + self.pool.offset(reg)
     }
 
     /// The first register of the window that a turn falls on.
@@ -169,9 +220,23 @@ impl RegisterFile {
         (ring.start + window.turn % ring.windows * ring.size) as u8
     }
 
-    /// The byte at which a component starts.
-    pub fn window(&self, window: Window) -> u16 {
-        let size = if window.ring == Ring::Block { 4 } else { 4 * u16::from(self.lanes) };
-        u16::from(self.window_start(window)) * GRF_BYTES + u16::from(window.component) * size
+    /// The byte at which a component has `lane`. In SIMD32 a window holds two messages.
+    pub fn window(&self, window: Window, lane: u8) -> u16 {
+        let (start, component) =
+            (u16::from(self.window_start(window)) * GRF_BYTES, u16::from(window.component));
+        let width = u16::from(self.lanes.min(MAX_ISSUED_LANES));
+        let (half, lane) = (u16::from(lane) / width, u16::from(lane) % width);
+        let half_bytes = self.rings[window.ring as usize].size as u16 * GRF_BYTES / 2;
+        start
+            + match window.layout {
+                _ if window.ring == Ring::Block => 4 * component,
+                Layout::Dwords => half * half_bytes + 4 * (component * width + lane),
+                Layout::Qwords => {
+                    half * half_bytes + 8 * (component / 2 * width + lane) + 4 * (component % 2)
+                }
+                Layout::Eights(pitch) => {
+                    half * half_bytes + (component + lane / 8 * u16::from(pitch)) * GRF_BYTES
+                }
+            }
     }
 }

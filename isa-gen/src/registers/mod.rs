@@ -9,7 +9,7 @@ mod lifetimes;
 mod uniform;
 mod windows;
 
-pub(crate) use file::RegisterFile;
+pub(crate) use file::{MAX_ISSUED_LANES, RegisterFile};
 pub(crate) use lanes::{Allocation, Home, Step};
 pub(crate) use lifetimes::Lifetimes;
 pub(crate) use uniform::UniformPool;

@@ -1,7 +1,7 @@
 //! A dword for each uniform value, by linear scan.
 
 use super::Lifetimes;
-use crate::mir::{Op, Program, Reg};
+use crate::mir::{Program, Reg};
 use cranelift_codegen::ir::Value;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_asm::GRF_BYTES;
@@ -43,9 +43,7 @@ impl UniformPool {
     pub fn new(program: &Program, lifetimes: &Lifetimes) -> Self {
         // A three-source instruction can write only at a multiple of 8 bytes.
         let mut aligned = EntitySet::new();
-        let ternary = program.insts().filter(|inst| {
-            matches!(inst.op, Op::Bfn(_)) || matches!(inst.op, Op::Alu(op) if op.sources() == 3)
-        });
+        let ternary = program.insts().filter(|inst| inst.is_ternary());
         aligned.extend(ternary.filter_map(|inst| inst.dst.reg()));
 
         let mut pool = Self::default();

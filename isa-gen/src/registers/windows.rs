@@ -4,7 +4,7 @@
 //! if it is still wanted. A payload is computed straight into its window where that is free.
 
 use super::RegisterFile;
-use crate::mir::{Arg, Inst, Op, Place, Program, Reg};
+use crate::mir::{Arg, Inst, Layout, Op, Place, Program, Reg};
 use cranelift_entity::SecondaryMap;
 use genlift_asm::GRF_COUNT;
 
@@ -21,6 +21,15 @@ pub(crate) fn use_windows_in_place(program: &mut Program, file: &RegisterFile) {
     let mut definitions = SecondaryMap::new();
     for block in &mut program.blocks {
         write_in_place(&mut block.insts, file, &reads, &mut definitions);
+    }
+}
+
+fn can_read(inst: &Inst, layout: Layout) -> bool {
+    match layout {
+        // An exchange needs all lanes in a row, which in SIMD32 they are not.
+        Layout::Dwords => !matches!(inst.op, Op::Shuffle | Op::Ballot | Op::Scan(..)),
+        Layout::Eights(_) => inst.is_lanewise(),
+        Layout::Qwords => false,
     }
 }
 
@@ -49,11 +58,16 @@ fn read_in_place(
                 put_off.extract_if(.., |(_, copy)| window_of(copy.src[0]) == Some(written));
             evicted.for_each(|copy| copy_out(&mut out, in_window, copy));
         }
-        for source in &mut inst.src {
-            if let Some(place) =
-                source.reg().map(|reg| in_window[reg]).filter(|&place| place != Place::Null)
-            {
-                source.place = place;
+        for index in 0..inst.src.len() {
+            let Some(reg) = inst.src[index].reg() else { continue };
+            match in_window[reg] {
+                Place::Window(window) if can_read(&inst, window.layout) => {
+                    inst.src[index].place = in_window[reg]
+                }
+                Place::Window(_) => put_off
+                    .extract_if(.., |(held, _)| *held == reg)
+                    .for_each(|copy| copy_out(&mut out, in_window, copy)),
+                _ => {}
             }
         }
         out.push(inst);
@@ -97,11 +111,17 @@ fn write_in_place(
         let definition = &mut insts[at];
         let is_free = busy_until[usize::from(file.window_start(window))].0 < Some(at);
         // Only the first dword of a block window is aligned enough for every instruction.
-        let can_write = match definition.op {
-            Op::Alu(op) => !inst.scalar || op.sources() < 3,
-            Op::Bfn(_) | Op::Math(_) => !inst.scalar,
-            _ => false,
-        };
+        let is_aligned =
+            !inst.scalar || !definition.is_ternary() && matches!(definition.op, Op::Alu(_));
+        let is_plain = matches!(definition.op, Op::Alu(_))
+            && !definition.is_ternary()
+            && definition.dst.ty.bytes() == 4
+            && !definition.dst.ty.is_float()
+            && definition.cond.is_none();
+        let can_write = is_aligned
+            && definition.is_lanewise()
+            && definition.op != Op::MulHigh
+            && (window.layout != Layout::Qwords || is_plain);
         if reads[reg] == 1 && is_free && can_write && definition.scalar == inst.scalar {
             definition.dst.place = inst.dst.place;
             redundant[index] = true;

@@ -32,7 +32,10 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
         let start = insts.len();
         if serialize && inst.pipe(target) != Pipe::None && !matches!(inst.op, Op::Branch(_)) {
             insts.extend([
-                Inst::wait(Swsb::distance(WaitPipe::All, 1)),
+                Inst::wait(Swsb::distance(
+                    if target.facts().split_pipes { WaitPipe::All } else { WaitPipe::Implied },
+                    1,
+                )),
                 Inst::sync(SyncFn::AllWrite),
             ]);
         }
@@ -47,6 +50,7 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     }
     code.second_entry = code.second_entry.map(|index| moved[index].start);
     code.relocations.iter_mut().for_each(|(index, ..)| *index = moved[*index].end - 1);
+    code.sources.iter_mut().for_each(|(index, _)| *index = moved[*index].start);
     code.insts = insts;
 }
 

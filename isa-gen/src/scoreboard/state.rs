@@ -1,8 +1,8 @@
 //! What may still be in flight at a point, and what an instruction must therefore wait for.
 //!
 //! A masked instruction with no live lane may be dropped along with its wait. So its wait counts
-//! only for later masked instructions, which no lane can reach unless one passed through it or
-//! came by a path whose state is merged in.
+//! only for later masked instructions on the same lanes, which no lane can reach unless one passed
+//! through it or came by a path whose state is merged in.
 
 use genlift_asm::{Distance, Inst, Op, Pipe, Span, Storage, Swsb, SyncFn, Target, Token, WaitPipe};
 
@@ -28,21 +28,22 @@ impl Touched {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Mask {
-    /// It always runs.
-    None,
-    /// It runs if the block has any lane.
-    Whole,
-    /// It runs if some of the lanes are live.
-    Part,
+/// One bit for each eight lanes.
+type Octets = u8;
+const OCTETS: usize = 4;
+
+fn octets(first_lane: u8, lanes: u8) -> Octets {
+    ((1 << lanes.div_ceil(8)) - 1) << (first_lane / 8)
 }
 
 /// What the scoreboard needs to know of an instruction.
 pub(super) struct Footprint {
     touched: Touched,
     pipe: Pipe,
-    mask: Mask,
+    /// It runs if one of these has a live lane. An unmasked instruction always runs, and has none.
+    mask: Octets,
+    /// The thread's lanes.
+    all: Octets,
     token: Option<usize>,
     /// It must wait for every in-order instruction; and whether the next must too.
     drains: bool,
@@ -68,11 +69,8 @@ impl Footprint {
             touched: Touched { reads, writes: registers(&effects.writes) },
             // Not counting a branch can only make a distance shorter, which is safe.
             pipe: if matches!(inst.op, Op::Branch(_)) { Pipe::None } else { effects.pipe },
-            mask: match inst.no_mask {
-                true => Mask::None,
-                false if inst.exec_size == lanes => Mask::Whole,
-                false => Mask::Part,
-            },
+            mask: if inst.no_mask { 0 } else { octets(inst.first_lane, inst.exec_size) },
+            all: octets(0, lanes),
             token: if let Some(Token::Set(token)) = inst.swsb.token {
                 Some(token.into())
             } else {
@@ -90,6 +88,9 @@ impl Footprint {
 #[derive(Clone, Copy, Default)]
 struct Holder {
     for_masked: Touched,
+    /// The lanes that have yet to wait for its sources to be read, and for its result.
+    unread: Octets,
+    unwritten: Octets,
     for_unmasked: Touched,
     /// It ran even in a block with no lane, so only an unmasked wait is sure to see it out.
     unmasked: bool,
@@ -99,8 +100,9 @@ struct Holder {
 pub(super) struct State {
     /// For each pipe, its latest instructions, newest first.
     recent: [[Touched; PIPE_DEPTH]; PIPES.len()],
-    /// For each pipe, how many of the oldest of those a masked instruction of this block has awaited.
-    settled: [usize; PIPES.len()],
+    /// For each pipe and octet, how many of the oldest of those a masked instruction of this block
+    /// has awaited.
+    settled: [[u8; OCTETS]; PIPES.len()],
     holders: [Holder; TOKENS],
     must_drain: bool,
 }
@@ -127,6 +129,9 @@ impl State {
         for (mine, theirs) in self.holders.iter_mut().zip(&other.holders) {
             changed |= mine.for_masked.merge(theirs.for_masked)
                 | mine.for_unmasked.merge(theirs.for_unmasked);
+            changed |= theirs.unread & !mine.unread | theirs.unwritten & !mine.unwritten != 0;
+            mine.unread |= theirs.unread;
+            mine.unwritten |= theirs.unwritten;
             changed |= theirs.unmasked && !std::mem::replace(&mut mine.unmasked, true);
         }
         changed
@@ -138,17 +143,21 @@ impl State {
         if let Some(token) = inst.token {
             let holder = &mut self.holders[token];
             // Taking a token waits for its last holder.
-            if inst.mask == Mask::None {
+            if inst.mask == 0 {
                 *holder = Holder::default();
             }
-            holder.for_masked = inst.touched;
+            if holder.unwritten & !inst.mask == 0 {
+                holder.for_masked = Touched::default();
+            }
+            holder.for_masked.merge(inst.touched);
+            (holder.unread, holder.unwritten) = (inst.all, inst.all);
             holder.for_unmasked.merge(inst.touched);
-            holder.unmasked = inst.mask == Mask::None;
+            holder.unmasked = inst.mask == 0;
         }
         if let Some(pipe) = PIPES.iter().position(|&(pipe, _)| pipe == inst.pipe) {
             self.recent[pipe].copy_within(..PIPE_DEPTH - 1, 1);
             self.recent[pipe][0] = inst.touched;
-            self.settled[pipe] = self.settled[pipe].saturating_sub(1);
+            self.settled[pipe] = self.settled[pipe].map(|count| count.saturating_sub(1));
         }
         waits
     }
@@ -160,9 +169,16 @@ impl State {
         }
         let Touched { reads, writes } = inst.touched;
         for (token, holder) in self.holders.iter_mut().enumerate() {
-            let pending =
-                if inst.mask == Mask::None { holder.for_unmasked } else { holder.for_masked };
-            let may_outlive_us = holder.unmasked && inst.mask != Mask::None;
+            let for_lanes =
+                |registers, lanes: Octets| if lanes & inst.mask == 0 { 0 } else { registers };
+            let pending = match inst.mask {
+                0 => holder.for_unmasked,
+                _ => Touched {
+                    reads: for_lanes(holder.for_masked.reads, holder.unread),
+                    writes: for_lanes(holder.for_masked.writes, holder.unwritten),
+                },
+            };
+            let may_outlive_us = holder.unmasked && inst.mask != 0;
             let result = pending.writes & (reads | writes) != 0
                 || may_outlive_us && inst.token == Some(token);
             if !result && pending.reads & writes == 0 {
@@ -174,12 +190,14 @@ impl State {
                 reads: 0,
                 writes: if result { 0 } else { touched.writes },
             };
-            if inst.mask == Mask::None || may_outlive_us {
+            if inst.mask == 0 || may_outlive_us {
                 holder.for_unmasked = left(holder.for_unmasked);
                 holder.unmasked &= !result;
             }
-            if inst.mask != Mask::Part || may_outlive_us {
-                holder.for_masked = left(holder.for_masked);
+            let served = if inst.mask == 0 || may_outlive_us { inst.all } else { inst.mask };
+            holder.unread &= !served;
+            if result {
+                holder.unwritten &= !served;
             }
         }
         waits
@@ -190,8 +208,9 @@ impl State {
         let Touched { reads, writes } = inst.touched;
         let mut distance: Option<Distance> = None;
         for (index, &(pipe, name)) in PIPES.iter().enumerate() {
-            let visible =
-                PIPE_DEPTH - if inst.mask == Mask::None { 0 } else { self.settled[index] };
+            let own = || (0..OCTETS).filter(|octet| inst.mask >> octet & 1 == 1);
+            let visible = PIPE_DEPTH
+                - usize::from(own().map(|octet| self.settled[index][octet]).min().unwrap_or(0));
             // Within a pipe, reads are done in order.
             let overwritten = if pipe == inst.pipe { 0 } else { writes };
             let conflicts = |earlier: &Touched| {
@@ -203,10 +222,12 @@ impl State {
                 self.recent[index][..visible].iter().position(conflicts)
             };
             let Some(age) = age else { continue };
-            match inst.mask {
-                Mask::None => self.recent[index][age..].fill(Touched::default()),
-                Mask::Whole => self.settled[index] = PIPE_DEPTH - age,
-                Mask::Part => {}
+            if inst.mask == 0 {
+                self.recent[index][age..].fill(Touched::default());
+            }
+            for octet in own() {
+                self.settled[index][octet] =
+                    self.settled[index][octet].max((PIPE_DEPTH - age) as u8);
             }
             let count = Distance::MAX.min(age as u8 + 1);
             distance = Some(match distance {
@@ -221,11 +242,16 @@ impl State {
 impl Waits {
     /// Appends `inst` with as many of the waits as it can carry, after a `sync.nop` for each other.
     pub fn attach(self, target: Target, mut inst: Inst, out: &mut Vec<Inst>) {
-        let mut distance = self.distance;
+        let has_one_pipe = !target.facts().split_pipes;
+        let mut distance = self.distance.map(|distance| {
+            if has_one_pipe { Distance { pipe: WaitPipe::Implied, ..distance } } else { distance }
+        });
         let paired = inst.paired_wait_pipe(target);
         // The distance as it must be written beside a token, if it then still covers the same.
         let beside_token = |distance: Distance| {
-            let same = paired == WaitPipe::All || inst.implied_wait_pipe(target) == distance.pipe;
+            let same = has_one_pipe
+                || paired == WaitPipe::All
+                || inst.implied_wait_pipe(target) == distance.pipe;
             same.then_some(Distance { pipe: paired, ..distance })
         };
         let shared = distance.map(beside_token);

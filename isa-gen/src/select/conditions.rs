@@ -4,7 +4,7 @@
 
 use super::integer::read_as;
 use super::{Form, Held, Selector};
-use crate::mir::{Arg, Inst, Op, Predicate};
+use crate::mir::{Arg, Inst, Op, Place, Predicate};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstructionData, Opcode, Value, types};
 use genlift_asm::{Alu, Cond, Type};
@@ -75,6 +75,11 @@ impl Selector<'_> {
 
     fn set_flag(&mut self, value: Value, depth: usize) -> Option<Predicate> {
         let held = self.held(value);
+        if !self.scalar && held.form == Form::Mask && matches!(held.arg.place, Place::Uniform(_)) {
+            self.insts
+                .push(Inst { scalar: true, ..Inst::new(Op::SetFlag, Arg::NULL, &[held.arg]) });
+            return Some(SET);
+        }
         match self.foldable(value).filter(|_| depth > 0 && held.form == Form::Mask) {
             Some(data) if is_comparison(&data) => {
                 return self.compare(data, Arg::NULL, None).map(|()| SET);

@@ -29,7 +29,7 @@ impl Selector<'_> {
     pub(super) fn enter(&mut self, position: usize, block: Block) {
         self.position = position;
         self.constants.clear();
-        self.flag = None;
+        (self.zeros, self.flag) = (None, None);
         for &param in self.dfg.block_params(block).iter().filter(|_| position > 0) {
             self.define(param, self.held[param]);
         }

@@ -5,7 +5,7 @@ use crate::mir::{Arg, Op};
 use cranelift_codegen::ir::types::{F16, F32, I32};
 use cranelift_codegen::ir::{InstructionData, Opcode, Value};
 use genlift_asm::{Alu, MathFn, Type};
-use genlift_dialect::MathOp;
+use genlift_dialect::{Intrinsic, MathOp, constant_bits};
 
 impl Selector<'_> {
     fn float_type(&self, value: Value) -> Type {
@@ -69,7 +69,47 @@ impl Selector<'_> {
         Some(self.alu(op, to, sources))
     }
 
+    /// The `x` of `min(max(x, 0), 1)`.
+    fn clamped_to_unit(&self, op: MathOp, args: &[Value]) -> Option<Value> {
+        let beside = |args: &[Value], bound: f32| {
+            let is_bound = |value| {
+                self.dfg.value_type(value) == F32
+                    && constant_bits(self.dfg, value) == Some(bound.to_bits().into())
+            };
+            [(0, 1), (1, 0)]
+                .into_iter()
+                .find(|&(_, other)| is_bound(args[other]))
+                .map(|(own, _)| args[own])
+        };
+        let inner = beside(args.get(..2).filter(|_| op == MathOp::Min)?, 1.0)?;
+        let inst = self.foldable(inner).and(self.dfg.value_def(inner).inst())?;
+        let is_max = self.kernel.body.intrinsic(inst) == Some(Intrinsic::Math(MathOp::Max));
+        beside(self.dfg.inst_args(inst).get(..2).filter(|_| is_max && self.uses[inner] == 1)?, 0.0)
+    }
+
+    /// The instruction that computes `value` saturates it, if nothing else wants it as it is.
+    fn saturated(&mut self, value: Value) -> Option<Arg> {
+        const LOOK_BACK: usize = 4;
+        let source = self.float_source(value);
+        let is_free = self.foldable_once(value).is_some_and(|data| {
+            matches!(data.opcode(), Opcode::Fadd | Opcode::Fsub | Opcode::Fmul | Opcode::Fma)
+        });
+        let mut recent = self.insts.iter_mut().rev().take(LOOK_BACK);
+        if let Some(producer) =
+            recent.find(|inst| is_free && inst.dst == source && inst.op != Op::Alu(Alu::Mov))
+        {
+            producer.saturate = true;
+            return Some(source);
+        }
+        let result = self.alu(Alu::Mov, Type::F, &[source]);
+        self.last()?.saturate = true;
+        Some(result)
+    }
+
     pub(super) fn math(&mut self, op: MathOp, args: &[Value]) -> Option<Arg> {
+        if let Some(clamped) = self.clamped_to_unit(op, args) {
+            return self.saturated(clamped);
+        }
         let x = self.float_source(args[0]);
         let function = match op {
             MathOp::Min | MathOp::Max => {

@@ -2,9 +2,8 @@
 
 use super::Selector;
 use super::memory::atomic_op;
-use crate::mir::{Arg, ImageMessage, Inst, Op, Ring, Sampling};
+use crate::mir::{Arg, ImageMessage, Inst, Layout as Arrangement, Op, Ring, Sampling};
 use cranelift_codegen::ir::Value;
-use genlift_asm::Type;
 use genlift_asm::message::{LegacyOp, SampleOp, SamplerHeader};
 use genlift_dialect::{Layout, ParamIndex, SamplerMessage, Slot, TexelOp, constant_bits};
 
@@ -12,8 +11,6 @@ use genlift_dialect::{Layout, ParamIndex, SamplerMessage, Slot, TexelOp, constan
 const MAX_WIDE_PARAMETERS: usize = 5;
 /// A descriptor names this many samplers, and a header the rest.
 pub(crate) const SAMPLERS_IN_DESCRIPTOR: u8 = 16;
-/// What a window of the address ring holds.
-const ADDRESS_COMPONENTS: usize = 2;
 
 impl Selector<'_> {
     /// The results up to the last one that is used.
@@ -65,32 +62,17 @@ impl Selector<'_> {
             binding: self.payload.binding_index(texture.image),
             parameters: args.len() as u8,
             channels: results.len() as u8,
-            pitches: is_narrow.then_some([components as u8; 2]),
         };
         let op = Op::Sample(sampling, message);
-        let window = self.window(Ring::Data, components);
-        match *args {
-            _ if is_narrow => {
-                self.split_into(&window, components, args);
-                self.insts.push(Inst::new(op, window(0), &[window(0)]));
-                self.join_from(&window, components, results);
-                return Some(());
-            }
-            // The two payloads can be registers as they are.
-            [first, ref rest @ ..] if rest.len() <= 1 && !has_header => {
-                let first = self.raw(first);
-                let first = self.in_lanes(first);
-                let second = if rest.is_empty() { Arg::NULL } else { self.data(rest, first) };
-                self.insts.push(Inst::new(op, window(0), &[first, second]));
-            }
-            _ => {
-                for (component, &arg) in args.iter().enumerate() {
-                    let source = self.raw(arg);
-                    self.insts.push(Inst::mov(window(component), source));
-                }
-                self.insts.push(Inst::new(op, window(0), &[window(0)]));
-            }
-        }
+        let layout =
+            if is_narrow { Arrangement::Eights(components as u8) } else { Arrangement::Dwords };
+        let window = self.window(Ring::Data, components, layout);
+        let payloads = if has_header {
+            [self.copy_in(&window, args), Arg::NULL]
+        } else {
+            self.payloads(&window, args)
+        };
+        self.insts.push(Inst::new(op, window(0), &payloads));
         self.copy_out(window, results);
         Some(())
     }
@@ -102,7 +84,7 @@ impl Selector<'_> {
         args: &[Value],
         results: &[Value],
     ) -> Option<()> {
-        let (coordinates, values) = args.split_at(args.len().checked_sub(op.operands())?);
+        let coordinates = args.len().checked_sub(op.operands()).filter(|&count| count > 0)?;
         let is_unused = results.iter().all(|&result| self.uses[result] == 0);
         let results = if is_unused { &[] } else { self.used(results) };
         let op = match op {
@@ -112,51 +94,37 @@ impl Selector<'_> {
             TexelOp::Atomic(op) => LegacyOp::TypedAtomic(atomic_op(op)),
             _ => return None,
         };
-        // Few coordinates go apart, which keeps the windows for data small.
-        let (apart, together) = if coordinates.len() <= ADDRESS_COMPONENTS {
-            (coordinates, values)
-        } else {
-            (&[][..], args)
-        };
-        let components = together.len().max(results.len());
-        let data = self.window(Ring::Data, components);
-        self.split_into(&data, components, together);
-        let (sources, first_pitch) = if apart.is_empty() {
-            ([data(0), Arg::NULL], components)
-        } else {
-            let addresses = self.window(Ring::Address, ADDRESS_COMPONENTS);
-            self.split_into(&addresses, ADDRESS_COMPONENTS, apart);
-            (
-                [addresses(0), if values.is_empty() { Arg::NULL } else { data(0) }],
-                ADDRESS_COMPONENTS,
-            )
-        };
+        let components = results.len().max(args.len() - 1).max(1);
+        let window = self.window(Ring::Data, components, Arrangement::Eights(components as u8));
+        let payloads = self.payloads(&window, args);
         let message = ImageMessage {
             binding: self.payload.binding_index(image),
-            parameters: coordinates.len() as u8,
+            parameters: coordinates as u8,
             channels: results.len() as u8,
-            pitches: Some([first_pitch as u8, components as u8]),
         };
-        let dst = if is_unused { Arg::NULL } else { data(0) };
-        self.insts.push(Inst::new(Op::Typed(op, message), dst, &sources));
-        self.join_from(&data, components, results);
+        self.insts.push(Inst::new(
+            Op::Typed(op, message),
+            if is_unused { Arg::NULL } else { window(0) },
+            &payloads,
+        ));
+        self.copy_out(window, results);
         Some(())
     }
 
-    /// Lays values out for a message of eight lanes, and then for that of the next eight.
-    fn split_into(&mut self, window: impl Fn(usize) -> Arg, pitch: usize, values: &[Value]) {
-        for (component, &value) in values.iter().enumerate() {
-            let source = self.raw(value);
-            let op = Op::Split { register: component as u8, pitch: pitch as u8 };
-            self.insts.push(Inst::new(op, window(0), &[source]));
-        }
-    }
-
-    fn join_from(&mut self, window: impl Fn(usize) -> Arg, pitch: usize, results: &[Value]) {
-        for (component, &result) in results.iter().enumerate() {
-            let op = Op::Join { register: component as u8, pitch: pitch as u8 };
-            let joined = self.emit(op, Type::UD, &[window(0)]);
-            self.define(result, joined.into());
+    /// The first value is a payload where it is. So is the second, if there is no third.
+    fn payloads(&mut self, window: impl Fn(usize) -> Arg, values: &[Value]) -> [Arg; 2] {
+        let first = match (self.raw(values[0]), self.zeros) {
+            (zero, Some(zeros)) if zero.bits() == Some(0) => zeros,
+            (zero, None) if zero.bits() == Some(0) => {
+                let zeros = self.in_lanes(zero);
+                *self.zeros.insert(zeros)
+            }
+            (other, _) => self.in_lanes(other),
+        };
+        match &values[1..] {
+            [] => [first, Arg::NULL],
+            second @ [_] => [first, self.data(second, first)],
+            rest => [first, self.copy_in(window, rest)],
         }
     }
 }

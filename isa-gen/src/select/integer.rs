@@ -45,6 +45,12 @@ impl Selector<'_> {
             Ireduce => self.raw(x),
             Band | Bor | Bxor => return self.logic(opcode, x, y),
             Bnot => self.unary(Alu::Not, x),
+            Bitselect if !self.has_ternary_logic() => {
+                let [mask, ones, zeros] = [x, args[1], y].map(|value| self.raw(value));
+                let differing = self.alu(Alu::Xor, Type::UD, &[ones, zeros]);
+                let flipped = self.alu(Alu::And, Type::UD, &[differing, mask]);
+                self.alu(Alu::Xor, Type::UD, &[flipped, zeros])
+            }
             Bitselect => {
                 let [mask, ones, zeros] = SOURCE_TABLES;
                 self.ternary_logic(mask & ones | !mask & zeros, [x, args[1], y])
@@ -101,6 +107,10 @@ impl Selector<'_> {
         })
     }
 
+    fn has_ternary_logic(&self) -> bool {
+        self.payload.hardware.facts().ternary_logic
+    }
+
     fn unary(&mut self, op: Alu, x: Value) -> Arg {
         let source = self.raw(x);
         self.alu(op, Type::UD, &[source])
@@ -131,7 +141,7 @@ impl Selector<'_> {
         for (nested, other) in [(x, y), (y, x)] {
             if let Some(InstructionData::Binary { opcode, args: [a, b] }) =
                 self.foldable_once(nested)
-                && let Some((_, inner)) = logic(opcode)
+                && let Some((_, inner)) = logic(opcode).filter(|_| self.has_ternary_logic())
                 && [a, b, other].iter().all(|&it| {
                     self.held(it).arg.bits().is_none() && self.held(it).form != Form::Mask
                 })
@@ -177,13 +187,18 @@ impl Selector<'_> {
     fn sum(&mut self, x: Value, y: Value, subtract: bool) -> Arg {
         let signed = |term: Arg, negate| if negate { term.negated() } else { term };
         let mut terms: SmallVec<[Arg; 3]> = smallvec![self.term(x), signed(self.term(y), subtract)];
+        if let Some(id) = self.as_local_id(y).filter(|_| !subtract) {
+            terms[1] = id;
+        } else if let Some(id) = self.as_local_id(x) {
+            terms[0] = id;
+        }
         for (index, value, negate) in [(0, x, false), (1, y, subtract)] {
             let other = terms[1 - index];
             match self.foldable_once(value) {
                 Some(InstructionData::Binary {
                     opcode: opcode @ (Opcode::Iadd | Opcode::Isub),
                     args: [a, b],
-                }) => {
+                }) if self.has_ternary_logic() => {
                     let inner = [
                         signed(self.term(a), negate),
                         signed(self.term(b), negate != (opcode == Opcode::Isub)),
@@ -199,9 +214,7 @@ impl Selector<'_> {
                     }
                 }
                 Some(InstructionData::Binary { opcode: Opcode::Imul, args: [a, b] })
-                    if !negate
-                        && other.bits().is_none()
-                        && (self.word_factor(a).or(self.word_factor(b))).is_some() =>
+                    if !negate && other.bits().is_none() =>
                 {
                     return self.product(a, b, Some(other));
                 }
@@ -225,7 +238,7 @@ impl Selector<'_> {
         }
     }
 
-    /// The multiplier takes a dword and a word. `addend` needs one factor to be a word.
+    /// The multiplier takes a dword and a word.
     fn product(&mut self, x: Value, y: Value, addend: Option<Arg>) -> Arg {
         let by_word = |(x, y)| Some((x, self.word_factor(y)?));
         if let Some((other, word)) = by_word((x, y)).or_else(|| by_word((y, x))) {
@@ -237,12 +250,7 @@ impl Selector<'_> {
         }
         let (x, y) = (self.raw(x).typed(Type::D), self.raw(y).typed(Type::D));
         let (x, y) = if x.bits().is_some() { (y, x) } else { (x, y) };
-        let (low, high) = match y.bits() {
-            Some(bits) => (Arg::imm(bits & 0xffff), Arg::imm(bits >> 16)),
-            None => (y, Arg { upper_word: true, ..y }),
-        };
-        let upper = self.alu(Alu::Mul, Type::D, &[x, high.typed(Type::UW)]);
-        let shifted = self.alu(Alu::Shl, Type::D, &[upper, Arg::imm(16)]);
-        self.alu(Alu::Mad, Type::D, &[shifted, x, low.typed(Type::UW)])
+        let x = self.in_register(x);
+        self.emit(Op::MulLow, Type::D, &[x, y, addend.unwrap_or(Arg::NULL)])
     }
 }

@@ -1,7 +1,7 @@
 //! Loads, stores, atomics, fences and barriers.
 
 use super::{Form, Held, Selector};
-use crate::mir::{Arg, Half, Inst, Op, Place, Ring, Window};
+use crate::mir::{Arg, Inst, Layout, Op, Place, Ring, Window};
 use cranelift_codegen::ir::{Value, types};
 use genlift_asm::message::{self, Cache, DataSize, Lsc, LscOp, Surface};
 use genlift_asm::{Alu, Type};
@@ -85,26 +85,31 @@ impl Selector<'_> {
         &mut self,
         ring: Ring,
         components: usize,
+        layout: Layout,
     ) -> impl Fn(usize) -> Arg + use<> {
         let usage = &mut self.program.rings[ring as usize];
         let turn = usage.turns;
         usage.turns += 1;
         usage.components = usage.components.max(components as u8);
-        move |component| Arg::new(Place::Window(Window { ring, turn, component: component as u8 }))
+        move |component| {
+            Arg::new(Place::Window(Window { ring, turn, layout, component: component as u8 }))
+        }
     }
 
-    fn interleave(&mut self, dst: Arg, halves: &[Value]) {
-        let sources = [self.raw(halves[0]), self.raw(halves[1])];
-        self.insts.push(Inst::new(Op::Interleave, dst, &sources));
+    pub(super) fn copy_in(&mut self, window: impl Fn(usize) -> Arg, values: &[Value]) -> Arg {
+        for (component, &value) in values.iter().enumerate() {
+            let source = self.raw(value);
+            self.insts.push(Inst::mov(window(component), source));
+        }
+        window(0)
     }
 
     /// The first payload: an address for each lane.
     pub(super) fn addresses(&mut self, space: Space, address: &[Value]) -> Option<Arg> {
         match (address, space.address_type()) {
             ([_, _], types::I64) => {
-                let window = self.window(Ring::Address, 2)(0);
-                self.interleave(window, address);
-                Some(window)
+                let window = self.window(Ring::Address, 2, Layout::Qwords);
+                Some(self.copy_in(window, address))
             }
             (&[offset], types::I32) => {
                 let offset = self.raw(offset);
@@ -125,12 +130,8 @@ impl Selector<'_> {
                 other => self.in_lanes(other),
             };
         }
-        let window = self.window(Ring::Data, values.len());
-        for (component, &value) in values.iter().enumerate() {
-            let source = self.raw(value);
-            self.insts.push(Inst::mov(window(component), source));
-        }
-        window(0)
+        let window = self.window(Ring::Data, values.len(), Layout::Dwords);
+        self.copy_in(window, values)
     }
 
     pub(super) fn copy_out(&mut self, window: impl Fn(usize) -> Arg, results: &[Value]) {
@@ -148,7 +149,7 @@ impl Selector<'_> {
             let loaded = self.emit(Op::Send(message), Type::UD, &[addresses]);
             self.define(result, Held::with_form(loaded, form));
         } else {
-            let window = self.window(Ring::Data, results.len());
+            let window = self.window(Ring::Data, results.len(), Layout::Dwords);
             self.insts.push(Inst::new(Op::Send(message), window(0), &[addresses]));
             self.copy_out(window, results);
         }
@@ -165,12 +166,15 @@ impl Selector<'_> {
         if 4 * address.len() != access.space.address_type().bytes() as usize {
             return None;
         }
-        let window = self.window(Ring::Block, 1);
-        for (component, &part) in address.iter().enumerate() {
-            let source = self.raw(part);
-            self.insts.push(Inst::mov(window(component), source));
-        }
-        self.insts.push(Inst::new(Op::Send(message), window(0), &[window(0)]));
+        let window = self.window(Ring::Block, 1, Layout::Dwords);
+        let is_fixed =
+            access.space.binding().is_some() && self.held(address[0]).arg.bits().is_some();
+        let address = self.copy_in(&window, address);
+        self.insts.push(Inst::new(
+            if is_fixed { Op::FixedLoad(message) } else { Op::Send(message) },
+            address,
+            &[address],
+        ));
         self.copy_out(window, results);
         Some(())
     }
@@ -197,12 +201,8 @@ impl Selector<'_> {
             .filter(|_| space != Space::Private)?;
         let addresses = self.addresses(space, address)?;
         let data = if size == DataSize::D64 {
-            let window = self.window(Ring::Data, operands.len());
-            operands
-                .chunks(2)
-                .enumerate()
-                .for_each(|(index, halves)| self.interleave(window(2 * index), halves));
-            window(0)
+            let window = self.window(Ring::Data, operands.len(), Layout::Qwords);
+            self.copy_in(window, operands)
         } else {
             self.data(operands, addresses)
         };
@@ -214,12 +214,9 @@ impl Selector<'_> {
             self.insts.push(send(old));
             self.define(results[0], old.into());
         } else {
-            let old = self.window(Ring::Data, 2)(0);
-            self.insts.push(send(old));
-            for (&result, half) in results.iter().zip([Half::Low, Half::High]) {
-                let part = self.emit(Op::Deinterleave(half), Type::UD, &[old]);
-                self.define(result, part.into());
-            }
+            let old = self.window(Ring::Data, 2, Layout::Qwords);
+            self.insts.push(send(old(0)));
+            self.copy_out(old, results);
         }
         Some(())
     }

@@ -35,6 +35,7 @@ const REMEMBERED_CONSTANTS: usize = 8;
 enum Form {
     /// In its low bits, under anything.
     Plain,
+    /// At most 16 bits, under zeros.
     ZeroExtended,
     /// The value is 0 or 1, and the register 0 or all ones, as `cmp` writes it.
     Mask,
@@ -76,6 +77,8 @@ struct Selector<'a> {
     position: usize,
     insts: Vec<Inst>,
     constants: SmallVec<[(u32, Arg); REMEMBERED_CONSTANTS]>,
+    /// A per-lane register of zeros, which samples share as their level.
+    zeros: Option<Arg>,
     /// What the condition flag holds, and whether for one lane only.
     flag: Option<(Value, bool, Predicate)>,
     /// The value being computed, and whether it is uniform.
@@ -112,6 +115,7 @@ pub(crate) fn select(
         position: 0,
         insts: Vec::new(),
         constants: SmallVec::new(),
+        zeros: None,
         flag: None,
         origin: None,
         scalar: false,
@@ -122,9 +126,11 @@ pub(crate) fn select(
     for (position, &block) in flow.order.iter().enumerate() {
         selector.enter(position, block);
         for inst in func.layout.block_insts(block) {
+            let first = selector.insts.len();
             selector.select(inst).ok_or_else(|| {
                 Error::Unsupported(format!("in the back end, `{}`", func.dfg.display_inst(inst)))
             })?;
+            selector.insts[first..].iter_mut().for_each(|selected| selected.source = inst.into());
         }
         selector.program.blocks[position].insts = std::mem::take(&mut selector.insts);
     }
@@ -237,7 +243,8 @@ impl Selector<'_> {
 
     /// As `foldable`, where taking it in repeats no work.
     fn foldable_once(&self, value: Value) -> Option<InstructionData> {
-        self.foldable(value).filter(|_| self.uses[value] == 1 && !self.uniformity.is_uniform(value))
+        self.foldable(value)
+            .filter(|_| self.uses[value] == 1 && self.uniformity.is_uniform(value) == self.scalar)
     }
 
     fn new_reg(&mut self, uniform: bool) -> Arg {

@@ -195,8 +195,11 @@ pub enum Builtin {
     GroupCount(Axis),
     /// How many dimensions the caller gave.
     Dimensions,
-    /// Lanes in a hardware thread. Consecutive work-items of a group fill one thread after another.
+    /// Lanes in a hardware thread.
     SubgroupSize,
+    /// The thread's number in its group. In a kernel that reads it, consecutive work-items fill one
+    /// thread after another.
+    SubgroupId,
     /// The work-item's lane.
     SubgroupLane,
 }

@@ -181,6 +181,7 @@ impl Display for Builtin {
             Self::GroupCount(axis) => write!(f, "group_count_{axis}"),
             Self::Dimensions => f.write_str("dimensions"),
             Self::SubgroupSize => f.write_str("subgroup_size"),
+            Self::SubgroupId => f.write_str("subgroup_id"),
             Self::SubgroupLane => f.write_str("subgroup_lane"),
         }
     }
@@ -190,6 +191,7 @@ fn builtin(text: &str) -> Option<Builtin> {
     match text {
         "dimensions" => return Some(Builtin::Dimensions),
         "subgroup_size" => return Some(Builtin::SubgroupSize),
+        "subgroup_id" => return Some(Builtin::SubgroupId),
         "subgroup_lane" => return Some(Builtin::SubgroupLane),
         _ => {}
     }

@@ -13,6 +13,8 @@ named_enum! {
         /// Arc A-series (Alchemist, Xe-HPG).
         #[default]
         Dg2 = "dg2",
+        /// Iris Xe of the 11th to 14th generation of Core processors (Tiger Lake, Gen12LP).
+        Tgl = "tgl",
     }
 }
 
@@ -20,8 +22,8 @@ named_enum! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Capabilities {
-    /// 64-bit integer atomics on global memory and storage buffers.
-    pub global_atomics_64: bool,
+    /// 64-bit integer atomics on storage buffers. Global memory always has them.
+    pub buffer_atomics_64: bool,
     /// 64-bit integer atomics on local memory.
     pub local_atomics_64: bool,
     /// An atomic `f32` sum on global memory and storage buffers.
@@ -30,6 +32,8 @@ pub struct Capabilities {
     pub short_gradients: bool,
     /// One message compares, takes gradients and clamps the level.
     pub clamped_compare_gradients: bool,
+    /// A thread is told its number in its group, but its lanes may walk the axes in any order.
+    pub thread_numbers: bool,
     /// Bindless threads and a traversal unit.
     pub ray_tracing: bool,
     /// The most local memory that a work-group can have, in bytes.
@@ -47,7 +51,8 @@ impl Target {
     pub fn capabilities(self) -> Capabilities {
         match self {
             Self::Dg2 => Capabilities {
-                global_atomics_64: true,
+                buffer_atomics_64: true,
+                thread_numbers: true,
                 local_atomics_64: false,
                 global_atomic_fadd: true,
                 short_gradients: true,
@@ -58,6 +63,14 @@ impl Target {
                 max_group_threads: 64,
                 max_scratch_bytes: 256 << 10,
             },
+            Self::Tgl => Capabilities {
+                buffer_atomics_64: false,
+                thread_numbers: false,
+                global_atomic_fadd: false,
+                short_gradients: false,
+                ray_tracing: false,
+                ..Self::Dg2.capabilities()
+            },
         }
     }
 
@@ -65,6 +78,7 @@ impl Target {
     pub fn triple(self) -> Triple {
         let vendor = match self {
             Self::Dg2 => "intel_dg2",
+            Self::Tgl => "intel_tgl",
         };
         Triple {
             architecture: Architecture::Unknown,

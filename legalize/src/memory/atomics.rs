@@ -29,7 +29,10 @@ pub(crate) fn lower_atomics(kernel: &mut Kernel, capabilities: Capabilities) -> 
                     *lock.get_or_insert_with(|| new_lock(&e, &mut kernel.interface.local_bytes));
                 under_lock(&e, inst, op, lock);
             }
-            _ if ty.bits() == 64 && space != Space::Local && !capabilities.global_atomics_64 => {
+            _ if ty.bits() == 64
+                && space.binding().is_some()
+                && !capabilities.buffer_atomics_64 =>
+            {
                 return Err(Error::Unsupported(format!(
                     "on this target, a 64-bit atomic `{op}` on {space} memory"
                 )));

@@ -53,8 +53,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn subgroup_id(&mut self) -> Value {
-        let index = self.local_index();
-        self.in_subgroups(index)
+        self.built_in(Builtin::SubgroupId)
     }
 
     pub(super) fn subgroup_count(&mut self) -> Value {
@@ -122,7 +121,7 @@ impl Lowerer<'_, '_> {
             }
             // OpenCL's counts the work-items that the subgroup really has.
             BuiltIn::SubgroupSize if self.module.is_kernel => {
-                let first = e.isub(self.local_index(), self.built_in(Builtin::SubgroupLane));
+                let first = e.imul(self.subgroup_id(), self.built_in(Builtin::SubgroupSize));
                 one(e.umin(self.built_in(Builtin::SubgroupSize), e.isub(self.group_size(), first)))
             }
             BuiltIn::SubgroupSize | BuiltIn::SubgroupMaxSize => {

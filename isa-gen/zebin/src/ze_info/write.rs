@@ -45,7 +45,7 @@ impl Yaml {
         self.execution_env(&kernel.env);
         // The only unknown keys that the drivers accept are attributes that end in `_hint`.
         for hash in self.list("user_attributes", kernel.source_hash.as_slice()) {
-            self.word(FIELD, "genlift_source_hash_hint", &format!("{hash:#018x}"));
+            self.word(FIELD, "genlift_source_hash_hint", &hash.to_string());
         }
         for entry in self.list("payload_arguments", &kernel.payload) {
             self.payload_argument(entry)?;

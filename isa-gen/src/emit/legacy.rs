@@ -1,0 +1,115 @@
+//! Memory accesses on a target with no load/store cache, through the legacy data port.
+
+use super::messages::register;
+use super::thread::header;
+use super::{Emitter, NARROW_LANES};
+use crate::registers::MAX_ISSUED_LANES;
+use genlift_asm::message::{AddrSize, DataSize, Legacy, LegacyOp, Lsc, LscOp, Message, Surface};
+use genlift_asm::{Alu, GRF_BYTES, Inst, Operand, Sfid, Target, Type};
+
+/// In `r0.5`: the stateless address of the thread's scratch memory.
+const SCRATCH_BASE_MASK: u32 = !0x3ff;
+/// The offsets of four dwords. A destination of dwords takes every second element of a vector.
+const DWORD_OFFSETS: u32 = 0x0c08_0400;
+
+/// Whether `message` becomes one that serves only eight lanes.
+pub(crate) fn is_narrow_atomic(target: Target, message: Lsc) -> bool {
+    !target.facts().lsc && message.addr == AddrSize::A64 && matches!(message.op, LscOp::Atomic(_))
+}
+
+/// The message that does what `message` describes.
+fn translate(message: Lsc) -> Legacy {
+    let (channels, bytes) = (|count: u8| (1 << count) - 1, message.data.memory_bytes());
+    let is_far = message.addr == AddrSize::A64;
+    let op = match (message.op, message.data) {
+        (LscOp::Atomic(op), DataSize::D64) => LegacyOp::QwordAtomic(op),
+        (LscOp::Atomic(op), _) => LegacyOp::Atomic(op),
+        (LscOp::Load(count), DataSize::D32) => LegacyOp::Read(channels(count)),
+        (LscOp::Store(count), DataSize::D32) => LegacyOp::Write(channels(count)),
+        (LscOp::Store(_), _) => LegacyOp::ByteWrite(bytes),
+        (LscOp::LoadBlock(_), _) if is_far => LegacyOp::DwordRead(1),
+        _ => LegacyOp::ByteRead(bytes),
+    };
+    match message.surface {
+        _ if is_far => Legacy::global(op),
+        _ if message.unit == Sfid::Slm => Legacy::new(op, Legacy::LOCAL),
+        Surface::Binding(index) => Legacy::new(op, index),
+        _ => Legacy::new(op, Legacy::STATELESS),
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn legacy_send(
+        &mut self,
+        message: Lsc,
+        dst: Operand,
+        addresses: Operand,
+        mut data: Operand,
+    ) -> Inst {
+        let mut lanes = self.lanes();
+        match message.op {
+            // There is no block of single dwords, so a lane fetches each.
+            LscOp::LoadBlock(count) => {
+                lanes = count.next_power_of_two();
+                if lanes > 1 {
+                    let offsets = Operand::imm(DWORD_OFFSETS, Type::UV);
+                    self.push(
+                        Inst::binary(
+                            Alu::Add,
+                            lanes,
+                            addresses.stride(1),
+                            addresses.scalar(),
+                            offsets,
+                        )
+                        .unmasked(),
+                    );
+                }
+            }
+            // Eight lanes' two operands lie a SIMD16 component apart, and must be adjacent.
+            LscOp::Atomic(op)
+                if op.operands() == 2 && lanes < self.file.lanes.min(MAX_ISSUED_LANES) =>
+            {
+                let each = u16::from(message.component_registers(NARROW_LANES));
+                let (from, to) = (data.stride(1), self.staging(Type::UD));
+                for index in 0..2 * each {
+                    let source = from.offset((index + index / each * each) * GRF_BYTES);
+                    self.push(
+                        Inst::mov(NARROW_LANES, to.offset(index * GRF_BYTES), source).unmasked(),
+                    );
+                }
+                data = to;
+            }
+            _ => {}
+        }
+        let addresses = register(addresses).unwrap_or_default();
+        Inst::send(
+            self.code.target,
+            lanes,
+            Message::Legacy(translate(message)),
+            register(dst),
+            addresses,
+            register(data),
+        )
+    }
+
+    /// Without a scratch surface, an offset in scratch memory needs the thread's base.
+    pub(super) fn add_scratch_base(&mut self, offsets: Operand) {
+        if !self.code.target.facts().lsc {
+            self.push(Inst::binary(Alu::Add, self.lanes(), offsets, offsets, self.scratch_base()));
+        }
+    }
+
+    fn scratch_base(&self) -> Operand {
+        Operand::grf(self.file.lane_offsets + self.payload.word_registers(), Type::UD).scalar()
+    }
+
+    pub(super) fn find_scratch_base(&mut self) {
+        self.scalar(Alu::And, self.scratch_base(), header(5), Operand::ud(SCRATCH_BASE_MASK));
+    }
+
+    /// A fence on local memory, or on everything else.
+    pub(super) fn legacy_fence(&mut self, is_local: bool) {
+        let fence = Legacy::new(LegacyOp::Fence, if is_local { Legacy::LOCAL } else { 0 });
+        self.await_fence(NARROW_LANES, Message::Legacy(fence));
+    }
+}
