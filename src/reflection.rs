@@ -103,12 +103,11 @@ impl KernelInfo {
     }
 
     pub(crate) fn all(zebin: &Zebin) -> Result<Vec<Self>, Error> {
-        let name = match zebin.product {
-            Product::DG2 => "dg2",
-            Product::TGL => "tgl",
-            _ => "",
+        let target = match zebin.product {
+            Product::DG2 => Target::Dg2,
+            Product::TGL => Target::Tgl,
+            Product(other) => return Err(Error::UnknownProduct(other)),
         };
-        let target = Target::from_name(name).ok_or(Error::UnknownProduct(zebin.product.0))?;
         Ok(zebin.kernels.iter().map(|kernel| Self::of(kernel, target)).collect())
     }
 

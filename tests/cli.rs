@@ -102,6 +102,20 @@ fn disasm_prints_what_emit_asm_does() {
 }
 
 #[test]
+fn annotations_are_comments_above_their_code() {
+    let folder = Folder::new();
+    let annotated = folder.succeeds("compile saxpy.wgsl --emit asm --annotate -o -");
+    let code = |text: &str| -> Vec<String> {
+        text.lines().filter(|line| !line.starts_with("//")).map(Into::into).collect()
+    };
+    assert_eq!(code(&annotated), code(&folder.succeeds("compile saxpy.wgsl --emit asm -o -")));
+    let (_, after) = annotated.split_once("= fma").unwrap();
+    let own: Vec<_> = after.lines().skip(1).take_while(|line| !line.starts_with("//")).collect();
+    assert!(own.iter().any(|line| line.contains("mad ")), "{annotated}");
+    folder.fails(1, "compile saxpy.wgsl --annotate -o a", "--emit asm");
+}
+
+#[test]
 fn text_may_have_a_byte_order_mark_and_crlf() {
     let folder = Folder::new();
     let clif = folder.succeeds("compile saxpy.wgsl --emit clif -o -");
@@ -293,10 +307,10 @@ fn a_failure_writes_nothing_and_keeps_old_output() {
 fn a_zebin_keeps_its_target() {
     let folder = Folder::new();
     folder.succeeds("compile saxpy.wgsl -o a.zebin");
-    for other in &genlift::Target::ALL[1..] {
-        let message = format!("--target is {other}, but the zebin is for dg2");
-        folder.fails(1, &format!("run a.zebin --target {other} {SAXPY_ARGS}"), &message);
-    }
+    let run = format!("run a.zebin --target tgl {SAXPY_ARGS}");
+    folder.fails(1, &run, "--target is tgl, but the zebin is for dg2");
+    folder.succeeds("compile saxpy.wgsl --target TGL -o b.zebin");
+    assert_eq!(folder.succeeds(&format!("run b.zebin {SAXPY_ARGS}")), SAXPY_OUTPUT);
     folder.write("cut.zebin", &folder.read("a.zebin")[..200]);
     folder.fails(1, "disasm cut.zebin", "cut.zebin: not a valid zebin");
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use genlift::Compiler;
 use genlift_zebin::Zebin;
@@ -16,7 +16,7 @@ use super::settings::Settings;
 pub const EXAMPLES: &str = "Examples:
   genlift compile shader.wgsl -o shader.zebin
   genlift compile kernels.cl -DRADIUS=3 --target tgl -o kernels.zebin
-  genlift compile kernels.spv --entry blur --emit asm -o -
+  genlift compile kernels.spv --entry blur --emit asm --annotate -o -
   genlift compile shader.comp --dump-after egraph,split -o shader.zebin";
 
 #[derive(Args)]
@@ -30,11 +30,14 @@ pub struct Compile {
     /// What to write
     #[arg(long, default_value = "zebin", ignore_case = true)]
     emit: Emit,
+    /// With --emit asm, puts each CLIF instruction in a comment above its code
+    #[arg(long)]
+    annotate: bool,
     #[command(flatten)]
     settings: Settings,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Emit {
     /// The binary that Intel's drivers load
     Zebin,
@@ -48,6 +51,7 @@ enum Emit {
 
 impl Compile {
     pub fn execute(self) -> Result<()> {
+        ensure!(self.emit == Emit::Asm || !self.annotate, "--annotate goes with --emit asm");
         let (settings, path) = (&self.settings, &self.inputs[0]);
         let Input::Source(module) = Input::read_all(&self.inputs, &settings.preprocessor)? else {
             bail!(
@@ -64,9 +68,14 @@ impl Compile {
         let lower = || settings.lower(&module, path);
         let bytes = match self.emit {
             Emit::Zebin => settings.with_compiler(lower()?, path, Compiler::compile_program)?,
+            Emit::Asm if self.annotate => {
+                let (zebin, comments) =
+                    settings.with_compiler(lower()?, path, Compiler::annotate)?;
+                listing::disassemble(&Zebin::parse(&zebin)?, &comments)?.into_bytes()
+            }
             Emit::Asm => {
                 let zebin = settings.with_compiler(lower()?, path, Compiler::compile_program)?;
-                listing::disassemble(&Zebin::parse(&zebin)?)?.into_bytes()
+                listing::disassemble(&Zebin::parse(&zebin)?, &[])?.into_bytes()
             }
             Emit::Clif => {
                 settings.with_compiler(lower()?, path, Compiler::legalize)?.to_string().into_bytes()

@@ -67,7 +67,7 @@ impl Command {
             Self::Disasm { zebin: path } => {
                 let zebin = Zebin::parse(&files::read(&path)?)
                     .with_context(|| path.display().to_string())?;
-                files::print(listing::disassemble(&zebin)?.as_bytes())
+                files::print(listing::disassemble(&zebin, &[])?.as_bytes())
             }
         }
     }

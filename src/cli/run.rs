@@ -159,7 +159,6 @@ impl Run {
             Input::Source(module)
                 if self.inputs.len() > 1 || module.entry_points().contains(&"rgen0") =>
             {
-                ensure!(settings.entry.is_none(), "{NOT_FOR_RAYS}");
                 settings.with_compiler(
                     settings.lower(module, path)?,
                     path,
@@ -168,7 +167,10 @@ impl Run {
             }
             Input::Source(_) => return Ok(None),
         };
-        Ok(KernelInfo::read(&zebin)?.iter().any(|kernel| kernel.name == "return").then_some(zebin))
+        Ok(KernelInfo::read(&zebin)?
+            .iter()
+            .any(|kernel| kernel.source_hash.is_some())
+            .then_some(zebin))
     }
 
     fn pipeline(&self, zebin: &[u8]) -> Result<(Device, Work)> {

@@ -99,3 +99,35 @@ impl fmt::Debug for Kernel {
         f.debug_tuple("Kernel").field(self.info()).finish()
     }
 }
+
+#[cfg(all(test, feature = "clif"))]
+mod tests {
+    use super::*;
+    use crate::runtime::Device;
+    use crate::{Module, Options};
+
+    /// No device here holds so large a buffer, so only its size is given.
+    #[test]
+    fn a_large_buffer_takes_a_form_with_whole_addresses() {
+        let text = "
+            ;! kernel fill
+            ;! param global
+            ;! param storage binding=0
+            ;! inputs arg0
+            function %fill(i64) {
+                fn0 = %load_storage1_a4(i32) -> i32
+            block0(v0: i64):
+                v1 = iconst.i32 0
+                v2 = call fn0(v1)
+                store aligned v2, v0
+                return
+            }";
+        let device = Device::builder().emulator();
+        let program = device.program(&Module::from_clif(text).unwrap(), Options::new());
+        let (kernel, large) = (program.kernel("fill").unwrap(), MAX_SURFACE_BYTES + 1);
+        assert!(Arc::ptr_eq(&kernel.reaching(&[large - 1, 4]).unwrap(), &kernel.compiled));
+        let [first, again] = [(); 2].map(|()| kernel.reaching(&[large, 4]).unwrap());
+        assert!(first.surfaces == [1] && Arc::ptr_eq(&first, &again));
+        assert!(matches!(kernel.reaching(&[4, large]), Err(Error::Argument { index: 1, .. })));
+    }
+}

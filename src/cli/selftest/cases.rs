@@ -103,5 +103,6 @@ pub const ALL: &[Case] = &[
     pointers("narrow", "bytes and words", |i| input(i) >> 24 | input(i) << 16 | (i & 0xff) << 8),
     pointers("local_argument", "a local argument beside the kernel's own", |i| input(mirrored(i)) ^ mirrored(i)),
     pointers("pointer_atomics", "atomics, volatile loads and a device fence", group_sum),
+    pointers("subgroup_ids", "the numbering of threads and lanes", |i| i),
     pointers("wide_atomics", "64-bit and float atomics", |i| (wide_group_sum(i) >> 32) as u32 ^ (GROUP as f32).to_bits()),
 ];

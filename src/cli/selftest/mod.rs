@@ -31,9 +31,10 @@ struct Mode {
     options: fn(Options) -> Options,
 }
 
-const MODES: [Mode; 3] = [
+const MODES: [Mode; 4] = [
     Mode { name: "SIMD8", options: |options| options.simd(8) },
     Mode { name: "SIMD16", options: |options| options.simd(16).large_buffers(true) },
+    Mode { name: "SIMD32", options: |options| options.simd(32) },
     Mode { name: "spilling", options: |options| options.register_limit(4) },
 ];
 

@@ -77,8 +77,7 @@ impl Gpu {
         // With no hardware behind it, the driver gives DG2 no id, and only its version names it.
         let version = self.handle.device_ip_version_intel().map(|version| version >> 8);
         let is_simulated_dg2 = self.id == 0 && version.is_ok_and(|own| own == XE_HPG);
-        Target::from_name(if is_simulated_dg2 { "dg2" } else { family(self.id) })
-            .ok_or_else(unsupported)
+        family(self.id).or(is_simulated_dg2.then_some(Target::Dg2)).ok_or_else(unsupported)
     }
 
     /// Opens it.
@@ -105,12 +104,12 @@ fn or_none<T>(found: Result<Vec<T>, ClError>) -> Result<Vec<T>, ClError> {
 
 /// The ids are those of Intel's driver. Other Xe-LP parts have product numbers and workarounds of
 /// their own, so they are not taken for Tiger Lake.
-fn family(id: u32) -> &'static str {
+fn family(id: u32) -> Option<Target> {
     match id {
         0x4F80..=0x4F88 | 0x5690..=0x5697 | 0x56A0..=0x56A6 | 0x56AF..=0x56B3 | 0x56BA..=0x56C2 => {
-            "dg2"
+            Some(Target::Dg2)
         }
-        0x9A40 | 0x9A49 | 0x9A59 | 0x9A60 | 0x9A68 | 0x9A70 | 0x9A78 | 0xFF20 => "tgl",
-        _ => "",
+        0x9A40 | 0x9A49 | 0x9A59 | 0x9A60 | 0x9A68 | 0x9A70 | 0x9A78 | 0xFF20 => Some(Target::Tgl),
+        _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! The runtime and the command line against Intel's real driver, in capture mode: it loads, binds
 //! and enqueues, writes the commands to a file, and executes nothing.
 
+mod arguments;
 mod commands;
 #[path = "../../../examples/level_zero/main.rs"]
 #[expect(dead_code, reason = "it is not run by its `main`")]
@@ -21,7 +22,9 @@ const CHILD: &str = "GENLIFT_DRIVER_CHILD";
 
 pub fn trials() -> Vec<Trial> {
     type Judge = fn(Target) -> Result;
-    let judges: [(&str, Judge); 4] = [
+    let judges: [(&str, Judge); 6] = [
+        ("opencl-arguments", |target| arguments::compare("opencl", target)),
+        ("level-zero-arguments", |target| arguments::compare("level-zero", target)),
         ("level-zero-example", |target| run_child("example", target, tempfile::tempdir()?.path())),
         ("devices", commands::devices),
         ("selftest", commands::selftest),
@@ -44,7 +47,11 @@ pub fn trials() -> Vec<Trial> {
 pub fn child() -> Option<Result> {
     let job = env::var(CHILD).ok()?;
     let target = Target::from_name(&env::args().nth(1)?)?;
-    (job == "example").then(|| example::saxpy(target).map(drop))
+    Some(match job.as_str() {
+        "opencl" => arguments::through_opencl(),
+        "level-zero" => arguments::through_level_zero(),
+        _ => example::saxpy(target).map(drop),
+    })
 }
 
 /// Has `command` see one of Intel's GPUs and nothing else, and leave its capture in `work`.
