@@ -67,7 +67,7 @@ pub const ALL: &[Case] = &[
     shader("ids", "a thread's start and end [14015360517, 14013672992, 16013338947]", |i| 1000 * (i / GROUP) + i % GROUP),
     shader("driver_ids", "local ids that the driver makes, in a partial thread", |i| 100 * (i % 15 / 3) + i % 3),
     shader("push_constants", "arguments past the inline data", |_| input(0) ^ input(13) ^ input(31)),
-    shader("buffers", "vector loads, and uniform loads", |i| input(i & !3) ^ input(i | 3) ^ input(6)),
+    shader("buffers", "loads from storage and uniform buffers", |i| input(i & !3) ^ input(i | 3) ^ input(6)),
     shader("bounds", "a surface's size, and reading past it", |i| 3 * GROUP + if i < 100 { input(i + 92) >> 1 } else { 0 }),
     shader("multiply", "32-bit and 64-bit products [1604601757, 14010017096]", |i| {
         let product = u64::from(input(i)) * u64::from(input(i ^ 1));
@@ -100,6 +100,7 @@ pub const ALL: &[Case] = &[
     shader("storage_image", "typed writes, reads and their fence", |i| input(mirrored(i))),
     shader("image_atomics", "typed atomics", group_sum),
     pointers("copy", "global pointers, and the program's constants", |i| input(i) ^ [0x11, 0x2200, 0x33_0000, 0x4400_0000][i as usize % 4]),
+    pointers("vectors", "four words in one message", |i| input(i ^ 3)),
     pointers("narrow", "bytes and words", |i| input(i) >> 24 | input(i) << 16 | (i & 0xff) << 8),
     pointers("local_argument", "a local argument beside the kernel's own", |i| input(mirrored(i)) ^ mirrored(i)),
     pointers("pointer_atomics", "atomics, volatile loads and a device fence", group_sum),
