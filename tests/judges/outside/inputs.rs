@@ -38,6 +38,8 @@ impl Input {
 pub fn grid(kernel: &Kernel) -> Grid {
     match kernel.env.required_work_group_size {
         Some(local) => Grid::new(local, local),
+        // Each work-item of these walks a whole column, so the rows of a grid would race.
+        None if kernel.name.starts_with("gaussian_column") => Grid::new([SIDE, 1, 1], [SIDE, 1, 1]),
         None => Grid::new([SIDE, SIDE, 1], [GROUP_SIDE, GROUP_SIDE, 1]),
     }
 }
