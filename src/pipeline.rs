@@ -29,7 +29,11 @@ const CANONICALIZE: &[Step] = &[
 const LEGALIZE: &[Step] = &[
     Required(Pass::RayFinalize),
     // Optimise while 64-bit values, divisions and vector accesses are whole.
+    Optimizing(Pass::Threading),
     Optimizing(Pass::Egraph),
+    Optimizing(Pass::Unroll),
+    Optimizing(Pass::Promote),
+    Optimizing(Pass::Addresses),
     Optimizing(Pass::Memory),
     Required(Pass::DeadCode),
     Optimizing(Pass::Contract),
@@ -50,7 +54,9 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Egraph),
     Required(Pass::Expand),
     Optimizing(Pass::Numbering),
+    Optimizing(Pass::Coalesce),
     Required(Pass::DeadCode),
+    Optimizing(Pass::Sinking),
     Optimizing(Pass::Branches),
 ];
 
@@ -110,7 +116,8 @@ impl Compiler {
     /// Runs one pass on a kernel that passes [`Kernel::verify`] and has no unreachable block.
     pub fn run_pass(&self, pass: Pass, kernel: &mut Kernel) -> Result<(), Error> {
         let capabilities = self.options.capabilities.unwrap_or(self.options.target.capabilities());
-        let context = PassContext::new(capabilities, &ROUTINES, &self.aliasing);
+        let context = PassContext::new(capabilities, &ROUTINES, &self.aliasing)
+            .large_buffers(self.options.large_buffers);
         pass.run(kernel, context).map_err(|error| Error::in_kernel(&kernel.name, error))?;
         if let Some(observer) = &self.options.observer {
             observer.0(pass, kernel);

@@ -8,8 +8,9 @@ use crate::Error;
 use crate::mir::Place;
 use genlift_asm::GRF_BYTES;
 use genlift_dialect::{
-    Axis, Builtin, Capabilities, Image, ImageAccess, ImageQuery, ImageShape, Input, Intrinsic,
-    Kernel, LiteralSampler, ParamIndex, ParamKind, RayInput, Sampler, Stage, Target, VmeQuery,
+    Axis, Binding, Builtin, Capabilities, Image, ImageAccess, ImageQuery, ImageShape, Input,
+    Intrinsic, Kernel, LiteralSampler, ParamIndex, ParamKind, RayInput, Sampler, Stage, Target,
+    VmeQuery,
 };
 use genlift_zebin::{
     AccessType, AddressMode, AddressSpace, Addressing, ArgProperty, BindingTableEntry, FilterMode,
@@ -50,7 +51,7 @@ pub(crate) struct ThreadPayload {
     pub entries: Vec<PayloadArgument>,
     pub binding_table: Vec<BindingTableEntry>,
     bytes: u32,
-    /// For each parameter, its offset in the cross-thread data or its binding table index.
+    /// For each parameter, its offset in the cross-thread data or its sampler's index.
     params: Vec<u32>,
 }
 
@@ -83,12 +84,18 @@ impl ThreadPayload {
             params: Vec::new(),
         };
         let has_vme = interface.inputs.iter().any(|input| matches!(input, Input::Vme(_)));
+        let surfaces: Vec<_> =
+            kernel.body.intrinsics.iter().filter_map(Intrinsic::binding).collect();
+        let has_surface = |arg: u32| surfaces.contains(&Binding::Direct(ParamIndex(arg as u16)));
         let mut samplers = 0..;
         for (arg, param) in (0..).zip(&interface.params) {
             let place = match param.kind {
                 ParamKind::Sampler => {
                     let index = samplers.next().unwrap_or_default();
                     payload.add_sampler(arg, index, has_vme && index == 0)
+                }
+                ParamKind::Global | ParamKind::Constant if has_surface(arg) => {
+                    payload.add_surface(arg, param.kind, &interface.inputs)
                 }
                 kind => payload.add_param(arg, kind)?,
             };
@@ -122,7 +129,7 @@ impl ThreadPayload {
             if let Input::Builtin(Builtin::LocalId(axis)) = input {
                 payload.local_id_axes = payload.local_id_axes.max(axis as u8 + 1);
             }
-            if let Some(property) = image_property(input)
+            if let Some(property) = argument_property(input)
                 && payload.find(&property).is_none()
             {
                 payload.push(4, property);
@@ -157,7 +164,9 @@ impl ThreadPayload {
         {
             let queries =
                 ImageQuery::EXTENTS.into_iter().chain([ImageQuery::Layers, ImageQuery::Levels]);
-            for property in queries.filter_map(|query| image_property(Input::Image(param, query))) {
+            for property in
+                queries.filter_map(|query| argument_property(Input::Image(param, query)))
+            {
                 self.push(4, property);
             }
         }
@@ -218,6 +227,23 @@ impl ThreadPayload {
         Ok(self.push(size, value))
     }
 
+    /// A pointer that is reached as a surface needs its address only if the kernel reads that too.
+    fn add_surface(&mut self, arg: u32, kind: ParamKind, inputs: &[Input]) -> u32 {
+        let (space, access) = match kind {
+            ParamKind::Global => (AddressSpace::Global, AccessType::ReadWrite),
+            _ => (AddressSpace::Constant, AccessType::ReadOnly),
+        };
+        self.bind(arg, Payload::Pointer { arg, addressing: Addressing::Stateful, space, access });
+        let is_read = inputs.iter().any(
+            |input| matches!(input, Input::Argument { param, .. } if u32::from(param.0) == arg),
+        );
+        if is_read {
+            self.push(8, Payload::Property { arg, property: ArgProperty::BufferAddress })
+        } else {
+            0
+        }
+    }
+
     fn bind(&mut self, arg: u32, value: Payload) -> u32 {
         let bti = self.binding_table.len() as u32;
         self.binding_table.push(BindingTableEntry { bti, arg });
@@ -263,7 +289,8 @@ impl ThreadPayload {
     }
 
     pub fn binding_index(&self, param: ParamIndex) -> u8 {
-        self.params[param.index()] as u8
+        let entry = self.binding_table.binary_search_by_key(&u32::from(param.0), |entry| entry.arg);
+        entry.unwrap_or_default() as u8
     }
 
     pub fn sampler_index(&self, sampler: Sampler) -> Option<u8> {
@@ -288,7 +315,7 @@ impl ThreadPayload {
             Input::Ray(RayInput::GlobalPointer) => return Some(Place::Header(pointers)),
             Input::Ray(RayInput::LocalPointer) => return Some(Place::Header(pointers + 8)),
             Input::Argument { param, offset } => self.params.get(param.index())? + offset,
-            Input::Image(..) => self.find(&image_property(input)?)?,
+            Input::Image(..) | Input::BufferOffset(_) => self.find(&argument_property(input)?)?,
             Input::Vme(query) => {
                 let wanted = vme_property(query)?;
                 let is_it = |value: &Payload| matches!(*value, Payload::Property { property, .. } if property == wanted);
@@ -320,12 +347,13 @@ fn vme_property(query: VmeQuery) -> Option<ArgProperty> {
     ArgProperty::from_keyword(query.name())
 }
 
-fn image_property(input: Input) -> Option<Payload> {
-    let Input::Image(param, query) = input else { return None };
-    Some(Payload::Property {
-        arg: param.0.into(),
-        property: ArgProperty::from_keyword(query.name())?,
-    })
+fn argument_property(input: Input) -> Option<Payload> {
+    let (param, property) = match input {
+        Input::Image(param, query) => (param, ArgProperty::from_keyword(query.name())?),
+        Input::BufferOffset(param) => (param, ArgProperty::BufferOffset),
+        _ => return None,
+    };
+    Some(Payload::Property { arg: param.0.into(), property })
 }
 
 fn describe_image(arg: u32, image: Image) -> Payload {

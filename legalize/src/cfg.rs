@@ -1,7 +1,10 @@
 //! Small questions about control flow.
 
-use cranelift_codegen::ir::{Block, BlockCall, Function, Inst};
+use cranelift_codegen::ir::{
+    Block, BlockCall, Function, Inst, InstructionData, Opcode, Value, ValueDef,
+};
 use cranelift_codegen::traversals::Dfs;
+use cranelift_entity::EntitySet;
 use smallvec::SmallVec;
 
 use crate::editor::Values;
@@ -47,10 +50,29 @@ pub(crate) fn map_edges(
 }
 
 /// A new edge to `block`.
-pub(crate) fn new_edge(
-    func: &mut Function,
-    block: Block,
-    args: &[cranelift_codegen::ir::Value],
-) -> BlockCall {
+pub(crate) fn new_edge(func: &mut Function, block: Block, args: &[Value]) -> BlockCall {
     func.dfg.block_call(block, &crate::editor::block_args(args))
+}
+
+/// The block that defines `value`.
+pub(crate) fn block_of(func: &Function, value: Value) -> Option<Block> {
+    match func.dfg.value_def(value) {
+        ValueDef::Result(inst, _) => func.layout.inst_block(inst),
+        ValueDef::Param(block, _) => Some(block),
+        ValueDef::Union(..) => None,
+    }
+}
+
+/// Makes the terminator `branch` a jump along `edge`.
+pub(crate) fn jump_instead(func: &mut Function, branch: Inst, edge: BlockCall) {
+    func.dfg.insts[branch] = InstructionData::Jump { opcode: Opcode::Jump, destination: edge };
+}
+
+/// `false` is certain: every edge goes forward in the layout.
+pub(crate) fn may_loop(func: &Function) -> bool {
+    let mut seen = EntitySet::new();
+    func.layout.blocks().any(|block| {
+        seen.insert(block);
+        exits(func, block).iter().any(|&edge| seen.contains(target(func, edge)))
+    })
 }

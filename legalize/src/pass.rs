@@ -25,6 +25,18 @@ named_enum! {
         RayFinalize = "ray-finalize",
         /// Joins blocks, and turns short branches into selects.
         Branches = "branches",
+        /// Sends edges past the branches that their arguments decide.
+        Threading = "threading",
+        /// Unrolls small loops whose trip count is known.
+        Unroll = "unroll",
+        /// Keeps stack slots in registers where every access is at a known place.
+        Promote = "promote",
+        /// Takes constants out of addresses, and narrows those that come from one argument.
+        Addresses = "addresses",
+        /// Joins accesses to neighbouring dwords.
+        Coalesce = "coalesce",
+        /// Moves pure work down to the branch that needs it.
+        Sinking = "sinking",
         /// Cranelift's e-graph, with alias regions.
         Egraph = "egraph",
         /// Merges, forwards, hoists and removes loads, stores and pure operations.
@@ -65,6 +77,7 @@ pub struct PassContext<'a> {
     capabilities: Capabilities,
     routines: &'a Routines,
     aliasing: &'a dyn AliasHook,
+    large_buffers: bool,
 }
 
 impl<'a> PassContext<'a> {
@@ -74,7 +87,13 @@ impl<'a> PassContext<'a> {
         routines: &'a Routines,
         aliasing: &'a dyn AliasHook,
     ) -> Self {
-        Self { capabilities, routines, aliasing }
+        Self { capabilities, routines, aliasing, large_buffers: false }
+    }
+
+    /// Whether a pointer argument may reach 4 GiB or more, or back before itself.
+    #[must_use]
+    pub fn large_buffers(self, large_buffers: bool) -> Self {
+        Self { large_buffers, ..self }
     }
 }
 
@@ -90,9 +109,15 @@ impl Pass {
             Self::GenericPointers => memory::resolve_generic_pointers(kernel)?,
             Self::RayFinalize => ray::finalize_bindless_thread(kernel)?,
             Self::Branches => optimize::simplify_branches(body),
+            Self::Threading => optimize::thread_jumps(body),
+            Self::Unroll => optimize::unroll_loops(body),
+            Self::Promote => optimize::promote_stack_slots(body),
+            Self::Addresses => memory::simplify_addresses(kernel, context.large_buffers),
+            Self::Coalesce => optimize::coalesce_accesses(kernel, context.aliasing),
+            Self::Sinking => optimize::sink(body),
             Self::Egraph => optimize::run_egraph_with_regions(kernel, context.aliasing),
             Self::Memory => optimize::optimize_memory(kernel, context.aliasing),
-            Self::Numbering => optimize::number_values(body),
+            Self::Numbering => optimize::number_values(body, &kernel.interface.inputs),
             Self::DeadCode => {
                 optimize::remove_dead_code(body);
                 optimize::remove_unused_inputs(kernel);

@@ -85,6 +85,7 @@ impl<'a> Item<'a> {
                 Argument::Local(_) => memory.local_offsets[param.index()],
                 Argument::Accelerator(_) | Argument::Texture | Argument::Sampler => return None,
             },
+            Input::BufferOffset(_) => 0,
             Input::Data(section) => memory.section_address(section),
             Input::Vme(query) => self.query(query)?,
             Input::Builtin(builtin) => u64::from(match builtin {

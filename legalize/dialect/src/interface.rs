@@ -147,6 +147,8 @@ pub enum Input {
     Vme(VmeQuery),
     /// An `i32` fact about an image or a sampler.
     Image(ParamIndex, ImageQuery),
+    /// The `i32` distance of a pointer argument from the start of its surface, which is less than 4.
+    BufferOffset(ParamIndex),
     /// Part of a bindless thread's payload.
     Ray(RayInput),
 }
@@ -156,7 +158,9 @@ impl Input {
     pub fn fixed_type(self) -> Option<Type> {
         match self {
             Self::Argument { .. } => None,
-            Self::Builtin(_) | Self::Vme(_) | Self::Image(..) => Some(types::I32),
+            Self::Builtin(_) | Self::Vme(_) | Self::Image(..) | Self::BufferOffset(_) => {
+                Some(types::I32)
+            }
             Self::Data(_) | Self::PrintfBuffer => Some(types::I64),
             Self::Ray(input) => Some(input.ty()),
         }

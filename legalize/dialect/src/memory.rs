@@ -69,7 +69,7 @@ impl Space {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Binding {
-    /// One parameter.
+    /// One parameter. A pointer parameter has a surface too.
     Direct(ParamIndex),
     /// One of consecutive parameters, picked by an extra, last, `i32` argument.
     /// A number past the end picks the last.

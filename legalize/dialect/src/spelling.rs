@@ -219,6 +219,7 @@ impl Display for Input {
             Self::PrintfBuffer => f.write_str("printf_buffer"),
             Self::Vme(query) => query.fmt(f),
             Self::Ray(input) => input.fmt(f),
+            Self::BufferOffset(param) => write!(f, "arg{}.buffer_offset", param.0),
             Self::Image(param, query) => write!(f, "arg{}.{query}", param.0),
         }
     }
@@ -228,6 +229,9 @@ impl Input {
     /// The input with this spelling, such as `arg1+8` or `global_id_x`.
     pub fn from_name(text: &str) -> Option<Self> {
         if let Some(argument) = text.strip_prefix("arg") {
+            if let Some(param) = argument.strip_suffix(".buffer_offset") {
+                return Some(Self::BufferOffset(ParamIndex(param.parse().ok()?)));
+            }
             if let Some((param, query)) = argument.split_once('.') {
                 return Some(Self::Image(
                     ParamIndex(param.parse().ok()?),

@@ -13,7 +13,7 @@ named_enum! {
         /// Arc A-series (Alchemist, Xe-HPG).
         #[default]
         Dg2 = "dg2",
-        /// Iris Xe of the 11th to 14th generation of Core processors (Tiger Lake, Gen12LP).
+        /// Iris Xe of the 11th generation of Core processors (Tiger Lake, Gen12LP).
         Tgl = "tgl",
     }
 }

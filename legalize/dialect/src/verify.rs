@@ -114,6 +114,12 @@ fn is_scalar(ty: Type) -> bool {
 }
 
 fn input_fits(interface: &Interface, input: Input, ty: Type) -> bool {
+    if let Input::BufferOffset(param) = input {
+        return ty == I32
+            && interface.param(param).is_some_and(|param| {
+                matches!(param.kind, ParamKind::Global | ParamKind::Constant)
+            });
+    }
     if let Input::Image(param, query) = input {
         let is_sampler =
             interface.param(param).is_some_and(|param| param.kind == ParamKind::Sampler);
@@ -154,6 +160,8 @@ fn check_binding(
         match (interface.param(param).map(|param| param.kind), space) {
             (Some(ParamKind::Storage(_)), Some(Space::Storage(_)) | None)
             | (Some(ParamKind::Uniform(_)), Some(Space::Uniform(_)) | None) => {}
+            (Some(ParamKind::Global | ParamKind::Constant), Some(_))
+                if binding == Binding::Direct(param) => {}
             _ => return Err(format!("parameter {} is not a buffer of that kind", param.0)),
         }
     }

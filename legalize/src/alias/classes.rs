@@ -4,7 +4,7 @@ use super::{AliasHook, Location};
 use crate::editor::{definition, instructions};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value, ValueDef};
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Input, Kernel, ParamIndex, ParamKind, Space};
+use genlift_dialect::{Binding, Input, Kernel, ParamIndex, ParamKind, Space};
 
 /// A set of classes, one bit each.
 pub(crate) type ClassSet = u64;
@@ -34,7 +34,10 @@ impl Classes {
                 continue;
             };
             let address = kernel.body.func.dfg.inst_args(inst)[0];
-            let location = Location { space, argument: argument(kernel, address, SEARCH_DEPTH) };
+            let location = through_surface(kernel, space).unwrap_or_else(|| Location {
+                space,
+                argument: argument(kernel, address, SEARCH_DEPTH),
+            });
             let class =
                 locations.iter().position(|&known| known == location).unwrap_or(locations.len());
             if class == locations.len() && class <= OVERFLOW {
@@ -90,6 +93,15 @@ impl Classes {
 pub(crate) fn members(set: ClassSet) -> impl Iterator<Item = usize> {
     let rest = std::iter::successors(Some(set), |&set| Some(set & set.wrapping_sub(1)));
     rest.take_while(|&set| set != 0).map(|set| set.trailing_zeros() as usize)
+}
+
+/// Hooks see an access through a pointer argument the same, however it is addressed.
+fn through_surface(kernel: &Kernel, space: Space) -> Option<Location> {
+    let Binding::Direct(param) = space.binding()? else { return None };
+    let is_pointer =
+        matches!(kernel.interface.param(param)?.kind, ParamKind::Global | ParamKind::Constant);
+    let space = if matches!(space, Space::Uniform(_)) { Space::Constant } else { Space::Global };
+    is_pointer.then(|| Location::new(space).through(param))
 }
 
 /// The one pointer argument among the terms that add up to `address`.

@@ -1,5 +1,6 @@
 //! The passes that turn any access into ones that a message can make.
 
+mod addresses;
 mod atomics;
 mod canonical;
 mod descriptors;
@@ -7,6 +8,7 @@ mod generic;
 mod messages;
 mod wide;
 
+pub(crate) use addresses::simplify_addresses;
 pub(crate) use atomics::lower_atomics;
 pub(crate) use canonical::canonicalize_accesses;
 pub(crate) use descriptors::dispatch_descriptor_arrays;

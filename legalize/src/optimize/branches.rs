@@ -1,7 +1,8 @@
 //! Fewer blocks: straight lines are joined, and short pure arms become selects. A divergent thread
 //! runs both arms anyway.
 
-use super::{effect, remove_unreachable_blocks};
+use super::ssa::bypass_redundant_params;
+use super::{effect, remove_dead_code, remove_unreachable_blocks};
 use crate::cfg::{edge_args, exits, map_edges, reverse_postorder, target};
 use crate::editor::{Editor, Values};
 use cranelift_codegen::ir::types::F64;
@@ -20,6 +21,9 @@ pub(crate) fn simplify_branches(body: &mut Body) {
         return;
     }
     remove_unreachable_blocks(body);
+    if bypass_redundant_params(&mut body.func) {
+        remove_dead_code(body);
+    }
     let mut edges_to = SecondaryMap::<Block, u32>::new();
     for block in body.func.layout.blocks() {
         exits(&body.func, block).iter().for_each(|&edge| edges_to[target(&body.func, edge)] += 1);

@@ -24,7 +24,8 @@ impl Flow {
         if added { Self::analyse(func) } else { flow }
     }
 
-    fn analyse(func: &Function) -> Self {
+    /// Leaves the function as it is, so a loop may have no block of its own before it.
+    pub fn analyse(func: &Function) -> Self {
         let cfg = ControlFlowGraph::with_function(func);
         let domtree = DominatorTree::with_function(func, &cfg);
         let mut loops = LoopAnalysis::new();

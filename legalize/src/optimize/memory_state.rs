@@ -61,6 +61,11 @@ impl Place {
             {
                 (dfg.resolve_aliases(x), offset as i64)
             }
+            Some(InstructionData::Binary { opcode: Opcode::Isub, args: [x, y] })
+                if let Some(offset) = constant_bits(dfg, y) =>
+            {
+                (dfg.resolve_aliases(x), (offset as i64).wrapping_neg())
+            }
             _ => (address, 0),
         };
         let (base, start) = match definition(dfg, base) {
@@ -73,6 +78,11 @@ impl Place {
         Some(Self { space, base, offset: 0 }.plus(offset).plus(start))
     }
 
+    /// Whether it is so far from the end of its space that its neighbours do not wrap.
+    pub fn is_small_constant(self) -> bool {
+        self.base == Base::Zero && self.offset >= 0
+    }
+
     /// Addresses wrap at their own width.
     pub fn plus(self, bytes: i64) -> Self {
         let unused = 64 - self.space.address_type().bits();
@@ -80,7 +90,7 @@ impl Place {
     }
 
     /// The bytes that `size` bytes at `other` cover, counted from `self`, if that is known.
-    fn locate(self, other: Self, size: u32) -> Option<Range<i64>> {
+    pub fn locate(self, other: Self, size: u32) -> Option<Range<i64>> {
         let start = other.plus(self.offset.wrapping_neg()).offset;
         ((self.space, self.base) == (other.space, other.base))
             .then(|| start..start.saturating_add(size.into()))

@@ -1,19 +1,31 @@
 //! Cranelift's optimiser, and the passes for what it cannot see: it treats every call as a fence.
 
 mod branches;
+mod coalesce;
 mod cranelift;
 mod dead_code;
+mod evaluate;
 mod loops;
 mod memory_state;
 mod numbering;
+mod promote;
+mod sinking;
+mod ssa;
+mod threading;
+mod unroll;
 
 pub(crate) use branches::simplify_branches;
+pub(crate) use coalesce::coalesce_accesses;
 pub(crate) use cranelift::{
     prune_and_check_nesting, remove_unreachable_blocks, run_egraph, run_egraph_with_regions,
 };
 pub(crate) use dead_code::{remove_dead_code, remove_unused_inputs};
 pub(crate) use loops::Flow;
 pub(crate) use numbering::{number_values, optimize_memory};
+pub(crate) use promote::promote_stack_slots;
+pub(crate) use sinking::sink;
+pub(crate) use threading::thread_jumps;
+pub(crate) use unroll::unroll_loops;
 
 use cranelift_codegen::ir::{Inst, Opcode};
 use genlift_dialect::{Body, Effect};

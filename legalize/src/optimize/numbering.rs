@@ -1,7 +1,7 @@
 //! Value numbering that knows the effects of intrinsics.
 //!
 //! It merges equal pure operations, lifts them out of loops, and lifts the copies that the e-graph
-//! leaves in sibling branches to their common dominator, since a divergent thread runs every copy.
+//! leaves in sibling branches to their common dominator, where a thread would run one or all anyway.
 //! With alias classes it does the same for loads, forwards stores and removes dead ones.
 
 use super::effect;
@@ -9,25 +9,26 @@ use super::loops::Flow;
 use super::memory_state::{MemoryState, Place, Source, Version};
 use crate::alias::{AliasHook, Classes};
 use crate::editor::{Editor, Values, replace_inst};
-use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value, ValueDef};
+use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::Loop;
-use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Body, Effect, Kernel, Space};
+use cranelift_codegen::post_dominator_tree::PostDominatorTree;
+use cranelift_entity::{EntitySet, SecondaryMap};
+use genlift_dialect::{Body, Builtin, Effect, Input, Kernel, RayInput, Space};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(crate) fn number_values(body: &mut Body) {
+pub(crate) fn number_values(body: &mut Body, inputs: &[Input]) {
     let flow = Flow::new(&mut body.func);
-    Numbering::new(body, &flow).run(None);
+    Numbering::new(body, inputs, &flow).run(None);
 }
 
 pub(crate) fn optimize_memory(kernel: &mut Kernel, hook: &dyn AliasHook) {
     let flow = Flow::new(&mut kernel.body.func);
     let memory = MemoryState::new(&kernel.body, Classes::new(kernel, hook), &flow);
-    Numbering::new(&mut kernel.body, &flow).run(Some(memory));
+    Numbering::new(&mut kernel.body, &kernel.interface.inputs, &flow).run(Some(memory));
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Operation {
     Opcode(InstructionData, Type),
     Call(FuncRef, SmallVec<[Value; 2]>),
@@ -40,10 +41,29 @@ struct Numbering<'a> {
     loaded: FxHashMap<(Version, Place, u32), Value>,
     /// For each loop, the deepest block that every pass through it reaches.
     always_reached: SecondaryMap<Loop, Option<Block>>,
+    post: Option<PostDominatorTree>,
+    /// A guess at the values that differ between lanes.
+    varying: EntitySet<Value>,
 }
 
 impl<'a> Numbering<'a> {
-    fn new(body: &'a mut Body, flow: &'a Flow) -> Self {
+    fn new(body: &'a mut Body, inputs: &[Input], flow: &'a Flow) -> Self {
+        let mut varying = EntitySet::new();
+        let is_per_lane = |input: &Input| {
+            matches!(
+                input,
+                Input::Builtin(Builtin::LocalId(_) | Builtin::GlobalId(_) | Builtin::SubgroupLane)
+                    | Input::Ray(RayInput::StackId)
+            )
+        };
+        for (position, block) in body.func.layout.blocks().enumerate() {
+            let params = body.func.dfg.block_params(block).iter().enumerate();
+            varying.extend(
+                params
+                    .filter(|&(index, _)| position > 0 || inputs.get(index).is_none_or(is_per_lane))
+                    .map(|(_, &param)| param),
+            );
+        }
         let mut always_reached = SecondaryMap::<Loop, Option<Block>>::new();
         for &block in flow.domtree.cfg_postorder() {
             let ends_pass = |&lp: &Loop| {
@@ -62,6 +82,8 @@ impl<'a> Numbering<'a> {
             operations: FxHashMap::default(),
             loaded: FxHashMap::default(),
             always_reached,
+            post: None,
+            varying,
         }
     }
 
@@ -99,14 +121,31 @@ impl<'a> Numbering<'a> {
         for position in 0..dfg.inst_args(inst).len() {
             dfg.inst_args_mut(inst)[position] = dfg.resolve_aliases(dfg.inst_args(inst)[position]);
         }
+        if dfg.inst_args(inst).iter().any(|&arg| self.varying.contains(arg)) {
+            self.varying.extend(dfg.inst_results(inst).iter().copied());
+        }
     }
 
     fn block_of(&self, value: Value) -> Option<Block> {
-        match self.body.func.dfg.value_def(value) {
-            ValueDef::Result(inst, _) => self.body.func.layout.inst_block(inst),
-            ValueDef::Param(block, _) => Some(block),
-            ValueDef::Union(..) => None,
-        }
+        crate::cfg::block_of(&self.body.func, value)
+    }
+
+    /// Whether it pays to compute in `common` what `copies` of it compute under it.
+    fn is_worth_lifting(&mut self, common: Block, copies: [Block; 2]) -> bool {
+        let (func, flow) = (&self.body.func, self.flow);
+        let post = self.post.get_or_insert_with(|| PostDominatorTree::with_cfg(&flow.cfg));
+        let leads_to_copy =
+            |block| copies.iter().any(|&copy| post.block_post_dominates(copy, block));
+        // Lanes that part at a branch take the thread through both its arms.
+        let is_divergent = func.layout.last_inst(common).is_some_and(|branch| {
+            func.dfg.inst_args(branch).iter().any(|&arg| self.varying.contains(arg))
+        });
+        leads_to_copy(common)
+            || if is_divergent {
+                flow.cfg.succ_iter(common).any(leads_to_copy)
+            } else {
+                flow.cfg.succ_iter(common).all(leads_to_copy)
+            }
     }
 
     fn move_to_end(&mut self, inst: Inst, block: Block) {
@@ -154,8 +193,7 @@ impl<'a> Numbering<'a> {
             }
             data => Operation::Opcode(data, dfg.ctrl_typevar(inst)),
         };
-        let earlier = self.operations.entry(operation).or_insert(inst);
-        let (flow, first) = (self.flow, *earlier);
+        let (flow, first) = (self.flow, *self.operations.entry(operation.clone()).or_insert(inst));
         let Some(theirs) = self.body.func.layout.inst_block(first).filter(|_| first != inst) else {
             return;
         };
@@ -166,8 +204,11 @@ impl<'a> Numbering<'a> {
                     || (flow.loops.is_in_loop(theirs, lp) && flow.loops.is_in_loop(block, lp))
             })
         };
-        let Some(common) = flow.common_dominator(theirs, block).filter(outside_loops) else {
-            *earlier = inst;
+        let common = flow.common_dominator(theirs, block).filter(outside_loops);
+        let Some(common) = common
+            .filter(|&common| common == theirs || self.is_worth_lifting(common, [theirs, block]))
+        else {
+            self.operations.insert(operation, inst);
             return;
         };
         if common != theirs {

@@ -22,10 +22,7 @@ pub(super) fn live_in(func: &Function) -> LiveIn {
     let (cfg, mut live) = (ControlFlowGraph::with_function(func), LiveIn::new());
     let mut pending = Vec::new();
     for (value, block) in uses {
-        let home = match func.dfg.value_def(value) {
-            ValueDef::Param(block, _) => Some(block),
-            def => def.inst().and_then(|inst| func.layout.inst_block(inst)),
-        };
+        let home = crate::cfg::block_of(func, value);
         pending.push(block);
         while let Some(block) = pending.pop() {
             if Some(block) != home && live[block].last() != Some(&value) {

@@ -1,0 +1,150 @@
+//! Moves work down to the branch that needs it. The e-graph does that for opcodes, but a call
+//! stays where it is, and so does all that leads up to it.
+
+use super::effect;
+use super::loops::Flow;
+use crate::cfg::{block_of, edges, exits, jump_instead, map_edges, new_edge, target};
+use cranelift_codegen::ir::{Block, Inst, Value};
+use cranelift_codegen::loop_analysis::Loop;
+use cranelift_codegen::post_dominator_tree::PostDominatorTree;
+use cranelift_entity::SecondaryMap;
+use genlift_dialect::{Body, Effect, Space};
+
+/// How many loops may move, each at the cost of a new analysis.
+const MAX_MOVED_LOOPS: usize = 3;
+
+pub(crate) fn sink(body: &mut Body) {
+    if body.func.layout.blocks().nth(1).is_none() {
+        return;
+    }
+    for moved in 0.. {
+        let flow = Flow::analyse(&body.func);
+        let mut sinker = Sinker {
+            body,
+            post: PostDominatorTree::with_cfg(&flow.cfg),
+            flow: &flow,
+            needed_in: SecondaryMap::new(),
+            loops: SecondaryMap::new(),
+        };
+        sinker.instructions();
+        if moved == MAX_MOVED_LOOPS || !flow.loops.loops().any(|lp| sinker.move_loop(lp).is_some())
+        {
+            break;
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct LoopUse {
+    /// The nearest common dominator of the uses of its values outside it.
+    needed_in: Option<Block>,
+    has_effects: bool,
+    /// Its ways out, as a branch and an edge's target.
+    exits: smallvec::SmallVec<[(Inst, Block); 2]>,
+}
+
+struct Sinker<'a> {
+    body: &'a mut Body,
+    flow: &'a Flow,
+    post: PostDominatorTree,
+    /// The nearest common dominator of each value's uses.
+    needed_in: SecondaryMap<Value, Option<Block>>,
+    loops: SecondaryMap<Loop, LoopUse>,
+}
+
+impl Sinker<'_> {
+    fn is_movable(&self, inst: Inst) -> bool {
+        matches!(
+            effect(self.body, inst),
+            Effect::Pure | Effect::Reads(Space::Constant | Space::Uniform(_))
+        )
+    }
+
+    fn meet(&self, known: Option<Block>, block: Block) -> Option<Block> {
+        self.flow.common_dominator(known.unwrap_or(block), block)
+    }
+
+    /// The deepest block above `needed` that runs only after `block`, at most as often, and not always.
+    fn destination(&self, block: Block, needed: Block) -> Option<Block> {
+        let own_loop = self.flow.loops.innermost_loop(block);
+        let mut above = std::iter::successors(Some(needed), |&at| self.flow.domtree.idom(at))
+            .take_while(|&at| at != block);
+        let found = above.find(|&at| self.flow.loops.innermost_loop(at) == own_loop)?;
+        (!self.post.block_post_dominates(found, block)).then_some(found)
+    }
+
+    fn instructions(&mut self) {
+        for &block in self.flow.domtree.cfg_postorder() {
+            let mut next = self.body.func.layout.last_inst(block);
+            while let Some(inst) = next {
+                next = self.body.func.layout.prev_inst(inst);
+                let is_movable = self.is_movable(inst);
+                let results = self.body.func.dfg.inst_results(inst).iter().filter(|_| is_movable);
+                let needed = results
+                    .filter_map(|&result| self.needed_in[result])
+                    .fold(None, |known, at| self.meet(known, at));
+                let home =
+                    needed.and_then(|needed| self.destination(block, needed)).unwrap_or(block);
+                let layout = &mut self.body.func.layout;
+                if let Some(first) = layout.first_inst(home).filter(|_| home != block) {
+                    layout.remove_inst(inst);
+                    layout.insert_inst(inst, first);
+                }
+                self.note(inst, home, is_movable);
+            }
+        }
+    }
+
+    fn note(&mut self, inst: Inst, home: Block, is_movable: bool) {
+        let (func, flow) = (&self.body.func, self.flow);
+        for value in func.dfg.inst_values(inst) {
+            self.needed_in[value] = self.meet(self.needed_in[value], home);
+            let around = block_of(func, value).into_iter().flat_map(|source| flow.around(source));
+            for lp in around.take_while(|&lp| !flow.loops.is_in_loop(home, lp)) {
+                self.loops[lp].needed_in = self.meet(self.loops[lp].needed_in, home);
+            }
+        }
+        if !is_movable && edges(func, inst).is_empty() {
+            flow.around(home).for_each(|lp| self.loops[lp].has_effects = true);
+        }
+        for to in edges(func, inst).iter().map(|&edge| target(func, edge)) {
+            for lp in flow.around(home).take_while(|&lp| !flow.loops.is_in_loop(to, lp)) {
+                self.loops[lp].exits.push((inst, to));
+            }
+        }
+    }
+
+    /// Moves a whole loop that has no effect, if only one branch after it wants its results.
+    fn move_loop(&mut self, lp: Loop) -> Option<()> {
+        let LoopUse { needed_in, has_effects: false, exits: ref ways_out } = self.loops[lp] else {
+            return None;
+        };
+        let (&[(branch, after)], before, func) =
+            (&ways_out[..], self.flow.preheader(lp)?, &self.body.func)
+        else {
+            return None;
+        };
+        let &[into_loop] = exits(func, before) else { return None };
+        let is_alone =
+            self.flow.cfg.pred_iter(after).count() == 1 && func.dfg.num_block_params(after) == 0;
+        let is_plain = target(func, into_loop) == self.flow.loops.loop_header(lp)
+            && self.flow.loops.innermost_loop(before) == self.flow.loops.innermost_loop(after);
+        let needed = needed_in.filter(|&needed| {
+            is_alone && is_plain && self.flow.domtree.block_dominates(after, needed)
+        })?;
+        let home = self.destination(after, needed)?;
+
+        let func = &mut self.body.func;
+        let (entry, rest) = (func.layout.last_inst(before)?, func.dfg.make_block());
+        let first = func.layout.first_inst(home)?;
+func.layout.split_block(rest, first);
+        let moved_entry = func.dfg.clone_inst(entry);
+        func.layout.append_inst(moved_entry, home);
+        let skip = new_edge(func, after, &[]);
+        jump_instead(func, entry, skip);
+        map_edges(func, branch, |func, edge| {
+            if target(func, edge) == after { new_edge(func, rest, &[]) } else { edge }
+        });
+        Some(())
+    }
+}
