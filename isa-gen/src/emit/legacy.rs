@@ -9,8 +9,13 @@ use genlift_asm::{Alu, GRF_BYTES, Inst, Operand, Sfid, Target, Type};
 
 /// In `r0.5`: the stateless address of the thread's scratch memory.
 const SCRATCH_BASE_MASK: u32 = !0x3ff;
-/// The offsets of four dwords. A destination of dwords takes every second element of a vector.
-const DWORD_OFFSETS: u32 = 0x0c08_0400;
+
+/// The offsets of `count` dwords for four lanes. A spare lane repeats the last, since it must not
+/// read past them. A destination of dwords takes every second element of a vector.
+fn dword_offsets(count: u8) -> Operand {
+    let offsets = [0, 1, 2, 3].map(|lane: u8| 4 * lane.min(count - 1));
+    Operand::imm(u32::from_le_bytes(offsets), Type::UV)
+}
 
 /// Whether `message` becomes one that serves only eight lanes.
 pub(crate) fn is_narrow_atomic(target: Target, message: Lsc) -> bool {
@@ -52,7 +57,7 @@ impl Emitter<'_> {
             LscOp::LoadBlock(count) => {
                 lanes = count.next_power_of_two();
                 if lanes > 1 {
-                    let offsets = Operand::imm(DWORD_OFFSETS, Type::UV);
+                    let offsets = dword_offsets(count);
                     self.push(
                         Inst::binary(
                             Alu::Add,
