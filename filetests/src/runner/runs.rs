@@ -44,9 +44,13 @@ pub(super) fn check_runs(
             for &target in targets {
                 let zebin = Compiler::new(options.clone().target(target))
                     .compile_program(program.clone())?;
-                emulate(&zebin, &launch, genlift_emu::Options::new().fused_eus(fused))
-                    .and_then(|buffers| check(&buffers))
-                    .map_err(|error| format!("{name}, on {target}: {error}"))?;
+                emulate(
+                    &zebin,
+                    &launch,
+                    genlift_emu::Options::new().fused_eus(fused).interior_pointers(fused),
+                )
+                .and_then(|buffers| check(&buffers))
+                .map_err(|error| format!("{name}, on {target}: {error}"))?;
             }
         }
     }

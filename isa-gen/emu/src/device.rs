@@ -17,11 +17,18 @@ pub struct Options {
     pub(crate) budget: u64,
     pub(crate) math_seed: Option<u64>,
     pub(crate) check_stored_values: bool,
+    pub(crate) interior_pointers: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { fused_eus: false, budget: 200_000_000, math_seed: None, check_stored_values: false }
+        Self {
+            fused_eus: false,
+            budget: 200_000_000,
+            math_seed: None,
+            check_stored_values: false,
+            interior_pointers: false,
+        }
     }
 }
 
@@ -52,6 +59,12 @@ impl Options {
     /// since IGC does so in the padding of three-element vectors.
     pub fn check_stored_values(self, check_stored_values: bool) -> Self {
         Self { check_stored_values, ..self }
+    }
+
+    /// Passes each buffer as the driver passes a pointer into the middle of an allocation: where
+    /// the kernel takes a `buffer_offset`, the surface starts that far before the buffer.
+    pub fn interior_pointers(self, interior_pointers: bool) -> Self {
+        Self { interior_pointers, ..self }
     }
 }
 
@@ -235,7 +248,7 @@ impl Device {
         let (kernel, code) =
             program.decoded(found.ok_or_else(|| Error::NoKernel(kernel.into()))?)?;
         let mut launch = Launch::new(program.target, kernel, grid)?;
-        let bound = launch.bind(&mut self.heap, program, args);
+        let bound = launch.bind(&mut self.heap, program, args, &self.options);
         let stats = bound
             .and_then(|()| group::run_all(&launch, code, &mut self.heap, self.options, progress));
         let cross_thread = std::mem::take(&mut launch.cross_thread);

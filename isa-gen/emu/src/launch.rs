@@ -6,6 +6,7 @@ use genlift_zebin::{
     SamplerType, Segment,
 };
 
+use crate::Options;
 use crate::group::SAMPLER_BASE;
 use crate::memory::{Heap, Role};
 use crate::{
@@ -18,6 +19,8 @@ const MAX_SCRATCH_BYTES: u32 = 2 << 20;
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
 const PRINTF_BYTES: u64 = 4 << 20;
+/// How far into its allocation a pointer is made to be. Every type stays aligned.
+const INTERIOR_OFFSET: u32 = 384;
 /// Entries of the binding table. Bindless surfaces follow them.
 const BINDINGS: usize = 256;
 /// A bindless handle is the offset of a surface state.
@@ -29,7 +32,12 @@ const FIRST_BINDLESS_SAMPLER: u32 = 256;
 /// What an entry of the binding table describes.
 #[derive(Clone, Copy)]
 pub enum Binding {
-    Buffer { address: u64, size: u64 },
+    /// The surface starts `lead` bytes before the buffer.
+    Buffer {
+        address: u64,
+        size: u64,
+        lead: u32,
+    },
     Image(Image),
 }
 
@@ -117,7 +125,13 @@ impl<'a> Launch<'a> {
     }
 
     /// Fills in the cross-thread data and the tables.
-    pub fn bind(&mut self, heap: &mut Heap, program: &Program, args: &[Arg]) -> Result<(), Error> {
+    pub fn bind(
+        &mut self,
+        heap: &mut Heap,
+        program: &Program,
+        args: &[Arg],
+        options: &Options,
+    ) -> Result<(), Error> {
         let kernel = self.kernel;
         // A binary need not mention parameters that its code never uses.
         let expected = kernel.arg_count();
@@ -126,7 +140,11 @@ impl<'a> Launch<'a> {
         }
         for (index, arg) in args.iter().enumerate() {
             let failure = |reason| Error::Argument { index, reason };
-            let binding = binding(heap, arg).map_err(|error| failure(error.to_string()))?;
+            let has_offset = kernel.payload_of(index as u32).any(|entry| {
+                matches!(entry.value, Payload::Property { property: ArgProperty::BufferOffset, .. })
+            });
+            let lead = if has_offset && options.interior_pointers { INTERIOR_OFFSET } else { 0 };
+            let binding = binding(heap, arg, lead).map_err(|error| failure(error.to_string()))?;
             for entry in kernel.binding_table.iter().filter(|entry| entry.arg as usize == index) {
                 let outside = || Error::Program("a binding table index is too large".into());
                 *self.bindings.get_mut(entry.bti as usize).ok_or_else(outside)? = binding;
@@ -254,7 +272,7 @@ impl<'a> Launch<'a> {
                 });
                 // Four bytes are a bindless handle.
                 if size == 4 {
-                    self.surface_handle(binding(heap, &Arg::Buffer(buffer))?)
+                    self.surface_handle(binding(heap, &Arg::Buffer(buffer), 0)?)
                 } else {
                     pointer(buffer)
                 }
@@ -343,13 +361,14 @@ impl<'a> Launch<'a> {
     }
 }
 
-fn binding(heap: &Heap, arg: &Arg) -> Result<Option<Binding>, Error> {
+fn binding(heap: &Heap, arg: &Arg, lead: u32) -> Result<Option<Binding>, Error> {
     Ok(match *arg {
         Arg::Buffer(buffer) => Some(Binding::Buffer {
             address: buffer.address(),
             size: heap.bytes(buffer)?.len() as u64,
+            lead,
         }),
-        Arg::Null => Some(Binding::Buffer { address: 0, size: 0 }),
+        Arg::Null => Some(Binding::Buffer { address: 0, size: 0, lead: 0 }),
         Arg::Image(image) => heap.bytes(image.buffer()).map(|_| Some(Binding::Image(image)))?,
         _ => None,
     })
@@ -359,10 +378,10 @@ fn binding(heap: &Heap, arg: &Arg) -> Result<Option<Binding>, Error> {
 fn property_of(property: ArgProperty, arg: &Arg, binding: Option<Binding>) -> Option<u64> {
     use ArgProperty::*;
     let dword = match (arg, binding) {
-        (_, Some(Binding::Buffer { address, size })) => match property {
+        (_, Some(Binding::Buffer { address, size, lead })) => match property {
             BufferAddress => return Some(address),
             BufferSize => return Some(size),
-            BufferOffset => 0,
+            BufferOffset => lead,
             _ => return None,
         },
         (Arg::Image(image), _) => match (property, image.desc()) {

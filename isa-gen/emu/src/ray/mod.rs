@@ -111,7 +111,7 @@ fn bind<'a>(
         }
         let lanes = [kernel.env.simd_size, 1, 1];
         let mut launch = Launch::new(program.target(), kernel, Grid::new(lanes, lanes))?;
-        let bound = launch.bind(heap, program, args);
+        let bound = launch.bind(heap, program, args, &crate::Options::new());
         shaders.push(Shader { thread: Thread::new(&launch), launch, code });
         bound?;
     }

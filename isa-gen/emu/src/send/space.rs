@@ -24,6 +24,7 @@ pub enum Space {
     Surface {
         address: u64,
         size: u64,
+        lead: u32,
     },
 }
 
@@ -38,7 +39,9 @@ impl Group<'_> {
             Ok(Legacy::LOCAL) => Ok(Space::Local),
             Ok(Legacy::STATELESS | Legacy::STATELESS_COHERENT) => Ok(Space::Stateless),
             _ => match self.binding(index)? {
-                Binding::Buffer { address, size } => Ok(Space::Surface { address, size }),
+                Binding::Buffer { address, size, lead } => {
+                    Ok(Space::Surface { address, size, lead })
+                }
                 Binding::Image(_) => Err(Rule::Message(format!("surface {index} is not a buffer"))),
             },
         }
@@ -98,10 +101,12 @@ impl Thread {
             },
             Space::Local => group.local.load(at & LOCAL_ADDRESS_MASK, bytes),
             Space::Scratch(slot) => self.scratch[slot].load(at, bytes),
-            Space::Surface { address, size } => match bytes_inside(size, at, bytes) {
-                0 => Ok(Datum::default()),
-                bytes => group.heap.load(address + at, bytes),
-            },
+            Space::Surface { address, size, lead } => {
+                match bytes_inside(size, at.checked_sub(lead.into()), bytes) {
+                    0 => Ok(Datum::default()),
+                    bytes => group.heap.load(address + at - u64::from(lead), bytes),
+                }
+            }
         }
     }
 
@@ -135,19 +140,21 @@ impl Thread {
             },
             Space::Local => group.local.store(at & LOCAL_ADDRESS_MASK, bytes, datum),
             Space::Scratch(slot) => self.scratch[slot].store(at, bytes, datum),
-            Space::Surface { address, size } => match bytes_inside(size, at, bytes) {
-                0 => Ok(()),
-                bytes => group.heap.store(address + at, bytes, visible(bytes)),
-            },
+            Space::Surface { address, size, lead } => {
+                match bytes_inside(size, at.checked_sub(lead.into()), bytes) {
+                    0 => Ok(()),
+                    bytes => {
+                        group.heap.store(address + at - u64::from(lead), bytes, visible(bytes))
+                    }
+                }
+            }
         }
     }
 }
 
 /// How much of an element lies in a buffer. The driver rounds a surface up to whole dwords, and
 /// an element that crosses that end is outside altogether.
-fn bytes_inside(size: u64, at: u64, bytes: u8) -> u8 {
-    if at + u64::from(bytes) > size.next_multiple_of(4) {
-        return 0;
-    }
-    size.saturating_sub(at).min(bytes.into()) as u8
+fn bytes_inside(size: u64, at: Option<u64>, bytes: u8) -> u8 {
+    let at = at.filter(|at| at + u64::from(bytes) <= size.next_multiple_of(4));
+    at.map_or(0, |at| size.saturating_sub(at).min(bytes.into()) as u8)
 }
