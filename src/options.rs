@@ -86,8 +86,8 @@ impl Options {
         Self { alias_hooks: self.alias_hooks.with(hook), ..self }
     }
 
-    /// Whether a pointer argument may point to 4 GiB or more, or into the middle of an allocation
-    /// that the kernel indexes backwards. Without that, accesses take 32-bit offsets, which is faster.
+    /// Whether a pointer argument may be in an allocation of 4 GiB or more. Without that, accesses
+    /// take 32-bit offsets, which is faster.
     #[must_use]
     pub fn large_buffers(self, large_buffers: bool) -> Self {
         Self { large_buffers, ..self }

@@ -2,7 +2,7 @@
 
 use crate::library::BuiltIn;
 use crate::{Error, Module, Options, Specialization};
-use genlift_dialect::{Kernel, Program};
+use genlift_dialect::{Data, Kernel, Program};
 use genlift_isa_gen::Isa;
 use genlift_legalize::{
     AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, split_ray_stages,
@@ -109,15 +109,20 @@ impl Compiler {
     /// Verifies `program`, and gives what the back end would get of it.
     pub fn legalize(&self, mut program: Program) -> Result<Program, Error> {
         program.verify()?;
-        program.kernels = self.each_kernel(program.kernels, Ok)?;
+        program.kernels = self.each_kernel(program.kernels, &program.data, Ok)?;
         Ok(program)
     }
 
     /// Runs one pass on a kernel that passes [`Kernel::verify`] and has no unreachable block.
     pub fn run_pass(&self, pass: Pass, kernel: &mut Kernel) -> Result<(), Error> {
+        self.run_with(pass, kernel, &Data::default())
+    }
+
+    fn run_with(&self, pass: Pass, kernel: &mut Kernel, data: &Data) -> Result<(), Error> {
         let capabilities = self.options.capabilities.unwrap_or(self.options.target.capabilities());
         let context = PassContext::new(capabilities, &ROUTINES, &self.aliasing)
-            .large_buffers(self.options.large_buffers);
+            .large_buffers(self.options.large_buffers)
+            .data(data);
         pass.run(kernel, context).map_err(|error| Error::in_kernel(&kernel.name, error))?;
         if let Some(observer) = &self.options.observer {
             observer.0(pass, kernel);
@@ -134,20 +139,21 @@ impl Compiler {
     fn each_kernel<T: Send>(
         &self,
         mut kernels: Vec<Kernel>,
+        data: &Data,
         finish: impl Fn(Kernel) -> Result<T, Error> + Sync,
     ) -> Result<Vec<T>, Error> {
-        kernels.iter_mut().try_for_each(|kernel| self.run_steps(CANONICALIZE, kernel))?;
+        kernels.iter_mut().try_for_each(|kernel| self.run_steps(CANONICALIZE, kernel, data))?;
         let kernels =
             split_ray_stages(kernels).map_err(|(stage, error)| Error::in_kernel(&stage, error))?;
         let compile =
-            |mut kernel| self.run_steps(LEGALIZE, &mut kernel).and_then(|()| finish(kernel));
+            |mut kernel| self.run_steps(LEGALIZE, &mut kernel, data).and_then(|()| finish(kernel));
         map_in_parallel(kernels, self.options.threads, compile).into_iter().collect()
     }
 
-    fn run_steps(&self, steps: &[Step], kernel: &mut Kernel) -> Result<(), Error> {
+    fn run_steps(&self, steps: &[Step], kernel: &mut Kernel, data: &Data) -> Result<(), Error> {
         steps.iter().try_for_each(|&step| match step {
             Optimizing(_) if !self.options.optimize => Ok(()),
-            Required(pass) | Optimizing(pass) => self.run_pass(pass, kernel),
+            Required(pass) | Optimizing(pass) => self.run_with(pass, kernel, data),
         })
     }
 
@@ -163,7 +169,7 @@ impl Compiler {
             .serialize(options.serialize)
             .annotate(annotate)
             .check(options.verify);
-        let kernels = self.each_kernel(program.kernels, |kernel| {
+        let kernels = self.each_kernel(program.kernels, &program.data, |kernel| {
             let name = kernel.name.clone();
             isa.compile(kernel).map_err(|error| Error::in_kernel(&name, error))
         })?;

@@ -4,7 +4,7 @@ use crate::{
     AliasHook, Error, Routines, builtins, contract, expand, extension, gradients, inline, memory,
     optimize, ray, sampling, split, subgroup,
 };
-use genlift_dialect::{Capabilities, Kernel, named_enum};
+use genlift_dialect::{Capabilities, Data, Kernel, named_enum};
 
 named_enum! {
     /// One transformation of a kernel.
@@ -25,7 +25,7 @@ named_enum! {
         RayFinalize = "ray-finalize",
         /// Joins blocks, and turns short branches into selects.
         Branches = "branches",
-        /// Sends edges past the branches that their arguments decide.
+        /// Sends edges past the branches that their arguments decide, and then does `branches`.
         Threading = "threading",
         /// Unrolls small loops whose trip count is known.
         Unroll = "unroll",
@@ -78,6 +78,7 @@ pub struct PassContext<'a> {
     routines: &'a Routines,
     aliasing: &'a dyn AliasHook,
     large_buffers: bool,
+    data: Option<&'a Data>,
 }
 
 impl<'a> PassContext<'a> {
@@ -87,10 +88,16 @@ impl<'a> PassContext<'a> {
         routines: &'a Routines,
         aliasing: &'a dyn AliasHook,
     ) -> Self {
-        Self { capabilities, routines, aliasing, large_buffers: false }
+        Self { capabilities, routines, aliasing, large_buffers: false, data: None }
     }
 
-    /// Whether a pointer argument may reach 4 GiB or more, or back before itself.
+    /// The program's data, for passes to read constants from.
+    #[must_use]
+    pub fn data(self, data: &'a Data) -> Self {
+        Self { data: Some(data), ..self }
+    }
+
+    /// Whether a pointer argument may be in an allocation of 4 GiB or more.
     #[must_use]
     pub fn large_buffers(self, large_buffers: bool) -> Self {
         Self { large_buffers, ..self }
@@ -110,14 +117,14 @@ impl Pass {
             Self::RayFinalize => ray::finalize_bindless_thread(kernel)?,
             Self::Branches => optimize::simplify_branches(body),
             Self::Threading => optimize::thread_jumps(body),
-            Self::Unroll => optimize::unroll_loops(body),
+            Self::Unroll => optimize::unroll_loops(kernel, context.data),
             Self::Promote => optimize::promote_stack_slots(body),
             Self::Addresses => memory::simplify_addresses(kernel, context.large_buffers),
             Self::Coalesce => optimize::coalesce_accesses(kernel, context.aliasing),
             Self::Sinking => optimize::sink(body),
             Self::Egraph => optimize::run_egraph_with_regions(kernel, context.aliasing),
             Self::Memory => optimize::optimize_memory(kernel, context.aliasing),
-            Self::Numbering => optimize::number_values(body, &kernel.interface.inputs),
+            Self::Numbering => optimize::number_values(body, &kernel.interface),
             Self::DeadCode => {
                 optimize::remove_dead_code(body);
                 optimize::remove_unused_inputs(kernel);

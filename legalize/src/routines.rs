@@ -42,7 +42,7 @@ impl Routines {
         run_egraph(&mut body);
         expand_switches(&mut body);
         expand_operations(&mut body)?;
-        number_values(&mut body, &[]);
+        number_values(&mut body, &Default::default());
         remove_dead_code(&mut body);
         inline_routines(&mut body, |callee| self.get(callee, nesting + 1))?;
         simplify_branches(&mut body);

@@ -129,6 +129,12 @@ impl Selector<'_> {
 
     fn logic(&mut self, opcode: Opcode, x: Value, y: Value) -> Option<Held> {
         let (op, outer) = logic(opcode)?;
+        if opcode == Opcode::Band
+            && self.held(x).form == Form::Mask
+            && self.held(y).arg.bits() == Some(1)
+        {
+            return Some(self.held(x));
+        }
         let as_mask = |held: Held| match (held.form, held.arg.bits()) {
             (Form::Mask, _) => Some(held.arg),
             (_, Some(bit @ (0 | 1))) => Some(Arg::imm(bit.wrapping_neg())),

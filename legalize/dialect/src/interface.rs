@@ -1,5 +1,6 @@
 //! What a kernel takes from its caller and from the hardware.
 
+use crate::Space;
 use crate::named_enum;
 use crate::{Image, ImageQuery, RayInput, Section, Stage};
 use cranelift_codegen::ir::{Type, types};
@@ -40,6 +41,17 @@ pub struct Interface {
 }
 
 impl Interface {
+    /// Whether `space` is a shader's bound buffer, outside which an access is harmless.
+    pub fn is_bounded(&self, space: Space) -> bool {
+        let is_pointer = |param| {
+            matches!(
+                self.param(param).map(|param| param.kind),
+                Some(ParamKind::Global | ParamKind::Constant)
+            )
+        };
+        space.binding().is_some_and(|binding| !binding.params().all(is_pointer))
+    }
+
     /// The parameter at `index`.
     pub fn param(&self, index: ParamIndex) -> Option<&Param> {
         self.params.get(index.index())

@@ -68,14 +68,10 @@ pub(crate) fn simplify_addresses(kernel: &mut Kernel, large_buffers: bool) {
             e.with(|cursor| cursor.func.dfg.inst_args_mut(inst)[0] = address);
             continue;
         };
-        // A surface starts at a whole dword, and the driver says how far past that the pointer is.
-        let is_aligned = !matches!(call, Intrinsic::Load(access) | Intrinsic::Store(access) if access.align() < 4);
-        if !is_aligned || sum.zeros.min(sum.constant.trailing_zeros()) < 2 {
-            let past = e.with(|cursor| {
-                kernel.interface.input(cursor.func, Input::BufferOffset(param), I32)
-            });
-            sum.base = [sum.base, past].into_iter().flatten().reduce(|x, y| e.add(x, y));
-        }
+        // The surface is the whole allocation, and the driver says how far into it the pointer is.
+        let past =
+            e.with(|cursor| kernel.interface.input(cursor.func, Input::BufferOffset(param), I32));
+        sum.base = [sum.base, past].into_iter().flatten().reduce(|x, y| e.add(x, y));
         args[0] = sum.build(e);
         e.replace(inst, &e.call(call.with_space(space), &args, &results));
     }
@@ -152,14 +148,12 @@ fn origin_of(func: &Function, data: InstructionData, origins: &Origins) -> Origi
 #[derive(Clone, Copy)]
 struct Sum {
     base: Option<Value>,
-    /// How many low bits of `base` are known to be zero.
-    zeros: u32,
     constant: i32,
 }
 
 impl Sum {
     fn of(base: Value) -> Self {
-        Self { base: Some(base), zeros: 0, constant: 0 }
+        Self { base: Some(base), constant: 0 }
     }
 
     fn build(self, e: &Editor<'_>) -> Value {
@@ -179,7 +173,7 @@ struct Splitter<'a, 'f> {
 impl Splitter<'_, '_> {
     fn split(&self, value: Value, depth: u32) -> Sum {
         let e = self.e;
-        let (whole, is_narrow) = (Sum { base: None, zeros: 32, constant: 0 }, e.ty(value) == I32);
+        let (whole, is_narrow) = (Sum { base: None, constant: 0 }, e.ty(value) == I32);
         // A 32-bit value with no constant in it serves as it is.
         let is_unchanged = |parts: &[Sum]| is_narrow && parts.iter().all(|part| part.constant == 0);
         match (e.known(value), e.definition(value).filter(|_| depth > 0), self.origins[value]) {
@@ -210,7 +204,7 @@ impl Splitter<'_, '_> {
                 } else {
                     x.constant.wrapping_sub(y.constant)
                 };
-                Sum { base, zeros: x.zeros.min(y.zeros), constant }
+                Sum { base, constant }
             }
             (
                 _,
@@ -229,11 +223,7 @@ impl Splitter<'_, '_> {
                 } else {
                     x.base.map(|base| e.binary(opcode, base, by as i64))
                 };
-                Sum {
-                    base,
-                    zeros: x.zeros + factor.trailing_zeros(),
-                    constant: x.constant.wrapping_mul(factor),
-                }
+                Sum { base, constant: x.constant.wrapping_mul(factor) }
             }
             (.., Origin::Pointer(_, pointer)) => {
                 Sum::of(e.sub(e.unsigned(I32, value), e.unsigned(I32, pointer)))

@@ -133,7 +133,14 @@ impl Simplifier<'_> {
         let e = Editor::new(self.body);
         let cond = e.args(branch)[0];
         e.goto(branch);
-        let pick = |(x, y)| if x == y { x } else { e.select(cond, x, y) };
+        let is_boolean = e
+            .definition(cond)
+            .is_some_and(|data| matches!(data.opcode(), Opcode::Icmp | Opcode::Fcmp));
+        let pick = |(x, y)| match (e.known(x), e.known(y)) {
+            _ if x == y => x,
+            (Some(1), Some(0)) if is_boolean && e.ty(x).is_int() => e.unsigned(e.ty(x), cond),
+            _ => e.select(cond, x, y),
+        };
         e.jump(join, &pairs.into_iter().map(pick).collect::<Values>());
         e.replace(branch, &[]);
         self.edges_to[join] -= 1;

@@ -6,7 +6,7 @@ use crate::alias::{AliasHook, Classes};
 use crate::editor::{Editor, Values};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Inst, Value};
-use genlift_dialect::{Access, Effect, Intrinsic, Kernel, ParamKind, Space};
+use genlift_dialect::{Access, Effect, Intrinsic, Kernel};
 use smallvec::SmallVec;
 
 const MAX_DWORDS: usize = 4;
@@ -128,16 +128,7 @@ fn describe(kernel: &Kernel, inst: Inst, time: usize) -> Option<(Place, Member)>
 
 /// A shader may go outside a bound buffer. An access at -4 must not take the one at 0 with it.
 fn may_wrap(kernel: &Kernel, group: &Group) -> bool {
-    let (Space::Storage(binding) | Space::Uniform(binding)) = group.members[0].access.space else {
-        return false;
-    };
-    let is_pointer = |param| {
-        matches!(
-            kernel.interface.param(param).map(|param| param.kind),
-            Some(ParamKind::Global | ParamKind::Constant)
-        )
-    };
-    !binding.params().all(is_pointer)
+    kernel.interface.is_bounded(group.members[0].access.space)
         && !group.members.iter().all(|member| group.origin.plus(member.offset).is_small_constant())
 }
 

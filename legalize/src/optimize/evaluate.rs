@@ -2,7 +2,7 @@
 
 use crate::editor::definition;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{DataFlowGraph, Opcode, Value};
+use cranelift_codegen::ir::{DataFlowGraph, InstructionData, Opcode, Value};
 use genlift_dialect::constant_bits;
 
 const MAX_DEPTH: u32 = 5;
@@ -27,9 +27,14 @@ fn within(
     let Some(data) = definition(dfg, value) else {
         return params.iter().find(|&&(param, _)| param == value)?.1;
     };
+    if let InstructionData::Ternary { opcode: Select, args: [cond, yes, no] } = data {
+        let chosen = if within(dfg, cond, params, depth.checked_sub(1)?)? == 0 { no } else { yes };
+        return within(dfg, chosen, params, depth - 1);
+    }
     if !matches!(
         data.opcode(),
-        Iadd | Isub
+        Ineg | Iadd
+            | Isub
             | Imul
             | Band
             | Bor
@@ -51,6 +56,7 @@ fn within(
     let (signed, amount) =
         (|value: u64| (value as i64) << (64 - bits) >> (64 - bits), y as u32 % bits);
     let result = match data.opcode() {
+        Ineg => x.wrapping_neg(),
         Iadd => x.wrapping_add(y),
         Isub => x.wrapping_sub(y),
         Imul => x.wrapping_mul(y),

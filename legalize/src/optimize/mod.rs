@@ -11,6 +11,7 @@ mod numbering;
 mod promote;
 mod sinking;
 mod ssa;
+mod tables;
 mod threading;
 mod unroll;
 

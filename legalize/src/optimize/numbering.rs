@@ -13,19 +13,19 @@ use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type,
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_codegen::post_dominator_tree::PostDominatorTree;
 use cranelift_entity::{EntitySet, SecondaryMap};
-use genlift_dialect::{Body, Builtin, Effect, Input, Kernel, RayInput, Space};
+use genlift_dialect::{Body, Builtin, Effect, Input, Interface, Kernel, RayInput, Space};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(crate) fn number_values(body: &mut Body, inputs: &[Input]) {
+pub(crate) fn number_values(body: &mut Body, interface: &Interface) {
     let flow = Flow::new(&mut body.func);
-    Numbering::new(body, inputs, &flow).run(None);
+    Numbering::new(body, interface, &flow).run(None);
 }
 
 pub(crate) fn optimize_memory(kernel: &mut Kernel, hook: &dyn AliasHook) {
     let flow = Flow::new(&mut kernel.body.func);
     let memory = MemoryState::new(&kernel.body, Classes::new(kernel, hook), &flow);
-    Numbering::new(&mut kernel.body, &kernel.interface.inputs, &flow).run(Some(memory));
+    Numbering::new(&mut kernel.body, &kernel.interface, &flow).run(Some(memory));
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -36,6 +36,7 @@ enum Operation {
 
 struct Numbering<'a> {
     body: &'a mut Body,
+    interface: &'a Interface,
     flow: &'a Flow,
     operations: FxHashMap<Operation, Inst>,
     loaded: FxHashMap<(Version, Place, u32), Value>,
@@ -47,7 +48,7 @@ struct Numbering<'a> {
 }
 
 impl<'a> Numbering<'a> {
-    fn new(body: &'a mut Body, inputs: &[Input], flow: &'a Flow) -> Self {
+    fn new(body: &'a mut Body, interface: &'a Interface, flow: &'a Flow) -> Self {
         let mut varying = EntitySet::new();
         let is_per_lane = |input: &Input| {
             matches!(
@@ -60,7 +61,9 @@ impl<'a> Numbering<'a> {
             let params = body.func.dfg.block_params(block).iter().enumerate();
             varying.extend(
                 params
-                    .filter(|&(index, _)| position > 0 || inputs.get(index).is_none_or(is_per_lane))
+                    .filter(|&(index, _)| {
+                        position > 0 || interface.inputs.get(index).is_none_or(is_per_lane)
+                    })
                     .map(|(_, &param)| param),
             );
         }
@@ -78,6 +81,7 @@ impl<'a> Numbering<'a> {
         }
         Self {
             body,
+            interface,
             flow,
             operations: FxHashMap::default(),
             loaded: FxHashMap::default(),
@@ -264,9 +268,9 @@ impl<'a> Numbering<'a> {
             let unchanged = sources.iter().all(|(source, _)| {
                 matches!(*source, Source::Memory(version) if !this.flow.loops.is_in_loop(memory.block_of(version), lp))
             });
-            // Reading early is harmless on a bounded surface. A raw pointer may be guarded.
+            // Reading early is harmless in a bound buffer. A pointer may be guarded.
             let certain = this.always_reached[lp].is_some_and(|last| this.flow.domtree.block_dominates(block, last));
-            unchanged && (certain || space.binding().is_some())
+            unchanged && (certain || this.interface.is_bounded(space))
         });
         memory.read(inst);
         for ((source, place), result) in sources.into_iter().zip(results) {

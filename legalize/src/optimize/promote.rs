@@ -1,22 +1,28 @@
-//! Keeps a stack slot in registers when every access to it is at a known place, as after unrolling.
+//! Keeps a stack slot in registers when every store to it is at a known place, as after unrolling.
 
 use super::ssa::{Variable, bypass_redundant_params};
+use crate::cfg::reverse_postorder;
 use crate::editor::{Editor, Values, instructions};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Block, Inst, InstructionData, Opcode, StackSlot, Value};
-use cranelift_entity::EntitySet;
+use cranelift_codegen::ir::{
+    Block, DataFlowGraph, Inst, InstructionData, Opcode, StackSlot, Value,
+};
+use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::{Body, Intrinsic, Space, constant_bits};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
-/// A larger slot would only be spilled.
+/// The most bytes of all promoted slots together. More would only be spilled.
 const MAX_BYTES: u32 = 256;
-/// The most dwords times blocks, which bounds the work.
-const MAX_WORK: usize = 1 << 20;
+/// The most selects that may stand for the loads at computed places in one slot.
+const MAX_SELECTS: u32 = 24;
 
 /// A slot, and a byte offset in it.
 type Cell = (StackSlot, i64);
+
+/// A cell, plus a computed number of bytes if there is one.
+type Address = (Cell, Option<Value>);
 
 #[derive(Default)]
 struct History {
@@ -37,19 +43,27 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
     e.goto(first);
     let initial = e.constant(I32, 0);
     let mut cells = BTreeMap::<Cell, History>::new();
-    for (inst, block, (slot, start)) in accesses {
+    for (inst, block, ((slot, start), computed)) in accesses {
         e.goto(inst);
         let offsets = (start..).step_by(4);
         for (offset, &stored) in offsets.clone().zip(&e.args(inst)[1..]) {
             cells.entry((slot, offset)).or_default().at_end.insert(block, e.bits(stored));
         }
-        let load = |(offset, ty)| {
+        let mut read = |offset| {
             let History { at_end, wanted } = cells.entry((slot, offset)).or_default();
             let stand_in = || {
                 wanted.push((block, e.constant(I32, 0)));
                 wanted[wanted.len() - 1].1
             };
-            e.bitcast(ty, at_end.get(&block).copied().unwrap_or_else(stand_in))
+            at_end.get(&block).copied().unwrap_or_else(stand_in)
+        };
+        let size = e.with(|cursor| cursor.func.sized_stack_slots[slot].size);
+        let load = |(offset, ty)| {
+            let Some(computed) = computed else { return e.bitcast(ty, read(offset)) };
+            let first = read(0);
+            let pick =
+                |other, place: i64| e.select(e.eq(computed, place - offset), read(place), other);
+            e.bitcast(ty, (4..size.into()).step_by(4).fold(first, pick))
         };
         e.replace(inst, &offsets.zip(e.result_types(inst)).map(load).collect::<Values>());
     }
@@ -78,51 +92,70 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
 }
 
 /// The loads and stores of the slots whose addresses are used for nothing else, in order.
-fn promotable_accesses(body: &Body) -> Vec<(Inst, Block, Cell)> {
+fn promotable_accesses(body: &Body) -> Vec<(Inst, Block, Address)> {
     let (func, dfg) = (&body.func, &body.func.dfg);
     let (mut addresses, mut kept, mut accesses) =
-        (FxHashMap::<Value, Cell>::default(), EntitySet::new(), Vec::new());
-    let order = crate::cfg::reverse_postorder(func);
+        (FxHashMap::<Value, Address>::default(), EntitySet::new(), Vec::new());
+    let mut selects = SecondaryMap::<StackSlot, u32>::new();
+    let order = reverse_postorder(func);
     for (block, inst) in order
         .iter()
         .flat_map(|&block| func.layout.block_insts(block).map(move |inst| (block, inst)))
     {
+        if let Some(address) = derived_address(dfg, dfg.insts[inst], &addresses) {
+            addresses.insert(dfg.first_result(inst), address);
+            continue;
+        }
         let mut others = dfg.inst_values(inst);
-        let first = dfg.inst_args(inst).first().and_then(|arg| addresses.get(arg).copied());
-        match (dfg.insts[inst], body.intrinsic(inst), first) {
-            (InstructionData::StackAddr { stack_slot, offset, .. }, ..) => {
-                addresses.insert(dfg.first_result(inst), (stack_slot, offset.into()));
+        if let Some(Intrinsic::Load(access) | Intrinsic::Store(access)) = body.intrinsic(inst)
+            && let Some(&address @ ((slot, start), computed)) =
+                addresses.get(&dfg.inst_args(inst)[0])
+        {
+            let (stored, loaded) = (&dfg.inst_args(inst)[1..], dfg.inst_results(inst));
+            let is_dwords = start % 4 == 0
+                && stored.iter().chain(loaded).all(|&value| dfg.value_type(value).bytes() == 4);
+            let is_selectable = computed.is_none() || stored.is_empty() && access.align() >= 4;
+            if access.space == Space::Private && !access.volatile && is_dwords && is_selectable {
+                let choices = computed.map_or(0, |_| func.sized_stack_slots[slot].size / 4);
+                selects[slot] =
+                    selects[slot].saturating_add(choices.saturating_mul(loaded.len() as u32));
+                accesses.push((inst, block, address));
+                others.next();
             }
-            (
-                InstructionData::Binary { opcode: Opcode::Iadd, args: [_, y] },
-                _,
-                Some((slot, start)),
-            ) if let Some(step) = constant_bits(dfg, y) => {
-                addresses.insert(dfg.first_result(inst), (slot, start + i64::from(step as i32)));
-                continue;
-            }
-            (_, Some(Intrinsic::Load(access) | Intrinsic::Store(access)), Some((slot, start))) => {
-                let mut moved = dfg.inst_args(inst)[1..].iter().chain(dfg.inst_results(inst));
-                if access.space == Space::Private
-                    && !access.volatile
-                    && start % 4 == 0
-                    && moved.all(|&value| dfg.value_type(value).bytes() == 4)
-                {
-                    accesses.push((inst, block, (slot, start)));
-                    others.next();
-                }
-            }
-            _ => {}
         }
-        kept.extend(others.filter_map(|value| Some(addresses.get(&value)?.0)));
+        kept.extend(others.filter_map(|value| Some(addresses.get(&value)?.0.0)));
     }
-    let mut work = 0;
+    let mut room = MAX_BYTES;
     for (slot, data) in &func.sized_stack_slots {
-        work += if kept.contains(slot) { 0 } else { data.size as usize / 4 * order.len() };
-        if data.size > MAX_BYTES || work > MAX_WORK {
-            kept.insert(slot);
+        match room.checked_sub(data.size) {
+            Some(left) if !kept.contains(slot) && selects[slot] <= MAX_SELECTS => room = left,
+            _ => drop(kept.insert(slot)),
         }
     }
-    accesses.retain(|&(.., (slot, _))| !kept.contains(slot));
+    accesses.retain(|&(.., ((slot, _), _))| !kept.contains(slot));
     accesses
+}
+
+fn derived_address(
+    dfg: &DataFlowGraph,
+    data: InstructionData,
+    known: &FxHashMap<Value, Address>,
+) -> Option<Address> {
+    let (((slot, start), computed), step) = match data {
+        InstructionData::StackAddr { stack_slot, offset, .. } => {
+            return Some(((stack_slot, offset.into()), None));
+        }
+        InstructionData::Binary { opcode: Opcode::Iadd, args: [x, y] } => {
+            match (known.get(&x), known.get(&y)) {
+                (Some(&address), None) => (address, y),
+                (None, Some(&address)) => (address, x),
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    match constant_bits(dfg, step) {
+        Some(bytes) => Some(((slot, start + i64::from(bytes as i32)), computed)),
+        None => computed.is_none().then_some(((slot, start), Some(step))),
+    }
 }

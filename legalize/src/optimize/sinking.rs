@@ -137,7 +137,7 @@ impl Sinker<'_> {
         let func = &mut self.body.func;
         let (entry, rest) = (func.layout.last_inst(before)?, func.dfg.make_block());
         let first = func.layout.first_inst(home)?;
-func.layout.split_block(rest, first);
+        func.layout.split_block(rest, first);
         let moved_entry = func.dfg.clone_inst(entry);
         func.layout.append_inst(moved_entry, home);
         let skip = new_edge(func, after, &[]);

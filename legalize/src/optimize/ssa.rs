@@ -1,9 +1,11 @@
 //! Keeps SSA form when a value gains definitions, and removes the parameters that need not be.
 
+use super::evaluate::evaluate;
 use crate::cfg::{edge_args, exits, map_edges, new_edge, reverse_postorder, target};
 use crate::editor::instructions;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Value};
+use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstBuilder, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -50,7 +52,7 @@ impl<'a> Variable<'a> {
                 _ => {
                     self.unfed.push(block);
                     let ty = func.dfg.value_type(self.initial);
-break func.dfg.append_block_param(block, ty);
+                    break func.dfg.append_block_param(block, ty);
                 }
             }
         };
@@ -87,10 +89,7 @@ break func.dfg.append_block_param(block, ty);
 /// where the value is not a parameter itself. The parameters are left for `dead-code`.
 pub(super) fn bypass_redundant_params(func: &mut Function) -> bool {
     let order = reverse_postorder(func);
-    let mut incoming = SecondaryMap::<Block, SmallVec<[BlockCall; 2]>>::new();
-    for &edge in order.iter().flat_map(|&block| exits(func, block)) {
-        incoming[target(func, edge)].push(edge);
-    }
+    let incoming = incoming_edges(func, &order);
     let mut same_as = FxHashMap::<Value, Value>::default();
     let resolve = |same_as: &FxHashMap<Value, Value>, value| {
         std::iter::successors(Some(value), |value| same_as.get(value).copied())
@@ -122,4 +121,38 @@ pub(super) fn bypass_redundant_params(func: &mut Function) -> bool {
         }
     }
     !same_as.is_empty()
+}
+
+/// Replaces each parameter for which every edge computes the same constant, as a counter that both
+/// arms of a branch step does. The e-graph does not look through parameters.
+pub(super) fn fold_constant_params(func: &mut Function) {
+    let order = reverse_postorder(func);
+    let incoming = incoming_edges(func, &order);
+    for &block in order.iter().skip(1) {
+        for index in 0..func.dfg.num_block_params(block) {
+            let (dfg, param) = (&func.dfg, func.dfg.block_params(block)[index]);
+            let mut values = incoming[block].iter().map(|edge| {
+                evaluate(dfg, edge.args(&dfg.value_lists).nth(index)?.as_value()?, &[])
+            });
+            let ty = dfg.value_type(param);
+            if let Some(bits) = values.next().flatten().filter(|_| ty.is_int())
+                && values.all(|other| other == Some(bits))
+            {
+                func.dfg.replace_block_param(param, ty);
+                let mut cursor = FuncCursor::new(func).at_first_insertion_point(block);
+                cursor.ins().with_result(param).iconst(ty, bits as i64);
+            }
+        }
+    }
+}
+
+fn incoming_edges(
+    func: &Function,
+    blocks: &[Block],
+) -> SecondaryMap<Block, SmallVec<[BlockCall; 2]>> {
+    let mut incoming = SecondaryMap::<Block, SmallVec<_>>::new();
+    for &edge in blocks.iter().flat_map(|&block| exits(func, block)) {
+        incoming[target(func, edge)].push(edge);
+    }
+    incoming
 }

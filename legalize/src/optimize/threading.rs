@@ -5,12 +5,12 @@
 use super::evaluate::evaluate;
 use super::loops::Flow;
 use super::ssa::Variable;
-use super::{effect, simplify_branches};
+use super::{effect, remove_unreachable_blocks, simplify_branches};
 use crate::cfg::{block_of, edge_args, edges, jump_instead, map_edges, new_edge, target};
 use crate::editor::Values;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use genlift_dialect::{Body, Effect, Intrinsic, constant_bits};
+use genlift_dialect::{Body, Effect, Intrinsic, TexelOp, constant_bits};
 use smallvec::SmallVec;
 
 /// The most instructions that are copied for an edge.
@@ -22,9 +22,14 @@ const VISITS_A_BLOCK: usize = 32;
 type Users = SecondaryMap<Value, SmallVec<[Inst; 2]>>;
 
 pub(crate) fn thread_jumps(body: &mut Body) {
-    if !body.func.layout.blocks().skip(1).any(|block| is_small_test(body, block)) {
-        return;
+    if body.func.layout.blocks().skip(1).any(|block| is_small_test(body, block)) {
+        remove_unreachable_blocks(body);
+        thread_edges(body);
     }
+    simplify_branches(body);
+}
+
+fn thread_edges(body: &mut Body) {
     let mut flow = Flow::analyse(&body.func);
     let (pinned, mut users) = (pinned_blocks(body, &flow), distant_users(&body.func));
     let order: Vec<Block> = flow.domtree.cfg_rpo().copied().collect();
@@ -71,7 +76,6 @@ pub(crate) fn thread_jumps(body: &mut Body) {
                 budget.saturating_sub(variable.finish(func, |value, inst| users[value].push(inst)));
         }
     }
-    simplify_branches(body);
 }
 
 /// Whether `block` takes parameters, does little, and branches.
@@ -99,9 +103,10 @@ fn pinned_blocks(body: &Body, flow: &Flow) -> EntitySet<Block> {
         }
         seen.insert(block);
         let mut calls = body.func.layout.block_insts(block).filter_map(|inst| body.intrinsic(inst));
-        let meets = |call: Intrinsic| {
-            call.effect() == Effect::Convergent
-                || call.effect() == Effect::Ordered && call.space().is_some()
+        let meets = |call: Intrinsic| match call {
+            Intrinsic::Texel(op, _) => op != TexelOp::Write,
+            _ if call.effect() == Effect::Ordered => call.space().is_some(),
+            _ => call.effect() == Effect::Convergent,
         };
         if flow.loops.innermost_loop(block).is_some() && calls.any(meets) {
             waiting.extend(flow.around(block));

@@ -2,13 +2,15 @@
 
 use super::evaluate::evaluate;
 use super::loops::Flow;
-use super::{remove_dead_code, run_egraph, simplify_branches};
+use super::ssa::fold_constant_params;
+use super::tables::read_constant_tables;
+use super::{effect, remove_dead_code, run_egraph, thread_jumps};
 use crate::cfg::{edge_args, edges, exits, jump_instead, map_edges, may_loop, new_edge, target};
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Opcode, Value};
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_entity::{EntitySet, SecondaryMap};
-use genlift_dialect::{Body, Intrinsic, Space, constant_bits};
-use rustc_hash::FxHashMap;
+use genlift_dialect::{Body, Data, Effect, Intrinsic, Kernel, Space};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// The most instructions that a loop may become.
@@ -34,17 +36,22 @@ struct Plan {
     repeats: usize,
 }
 
-pub(crate) fn unroll_loops(body: &mut Body) {
+pub(crate) fn unroll_loops(kernel: &mut Kernel, data: Option<&Data>) {
     let mut allowance = MAX_GROWTH;
     for _ in 0..ROUNDS {
+        let body = &mut kernel.body;
         let plans = plan(body, &mut allowance);
         if plans.is_empty() {
             return;
         }
         plans.iter().for_each(|plan| unroll(&mut body.func, plan));
-        simplify_branches(body);
+        thread_jumps(body);
+        fold_constant_params(&mut body.func);
         run_egraph(body);
-        remove_dead_code(body);
+        if data.is_some_and(|data| read_constant_tables(kernel, data)) {
+            run_egraph(&mut kernel.body);
+        }
+        remove_dead_code(&mut kernel.body);
     }
 }
 
@@ -86,12 +93,20 @@ fn plan(body: &mut Body, allowance: &mut usize) -> Vec<Plan> {
 /// The size of `blocks`, and the most that they may become.
 fn measure(body: &Body, blocks: &[Block]) -> (usize, usize) {
     let (mut size, mut limit, dfg) = (0, MAX_UNROLLED, &body.func.dfg);
+    let mut changing: FxHashSet<Value> =
+        blocks.iter().flat_map(|&block| dfg.block_params(block)).copied().collect();
     for inst in blocks.iter().flat_map(|&block| body.func.layout.block_insts(block)) {
-        size += match (body.intrinsic(inst), dfg.inst_results(inst)) {
-            (Some(Intrinsic::Routine(_)), _) => ROUTINE_SIZE,
-            (_, &[result]) if constant_bits(dfg, result).is_some() => 0,
-            _ => 1,
-        };
+        // The copies of anything else become one again.
+        if effect(body, inst) != Effect::Pure
+            || dfg.inst_args(inst).iter().any(|arg| changing.contains(arg))
+        {
+            changing.extend(dfg.inst_results(inst));
+            size += if matches!(body.intrinsic(inst), Some(Intrinsic::Routine(_))) {
+                ROUTINE_SIZE
+            } else {
+                1
+            };
+        }
         if body.intrinsic(inst).and_then(Intrinsic::space) == Some(Space::Private) {
             limit = PRIVATE_FACTOR * MAX_UNROLLED;
         }
@@ -151,7 +166,7 @@ fn unroll(func: &mut Function, plan: &Plan) {
             for index in 0..func.dfg.num_block_params(block) {
                 let param = func.dfg.block_params(block)[index];
                 let ty = func.dfg.value_type(param);
-values.insert(param, func.dfg.append_block_param(copy, ty));
+                values.insert(param, func.dfg.append_block_param(copy, ty));
             }
             copies.insert(block, copy);
         }
