@@ -12,7 +12,7 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     let case = Case::generate(input);
     let few = 4 + input.len() as u32 % 6;
     for (turn, lanes) in (input.len()..).zip([8, 16, 32]) {
-        let swap = turn % 2 == 0;
+        let (swap, large_buffers) = (turn % 2 == 0, turn % 5 == 0);
         let expected = match interpret(&case.program, &case.launch, lanes) {
             Ok(buffers) => buffers,
             Err(_) => return Ok(Verdict::Discarded),
@@ -25,12 +25,16 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
                 .verify(true)
                 .simd(lanes)
                 .optimize(optimize)
+                .large_buffers(large_buffers)
                 .register_limit(limit);
             let run = || {
                 let zebin = Compiler::new(options).compile_program(case.program.clone())?;
                 for fused in [false, true] {
-                    let actual =
-                        emulate(&zebin, &case.launch, genlift_emu::Options::new().fused_eus(fused));
+                    let actual = emulate(
+                        &zebin,
+                        &case.launch,
+                        genlift_emu::Options::new().fused_eus(fused).interior_pointers(fused),
+                    );
                     case.compare(&expected, &actual?)
                         .map_err(|error| format!("fused={fused}: {error}"))?;
                 }
@@ -38,7 +42,7 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
             };
             without_panic(run).map_err(|error| {
                 let note =
-                    format!("target={target} simd={lanes} optimize={optimize} register_limit={limit}: {error}");
+                    format!("target={target} simd={lanes} optimize={optimize} register_limit={limit} large_buffers={large_buffers}: {error}");
                 case.as_filetest("test run", &note, lanes, &expected)
             })?;
         }

@@ -2,7 +2,7 @@
 
 use super::Generator;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData};
 use genlift_dialect::Builtin;
 
@@ -63,7 +63,9 @@ impl Generator<'_> {
         self.statements_left = left;
         self.wants_uniform = false;
         let can_nest = context.nesting < MAX_NESTING;
-        match self.below(21) {
+        match self.below(23) {
+            22 if can_nest => self.flagged_branch(context),
+            21 => self.neighbouring_accesses(),
             20 => self.sample(),
             3 => self.overwrite(),
             4..=6 => self.load(),
@@ -116,6 +118,27 @@ impl Generator<'_> {
         self.b.switch_to_block(join);
     }
 
+    /// A branch on a flag that an earlier one may have set to a constant, as `&&` and `||` make.
+    fn flagged_branch(&mut self, context: Context) {
+        let inner = Context { exchanges: false, ..context.nested() };
+        let [undecided, test, yes, join] = [(); 4].map(|()| self.b.create_block());
+        let (flag, decided) = (self.b.declare_var(I8), u64::from(self.below(2)));
+        let decided = self.with_bits(I8, decided);
+        self.b.def_var(flag, decided);
+        self.branch(undecided, test);
+        self.b.switch_to_block(undecided);
+        self.statement(inner);
+        let cond = self.expression(I8);
+        self.b.def_var(flag, cond);
+        self.b.ins().jump(test, &[]);
+        self.b.switch_to_block(test);
+        let cond = self.b.use_var(flag);
+        self.keep_counter(cond);
+        self.b.ins().brif(cond, yes, &[], join, &[]);
+        self.arm(yes, inner, join);
+        self.b.switch_to_block(join);
+    }
+
     /// A conditional `break`, `continue` or `return`.
     fn leave(&mut self, context: Context) {
         let [away, stay] = [(); 2].map(|()| self.b.create_block());
@@ -144,7 +167,12 @@ impl Generator<'_> {
             let end = u64::from(self.below(3 * self.group_size));
             (self.id(Builtin::LocalId), self.id(Builtin::LocalSize), self.with_bits(I32, end))
         } else {
-            let end = if uniform { self.argument(I32) } else { self.expression(I32) };
+            let trips = u64::from(self.below(8));
+            let end = match uniform {
+                true if trips < 4 => self.with_bits(I32, trips),
+                true => self.argument(I32),
+                false => self.expression(I32),
+            };
             (self.with_bits(I32, 0), self.with_bits(I32, 1), self.b.ins().band_imm_u(end, 3))
         };
         let counter = self.b.declare_var(I32);

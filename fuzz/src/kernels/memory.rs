@@ -331,6 +331,26 @@ impl Generator<'_> {
         self.keep(value);
     }
 
+    /// Loads and stores of dwords that could share a message, were it not for those between them.
+    pub(super) fn neighbouring_accesses(&mut self) {
+        let (cells, mut word) = ([(); 2].map(|()| self.some_cell(false)), self.below(CELL / 4));
+        let mut stores = self.one_in(2);
+        for _ in 0..2 + self.below(5) {
+            let cell = &cells[usize::from(self.one_in(5))];
+            let address = self.b.ins().iadd_imm_u(cell.address, i64::from(4 * word));
+            let (at, access) = (Pointer { address, ..*cell }, Access::new(cell.space, 4));
+            if stores {
+                let value = self.expression(I32);
+                self.access(Intrinsic::Store(access), &at, &[value], &[]);
+            } else {
+                let value = self.access(Intrinsic::Load(access), &at, &[], &[I32])[0];
+                self.keep(value);
+            }
+            stores ^= self.one_in(5);
+            word = (word + self.pick(&[1, 1, 1, 0, 2, CELL / 4 - 1])) % (CELL / 4);
+        }
+    }
+
     pub(super) fn read_neighbour(&mut self) {
         let barrier = |this: &mut Self| {
             for intrinsic in [
