@@ -144,11 +144,6 @@ impl Device {
         Self { options, heap: Heap::default() }
     }
 
-    /// Changes the options for later dispatches.
-    pub fn set_options(&mut self, options: Options) {
-        self.options = options;
-    }
-
     /// A buffer of zeros, smaller than 4 GB.
     pub fn alloc(&mut self, size: usize) -> Result<Buffer, Error> {
         self.heap.alloc(size as u64, Role::Host)

@@ -9,6 +9,7 @@ use genlift_zebin::{
 use crate::Options;
 use crate::group::SAMPLER_BASE;
 use crate::memory::{Heap, Role};
+use crate::surface::BoundBuffer;
 use crate::{
     AddressMode, Arg, Buffer, Error, FilterMode, Grid, Image, Program, Sampler, decode_printf,
 };
@@ -32,12 +33,7 @@ const FIRST_BINDLESS_SAMPLER: u32 = 256;
 /// What an entry of the binding table describes.
 #[derive(Clone, Copy)]
 pub enum Binding {
-    /// The surface starts `lead` bytes before the buffer.
-    Buffer {
-        address: u64,
-        size: u64,
-        lead: u32,
-    },
+    Buffer(BoundBuffer),
     Image(Image),
 }
 
@@ -143,8 +139,13 @@ impl<'a> Launch<'a> {
             let has_offset = kernel.payload_of(index as u32).any(|entry| {
                 matches!(entry.value, Payload::Property { property: ArgProperty::BufferOffset, .. })
             });
-            let lead = if has_offset && options.interior_pointers { INTERIOR_OFFSET } else { 0 };
-            let binding = binding(heap, arg, lead).map_err(|error| failure(error.to_string()))?;
+            let offset = if options.interior_pointers && !matches!(arg, Arg::Null) {
+                INTERIOR_OFFSET
+            } else {
+                0
+            };
+            let binding = binding(heap, arg, has_offset.then_some(offset))
+                .map_err(|error| failure(error.to_string()))?;
             for entry in kernel.binding_table.iter().filter(|entry| entry.arg as usize == index) {
                 let outside = || Error::Program("a binding table index is too large".into());
                 *self.bindings.get_mut(entry.bti as usize).ok_or_else(outside)? = binding;
@@ -216,10 +217,10 @@ impl<'a> Launch<'a> {
             }
             (Payload::ByValue { .. }, _) => expected("a value"),
             (Payload::Pointer { addressing, .. }, _) => match binding {
-                Some(Binding::Buffer { .. }) if *addressing == Addressing::Bindless => {
+                Some(Binding::Buffer(_)) if *addressing == Addressing::Bindless => {
                     Ok(self.surface_handle(binding))
                 }
-                Some(Binding::Buffer { address, .. }) => Ok(address.to_le_bytes().into()),
+                Some(Binding::Buffer(buffer)) => Ok(buffer.address.to_le_bytes().into()),
                 _ => expected("a buffer or null"),
             },
             (Payload::LocalPointer { alignment, .. }, Arg::Local(size)) => {
@@ -272,7 +273,7 @@ impl<'a> Launch<'a> {
                 });
                 // Four bytes are a bindless handle.
                 if size == 4 {
-                    self.surface_handle(binding(heap, &Arg::Buffer(buffer), 0)?)
+                    self.surface_handle(binding(heap, &Arg::Buffer(buffer), None)?)
                 } else {
                     pointer(buffer)
                 }
@@ -361,14 +362,11 @@ impl<'a> Launch<'a> {
     }
 }
 
-fn binding(heap: &Heap, arg: &Arg, lead: u32) -> Result<Option<Binding>, Error> {
+fn binding(heap: &Heap, arg: &Arg, offset: Option<u32>) -> Result<Option<Binding>, Error> {
+    let bound = |address, size| Some(Binding::Buffer(BoundBuffer { address, size, offset }));
     Ok(match *arg {
-        Arg::Buffer(buffer) => Some(Binding::Buffer {
-            address: buffer.address(),
-            size: heap.bytes(buffer)?.len() as u64,
-            lead,
-        }),
-        Arg::Null => Some(Binding::Buffer { address: 0, size: 0, lead: 0 }),
+        Arg::Buffer(buffer) => bound(buffer.address(), heap.bytes(buffer)?.len() as u64),
+        Arg::Null => bound(0, 0),
         Arg::Image(image) => heap.bytes(image.buffer()).map(|_| Some(Binding::Image(image)))?,
         _ => None,
     })
@@ -378,10 +376,10 @@ fn binding(heap: &Heap, arg: &Arg, lead: u32) -> Result<Option<Binding>, Error> 
 fn property_of(property: ArgProperty, arg: &Arg, binding: Option<Binding>) -> Option<u64> {
     use ArgProperty::*;
     let dword = match (arg, binding) {
-        (_, Some(Binding::Buffer { address, size, lead })) => match property {
+        (_, Some(Binding::Buffer(BoundBuffer { address, size, offset }))) => match property {
             BufferAddress => return Some(address),
             BufferSize => return Some(size),
-            BufferOffset => lead,
+            BufferOffset => offset?,
             _ => return None,
         },
         (Arg::Image(image), _) => match (property, image.desc()) {

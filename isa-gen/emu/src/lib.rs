@@ -31,6 +31,7 @@ mod registers;
 mod scoreboard;
 mod send;
 mod step;
+mod surface;
 mod thread;
 
 pub use device::{Device, Options, Program, target_of};

@@ -138,8 +138,8 @@ impl RegisterFile {
                     .find(|file| room(file) > pressure)
                     .unwrap_or_else(|| divide(lanes as u8, 1)))
             }
-            _ => Err(Error::Unsupported(format!(
-                "SIMD width or subgroup size {lanes} (8, 16 and 32 are)"
+            _ => Err(Error::Limit(format!(
+                "the SIMD width or subgroup size must be 8, 16 or 32, not {lanes}"
             ))),
         }
     }

@@ -10,7 +10,7 @@ use genlift_asm::{Distance, Inst, Op, Pipe, Span, Storage, Swsb, SyncFn, Target,
 type Registers = u128;
 const ADDRESS_REGISTER: Registers = 1;
 
-/// An in-order instruction is complete once this many more have entered its pipe.
+// The largest `pipe_depth` and `tokens` of any target. They size the state's arrays.
 const PIPE_DEPTH: usize = 10;
 const TOKENS: usize = 16;
 const PIPES: [(Pipe, WaitPipe); 2] = [(Pipe::Float, WaitPipe::Float), (Pipe::Int, WaitPipe::Int)];
@@ -281,5 +281,12 @@ impl Waits {
         }
         inst.swsb.distance = distance;
         out.push(inst);
+    }
+}
+
+#[test]
+fn the_state_has_room_for_every_target() {
+    for facts in genlift_asm::Target::ALL.iter().map(|target| target.facts()) {
+        assert!(usize::from(facts.pipe_depth) <= PIPE_DEPTH && usize::from(facts.tokens) <= TOKENS);
     }
 }

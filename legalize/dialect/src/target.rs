@@ -75,6 +75,10 @@ impl Target {
     }
 
     /// The target as a triple. target-lexicon has no Intel GPU architecture, so the vendor names it.
+    ///
+    /// ```
+    /// assert_eq!(genlift_dialect::Target::Tgl.triple().vendor.as_str(), "intel_tgl");
+    /// ```
     pub fn triple(self) -> Triple {
         let vendor = match self {
             Self::Dg2 => "intel_dg2",

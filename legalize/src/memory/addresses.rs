@@ -22,6 +22,8 @@ enum Origin {
     Unvisited,
     /// It owes nothing to any.
     Number,
+    /// It was loaded or passed whole, so it may be a number of bytes or a pointer to anywhere.
+    Opaque,
     /// The argument, and the entry parameter that holds it.
     Pointer(ParamIndex, Value),
     Mixed,
@@ -32,6 +34,7 @@ impl Origin {
         match (self, other) {
             (Self::Unvisited, only) | (only, Self::Unvisited) => only,
             _ if self == other => self,
+            (Self::Number, Self::Opaque) | (Self::Opaque, Self::Number) => Self::Opaque,
             _ => Self::Mixed,
         }
     }
@@ -98,7 +101,7 @@ fn trace_pointers(kernel: &Kernel) -> Origins {
                 has_pointer = true;
                 Origin::Pointer(param, value)
             }
-            Input::Argument { .. } => Origin::Number,
+            Input::Argument { .. } => Origin::Opaque,
             _ => Origin::Mixed,
         };
     }
@@ -135,11 +138,16 @@ fn origin_of(func: &Function, data: InstructionData, origins: &Origins) -> Origi
         |&value: &Value| if func.dfg.value_type(value) == I64 { origins[value] } else { Number };
     match (data.opcode(), data.arguments(&func.dfg.value_lists)) {
         (Opcode::Iadd | Opcode::Isub, [x, y]) if of(y) == Number => of(x),
-        (Opcode::Iadd, [x, y]) if of(x) == Number => of(y),
+        (Opcode::Iadd, [x, y]) => match (of(x), of(y)) {
+            (Number, other) | (Opaque, other @ (Opaque | Pointer(..))) => other,
+            (pointer @ Pointer(..), Opaque) => pointer,
+            _ => Mixed,
+        },
         (Opcode::Select, [_, x, y]) => of(x).merge(of(y)),
-        // What is loaded through a pointer owes nothing to it, but may be a pointer itself.
-        (Opcode::Call, _) => Number,
+        (Opcode::Call, _) => Opaque,
         (_, args) if args.iter().all(|arg| of(arg) == Number) => Number,
+        // An index, since no pointer is scaled. Anything else may be the way to another buffer.
+        (Opcode::Imul | Opcode::Ishl, _) => Number,
         _ => Mixed,
     }
 }

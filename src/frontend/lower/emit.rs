@@ -9,9 +9,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee16, Ieee32, Ieee64};
 use cranelift_codegen::ir::types::*;
-use cranelift_codegen::ir::{
-    Block, BlockArg, InstBuilder, InstructionData, MemFlagsData, Opcode, Value,
-};
+use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData, Opcode, Value};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::FunctionBuilder;
 use genlift_dialect::{Intrinsic, Intrinsics, MathOp, RoutineName};
@@ -95,14 +93,7 @@ impl<'f> Emitter<'f> {
     /// The bits of `value`, if it is a constant.
     #[inline]
     pub fn bits_of(&self, value: Value) -> Option<u64> {
-        let dfg = &self.builder.borrow().func.dfg;
-        match dfg.insts[dfg.value_def(value).inst()?] {
-            InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
-            InstructionData::UnaryIeee16 { imm, .. } => Some(imm.bits().into()),
-            InstructionData::UnaryIeee32 { imm, .. } => Some(imm.bits().into()),
-            InstructionData::UnaryIeee64 { imm, .. } => Some(imm.bits()),
-            _ => None,
-        }
+        genlift_dialect::constant_bits(&self.builder.borrow().func.dfg, value)
     }
 
     pub fn constant(&self, ty: Type, bits: u64) -> Value {

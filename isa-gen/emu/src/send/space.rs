@@ -8,6 +8,7 @@ use crate::Rule;
 use crate::group::{Group, PAYLOAD_BASE, SCRATCH_BASE};
 use crate::launch::{Binding, SURFACE_STATE_BYTES};
 use crate::memory::Datum;
+use crate::surface::{BoundBuffer, Direction};
 use crate::thread::Thread;
 
 /// Higher bits are ignored: IGC sets bit 28 to tell the first local variable from null.
@@ -20,12 +21,7 @@ pub enum Space {
     Stateless,
     Local,
     Scratch(usize),
-    /// Out of bounds, reads give zero and writes are dropped.
-    Surface {
-        address: u64,
-        size: u64,
-        lead: u32,
-    },
+    Surface(BoundBuffer),
 }
 
 impl Group<'_> {
@@ -39,9 +35,7 @@ impl Group<'_> {
             Ok(Legacy::LOCAL) => Ok(Space::Local),
             Ok(Legacy::STATELESS | Legacy::STATELESS_COHERENT) => Ok(Space::Stateless),
             _ => match self.binding(index)? {
-                Binding::Buffer { address, size, lead } => {
-                    Ok(Space::Surface { address, size, lead })
-                }
+                Binding::Buffer(buffer) => Ok(Space::Surface(buffer)),
                 Binding::Image(_) => Err(Rule::Message(format!("surface {index} is not a buffer"))),
             },
         }
@@ -101,12 +95,10 @@ impl Thread {
             },
             Space::Local => group.local.load(at & LOCAL_ADDRESS_MASK, bytes),
             Space::Scratch(slot) => self.scratch[slot].load(at, bytes),
-            Space::Surface { address, size, lead } => {
-                match bytes_inside(size, at.checked_sub(lead.into()), bytes) {
-                    0 => Ok(Datum::default()),
-                    bytes => group.heap.load(address + at - u64::from(lead), bytes),
-                }
-            }
+            Space::Surface(buffer) => match buffer.locate(at, bytes, Direction::Read)? {
+                None => Ok(Datum::default()),
+                Some((address, bytes)) => group.heap.load(address, bytes),
+            },
         }
     }
 
@@ -119,7 +111,7 @@ impl Thread {
         bytes: u8,
         datum: Datum,
     ) -> Result<(), Rule> {
-        self.is_fenced &= !matches!(space, Space::Virtual | Space::Surface { .. });
+        self.is_fenced &= !matches!(space, Space::Virtual | Space::Surface(_));
         let visible = |bytes: u8| match group.options.check_stored_values {
             true => Datum { undefined: datum.undefined & u8::MAX >> (8 - bytes), ..datum },
             false => Datum::defined(datum.bits),
@@ -140,21 +132,10 @@ impl Thread {
             },
             Space::Local => group.local.store(at & LOCAL_ADDRESS_MASK, bytes, datum),
             Space::Scratch(slot) => self.scratch[slot].store(at, bytes, datum),
-            Space::Surface { address, size, lead } => {
-                match bytes_inside(size, at.checked_sub(lead.into()), bytes) {
-                    0 => Ok(()),
-                    bytes => {
-                        group.heap.store(address + at - u64::from(lead), bytes, visible(bytes))
-                    }
-                }
-            }
+            Space::Surface(buffer) => match buffer.locate(at, bytes, Direction::Write)? {
+                None => Ok(()),
+                Some((address, bytes)) => group.heap.store(address, bytes, visible(bytes)),
+            },
         }
     }
-}
-
-/// How much of an element lies in a buffer. The driver rounds a surface up to whole dwords, and
-/// an element that crosses that end is outside altogether.
-fn bytes_inside(size: u64, at: Option<u64>, bytes: u8) -> u8 {
-    let at = at.filter(|at| at + u64::from(bytes) <= size.next_multiple_of(4));
-    at.map_or(0, |at| size.saturating_sub(at).min(bytes.into()) as u8)
 }

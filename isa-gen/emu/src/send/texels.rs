@@ -12,6 +12,7 @@ use crate::image::{Level, Lookup, Texture};
 use crate::launch::{Binding, SAMPLER_STATE_BYTES};
 use crate::memory::{Datum, STORED};
 use crate::registers::lanes;
+use crate::surface::BoundBuffer;
 use crate::thread::Thread;
 use crate::{Image, Rule, Sampler, Shape};
 
@@ -147,7 +148,7 @@ impl Thread {
                         short_gradients,
                     )?
                 }
-                (Binding::Buffer { size, .. }, SampleOp::ResInfo) => {
+                (Binding::Buffer(BoundBuffer { size, .. }), SampleOp::ResInfo) => {
                     [size.next_multiple_of(4) as u32, 0, 0, 0]
                 }
                 _ => {

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-const SAXPY: &str = include_str!("../examples/saxpy.wgsl");
+const SAXPY: &str = include_str!("../../examples/saxpy.wgsl");
 const SAXPY_ARGS: &str =
     "--global 4 --arg buffer:f32:1,2,3,4 --arg buffer:f32:10,20,30,40 --arg f32:0.5";
 const SAXPY_OUTPUT: &str = "arg 0: 1.0 2.0 3.0 4.0\narg 1: 10.5 21.0 31.5 42.0\n";
@@ -130,7 +130,7 @@ fn text_may_have_a_byte_order_mark_and_crlf() {
 #[test]
 fn the_picture_example_has_a_sky_above_a_floor() {
     let folder = Folder::new();
-    folder.write("spheres.wgsl", include_str!("../examples/spheres.wgsl"));
+    folder.write("spheres.wgsl", include_str!("../../examples/spheres.wgsl"));
     folder.succeeds("run spheres.wgsl --global 64,40 --constant samples=1 --arg buffer:u32[64x40] --save 0=a.png");
     let picture = image::open(folder.path("a.png")).unwrap().into_rgba8();
     assert_eq!(picture.dimensions(), (64, 40));
@@ -318,7 +318,7 @@ fn a_zebin_keeps_its_target() {
 #[test]
 fn the_focus_example_keeps_the_middle_and_blurs_the_corners() {
     let folder = Folder::new();
-    folder.write("focus.wgsl", include_str!("../examples/focus.wgsl"));
+    folder.write("focus.wgsl", include_str!("../../examples/focus.wgsl"));
     let board = image::GrayImage::from_fn(32, 32, |x, y| [(x + y) as u8 % 2 * 200].into());
     board.save(folder.path("board.png")).unwrap();
     folder.succeeds(
@@ -357,6 +357,25 @@ fn atomics_update_texels() {
     folder.write("a.wgsl", shader(counts, body));
     folder.succeeds("run a.wgsl --global 6 --arg buffer:u32[1] --arg image:r32ui:2x1 --save 1=out");
     assert_eq!(folder.read("out"), [6u32, 9].map(u32::to_le_bytes).concat());
+}
+
+#[test]
+fn a_texel_serves_as_a_lock() {
+    let folder = Folder::new();
+    folder.write("lock.clif", include_str!("texel-lock.clif"));
+    let out = folder.succeeds(
+        "run lock.clif --global 5 --local 5 --arg buffer:u32[1] --arg image:r32ui:1x1 --budget 99999",
+    );
+    assert!(out.contains("arg 0: 5\n"), "{out}");
+}
+
+#[test]
+fn a_write_outside_a_pointers_buffer_is_a_fault() {
+    let folder = Folder::new();
+    folder.write("fill.clif", include_str!("fill.clif"));
+    assert_eq!(folder.succeeds("run fill.clif --global 2 --arg buffer:u32[2]"), "arg 0: 0 1\n");
+    folder.fails(1, "run fill.clif --global 3 --arg buffer:u32[2]", "offset 8 of a buffer of 8");
+    folder.fails(1, "run fill.clif --global 1 --arg null", "of a null pointer");
 }
 
 #[test]
