@@ -108,7 +108,12 @@ fn generic_pointers(options: Options) -> Result {
 
 fn constant_buffer_doubles(options: Options) -> Result {
     let module = glsl("doubles.comp")?;
-    same(loads(&module, options.clone(), |space| matches!(space, Space::Uniform(_)))?, vec![1; 4])?;
+    let uniform_loads =
+        |options| loads(&module, options, |space| matches!(space, Space::Uniform(_)));
+    // The shader reads each of its two doubles twice.
+    same(uniform_loads(options.clone().optimize(false))?, vec![1; 8])?;
+    // The optimiser reads each word once, and joins them into one message.
+    same(uniform_loads(options.clone())?, vec![4])?;
     let words =
         |pair: [f64; 2]| pair.map(|x| [x.to_bits() as u32, (x.to_bits() >> 32) as u32]).concat();
     let after = run(
