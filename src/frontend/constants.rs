@@ -12,7 +12,7 @@ use super::reader::{Id, Inst, enumerant, number, split};
 use super::types::{Kind, MatrixLayout, Shape, TypeRef};
 use crate::{Specialization, limits};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ConstRef(u32);
 entity_impl!(ConstRef);
 

@@ -64,9 +64,11 @@ impl Spirv {
             (Some(built_in), _) => Home::BuiltIn(enumerant(built_in, BuiltIn::from_u32)?),
             _ if linkage == Some(&(LinkageType::Import as u32)) => Home::Imported,
             (_, StorageClass::UniformConstant) if self.is_kernel => {
-                self.allocate(Section::Constant, id, pointee)?
+                Home::Data(Section::Constant, self.allocate(Section::Constant, id, pointee)?)
             }
-            (_, StorageClass::CrossWorkgroup) => self.allocate(Section::Global, id, pointee)?,
+            (_, StorageClass::CrossWorkgroup) => {
+                Home::Data(Section::Global, self.allocate(Section::Global, id, pointee)?)
+            }
             (_, StorageClass::Workgroup) => Home::Workgroup,
             (
                 _,
@@ -102,7 +104,8 @@ impl Spirv {
         declared.min(MAX_ALIGNMENT).next_power_of_two().max(self.types[pointee].align).max(4)
     }
 
-    fn allocate(&mut self, section: Section, id: Id, pointee: TypeRef) -> Result<Home> {
+    /// Makes room for the variable `id`, and gives its offset.
+    pub(super) fn allocate(&mut self, section: Section, id: Id, pointee: TypeRef) -> Result<u32> {
         let offset =
             self.data.section(section).len().next_multiple_of(self.alignment(id, pointee) as usize);
         let end =
@@ -114,10 +117,15 @@ impl Spirv {
             ));
         }
         self.data.section_mut(section).resize(end as usize, 0);
-        Ok(Home::Data(section, offset as u32))
+        Ok(offset as u32)
     }
 
-    fn initialize(&mut self, section: Section, start: u32, initializer: ConstRef) -> Result<()> {
+    pub(super) fn initialize(
+        &mut self,
+        section: Section,
+        start: u32,
+        initializer: ConstRef,
+    ) -> Result<()> {
         let mut data = std::mem::take(&mut self.data);
         self.visit_constant(initializer, start, &mut |offset, constant| {
             let size = self.types[constant.ty].size as usize;

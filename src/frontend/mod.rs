@@ -17,6 +17,7 @@ mod reader;
 mod resources;
 mod stages;
 mod support;
+mod tables;
 mod types;
 #[cfg(feature = "wgsl")]
 pub(crate) mod wgsl;

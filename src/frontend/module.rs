@@ -36,6 +36,8 @@ pub(crate) struct Spirv {
     pub functions: PrimaryMap<FunctionRef, Function>,
     pub entries: Vec<EntryPoint>,
     pub data: Data,
+    /// The variables that are only ever a constant table, and its offset in the constant section.
+    pub(super) tables: rustc_hash::FxHashMap<Id, u32>,
     /// The parameters of every shader entry point.
     pub resources: Vec<Param>,
     /// What each image type, and each sampled image type, says of its image.
@@ -113,14 +115,12 @@ impl Spirv {
     pub fn parse(words: Arc<[u32]>, specialization: &Specialization) -> Result<Self> {
         let mut module = Self::parse_unbound(words, specialization)?;
         bind_resources(std::slice::from_mut(&mut module))?;
+        module.place_tables()?;
         Ok(module)
     }
 
-    /// Leaves the resources without parameters.
-    pub(super) fn parse_unbound(
-        words: Arc<[u32]>,
-        specialization: &Specialization,
-    ) -> Result<Self> {
+    /// Leaves the resources without parameters, and makes no constant data of tables.
+    pub fn parse_unbound(words: Arc<[u32]>, specialization: &Specialization) -> Result<Self> {
         let header = Header::read(&words)?;
         let mut module = Self {
             words: words.clone(),
@@ -135,6 +135,7 @@ impl Spirv {
             functions: PrimaryMap::new(),
             entries: Vec::new(),
             data: Data::default(),
+            tables: Default::default(),
             resources: Vec::new(),
             workgroup_size: None,
             specialization_keys: Vec::new(),

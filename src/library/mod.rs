@@ -42,7 +42,7 @@ fn index() -> Result<&'static Index, Error> {
     static INDEX: OnceLock<Result<Index, Error>> = OnceLock::new();
     let build = || {
         let words = frontend::words(SPIRV).map_err(broken)?;
-        let module = Spirv::parse(words.into(), &Specialization::new()).map_err(broken)?;
+        let module = Spirv::parse_unbound(words.into(), &Specialization::new()).map_err(broken)?;
         let named = module.functions.iter().filter_map(|(function, declared)| {
             Some(Routine {
                 name: module.annotated(declared.id).name()?,

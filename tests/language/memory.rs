@@ -188,3 +188,36 @@ fn workgroup_memory_starts_as_zero_and_floats_add_atomically() {
     kernel.run(48, &mut buffers);
     assert_eq!(buffers[0], 552f32.to_le_bytes());
 }
+
+/// Gives how many bytes of constant data the shader has, and `v` after `body` ran on 3, 99 and 0.
+fn look_up(declaration: &str, body: &str) -> (usize, Vec<u32>) {
+    let squares: String = (0..12u32).map(|n| format!("{}u, ", n * n)).collect();
+    let module = wgsl(&format!(
+        "@group(0) @binding(0) var<storage, read_write> v: array<u32>;
+        {declaration} = array({squares});
+        fn change(table: ptr<function, array<u32, 12>>) {{ (*table)[3] = 1; }}
+        @compute @workgroup_size(1) fn main() {{ {body} }}"
+    ));
+    let data = module.lower(None, &Specialization::new()).unwrap().data.constant.len();
+    (data, run(&module, &[&[3, 99, 0]]).remove(0))
+}
+
+#[test]
+fn a_table_that_never_changes_is_constant_data_once() {
+    for declaration in ["const table", "var<private> table"] {
+        let body = "v[0] = table[v[0]]; v[1] = table[v[1]]; v[2] = table[5];";
+        assert_eq!(look_up(declaration, body), (48, vec![9, 121, 25]), "{declaration}");
+    }
+}
+
+#[test]
+fn a_table_that_may_change_stays_a_variable() {
+    for (declaration, body) in [
+        ("var<private> table", "table[v[2] + 3] = 1; v[0] = table[v[0]];"),
+        ("const table", "var own = table; own[3] = 1; v[0] = own[v[0]];"),
+        ("const table", "var own = table; change(&own); v[0] = own[v[0]];"),
+        ("const table", "var own = table; own = array<u32, 12>(); v[0] = own[v[0]] + 1;"),
+    ] {
+        assert_eq!(look_up(declaration, body), (0, vec![1, 99, 0]), "{body}");
+    }
+}

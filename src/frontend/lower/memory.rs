@@ -71,6 +71,9 @@ impl<'a> Lowerer<'a, '_> {
 
     pub(super) fn store_instruction(&mut self, operands: &[u32]) -> Result<()> {
         let ([pointer, value], operands) = split(operands)?;
+        if self.module.tables.contains_key(&pointer) {
+            return Ok(());
+        }
         let (mut pointer, value) = (self.pointer(pointer)?, self.get(value)?.1);
         let align = memory_operands(&mut pointer, operands);
         self.store(pointer, value, align)

@@ -268,8 +268,10 @@ impl Lowerer<'_, '_> {
             (&Kind::Sequence { element, count, .. }, _) => {
                 let (stride, matrix) = self.module.stride(pointer.pointee, pointer.matrix);
                 let mut index = self.scalar(index)?;
-                if self.module.is_robust && pointer.space().binding().is_some() {
-                    // The hardware bounds a buffer, but not an array within it, nor an offset that wraps.
+                // The hardware bounds a buffer, but not an array within it, nor an offset that wraps,
+                // nor a shader's constant table.
+                let is_table = !self.module.is_kernel && matches!(pointer.base, Base::Data(_));
+                if is_table || self.module.is_robust && pointer.space().binding().is_some() {
                     let room = (u32::MAX - pointer.offset as u32) / stride.max(1);
                     let last = if count == 0 { room } else { count }.saturating_sub(1);
                     index = self.e.umin(index, self.e.int(index, last.into()));

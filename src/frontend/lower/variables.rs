@@ -9,7 +9,7 @@ use std::rc::Rc;
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{StackSlotData, StackSlotKind, Type, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use genlift_dialect::{Binding, ParamKind, RayValue, Space};
+use genlift_dialect::{Binding, ParamKind, RayValue, Section, Space};
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
 
@@ -20,13 +20,12 @@ use super::{Lowerer, Operation};
 use crate::frontend::globals::{Global, GlobalRef, Home};
 use crate::frontend::problem::{Problem, Result, fail};
 use crate::frontend::reader::Id;
+use crate::frontend::tables::MAX_SELECTED_CELLS;
 use crate::frontend::types::{MatrixLayout, TypeRef, int_type};
 use crate::limits;
 
 /// A larger variable would only be spilled.
 const MAX_PROMOTED_BYTES: u32 = 4096;
-/// An index that can pick more cells than this costs more in selects than memory does.
-const MAX_SELECTED_CELLS: usize = 8;
 const SCALAR_TYPES: [Type; 7] = [I8, I16, I32, I64, F16, F32, F64];
 /// The alignment of the start of a buffer, as the drivers guarantee it.
 const BUFFER_ALIGN: u32 = 4;
@@ -136,7 +135,12 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn local_variable(&mut self, operation: Operation) -> Result<Val> {
-        let pointer = self.frame_variable(operation.id, self.module.pointee(operation.ty)?)?;
+        let target = self.module.pointee(operation.ty)?;
+        if let Some(&offset) = self.module.tables.get(&operation.id) {
+            let table = Pointer::new(Base::Data(Section::Constant), target, BUFFER_ALIGN);
+            return Ok(self.add_pointer(table.offset(offset.into())));
+        }
+        let pointer = self.frame_variable(operation.id, target)?;
         if let Some(&initializer) = operation.args.get(1) {
             let value = self.get(initializer)?.1;
             self.store(pointer, value, 1)?;
