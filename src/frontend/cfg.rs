@@ -47,6 +47,10 @@ pub(crate) struct Block {
     pub follows_on: bool,
     /// The interval that its subtree takes in a pre-order of the dominator tree.
     dominated: Range<u32>,
+    /// For the header of a shader's loop, the label that its `OpLoopMerge` names.
+    merge_label: Option<Id>,
+    /// The header of the innermost such loop whose text holds this block, other than its own.
+    enclosing_loop: Option<u32>,
 }
 
 impl Cfg {
@@ -69,6 +73,12 @@ impl Cfg {
     pub fn dominates(&self, a: u32, b: u32) -> bool {
         a == b
             || self.blocks[a as usize].dominated.contains(&self.blocks[b as usize].dominated.start)
+    }
+
+    /// The headers of the shader's loops whose text holds `block`, innermost first.
+    pub fn enclosing_loops(&self, block: u32) -> impl Iterator<Item = u32> {
+        let outer = |&block: &u32| self.blocks[block as usize].enclosing_loop;
+        std::iter::successors(outer(&block), outer)
     }
 
     fn new(module: &Spirv, position: usize) -> Result<Self> {
@@ -121,6 +131,7 @@ impl Cfg {
                 phi_insts.push(inst);
                 block.phis.end += 1;
             }
+            (Op::LoopMerge, Some(block)) => block.merge_label = inst.operands.first().copied(),
             (Op::FunctionCall, _) => {
                 self.calls.push((module.function_of(take::<3>(inst.operands)?[2])?, inst.position))
             }
@@ -268,6 +279,14 @@ impl Cfg {
             next_free[parent[block] as usize] += size[block];
             next_free[block] = start + 1;
             self.blocks[block].dominated = start..start + size[block];
+            let above = &self.blocks[parent[block] as usize];
+            let around = above.merge_label.map(|_| parent[block]).or(above.enclosing_loop);
+            self.blocks[block].enclosing_loop = match around.map(|it| &self.blocks[it as usize]) {
+                Some(left) if left.merge_label == Some(self.blocks[block].label) => {
+                    left.enclosing_loop
+                }
+                _ => around,
+            };
         }
         self.is_reducible = edges.iter().all(|&(to, from)| from < to || self.dominates(to, from));
         for edges in edges.chunk_by(|a, b| a.0 == b.0) {

@@ -1,8 +1,10 @@
 //! Every subgroup and work-group operation against the host, under divergence and in a partly
 //! filled thread.
 
+use genlift::{Options, Specialization};
+
 use crate::assembler::elementwise;
-use crate::support::{Kernel, dwords, to_dwords};
+use crate::support::{Kernel, dwords, to_dwords, wgsl};
 
 /// Neither subgroup size divides it.
 const GROUP: usize = 44;
@@ -314,4 +316,48 @@ fn block_reads_and_writes_interleave_the_lanes() {
     let mut buffers = [dwords(0..16), vec![0; 64]];
     kernel.run(8, &mut buffers);
     assert_eq!(buffers[1], dwords((8..16).chain(0..8)));
+}
+
+/// Runs eight work-items with these keys, optimised and not, and gives the second buffer.
+fn by_key(body: &str) -> [Vec<u32>; 2] {
+    let module = wgsl(&format!(
+        "@group(0) @binding(0) var<storage> keys: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> out: array<atomic<u32>>;
+        fn count(key: u32) {{ atomicMax(&out[key], subgroupAdd(1u)); }}
+        @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) id: u32) {{
+            let key = keys[id];
+            {body}
+        }}"
+    ));
+    [true, false].map(|optimize| {
+        let mut buffers = [dwords([0, 1, 2, 1, 0, 2, 2, 3]), dwords([0; 4])];
+        let options = Options::new().optimize(optimize).verify(true);
+        Kernel::with(&module, options, &Specialization::new()).run(8, &mut buffers);
+        to_dwords(&buffers[1])
+    })
+}
+
+#[test]
+fn an_operation_before_a_break_sees_the_lanes_of_its_iteration() {
+    for body in [
+        "loop { if subgroupBroadcastFirst(key) == key { count(key); break; } }",
+        "loop { if subgroupBroadcastFirst(key) == key { count(key); return; } }",
+        "for (var i = 0u; i < 2; i++) { for (var j = 0u; j < 2; j++) {
+            if key == 2 * i + j { count(key); return; } } }",
+    ] {
+        assert_eq!(by_key(body), [[2, 2, 3, 1]; 2], "{body}");
+    }
+}
+
+#[test]
+fn an_operation_after_a_loop_sees_all_its_lanes() {
+    let body = "loop { if subgroupBroadcastFirst(key) == key { break; } } count(key);";
+    assert_eq!(by_key(body), [[8; 4]; 2]);
+}
+
+#[test]
+fn a_lock_is_released_before_the_break() {
+    let body = "loop { if atomicExchange(&out[0], 1u) == 0 {
+        atomicAdd(&out[1], key); atomicStore(&out[0], 0u); break; } }";
+    assert_eq!(by_key(body), [[0, 11, 0, 0]; 2]);
 }

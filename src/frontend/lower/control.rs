@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 use cranelift_frontend::Switch;
+use genlift_legalize::MAX_LOOP_NESTING;
 use smallvec::SmallVec;
 use spirv::Op;
 
@@ -56,6 +57,12 @@ impl<'a> Frame<'a> {
             returned: None,
             first_variable: 0,
         }
+    }
+
+    /// The headers of the function's loops whose text holds the block at hand, innermost first.
+    pub fn enclosing_loops(&self) -> impl Iterator<Item = Block> {
+        let headers = self.cfg.enclosing_loops(self.block).take(MAX_LOOP_NESTING);
+        headers.filter_map(|header| *self.targets.get(header as usize)?)
     }
 }
 

@@ -10,6 +10,7 @@ mod atomics;
 mod built_ins;
 mod composite;
 mod control;
+mod convergence;
 mod convert;
 mod emit;
 mod entry;
@@ -94,6 +95,7 @@ struct Lowerer<'a, 'f> {
     setup: Vec<Setup>,
     /// The local memory through which work-group operations exchange values.
     exchange: Option<u32>,
+    memberships: Vec<convergence::Membership>,
     /// The results of loading a built-in size.
     size_vectors: FxHashSet<Id>,
     /// The code is the built-in library's, and may call hardware operations by name.
@@ -171,17 +173,19 @@ impl<'m> Session<'m> {
                 interface: Interface::default(),
                 setup: Vec::new(),
                 exchange: None,
+                memberships: Vec::new(),
                 size_vectors: FxHashSet::default(),
                 is_library: false,
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
-            let Lowerer { escaped, interface, .. } = lowerer;
+            let Lowerer { escaped, interface, memberships, .. } = lowerer;
             if escaped.is_empty() || in_memory.all {
                 outcome?;
                 if let Some(&id) = escaped.first() {
                     fail!("{} cannot be kept in memory", self.module.annotated(id).label());
                 }
                 emitter.finish();
+                convergence::keep_in_loops(&mut body, &memberships);
                 return Ok((body, interface));
             }
             walks += 1;
@@ -211,7 +215,9 @@ impl<'a> Lowerer<'a, '_> {
             Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => Ok(()),
             Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(inst.op, operands),
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier_instruction(inst.op, operands),
-            Op::AtomicStore | Op::AtomicFlagClear => self.atomic_store(inst.op, operands),
+            Op::AtomicStore | Op::AtomicFlagClear => {
+                self.atomic_store(inst.op, operands).map(|()| self.note_convergent())
+            }
             Op::GroupWaitEvents => {
                 self.wait_for_group();
                 Ok(())
@@ -275,7 +281,7 @@ impl<'a> Lowerer<'a, '_> {
             | AtomicFlagTestAndSet
             | AtomicFAddEXT
             | AtomicFMinEXT
-            | AtomicFMaxEXT => self.atomic(operation),
+            | AtomicFMaxEXT => self.atomic(operation).inspect(|_| self.note_convergent()),
             ConvertUToAccelerationStructureKHR => self.structure_from_address(operation),
             GroupAsyncCopy => self.async_copy(operation),
             GroupAll | GroupAny | GroupBroadcast | GroupIAdd | GroupFAdd | GroupFMin
@@ -284,7 +290,9 @@ impl<'a> Lowerer<'a, '_> {
             }
             ExtInst | ExtInstWithForwardRefsKHR => self.extended(operation),
             op if images::is_image_operation(op) => self.image_operation(operation),
-            op if subgroups::is_subgroup_operation(op) => self.subgroup_operation(operation),
+            op if subgroups::is_subgroup_operation(op) => {
+                self.subgroup_operation(operation).inspect(|_| self.note_convergent())
+            }
             _ => self.arithmetic(operation),
         }
     }
