@@ -10,7 +10,7 @@ fn main() -> ExitCode {
     match cli::Command::parse().execute() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            cli::tell(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }

@@ -28,7 +28,7 @@ impl Choice {
             Self::Gpu => builder.gpu().context("no GPU can be used, but --device emulator can")?,
         };
         if let Some(reason) = device.fallback() {
-            eprintln!("note: running on the emulator: {reason}");
+            files::tell(format_args!("note: running on the emulator: {reason}"));
         }
         Ok(device)
     }
@@ -44,7 +44,9 @@ pub fn list() -> Result<()> {
         writeln!(text, "emulator  {target}")?;
     }
     if gpus.is_empty() {
-        eprintln!("note: OpenCL reports no Intel GPU; its driver is packaged as intel-opencl-icd");
+        files::tell(
+            "note: OpenCL reports no Intel GPU; its driver is packaged as intel-opencl-icd",
+        );
     }
     files::print(text.as_bytes())
 }

@@ -46,6 +46,11 @@ pub fn print(bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// Writes a line to standard error. If that is closed, there is nowhere left to say so.
+pub fn tell(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
 /// Files that appear together on [`Outputs::commit`], or not at all.
 #[derive(Default)]
 pub struct Outputs {

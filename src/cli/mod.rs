@@ -23,6 +23,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+pub use files::tell;
 use genlift_zebin::Zebin;
 
 const EXAMPLES: &str = "Examples:

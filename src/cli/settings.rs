@@ -85,7 +85,7 @@ impl Settings {
                 }
                 let is_asked = |name| dumped.iter().any(|asked| asked.eq_ignore_ascii_case(name));
                 if is_asked(pass.name()) || is_asked(ALL_PASSES) {
-                    eprintln!("; after {pass}\n{kernel}");
+                    super::files::tell(format_args!("; after {pass}\n{kernel}"));
                 }
             });
         self.simd.into_iter().fold(options, Options::simd)

@@ -16,8 +16,11 @@ const GLSL: [&str; 8] = ["comp", "rgen", "rint", "rahit", "rchit", "rmiss", "rca
 /// Distributions put LLVM's version in its tools' names. These are the ones to look for.
 const LLVM_VERSIONS: std::ops::Range<u32> = 14..30;
 /// Optimised, clang's output can hold what SPIR-V lacks. Unoptimised, a C99 `inline` function would
-/// have no definition.
-const CLANG_FLAGS: &str = "-c -x cl -cl-std=CL3.0 -target spir64 -emit-llvm -O0 -fgnu89-inline";
+/// have no definition. Only the full header declares the work-group functions and Intel's.
+const CLANG_FLAGS: &str = "-c -x cl -cl-std=CL3.0 -target spir64 -emit-llvm -O0 -fgnu89-inline \
+    -cl-no-stdinc -Xclang -finclude-default-header -D__opencl_c_work_group_collective_functions";
+const TRANSLATOR_FLAGS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,\
+    +SPV_EXT_shader_atomic_float_min_max";
 const OUTPUT: &str = "out.spv";
 
 #[derive(Args)]
@@ -77,7 +80,12 @@ impl Language {
                     &clang,
                     &format!("{CLANG_FLAGS} -fno-discard-value-names -o out.bc"),
                 )?;
-                workshop.run(Command::new(translator).args(["out.bc", "-o", OUTPUT]))?;
+                workshop.run(Command::new(translator).args([
+                    TRANSLATOR_FLAGS,
+                    "out.bc",
+                    "-o",
+                    OUTPUT,
+                ]))?;
             }
             Self::OpenCl if let Ok(ocloc) = which("ocloc") => {
                 // It takes its options as one string, which it splits at spaces outside quotes.
@@ -96,7 +104,7 @@ impl Language {
             Self::OpenCl => bail!(
                 "OpenCL C needs clang with llvm-spirv, or ocloc, and neither is on PATH. \
                  Where one is, this makes SPIR-V that genlift reads:\n  \
-                 clang {CLANG_FLAGS} {name} -o out.bc && llvm-spirv out.bc -o out.spv\n  \
+                 clang {CLANG_FLAGS} {name} -o out.bc && llvm-spirv {TRANSLATOR_FLAGS} out.bc -o out.spv\n  \
                  ocloc -file {name} -device acm-g10 -spv_only -output_no_suffix -output out"
             ),
             Self::Glsl { stage } => {

@@ -379,6 +379,15 @@ fn a_write_outside_a_pointers_buffer_is_a_fault() {
 }
 
 #[test]
+fn a_closed_standard_error_is_no_panic() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_genlift"));
+    let status = command.args(["info", "missing.wgsl"]).stderr(writer).status().unwrap();
+    assert_eq!(status.code(), Some(1));
+}
+
+#[test]
 fn with_no_gpu_auto_says_that_it_falls_back() {
     let folder = Folder::new();
     let (code, out, note) = folder.run(&format!("run saxpy.wgsl {SAXPY_ARGS} --device auto"));
@@ -429,7 +438,7 @@ fn a_missing_translator_is_answered_with_its_command() {
     folder.write("k.cl", "kernel void k() {}");
     folder.write("s.rgen.glsl", "");
     folder.fails(1, "info saxpy.wgsl -DN=1", "only for OpenCL C and GLSL");
-    folder.fails(1, "compile k.cl -o out", "k.cl -o out.bc && llvm-spirv out.bc");
+    folder.fails(1, "compile k.cl -o out", "k.cl -o out.bc && llvm-spirv ");
     folder.fails(1, "info s.rgen.glsl", "-S rgen -o out.spv s.rgen.glsl");
 }
 

@@ -6,6 +6,9 @@
 //!
 //! What CLIF cannot say is an [`Intrinsic`]: a `call` to a reserved name. Memory accesses are
 //! intrinsics too, because CLIF's own carry no address space and have no three-lane form.
+//!
+//! The few enums that are exhaustive are closed sets, which the back end must match in full. A new
+//! operation comes as a new [`Intrinsic`].
 
 mod body;
 mod error;

@@ -12,7 +12,9 @@ pub const ALL: [&[&str]; 4] =
 
 const OPENCL: &str = "#include \"beside.h\"
 #include \"far.h\"
-kernel void sum(global int *out) { *out = BESIDE + FAR + GIVEN; }
+kernel void sum(global int *out) {
+    *out = work_group_reduce_add(BESIDE) + intel_sub_group_shuffle(FAR, 0u) + GIVEN;
+}
 ";
 const GLSL: &str = "#version 450
 #extension GL_GOOGLE_include_directive : require

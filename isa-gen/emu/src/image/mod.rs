@@ -127,7 +127,8 @@ impl ImageDesc {
             return refuse("a cube's faces must be square".into());
         }
         let most_layers = if shape.is_array() { MAX_LAYERS } else { 1 };
-        let most_levels = size.into_iter().fold(1, u32::max).ilog2() + 1;
+        let longest = if shape == Shape::Buffer { 1 } else { size.into_iter().fold(1, u32::max) };
+        let most_levels = longest.ilog2() + 1;
         if !(1..=most_layers).contains(&layers) || !(1..=most_levels).contains(&levels) {
             return refuse(format!(
                 "it can have up to {most_layers} layers and {most_levels} levels"
