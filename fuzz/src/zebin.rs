@@ -142,9 +142,10 @@ fn argument(device: &mut Device, kernel: &Kernel, index: u32) -> Option<Arg> {
         Some(&Payload::Image { ty, .. }) => {
             let shape = Shape::of(ty)?;
             let format = Format { order: ChannelOrder::R, ty: ChannelType::Float32 };
+            let levels = if ty == ImageType::Buffer { 1 } else { 2 };
             let mut sizes = [[4, 4, 4], [4, 4, 1], [4, 1, 1]].into_iter();
             Arg::Image(sizes.find_map(|size| {
-                device.create_image(ImageDesc::new(shape, format, size).with_levels(2)).ok()
+                device.create_image(ImageDesc::new(shape, format, size).with_levels(levels)).ok()
             })?)
         }
         _ => Arg::Bytes(vec![1; 64]),
