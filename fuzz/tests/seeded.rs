@@ -3,6 +3,7 @@
 use genlift_fuzz::{Check, run_seeded};
 
 /// Fails on a fault, and also if more than `discard_percent` of the cases prove nothing.
+#[cfg(test)]
 fn run(check: Check, cases: u64, discard_percent: u64) {
     let tally = run_seeded(check, 0..cases).unwrap_or_else(|failure| panic!("{failure}"));
     println!("{tally}");

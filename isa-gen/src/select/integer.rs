@@ -21,7 +21,10 @@ pub(super) fn read_as(ty: ir::Type, signed: bool) -> Type {
     }
 }
 
-fn logic(opcode: Opcode) -> Option<(Alu, fn(u8, u8) -> u8)> {
+/// What a logic operation does to the truth tables of its operands.
+type Combine = fn(u8, u8) -> u8;
+
+fn logic(opcode: Opcode) -> Option<(Alu, Combine)> {
     match opcode {
         Opcode::Band => Some((Alu::And, |x, y| x & y)),
         Opcode::Bor => Some((Alu::Or, |x, y| x | y)),
