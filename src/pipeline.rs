@@ -7,21 +7,25 @@ use genlift_isa_gen::Isa;
 use genlift_legalize::{
     AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, split_ray_stages,
 };
+use smallvec::SmallVec;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Step {
     Required(Pass),
     Optimizing(Pass),
+    /// Optimises again, if the kernel has changed since the same pass last ran.
+    Again(Pass),
 }
 
-use Step::{Optimizing, Required};
+use Step::{Again, Optimizing, Required};
 
 /// One form for everything that can be said in several. Ray-tracing stages are split after this.
 const CANONICALIZE: &[Step] = &[
     Required(Pass::Prune),
     Required(Pass::Accesses),
     Required(Pass::ExtensionFunctions),
+    Optimizing(Pass::DeadCode),
     Required(Pass::Builtins),
     Required(Pass::GenericPointers),
 ];
@@ -51,7 +55,7 @@ const LEGALIZE: &[Step] = &[
     Required(Pass::Split),
     // Clean up after the expansions. The e-graph's rules can bring illegal forms back.
     Optimizing(Pass::Branches),
-    Optimizing(Pass::Egraph),
+    Again(Pass::Egraph),
     Required(Pass::Expand),
     Optimizing(Pass::Numbering),
     Optimizing(Pass::Coalesce),
@@ -151,10 +155,20 @@ impl Compiler {
     }
 
     fn run_steps(&self, steps: &[Step], kernel: &mut Kernel, data: &Data) -> Result<(), Error> {
-        steps.iter().try_for_each(|&step| match step {
-            Optimizing(_) if !self.options.optimize => Ok(()),
-            Required(pass) | Optimizing(pass) => self.run_with(pass, kernel, data),
-        })
+        let mut extents = SmallVec::<[_; 2]>::new();
+        for &step in steps {
+            match step {
+                Optimizing(_) | Again(_) if !self.options.optimize => {}
+                Again(pass) if extents.contains(&(pass, extent(kernel))) => {}
+                Required(pass) | Optimizing(pass) | Again(pass) => {
+                    self.run_with(pass, kernel, data)?;
+                    if steps.contains(&Again(pass)) {
+                        extents.push((pass, extent(kernel)));
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     fn generate(
@@ -179,6 +193,13 @@ impl Compiler {
             isa.link(kernels, program.data).map_err(|error| Error::Link(error.to_string()))?;
         Ok((zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))?, annotations))
     }
+}
+
+/// How many instructions a kernel has ever had, and how many it has now. A pass that leaves both
+/// as they were has made no new work for the optimiser.
+fn extent(kernel: &Kernel) -> (usize, usize) {
+    let (dfg, layout) = (&kernel.body.func.dfg, &kernel.body.func.layout);
+    (dfg.num_insts(), layout.blocks().map(|block| layout.block_insts(block).count()).sum())
 }
 
 /// The results are in the order of `items`. The caller's thread is one of the `threads`.

@@ -1,6 +1,6 @@
 //! Computes the work-item built-ins that the hardware does not supply.
 
-use crate::editor::Editor;
+use crate::editor::{Editor, resolve_aliases};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{AbiParam, Opcode, Value};
 use genlift_dialect::{Axis, Builtin, Capabilities, Input, Kernel};
@@ -27,7 +27,7 @@ pub(crate) fn lower_builtins(kernel: &mut Kernel, capabilities: Capabilities) {
             _ => index += 1,
         }
     }
-    kernel.body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut kernel.body.func);
 }
 
 fn entry_param(kernel: &Kernel, index: usize) -> Option<Value> {

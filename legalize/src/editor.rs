@@ -59,7 +59,7 @@ pub(crate) fn rewrite<E>(
         }
     }
     if changed {
-        body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut body.func);
     }
     Ok(())
 }
@@ -91,6 +91,15 @@ pub(crate) fn replace_inst(func: &mut Function, inst: Inst, values: &[Value]) {
         func.dfg.change_to_alias(result, value);
     }
     func.layout.remove_inst(inst);
+}
+
+/// Leaves no alias, as every pass must. Cranelift's own walk visits each instruction that ever
+/// was, so it is worth a look at the values first.
+pub(crate) fn resolve_aliases(func: &mut Function) {
+    let dfg = &mut func.dfg;
+    if dfg.values().any(|value| dfg.value_is_alias(value)) {
+        dfg.resolve_all_aliases();
+    }
 }
 
 /// The instruction that defines `value`.

@@ -3,7 +3,9 @@
 
 use crate::Error;
 use crate::cfg::{edge_args, exits, map_edges, new_edge, reverse_postorder, target};
-use crate::editor::{Editor, Types, Values, calls_in_reverse, instructions, replace_inst};
+use crate::editor::{
+    Editor, Types, Values, calls_in_reverse, instructions, replace_inst, resolve_aliases,
+};
 use crate::optimize::{remove_dead_code, remove_unreachable_blocks};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{
@@ -36,7 +38,7 @@ pub(crate) fn resolve_extensions(kernel: &mut Kernel) -> Result<(), Error> {
             _ => {}
         }
     }
-    kernel.body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut kernel.body.func);
     remove_dead_code(&mut kernel.body);
     if instructions(&kernel.body.func)
         .any(|inst| kernel.body.intrinsic(inst).is_some_and(is_extension))

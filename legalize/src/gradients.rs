@@ -4,7 +4,7 @@
 //! into slot 7. Messages on 3D and cube images stay: `sampling` sends no such message to these
 //! targets, and the back end refuses one.
 
-use crate::editor::{Editor, Values, calls_in_reverse};
+use crate::editor::{Editor, Values, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Opcode, Value};
 use genlift_dialect::{Capabilities, ImageShape, Intrinsic, Kernel, Layout, SamplerMessage, Slot};
@@ -59,7 +59,7 @@ pub(crate) fn shorten_gradient_messages(kernel: &mut Kernel, capabilities: Capab
         e.replace(inst, &e.call(message, &args, &e.result_types(inst)));
     }
     if !calls.is_empty() {
-        kernel.body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut kernel.body.func);
     }
 }
 

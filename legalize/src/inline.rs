@@ -1,7 +1,7 @@
 //! Copies library routines into their callers.
 
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
-use crate::editor::{Editor, Types, Values, calls_in_reverse};
+use crate::editor::{Editor, Types, Values, calls_in_reverse, resolve_aliases};
 use crate::{Error, MAX_INSTRUCTIONS};
 use cranelift_codegen::ir::{AbiParam, Block, Inst, InstBuilderBase, Opcode, Value};
 use cranelift_entity::SecondaryMap;
@@ -39,7 +39,7 @@ pub(crate) fn inline_routines(
         inline(&e, *inst, routine);
     }
     if !calls.is_empty() {
-        body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut body.func);
     }
     Ok(())
 }

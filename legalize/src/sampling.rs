@@ -1,6 +1,6 @@
 //! Picks the message for each sample, and computes the level of detail where none takes gradients.
 
-use crate::editor::{Editor, Values, calls_in_reverse};
+use crate::editor::{Editor, Values, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Opcode, Value};
@@ -64,7 +64,7 @@ pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
         e.replace(inst, &e.call(message, &fill(&e, layout, &operands), &e.result_types(inst)));
     }
     if !calls.is_empty() {
-        kernel.body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut kernel.body.func);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::cfg::reverse_postorder;
-use crate::editor::{Editor, Types, Values};
+use crate::editor::{Editor, Types, Values, resolve_aliases};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -38,7 +38,7 @@ pub(crate) fn split_wide_values(kernel: &mut Kernel) -> Result<(), Error> {
             splitter.split(inst)?;
         }
     }
-    kernel.body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut kernel.body.func);
     Ok(())
 }
 
@@ -236,7 +236,7 @@ impl Splitter<'_, '_> {
             Bnot => wide(0)?.map(|half| e.unary(opcode, half)),
             Band | Bor | Bxor => {
                 let (x, y) = (wide(0)?, wide(1)?);
-                [0, 1].map(|half| e.binary(opcode, x[half], y[half]))
+                [0, 1].map(|half| folded(e, opcode, x[half], y[half]))
             }
             Bitselect => {
                 let (mask, x, y) = (wide(0)?, wide(1)?, wide(2)?);
@@ -273,13 +273,30 @@ impl Splitter<'_, '_> {
     }
 }
 
+/// Many halves are zeros or ones, and what is not built need not be optimised away.
+fn folded(e: &Editor<'_>, opcode: Opcode, x: Value, y: Value) -> Value {
+    use Opcode::*;
+    const ONES: u64 = u32::MAX as u64;
+    match (opcode, e.known(x), e.known(y)) {
+        (Iadd | Isub | Bor | Bxor, _, Some(0))
+        | (Band, _, Some(ONES))
+        | (Band | Imul, Some(0), _) => x,
+        (Iadd | Bor | Bxor, Some(0), _) | (Band | Imul, _, Some(0)) => y,
+        _ => e.binary(opcode, x, y),
+    }
+}
+
 fn arithmetic(e: &Editor<'_>, opcode: Opcode, [x0, x1]: Halves, [y0, y1]: Halves) -> Halves {
+    use Opcode::*;
     let low = e.binary(opcode, x0, y0);
     let high = match opcode {
-        Opcode::Iadd => e.add(e.add(x1, y1), e.unsigned(I32, e.below(low, x0))),
-        Opcode::Isub => e.sub(e.sub(x1, y1), e.unsigned(I32, e.below(x0, y0))),
-        _ if is_sign_of(e, x1, x0) && is_sign_of(e, y1, y0) => e.binary(Opcode::Smulhi, x0, y0),
-        _ => e.add(e.add(e.mul(x0, y1), e.mul(x1, y0)), e.binary(Opcode::Umulhi, x0, y0)),
+        Iadd => folded(e, Iadd, folded(e, Iadd, x1, y1), e.unsigned(I32, e.below(low, x0))),
+        Isub => e.sub(folded(e, Isub, x1, y1), e.unsigned(I32, e.below(x0, y0))),
+        _ if is_sign_of(e, x1, x0) && is_sign_of(e, y1, y0) => e.binary(Smulhi, x0, y0),
+        _ => {
+            let crossed = folded(e, Iadd, folded(e, Imul, x0, y1), folded(e, Imul, x1, y0));
+            folded(e, Iadd, crossed, e.binary(Umulhi, x0, y0))
+        }
     };
     [low, high]
 }
@@ -324,7 +341,8 @@ fn shift(e: &Editor<'_>, opcode: Opcode, [low, high]: Halves, amount: Value) -> 
         Some(n @ 33..) => (fill(), e.binary(opcode, from, n - 32)),
         Some(n) => {
             let entering = e.binary(against, from, 32 - n);
-            (e.binary(opcode, from, n), e.or(e.binary(along, into, n), entering))
+            let kept = if e.known(into) == Some(0) { into } else { e.binary(along, into, n) };
+            (e.binary(opcode, from, n), folded(e, Opcode::Bor, kept, entering))
         }
         None => {
             let n = e.unsigned(I32, amount);

@@ -1,7 +1,7 @@
 //! Reduces subgroup operations to what the back end has: exchanges of one dword, and scans and
 //! reductions by one instruction.
 
-use crate::editor::{Editor, calls_in_reverse};
+use crate::editor::{Editor, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I8, I32};
 use cranelift_codegen::ir::{Inst, Opcode, Value};
@@ -24,7 +24,7 @@ pub(crate) fn lower_subgroup_operations(kernel: &mut Kernel) {
         }
     }
     if !calls.is_empty() {
-        kernel.body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut kernel.body.func);
     }
 }
 

@@ -4,7 +4,7 @@
 //! lane, where an address is two and a carry.
 
 use crate::cfg::{edge_args, exits, reverse_postorder, target};
-use crate::editor::{Editor, instructions};
+use crate::editor::{Editor, instructions, resolve_aliases};
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{Function, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
@@ -78,7 +78,7 @@ pub(crate) fn simplify_addresses(kernel: &mut Kernel, large_buffers: bool) {
         args[0] = sum.build(e);
         e.replace(inst, &e.call(call.with_space(space), &args, &results));
     }
-    kernel.body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut kernel.body.func);
 }
 
 fn trace_pointers(kernel: &Kernel) -> Origins {

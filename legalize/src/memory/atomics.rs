@@ -1,7 +1,7 @@
 //! The atomics that no message does.
 
 use crate::Error;
-use crate::editor::{Editor, calls_in_reverse};
+use crate::editor::{Editor, calls_in_reverse, resolve_aliases};
 use crate::subgroup::combine;
 use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Inst, Value};
@@ -44,7 +44,7 @@ pub(crate) fn lower_atomics(kernel: &mut Kernel, capabilities: Capabilities) -> 
         }
     }
     if !calls.is_empty() {
-        kernel.body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut kernel.body.func);
     }
     Ok(())
 }

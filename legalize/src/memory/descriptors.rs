@@ -1,7 +1,7 @@
 //! An access to an array of buffers becomes a branch to the element that each lane names: a
 //! message goes to one surface.
 
-use crate::editor::{Editor, calls_in_reverse};
+use crate::editor::{Editor, calls_in_reverse, resolve_aliases};
 use genlift_dialect::{Binding, Body, Intrinsic, ParamIndex, Space};
 
 fn is_indexed(intrinsic: Intrinsic) -> bool {
@@ -37,6 +37,6 @@ pub(crate) fn dispatch_descriptor_arrays(body: &mut Body) {
         e.jump(after, &access(last));
     }
     if !calls.is_empty() {
-        body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut body.func);
     }
 }

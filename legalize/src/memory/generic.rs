@@ -5,7 +5,7 @@
 
 use crate::Error;
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
-use crate::editor::{Editor, calls_in_reverse, rewrite};
+use crate::editor::{Editor, calls_in_reverse, resolve_aliases, rewrite};
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
@@ -71,7 +71,7 @@ pub(crate) fn resolve_generic_pointers(kernel: &mut Kernel) -> Result<(), Error>
         e.goto(inst);
         e.replace(inst, &access(space));
     }
-    kernel.body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut kernel.body.func);
     rewrite(&mut kernel.body, |e, inst| Ok(lower_cast(e, inst).map(|value| smallvec![value])))
 }
 

@@ -4,7 +4,7 @@
 use super::ssa::bypass_redundant_params;
 use super::{effect, remove_dead_code, remove_unreachable_blocks};
 use crate::cfg::{edge_args, exits, map_edges, reverse_postorder, target};
-use crate::editor::{Editor, Values};
+use crate::editor::{Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Opcode};
 use cranelift_entity::SecondaryMap;
@@ -40,7 +40,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
             break;
         }
     }
-    body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut body.func);
 }
 
 struct Simplifier<'a> {

@@ -3,7 +3,7 @@
 use super::effect;
 use super::memory_state::Place;
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{Editor, Values};
+use crate::editor::{Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Inst, Value};
 use genlift_dialect::{Access, Effect, Intrinsic, Kernel};
@@ -108,7 +108,7 @@ pub(crate) fn coalesce_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) {
             rest = later;
         }
     }
-    kernel.body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut kernel.body.func);
 }
 
 fn describe(kernel: &Kernel, inst: Inst, time: usize) -> Option<(Place, Member)> {

@@ -1,7 +1,7 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
 use crate::alias::{AliasHook, Classes};
-use crate::editor::instructions;
+use crate::editor::{instructions, resolve_aliases};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
@@ -30,10 +30,20 @@ fn with_context(func: &mut Function, passes: impl FnOnce(&mut Context)) {
 
 // Only the verifier can make these passes fail, and it is off.
 fn prune(context: &mut Context) {
-    let _ = context.eliminate_unreachable_code(&*FLAGS);
-    context.func.dfg.resolve_all_aliases();
-    let _ = context.remove_constant_phis(&*FLAGS);
-    context.func.dfg.resolve_all_aliases();
+    if context.domtree.cfg_postorder().len() < context.func.layout.blocks().count() {
+        let _ = context.eliminate_unreachable_code(&*FLAGS);
+    }
+    resolve_aliases(&mut context.func);
+    let params = |func: &Function| -> usize {
+        func.layout.blocks().skip(1).map(|block| func.dfg.num_block_params(block)).sum()
+    };
+    let before = params(&context.func);
+    if before > 0 {
+        let _ = context.remove_constant_phis(&*FLAGS);
+        if params(&context.func) < before {
+            resolve_aliases(&mut context.func);
+        }
+    }
 }
 
 pub(crate) fn remove_unreachable_blocks(body: &mut Body) {

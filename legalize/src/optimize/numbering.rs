@@ -8,7 +8,7 @@ use super::effect;
 use super::loops::Flow;
 use super::memory_state::{MemoryState, Place, Source, Version};
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{Editor, Values, replace_inst};
+use crate::editor::{Editor, Values, replace_inst, resolve_aliases};
 use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_codegen::post_dominator_tree::PostDominatorTree;
@@ -117,7 +117,7 @@ impl<'a> Numbering<'a> {
                 memory.leave(block);
             }
         }
-        self.body.func.dfg.resolve_all_aliases();
+        resolve_aliases(&mut self.body.func);
     }
 
     fn resolve_arguments(&mut self, inst: Inst) {

@@ -2,7 +2,7 @@
 
 use super::ssa::{Variable, bypass_redundant_params};
 use crate::cfg::reverse_postorder;
-use crate::editor::{Editor, Values, instructions};
+use crate::editor::{Editor, Values, instructions, resolve_aliases};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{
@@ -78,7 +78,7 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
         );
         variable.finish(func, |_, _| {});
     }
-    func.dfg.resolve_all_aliases();
+    resolve_aliases(func);
     // What a block finds can itself be what an earlier block found.
     let resolve = |value| {
         std::iter::successors(Some(value), |value| found.get(value).copied())

@@ -1,17 +1,18 @@
 //! Where each built-in of a stage is in memory.
 
 use super::Region;
-use super::layout::{LINE_SHIFT, frame, globals, hit, hot_zone, instance, ray, triangle};
+use super::layout::{LINE_SHIFT, globals, hit, hot_zone, instance, ray, triangle};
 use crate::editor::{Editor, Values};
+use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::F32;
-use genlift_dialect::{Intrinsic, RayOp, RayValue, StackPointer, Stage};
+use genlift_dialect::{RayValue, StackPointer, Stage};
 use smallvec::smallvec;
 
 pub(super) fn read_built_in(
     e: &Editor<'_>,
     value: RayValue,
     stage: Stage,
-    own_frame: Region,
+    incoming_payload: Option<Value>,
 ) -> Option<Values> {
     use RayValue::*;
     let stack = Region::stack(e, StackPointer::Async);
@@ -19,7 +20,7 @@ pub(super) fn read_built_in(
     // The pointer counts lines, and is signed as addresses are.
     let leaf = |offset| {
         let unused = 64 - hit::LEAF_BITS;
-        Region::constant(e.sshr(e.shl(stack.qword(e, offset), unused), unused - LINE_SHIFT))
+        Region::line(e.sshr(e.shl(stack.qword(e, offset), unused), unused - LINE_SHIFT))
     };
     let matrix = |[columns, last]: [u32; 2]| {
         let leaf = leaf(hit::INSTANCE_LEAF);
@@ -31,10 +32,7 @@ pub(super) fn read_built_in(
             Region::stack(e, StackPointer::HotZone).load(e, hot_zone::LAUNCH_ID, value.types())
         }
         LaunchSize => Region::globals(e).load(e, globals::LAUNCH_SIZE, value.types()),
-        IncomingPayload => {
-            let marked = [own_frame.qword(e, frame::PAYLOAD), own_frame.start];
-            e.call(Intrinsic::Ray(RayOp::PayloadPointer), &marked, value.types())
-        }
+        IncomingPayload => smallvec![incoming_payload?],
         WorldOrigin => on_stack(ray::WORLD),
         WorldDirection => on_stack(ray::WORLD + ray::DIRECTION),
         ObjectOrigin => on_stack(ray::OBJECT),

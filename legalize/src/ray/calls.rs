@@ -4,21 +4,42 @@ use super::Region;
 use super::layout::{ADDRESS_BITS, globals, ray};
 use crate::editor::{Editor, Values};
 use cranelift_codegen::ir::Value;
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::I32;
 use genlift_dialect::{Intrinsic, RayOp, StackPointer};
 
-/// The address of a record in one of the binding tables, and the table's stride.
-fn record(e: &Editor<'_>, table: u32, index: Value) -> (Value, Value) {
-    let packed = Region::globals(e).qword(e, table);
-    let start = e.sshr(e.shl(packed, 64 - ADDRESS_BITS), 64 - ADDRESS_BITS);
-    let stride = e.unsigned(I32, e.ushr(packed, ADDRESS_BITS));
-    (e.add(start, e.unsigned(I64, e.mul(index, stride))), stride)
+/// A binding table as the globals hold it: an address, under its stride in the top 16 bits.
+struct Table {
+    low: Value,
+    high: Value,
+    stride: Value,
 }
 
-/// An address under 16 more bits, as two dwords.
-fn pack(e: &Editor<'_>, address: Value, above: Value) -> [Value; 2] {
-    let [low, high] = e.halves(address);
+impl Table {
+    fn new(e: &Editor<'_>, packed: &[Value]) -> Self {
+        Self { low: packed[0], high: packed[1], stride: e.ushr(packed[1], ADDRESS_BITS - 32) }
+    }
+
+    /// The halves of a record's address. The stride is still in the bits above it.
+    fn record(&self, e: &Editor<'_>, index: Value) -> [Value; 2] {
+        if e.known(index) == Some(0) {
+            return [self.low, self.high];
+        }
+        let low = e.add(self.low, e.mul(index, self.stride));
+        [low, e.add(self.high, e.unsigned(I32, e.below(low, self.low)))]
+    }
+}
+
+/// An address under 16 more bits.
+fn pack(e: &Editor<'_>, [low, high]: [Value; 2], above: Value) -> [Value; 2] {
     [low, e.or(e.and(high, 0xffff), e.shl(above, 16))]
+}
+
+/// SPIR-V uses only the low bits of a call's operands, which are mostly constants.
+fn masked(e: &Editor<'_>, value: Value, mask: i64) -> Value {
+    match e.known(value) {
+        Some(bits) => e.constant(I32, bits as i64 & mask),
+        None => e.and(value, mask),
+    }
 }
 
 pub(super) fn spawn(e: &Editor<'_>, record: Value) {
@@ -33,14 +54,14 @@ pub(super) fn hand_on(e: &Editor<'_>, args: &[Value]) {
             let readable = e.select(structure, structure, Region::globals(e).start);
             let root =
                 e.select(structure, e.add(structure, Region::constant(readable).qword(e, 0)), 0);
-            // SPIR-V uses only the low bits of these.
-            let (hit_records, stride) = record(e, globals::HIT_TABLE, e.and(offset, 0xf));
-            let (miss_record, _) = record(e, globals::MISS_TABLE, e.and(miss, 0xffff));
+            let tables = Region::globals(e).load(e, globals::HIT_AND_MISS_TABLES, &[I32; 4]);
+            let [hits, misses] = [&tables[..2], &tables[2..]].map(|packed| Table::new(e, packed));
+            let multiplier = e.shl(masked(e, multiplier, 0xf), ray::MULTIPLIER_SHIFT);
             let pointers = [
-                pack(e, root, flags),
-                pack(e, hit_records, stride),
-                pack(e, miss_record, e.shl(e.and(multiplier, 0xf), ray::MULTIPLIER_SHIFT)),
-                pack(e, e.unsigned(I64, flags), e.and(mask, 0xff)),
+                pack(e, e.halves(root), flags),
+                pack(e, hits.record(e, masked(e, offset, 0xf)), hits.stride),
+                pack(e, misses.record(e, masked(e, miss, 0xffff)), multiplier),
+                [flags, e.shl(masked(e, mask, 0xff), 16)],
             ];
             let dwords: Values = [x, y, z, dx, dy, dz, t_min, t_max]
                 .iter()
@@ -50,7 +71,12 @@ pub(super) fn hand_on(e: &Editor<'_>, args: &[Value]) {
             Region::stack(e, StackPointer::Async).store(e, ray::WORLD, &dwords);
             e.call(Intrinsic::Ray(RayOp::Trace), &[], &[]);
         }
-        [index, ..] => spawn(e, record(e, globals::CALLABLE_TABLE, index).0),
+        [index, ..] => {
+            let packed = Region::globals(e).load(e, globals::CALLABLE_TABLE, &[I32; 2]);
+            let [low, high] = Table::new(e, &packed).record(e, index);
+            let unused = 64 - ADDRESS_BITS;
+            spawn(e, e.concat(low, e.sshr(e.shl(high, unused), unused)));
+        }
         [] => {}
     }
 }

@@ -3,12 +3,13 @@
 use super::layout::frame;
 use super::liveness::{LiveIn, is_recomputable, live_in};
 use super::part::build_part;
+use crate::cfg::{exits, target};
 use crate::editor::{Editor, calls_in_reverse};
 use crate::optimize::remove_dead_code;
 use crate::{Error, MAX_INSTRUCTIONS};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, Value};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
 
 /// The call stack handler: the hardware runs it for a ray whose record is null.
@@ -79,6 +80,21 @@ fn handler(like: &Interface) -> Kernel {
 }
 
 impl Plan {
+    /// The blocks that a thread runs from `first` on, up to its calls.
+    pub fn blocks_reached(&self, first: Block) -> EntitySet<Block> {
+        let func = &self.whole.body.func;
+        let mut resumes = EntitySet::new();
+        resumes.extend(self.calls.iter().map(|call| call.resume));
+        let (mut reached, mut pending) = (EntitySet::new(), vec![first]);
+        while let Some(block) = pending.pop() {
+            if reached.insert(block) {
+                let next = exits(func, block).iter().map(|&edge| target(func, edge));
+                pending.extend(next.filter(|&next| !resumes.contains(next)));
+            }
+        }
+        reached
+    }
+
     /// `number` is the place of the stage's first thread among the pipeline's kernels.
     fn new(mut whole: Kernel, number: usize) -> Result<Self, Error> {
         let body = &mut whole.body;

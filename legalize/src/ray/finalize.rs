@@ -4,7 +4,7 @@ use super::Region;
 use super::alignment::lower_unproved_alignment;
 use super::layout::{LINE_SHIFT, globals, hot_zone};
 use crate::Error;
-use crate::editor::{Editor, calls_in_reverse, replace_inst};
+use crate::editor::{Editor, calls_in_reverse, replace_inst, resolve_aliases};
 use crate::optimize::Flow;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Inst, Value};
@@ -27,9 +27,7 @@ pub(crate) fn finalize_bindless_thread(kernel: &mut Kernel) -> Result<(), Error>
     }
     // Each expansion asks for inputs, so those are merged afterwards.
     let flow = Flow::new(&mut kernel.body.func);
-    for &pointer in StackPointer::ALL {
-        expand_once(&mut kernel.body, &flow, pointer);
-    }
+    expand_pointers(&mut kernel.body, &flow);
     for &input in RayInput::ALL {
         for inst in requests(&kernel.body, RayOp::Input(input)) {
             let value =
@@ -37,7 +35,7 @@ pub(crate) fn finalize_bindless_thread(kernel: &mut Kernel) -> Result<(), Error>
             replace_inst(&mut kernel.body.func, inst, value.as_slice());
         }
     }
-    kernel.body.func.dfg.resolve_all_aliases();
+    resolve_aliases(&mut kernel.body.func);
     lower_unproved_alignment(kernel)
 }
 
@@ -49,44 +47,71 @@ fn requests(body: &Body, op: RayOp) -> Vec<Inst> {
         .collect()
 }
 
-/// Computes `pointer` at the nearest common dominator of its requests that is in no loop.
-fn expand_once(body: &mut Body, flow: &Flow, pointer: StackPointer) -> Option<()> {
-    let (requests, layout) = (requests(body, RayOp::Pointer(pointer)), &body.func.layout);
-    let mut blocks = requests.iter().filter_map(|&inst| layout.inst_block(inst));
+/// Computes each pointer once, and once what they all have in common.
+fn expand_pointers(body: &mut Body, flow: &Flow) -> Option<()> {
+    let all = calls_in_reverse(body, |call| matches!(call, Intrinsic::Ray(RayOp::Pointer(_))));
+    let place = place_for(body, flow, &all)?;
+    let e = &Editor::new(body);
+    e.goto(place);
+    let stacks = Stacks::new(e);
+    for &pointer in StackPointer::ALL {
+        let mut own = all.clone();
+        own.retain(|&(_, call)| call == Intrinsic::Ray(RayOp::Pointer(pointer)));
+        let Some(place) = place_for(body, flow, &own) else { continue };
+        let e = &Editor::new(body);
+        e.goto(place);
+        let address = stacks.address(e, pointer);
+        own.into_iter().for_each(|(inst, _)| e.replace(inst, &[address]));
+    }
+    Some(())
+}
+
+/// The instruction to go before, in the nearest common dominator of `requests` that is in no loop.
+fn place_for(body: &Body, flow: &Flow, requests: &[(Inst, Intrinsic)]) -> Option<Inst> {
+    let (requests, layout) = (requests.iter().map(|request| request.0), &body.func.layout);
+    let mut blocks = requests.clone().filter_map(|inst| layout.inst_block(inst));
     let first = blocks.next()?;
     let common = blocks.try_fold(first, |common, block| flow.common_dominator(common, block))?;
     let block =
         flow.around(common).last().map_or(Some(common), |outermost| flow.preheader(outermost))?;
-    let earliest =
-        requests.iter().rev().copied().find(|&inst| layout.inst_block(inst) == Some(block));
-    let place = earliest.or(layout.last_inst(block))?;
-
-    let e = &Editor::new(body);
-    e.goto(place);
-    let address = stack_address(e, pointer);
-    requests.into_iter().for_each(|inst| e.replace(inst, &[address]));
-    Some(())
+    requests.rev().find(|&inst| layout.inst_block(inst) == Some(block)).or(layout.last_inst(block))
 }
 
 /// The hot zones lie below the base, the hardware's stacks above it, and the frames above those.
-fn stack_address(e: &Editor<'_>, pointer: StackPointer) -> Value {
-    let input = |input| e.call_for(I32, Intrinsic::Ray(RayOp::Input(input)), &[]);
-    let fields = Region::globals(e);
-    // The mask changes nothing, but proves the alignment.
-    let base = e.and(fields.qword(e, globals::MEMORY_BASE), -1 << LINE_SHIFT);
-    let stacks = e.and(fields.dword(e, globals::STACKS_A_SUBSLICE), 0xffff);
-    let number = e.add(e.mul(input(RayInput::Subslice), stacks), input(RayInput::StackId));
-    let all = || e.mul(stacks, globals::SUBSLICE_IDS);
-    let lines = |count, size| e.mul(count, fields.dword(e, size));
-    let above = |lines| e.add(base, e.shl(e.unsigned(I64, lines), LINE_SHIFT));
-    match pointer {
-        StackPointer::Async => above(lines(number, globals::HARDWARE_STACK_LINES)),
-        StackPointer::HotZone => {
-            e.sub(base, e.unsigned(I64, e.mul(e.sub(all(), number), hot_zone::BYTES)))
+struct Stacks {
+    globals: Region,
+    base: Value,
+    hardware_lines: Value,
+    count: Value,
+    /// Which of them is the lane's.
+    own: Value,
+}
+
+impl Stacks {
+    fn new(e: &Editor<'_>) -> Self {
+        let input = |input| e.call_for(I32, Intrinsic::Ray(RayOp::Input(input)), &[]);
+        let globals = Region::globals(e);
+        // The mask changes nothing, but proves the alignment.
+        let base = e.and(globals.qword(e, globals::MEMORY_BASE), -1 << LINE_SHIFT);
+        let sizes = globals.load(e, globals::STACK_SIZES, &[I32; 2]);
+        let in_subslice = e.and(sizes[1], 0xffff);
+        let own = e.add(e.mul(input(RayInput::Subslice), in_subslice), input(RayInput::StackId));
+        let count = e.mul(in_subslice, globals::SUBSLICE_IDS);
+        Self { globals, base, hardware_lines: sizes[0], count, own }
+    }
+
+    fn address(&self, e: &Editor<'_>, pointer: StackPointer) -> Value {
+        let Self { base, hardware_lines, count, own, .. } = *self;
+        let above = |lines| e.add(base, e.shl(e.unsigned(I64, lines), LINE_SHIFT));
+        match pointer {
+            StackPointer::Async => above(e.mul(own, hardware_lines)),
+            StackPointer::HotZone => {
+                e.sub(base, e.unsigned(I64, e.mul(e.sub(count, own), hot_zone::BYTES)))
+            }
+            _ => {
+                let frame_lines = self.globals.dword(e, globals::SOFTWARE_STACK_LINES);
+                above(e.add(e.mul(count, hardware_lines), e.mul(own, frame_lines)))
+            }
         }
-        _ => above(e.add(
-            lines(all(), globals::HARDWARE_STACK_LINES),
-            lines(number, globals::SOFTWARE_STACK_LINES),
-        )),
     }
 }

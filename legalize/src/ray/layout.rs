@@ -7,10 +7,9 @@ pub(super) const ADDRESS_BITS: i64 = 48;
 
 pub(super) mod globals {
     pub const MEMORY_BASE: u32 = 0;
-    pub const HARDWARE_STACK_LINES: u32 = 16;
-    pub const STACKS_A_SUBSLICE: u32 = 20;
-    pub const HIT_TABLE: u32 = 32;
-    pub const MISS_TABLE: u32 = 40;
+    /// The lines of a hardware stack, then the number of stacks in a subslice.
+    pub const STACK_SIZES: u32 = 16;
+    pub const HIT_AND_MISS_TABLES: u32 = 32;
     pub const SOFTWARE_STACK_LINES: u32 = 48;
     pub const LAUNCH_SIZE: u32 = 52;
     pub const CALLABLE_TABLE: u32 = 64;

@@ -22,16 +22,23 @@ use genlift_dialect::{Access, Intrinsic, RayInput, RayOp, Space, StackPointer, S
 struct Region {
     space: Space,
     start: Value,
+    /// It starts on a line, so an offset within a line needs no carry.
+    is_on_line: bool,
 }
 
 impl Region {
     fn globals(e: &Editor<'_>) -> Self {
-        Self::constant(e.call_for(I64, Intrinsic::Ray(RayOp::Input(RayInput::GlobalPointer)), &[]))
+        Self::line(e.call_for(I64, Intrinsic::Ray(RayOp::Input(RayInput::GlobalPointer)), &[]))
     }
 
     /// Nothing writes the globals or an acceleration structure during a launch.
     fn constant(start: Value) -> Self {
-        Self { space: Space::Constant, start }
+        Self { space: Space::Constant, start, is_on_line: false }
+    }
+
+    /// Constant memory from the start of a line.
+    fn line(start: Value) -> Self {
+        Self { is_on_line: true, ..Self::constant(start) }
     }
 
     fn stack(e: &Editor<'_>, pointer: StackPointer) -> Self {
@@ -40,11 +47,18 @@ impl Region {
             StackPointer::HotZone => StackSpace::HotZone,
             _ => StackSpace::Software,
         });
-        Self { space, start: e.call_for(I64, Intrinsic::Ray(RayOp::Pointer(pointer)), &[]) }
+        let start = e.call_for(I64, Intrinsic::Ray(RayOp::Pointer(pointer)), &[]);
+        Self { space, start, is_on_line: pointer == StackPointer::Async }
     }
 
     fn address(self, e: &Editor<'_>, offset: u32) -> Value {
-        if offset == 0 { self.start } else { e.add(self.start, i64::from(offset)) }
+        let within = if self.is_on_line { offset % (1 << layout::LINE_SHIFT) } else { 0 };
+        let line = if offset == within {
+            self.start
+        } else {
+            e.add(self.start, i64::from(offset - within))
+        };
+        if within == 0 { line } else { e.or(line, i64::from(within)) }
     }
 
     fn load(self, e: &Editor<'_>, offset: u32, types: &[Type]) -> Values {

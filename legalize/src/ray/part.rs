@@ -82,16 +82,28 @@ pub(super) fn build_part(
     };
     if let Some(call) = resumed {
         own.region.start = signpost(e, plan, call, own);
+    }
+    // Read once, since no pass can tell that a store through it leaves the header alone.
+    let payload = (stage != Stage::RayGeneration).then(|| {
+        let marked = [own.region.qword(e, frame::PAYLOAD), own.region.start];
+        e.call_for(I64, Intrinsic::Ray(RayOp::PayloadPointer), &marked)
+    });
+    if let Some(call) = resumed {
         restore(e, plan, call, own, &mut renamed);
         e.jump(call.resume, &[]);
     } else {
         e.jump(start, &params);
     }
 
-    for call in &plan.calls {
+    let reached = plan.blocks_reached(resumed.map_or(start, |call| call.resume));
+    let is_reached = |inst| {
+        e.with(|cursor| cursor.func.layout.inst_block(inst))
+            .is_some_and(|block| reached.contains(block))
+    };
+    for call in plan.calls.iter().filter(|call| is_reached(call.inst)) {
         suspend(e, plan, call, own);
     }
-    for inst in returns {
+    for inst in returns.into_iter().filter(|&inst| is_reached(inst)) {
         e.goto(inst);
         if stage == Stage::RayGeneration {
             e.call(Intrinsic::Ray(RayOp::Release), &[], &[]);
@@ -108,9 +120,9 @@ pub(super) fn build_part(
     remove_unreachable_blocks(&mut part.body);
     rewrite(&mut part.body, |e, inst| {
         Ok::<_, Error>(match (e.intrinsic(inst), e.data(inst)) {
-            (Some(Intrinsic::Ray(RayOp::Value(value))), _) => Some(
-                read_built_in(e, value, stage, own.region).ok_or_else(|| e.unsupported(inst))?,
-            ),
+            (Some(Intrinsic::Ray(RayOp::Value(value))), _) => {
+                Some(read_built_in(e, value, stage, payload).ok_or_else(|| e.unsupported(inst))?)
+            }
             _ if plan.calls.is_empty() => None,
             (_, InstructionData::StackAddr { stack_slot, offset, .. }) => Some(smallvec![
                 e.constant(I32, i64::from(plan.slot_offsets[stack_slot]) + i64::from(offset))
