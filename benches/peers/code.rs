@@ -107,7 +107,7 @@ fn summarize(rows: &[Row], peer: &str, summary: &mut Summary) {
         println!("| {name} | {ours} | {theirs} |");
         // Most kernels spill nothing, and have no ratio.
         let (kind, ratio) = if rows.iter().any(|row| row.pair(measure).contains(&0)) {
-            ("total", ours.max(1) as f64 / theirs.max(1) as f64)
+            ("total", if ours == theirs { 1.0 } else { ours as f64 / theirs as f64 })
         } else {
             let logarithms: f64 = rows.iter().map(|row| row.ratio(measure).ln()).sum();
             ("geometric mean", (logarithms / rows.len() as f64).exp())

@@ -23,7 +23,11 @@ impl Summary {
             Goal::AtMost(bound) => (format!("at most {bound}x"), ratio.map(|ratio| ratio <= bound)),
             Goal::None => (String::new(), None),
         };
-        let ratio = ratio.map_or("not measured".into(), |ratio| format!("{ratio:.2}x"));
+        let ratio = match ratio {
+            None => "not measured".into(),
+            Some(f64::INFINITY) => "the peer has none".into(),
+            Some(ratio) => format!("{ratio:.2}x"),
+        };
         let verdict = is_met.map_or("", |is_met| if is_met { "yes" } else { "no" });
         self.rows.push(format!("| {measure} | {ratio} | {goal} | {verdict} |"));
     }
