@@ -2,7 +2,7 @@
 
 use crate::library::BuiltIn;
 use crate::{Error, Module, Options, Specialization};
-use genlift_dialect::{Data, Kernel, Program};
+use genlift_dialect::{Data, Kernel, Program, Stage};
 use genlift_isa_gen::Isa;
 use genlift_legalize::{
     AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, split_ray_stages,
@@ -159,6 +159,8 @@ impl Compiler {
         for &step in steps {
             match step {
                 Optimizing(_) | Again(_) if !self.options.optimize => {}
+                // Ray stages are mostly 64-bit addresses, whose halves leave the rules nothing to do.
+                Again(_) if kernel.interface.stage == Stage::Bindless => {}
                 Again(pass) if extents.contains(&(pass, extent(kernel))) => {}
                 Required(pass) | Optimizing(pass) | Again(pass) => {
                     self.run_with(pass, kernel, data)?;

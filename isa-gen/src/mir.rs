@@ -315,7 +315,8 @@ impl Program {
 
     /// How many times each register is read.
     pub fn count_reads(&self) -> cranelift_entity::SecondaryMap<Reg, u32> {
-        let mut reads = cranelift_entity::SecondaryMap::with_capacity(self.regs.len());
+        let mut reads = cranelift_entity::SecondaryMap::new();
+        reads.resize(self.regs.len());
         let sources = self.insts().flat_map(|inst| &inst.src).filter_map(|arg| arg.reg());
         let args = self.blocks.iter().flat_map(|block| block.exit.args()).copied();
         sources.chain(args).for_each(|reg| reads[reg] += 1);

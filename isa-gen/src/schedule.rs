@@ -31,12 +31,12 @@ pub(crate) fn relieve_pressure(body: &mut Body, flow: &Flow, uniformity: &Unifor
             continue;
         }
         let uses = uses.get_or_insert_with(|| crate::select::count_uses(&body.func));
-        let graph = Graph::new(body, block, uniformity, uses);
-        let original = Run::new(&graph).finish(i32::MAX).peak;
+        let original = peak_in_order(body, block, uniformity, uses);
         if original <= COMFORTABLE {
             continue;
         }
-        let eager = Run::new(&graph).finish(COMFORTABLE);
+        let graph = Graph::new(body, block, uniformity, uses);
+        let eager = Run::new(&graph).finish();
         if let (true, Some(terminator)) = (eager.peak < original, body.func.layout.last_inst(block))
         {
             for inst in eager.order.iter().map(|&index| graph.nodes[index as usize].inst) {
@@ -45,6 +45,31 @@ pub(crate) fn relieve_pressure(body: &mut Body, flow: &Flow, uniformity: &Unifor
             }
         }
     }
+}
+
+/// The most per-lane values that `block` adds as it stands. It leaves `uses` as they were.
+fn peak_in_order(
+    body: &Body,
+    block: Block,
+    uniformity: &Uniformity,
+    uses: &mut SecondaryMap<Value, u32>,
+) -> i32 {
+    let (layout, dfg) = (&body.func.layout, &body.func.dfg);
+    let is_per_lane = |value: &&Value| !uniformity.is_uniform(**value);
+    let (mut live, mut peak) = (0, 0);
+    for inst in layout.block_insts(block) {
+        for &arg in dfg.inst_args(inst).iter().filter(is_per_lane) {
+            uses[arg] -= 1;
+            live -= i32::from(uses[arg] == 0);
+        }
+        live +=
+            dfg.inst_results(inst).iter().filter(is_per_lane).filter(|&&it| uses[it] > 0).count()
+                as i32;
+        peak = peak.max(live);
+    }
+    let args = layout.block_insts(block).flat_map(|inst| dfg.inst_args(inst));
+    args.filter(is_per_lane).for_each(|&arg| uses[arg] += 1);
+    peak
 }
 
 struct Node {
@@ -169,12 +194,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Keeps the original order while at most `limit` values are live.
-    fn finish(mut self, limit: i32) -> Self {
+    /// Keeps the original order while few enough values are live.
+    fn finish(mut self) -> Self {
         let mut stack = Vec::new();
         for next in 0..self.graph.nodes.len() as u32 {
             while !self.placed[next as usize] {
-                let early = (self.live > limit)
+                let early = (self.live > COMFORTABLE)
                     .then(|| self.freeing.pop().or_else(|| self.promising.pop()));
                 stack.push(early.flatten().unwrap_or(next));
                 while let Some(&top) = stack.last() {

@@ -5,7 +5,6 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::traversals::Dfs;
 use cranelift_entity::EntitySet;
-use smallvec::SmallVec;
 
 use crate::editor::Values;
 
@@ -40,9 +39,8 @@ pub(crate) fn map_edges(
     inst: Inst,
     mut change: impl FnMut(&mut Function, BlockCall) -> BlockCall,
 ) {
-    for (index, edge) in SmallVec::<[BlockCall; 2]>::from(edges(func, inst)).into_iter().enumerate()
-    {
-        let edge = change(func, edge);
+    for index in 0..edges(func, inst).len() {
+        let edge = change(func, edges(func, inst)[index]);
         let dfg = &mut func.dfg;
         dfg.insts[inst].branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
             [index] = edge;

@@ -97,9 +97,17 @@ pub(crate) fn replace_inst(func: &mut Function, inst: Inst, values: &[Value]) {
 /// was, so it is worth a look at the values first.
 pub(crate) fn resolve_aliases(func: &mut Function) {
     let dfg = &mut func.dfg;
-    if dfg.values().any(|value| dfg.value_is_alias(value)) {
+    // An alias that was resolved stays in the table, with no type.
+    if numbered_values(dfg)
+        .any(|value| !dfg.value_type(value).is_invalid() && dfg.value_is_alias(value))
+    {
         dfg.resolve_all_aliases();
     }
+}
+
+/// Every value that ever was, newest first. `DataFlowGraph::values` takes three times as long.
+pub(crate) fn numbered_values(dfg: &DataFlowGraph) -> impl Iterator<Item = Value> {
+    (0..dfg.num_values() as u32).rev().map(Value::from_u32)
 }
 
 /// The instruction that defines `value`.
@@ -154,7 +162,7 @@ impl<'f> Editor<'f> {
     }
 
     pub fn results(&self, inst: Inst) -> Values {
-        self.with(|cursor| cursor.func.dfg.inst_results(inst).into())
+        self.with(|cursor| Values::from_slice(cursor.func.dfg.inst_results(inst)))
     }
 
     pub fn result_types(&self, inst: Inst) -> Types {
@@ -299,7 +307,7 @@ impl<'f> Editor<'f> {
             let callee =
                 self.intrinsics.borrow_mut().declare(cursor.func, intrinsic, &params, results);
             let inst = cursor.ins().call(callee, args);
-            cursor.func.dfg.inst_results(inst).into()
+            Values::from_slice(cursor.func.dfg.inst_results(inst))
         })
     }
 

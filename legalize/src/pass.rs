@@ -125,10 +125,7 @@ impl Pass {
             Self::Egraph => optimize::run_egraph_with_regions(kernel, context.aliasing),
             Self::Memory => optimize::optimize_memory(kernel, context.aliasing),
             Self::Numbering => optimize::number_values(body, &kernel.interface),
-            Self::DeadCode => {
-                optimize::remove_dead_code(body);
-                optimize::remove_unused_inputs(kernel);
-            }
+            Self::DeadCode => optimize::remove_dead_code_and_inputs(kernel),
             Self::Contract => contract::contract(kernel)?,
             Self::DescriptorArrays => memory::dispatch_descriptor_arrays(body),
             Self::Sampling => sampling::choose_messages(kernel, context.capabilities),

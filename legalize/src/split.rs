@@ -24,6 +24,7 @@ fn is_wide(ty: Type) -> bool {
 pub(crate) fn split_wide_values(kernel: &mut Kernel) -> Result<(), Error> {
     let order = reverse_postorder(&kernel.body.func);
     let mut halves = HalvesOf::new();
+    halves.resize(kernel.body.func.dfg.num_values());
     split_arguments(kernel, &mut halves);
     for &block in order.iter().skip(1) {
         split_block_params(&mut kernel.body.func, block, &mut halves);
@@ -122,10 +123,15 @@ impl Splitter<'_, '_> {
 
     /// The addresses that are not arguments stay whole inputs, read by one `isplit`.
     fn split_addresses_from_outside(&mut self, inst: Inst) {
-        let used: Values = self.e.with(|cursor| cursor.func.dfg.inst_values(inst).collect());
-        for value in used {
-            let whole = self.halves[value].is_none() && self.e.ty(value) == I64;
-            if whole && self.entry_params.contains(&value) {
+        let mut whole = Values::new();
+        self.e.with(|cursor| {
+            let dfg = &cursor.func.dfg;
+            let is_whole =
+                |&value: &Value| dfg.value_type(value) == I64 && self.halves[value].is_none();
+            dfg.inst_values(inst).filter(is_whole).for_each(|value| whole.push(value));
+        });
+        for value in whole {
+            if self.halves[value].is_none() && self.entry_params.contains(&value) {
                 self.halves[value] = self.e.with(|cursor| {
                     cursor.goto_first_inst(cursor.func.layout.entry_block()?);
                     let halves = cursor.ins().isplit(value);

@@ -29,8 +29,8 @@ impl Lifetimes {
             })
             .collect();
         let mut intervals = Vec::<Interval>::with_capacity(program.regs.len());
-        let mut first_seen =
-            SecondaryMap::<Reg, Option<(u32, u32)>>::with_capacity(program.regs.len());
+        let mut first_seen = SecondaryMap::<Reg, Option<(u32, u32)>>::new();
+        first_seen.resize(program.regs.len());
         let mut point = 0;
         for (position, block) in program.blocks.iter().enumerate() {
             let mut touch = |reg: Reg, point: u32| match first_seen[reg] {

@@ -13,12 +13,14 @@ pub(crate) fn use_windows_in_place(program: &mut Program, file: &RegisterFile) {
         return;
     }
     let mut in_window = SecondaryMap::with_default(Place::Null);
+    in_window.resize(program.regs.len());
     for block in &mut program.blocks {
         block.insts = read_in_place(&block.insts, file, &mut in_window);
     }
     program.remove_unread();
     let reads = program.count_reads();
     let mut definitions = SecondaryMap::new();
+    definitions.resize(program.regs.len());
     for block in &mut program.blocks {
         write_in_place(&mut block.insts, file, &reads, &mut definitions);
     }

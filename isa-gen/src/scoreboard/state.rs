@@ -169,6 +169,9 @@ impl State {
         }
         let Touched { reads, writes } = inst.touched;
         for (token, holder) in self.holders.iter_mut().enumerate() {
+            if inst.mask != 0 && holder.unread | holder.unwritten == 0 && !holder.unmasked {
+                continue;
+            }
             let for_lanes =
                 |registers, lanes: Octets| if lanes & inst.mask == 0 { 0 } else { registers };
             let pending = match inst.mask {

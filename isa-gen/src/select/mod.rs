@@ -87,7 +87,8 @@ struct Selector<'a> {
 }
 
 pub(crate) fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
-    let mut uses = SecondaryMap::with_capacity(func.dfg.num_values());
+    let mut uses = SecondaryMap::new();
+    uses.resize(func.dfg.num_values());
     let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
     insts.flat_map(|inst| func.dfg.inst_values(inst)).for_each(|value| uses[value] += 1);
     uses

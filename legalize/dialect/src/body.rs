@@ -68,7 +68,11 @@ impl Intrinsics {
         params: &[Type],
         results: &[Type],
     ) -> FuncRef {
-        let key = Declaration { intrinsic, params: params.into(), results: results.into() };
+        let key = Declaration {
+            intrinsic,
+            params: SmallVec::from_slice(params),
+            results: SmallVec::from_slice(results),
+        };
         *self.declared.entry(key).or_insert_with(|| {
             let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
             let signature = func.import_signature(Signature {

@@ -1,7 +1,7 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{instructions, resolve_aliases};
+use crate::editor::{instructions, numbered_values, resolve_aliases};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
@@ -73,7 +73,7 @@ pub(crate) fn run_egraph(body: &mut Body) {
         forget_folded_branches(&mut context.func);
         prune(context);
     });
-    if body.func.dfg.values().any(|value| body.func.dfg.value_type(value) == types::I128) {
+    if numbered_values(&body.func.dfg).any(|value| body.func.dfg.value_type(value) == types::I128) {
         crate::expand::expand_i128_comparisons(body);
         super::remove_dead_code(body);
     }

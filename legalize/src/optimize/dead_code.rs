@@ -13,7 +13,23 @@ fn must_stay(body: &Body, inst: Inst) -> bool {
 }
 
 pub(crate) fn remove_dead_code(body: &mut Body) {
-    let live = live_values(body);
+    keep_only(body, &live_values(body));
+}
+
+/// Also drops the inputs that no instruction reads, so that the driver need not supply them.
+pub(crate) fn remove_dead_code_and_inputs(kernel: &mut Kernel) {
+    let live = live_values(&kernel.body);
+    keep_only(&mut kernel.body, &live);
+    let func = &mut kernel.body.func;
+    let Some(entry) = func.layout.entry_block() else { return };
+    let params = func.dfg.block_params(entry).to_vec();
+    let mut keep = params.iter().map(|&param| live.contains(param)).cycle();
+    kernel.interface.inputs.retain(|_| keep.next() == Some(true));
+    func.signature.params.retain(|_| keep.next() == Some(true));
+    retain_params(func, entry, |param| live.contains(param));
+}
+
+fn keep_only(body: &mut Body, live: &EntitySet<Value>) {
     let mut aliased = false;
     let mut next_block = body.func.layout.entry_block();
     while let Some(block) = next_block {
@@ -21,12 +37,14 @@ pub(crate) fn remove_dead_code(body: &mut Body) {
         while let Some(inst) = next {
             next = body.func.layout.next_inst(inst);
             let results = body.func.dfg.inst_results(inst);
-            if must_stay(body, inst) {
-                drop_dead_arguments(&mut body.func, inst, &live);
-            } else if !results.iter().any(|&result| live.contains(result)) {
+            if results.last().is_some_and(|&last| live.contains(last)) {
+                continue;
+            } else if must_stay(body, inst) {
+                drop_dead_arguments(&mut body.func, inst, live);
+            } else if results.iter().any(|&result| live.contains(result)) {
+                aliased |= shorten_load(body, inst, live);
+            } else {
                 body.func.layout.remove_inst(inst);
-            } else if results.last().is_some_and(|&last| !live.contains(last)) {
-                aliased |= shorten_load(body, inst, &live);
             }
         }
         next_block = body.func.layout.next_block(block);
@@ -97,18 +115,4 @@ fn shorten_load(body: &mut Body, inst: Inst, live: &EntitySet<Value>) -> bool {
     e.goto(inst);
     e.replace(inst, &e.call(load, &e.args(inst), &e.result_types(inst)[..used]));
     true
-}
-
-/// Drops the inputs that no instruction reads, so that the driver need not supply them.
-pub(crate) fn remove_unused_inputs(kernel: &mut Kernel) {
-    let func = &mut kernel.body.func;
-    let Some(entry) = func.layout.entry_block() else { return };
-    let mut used = EntitySet::with_capacity(func.dfg.num_values());
-    used.extend(instructions(func).flat_map(|inst| func.dfg.inst_values(inst)));
-    let kept: Vec<bool> =
-        func.dfg.block_params(entry).iter().map(|&param| used.contains(param)).collect();
-    let mut keep = kept.iter().copied().cycle();
-    kernel.interface.inputs.retain(|_| keep.next() == Some(true));
-    func.signature.params.retain(|_| keep.next() == Some(true));
-    retain_params(func, entry, |param| used.contains(param));
 }

@@ -8,7 +8,7 @@ use super::effect;
 use super::loops::Flow;
 use super::memory_state::{MemoryState, Place, Source, Version};
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{Editor, Values, replace_inst, resolve_aliases};
+use crate::editor::{Editor, Values, instructions, replace_inst, resolve_aliases};
 use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_codegen::post_dominator_tree::PostDominatorTree;
@@ -49,7 +49,7 @@ struct Numbering<'a> {
 
 impl<'a> Numbering<'a> {
     fn new(body: &'a mut Body, interface: &'a Interface, flow: &'a Flow) -> Self {
-        let mut varying = EntitySet::new();
+        let mut varying = EntitySet::with_capacity(body.func.dfg.num_values());
         let is_per_lane = |input: &Input| {
             matches!(
                 input,
@@ -79,11 +79,15 @@ impl<'a> Numbering<'a> {
                     flow.common_dominator(always_reached[lp].unwrap_or(block), block);
             }
         }
+        let operations = FxHashMap::with_capacity_and_hasher(
+            instructions(&body.func).count(),
+            Default::default(),
+        );
         Self {
             body,
             interface,
             flow,
-            operations: FxHashMap::default(),
+            operations,
             loaded: FxHashMap::default(),
             always_reached,
             post: None,
@@ -122,7 +126,9 @@ impl<'a> Numbering<'a> {
 
     fn resolve_arguments(&mut self, inst: Inst) {
         let dfg = &mut self.body.func.dfg;
-        for position in 0..dfg.inst_args(inst).len() {
+        while let Some(position) =
+            dfg.inst_args(inst).iter().position(|&arg| dfg.value_is_alias(arg))
+        {
             dfg.inst_args_mut(inst)[position] = dfg.resolve_aliases(dfg.inst_args(inst)[position]);
         }
         if dfg.inst_args(inst).iter().any(|&arg| self.varying.contains(arg)) {

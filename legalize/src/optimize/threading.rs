@@ -117,7 +117,7 @@ fn pinned_blocks(body: &Body, flow: &Flow) -> EntitySet<Block> {
 }
 
 fn distant_users(func: &Function) -> Users {
-    let mut users = Users::new();
+    let mut users = Users::with_capacity(func.dfg.num_values());
     for block in func.layout.blocks() {
         for inst in func.layout.block_insts(block) {
             for value in

@@ -68,7 +68,8 @@ pub(super) fn hand_on(e: &Editor<'_>, args: &[Value]) {
                 .map(|&float| e.bits(float))
                 .chain(pointers.into_iter().flatten())
                 .collect();
-            Region::stack(e, StackPointer::Async).store(e, ray::WORLD, &dwords);
+            let stack = Region::stack(e, StackPointer::Async);
+            Region { start: stack.address(e, ray::WORLD), ..stack }.store(e, 0, &dwords);
             e.call(Intrinsic::Ray(RayOp::Trace), &[], &[]);
         }
         [index, ..] => {

@@ -11,6 +11,8 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 
 /// The call stack handler: the hardware runs it for a ray whose record is null.
 const HANDLER_NAME: &str = "return";
@@ -73,6 +75,7 @@ fn handler(like: &Interface) -> Kernel {
     let (mut interface, mut body) = (Interface::default(), Body::default());
     interface.params.clone_from(&like.params);
     interface.stage = Stage::Callable;
+    interface.source_hash = Some(FxBuildHasher.hash_one(HANDLER_NAME));
     let entry = body.func.dfg.make_block();
     body.func.layout.append_block(entry);
     FuncCursor::new(&mut body.func).at_bottom(entry).ins().return_(&[]);

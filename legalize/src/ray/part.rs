@@ -6,11 +6,12 @@ use super::calls::{hand_on, spawn};
 use super::continuations::{Call, Plan};
 use super::layout::{frame, globals, hot_zone};
 use crate::Error;
-use crate::cfg::{edge_args, map_edges, new_edge, target};
+use crate::cfg::{block_of, edge_args, map_edges, new_edge, target};
 use crate::editor::{Editor, Values, instructions, rewrite};
 use crate::optimize::{remove_dead_code, remove_unreachable_blocks};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Function, InstBuilder, InstructionData, Opcode, Value};
+use cranelift_entity::EntitySet;
 use genlift_dialect::{Axis, Builtin, Input, Intrinsic, Kernel, RayOp, Space, StackPointer, Stage};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -36,10 +37,10 @@ impl Frame {
 
     /// The address of what is private to the stage.
     fn locate(self, e: &Editor<'_>, address: Value) -> Value {
-        if e.ty(address) == I64 {
-            address
-        } else {
-            e.add(self.region.start, e.unsigned(I64, address))
+        match e.known(address) {
+            _ if e.ty(address) == I64 => address,
+            Some(offset) => self.region.address(e, offset as u32),
+            None => e.add(self.region.start, e.unsigned(I64, address)),
         }
     }
 }
@@ -115,7 +116,7 @@ pub(super) fn build_part(
         spawn(e, own.region.qword(e, frame::RESUME_RECORD));
     }
     if let Some(call) = resumed {
-        pass_explicitly(&mut part.body.func, plan, call.resume, renamed);
+        use_restored(&mut part.body.func, plan, call.resume, &reached, renamed);
     }
     remove_unreachable_blocks(&mut part.body);
     rewrite(&mut part.body, |e, inst| {
@@ -234,21 +235,31 @@ fn restore(e: &Editor<'_>, plan: &Plan, call: &Call, own: Frame, renamed: &mut R
     }
 }
 
-/// Passes each value that is live at `resume` as a parameter to every block where it is live. In a
-/// loop, both its own definition and the restored one can reach a use.
-fn pass_explicitly(func: &mut Function, plan: &Plan, resume: Block, restored: Renamed) {
+/// Makes the blocks from `resume` on use the restored values. In a loop, a value's own definition
+/// can reach a use too, so such a value is passed to every block where it is live.
+fn use_restored(
+    func: &mut Function,
+    plan: &Plan,
+    resume: Block,
+    reached: &EntitySet<Block>,
+    restored: Renamed,
+) {
+    let mut redefined = plan.live_in[resume].clone();
+    redefined.retain(|&value| block_of(func, value).is_some_and(|block| reached.contains(block)));
     let carried = |block: Block| {
-        plan.live_in[block]
+        redefined
             .iter()
             .copied()
-            .filter(|value| plan.live_in[resume].binary_search(value).is_ok())
+            .filter(move |value| plan.live_in[block].binary_search(value).is_ok())
     };
     let mut renamed = restored;
-    for (position, block) in func.layout.blocks().collect::<Vec<_>>().into_iter().enumerate() {
-        if position > 0 {
+    renamed.retain(|value, _| plan.live_in[resume].binary_search(value).is_ok());
+    for block in func.layout.entry_block().into_iter().chain(reached.iter()) {
+        if reached.contains(block) {
+            renamed.extend(redefined.iter().map(|&value| (value, value)));
             let dfg = &mut func.dfg;
             let param = |value| (value, dfg.append_block_param(block, dfg.value_type(value)));
-            renamed = carried(block).map(param).collect();
+            renamed.extend(carried(block).map(param));
         }
         let rename = |value| renamed.get(&value).copied().unwrap_or(value);
         for inst in func.layout.block_insts(block).collect::<Vec<_>>() {
