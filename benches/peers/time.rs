@@ -1,14 +1,18 @@
 //! Compile time and peak memory, beside each peer on the same SPIR-V.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::child::{RAY_EXAMPLE, measure};
+use crate::child::{Measurement, RAY_EXAMPLE, measure};
 use crate::igc;
 use crate::outside::Result;
 use crate::outside::corpus::{self, Source};
 use crate::outside::tools::{self, Route};
 use crate::summary::{Goal, Summary};
+
+/// How many times a lone input is measured. In a corpus, noise averages out over the modules.
+const ROUNDS: usize = 7;
 
 const ADD_CL: &str = "kernel void add(global float *a, global float *b, global float *c) {
     size_t i = get_global_id(0);
@@ -35,13 +39,30 @@ impl Workload {
         Self { name, peer, inputs, speed, memory: None }
     }
 
+    /// genlift's best round and the peer's, if the peer can be run. They take turns, so that a busy
+    /// spell of the machine falls on both.
+    fn race(&self, wrapper: &OsStr) -> Result<(Measurement, Option<Measurement>)> {
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for _ in 0..if self.inputs.len() == 1 { ROUNDS } else { 1 } {
+            ours.push(measure("genlift", tools::NO_WRAPPER.as_ref(), &self.inputs)?);
+            match measure(self.peer, wrapper, &self.inputs) {
+                Ok(round) => theirs.push(round),
+                Err(error) => {
+                    eprintln!("{}: {error}", self.name);
+                    break;
+                }
+            }
+        }
+        let best = |rounds: Vec<Measurement>| {
+            rounds.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds))
+        };
+        Ok((best(ours).ok_or("no round was run")?, best(theirs)))
+    }
+
     fn report(&self, summary: &mut Summary) -> Result {
         let Self { name, peer, inputs, .. } = self;
-        let ours = measure("genlift", tools::NO_WRAPPER.as_ref(), inputs)?;
         for wrapper in if *peer == "igc" { igc::wrappers() } else { vec![tools::wrapper(peer)] } {
-            let theirs = measure(peer, &wrapper, inputs)
-                .inspect_err(|error| eprintln!("{name}: {error}"))
-                .ok();
+            let (ours, theirs) = self.race(&wrapper)?;
             let peer = theirs.as_ref().map_or(*peer, |theirs| &theirs.compiler);
             let speed = theirs.as_ref().map(|theirs| theirs.seconds / ours.seconds);
             summary.add(
