@@ -3,6 +3,7 @@
 use crate::Error;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::types::{F16, F32, F64};
 use cranelift_codegen::ir::{
     Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, MemFlagsData,
@@ -93,21 +94,28 @@ pub(crate) fn replace_inst(func: &mut Function, inst: Inst, values: &[Value]) {
     func.layout.remove_inst(inst);
 }
 
-/// Leaves no alias, as every pass must. Cranelift's own walk visits each instruction that ever
-/// was, so it is worth a look at the values first.
+/// Leaves no use of an alias, as every pass must. Cranelift's own walk would also visit each
+/// instruction that was removed, and those soon outnumber the others.
 pub(crate) fn resolve_aliases(func: &mut Function) {
-    let dfg = &mut func.dfg;
-    // An alias that was resolved stays in the table, with no type.
-    if numbered_values(dfg)
-        .any(|value| !dfg.value_type(value).is_invalid() && dfg.value_is_alias(value))
-    {
-        dfg.resolve_all_aliases();
+    let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
+    for block in layout.blocks() {
+        layout.block_insts(block).for_each(|inst| resolve_arguments(dfg, inst));
+        if let Some(last) = layout
+            .last_inst(block)
+            .filter(|&last| dfg.inst_values(last).any(|value| dfg.value_is_alias(value)))
+        {
+            let values: Values =
+                dfg.inst_values(last).map(|value| dfg.resolve_aliases(value)).collect();
+            dfg.overwrite_inst_values(last, values.into_iter());
+        }
     }
 }
 
-/// Every value that ever was, newest first. `DataFlowGraph::values` takes three times as long.
-pub(crate) fn numbered_values(dfg: &DataFlowGraph) -> impl Iterator<Item = Value> {
-    (0..dfg.num_values() as u32).rev().map(Value::from_u32)
+/// Does so for one instruction, but not for the arguments of its edges.
+pub(crate) fn resolve_arguments(dfg: &mut DataFlowGraph, inst: Inst) {
+    while let Some(position) = dfg.inst_args(inst).iter().position(|&arg| dfg.value_is_alias(arg)) {
+        dfg.inst_args_mut(inst)[position] = dfg.resolve_aliases(dfg.inst_args(inst)[position]);
+    }
 }
 
 /// The instruction that defines `value`.

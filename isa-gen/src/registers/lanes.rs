@@ -9,6 +9,7 @@ use regalloc2::{
     OperandKind, OperandPos, PReg, PRegSet, RegClass, RegallocOptions, VReg, checker::Checker,
 };
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -38,6 +39,14 @@ pub(crate) struct Allocation {
     pub spill_slots: u32,
 }
 
+/// A larger kernel's tables are not kept: a thread would hold their memory for good.
+const MAX_KEPT_REGS: usize = 2048;
+
+thread_local! {
+    /// regalloc2's tables, which cost a small kernel much to allocate.
+    static CONTEXT: Cell<Option<Box<regalloc2::Ctx>>> = const { Cell::new(None) };
+}
+
 pub(super) fn allocate(
     program: &Program,
     lifetimes: &Lifetimes,
@@ -61,11 +70,12 @@ pub(super) fn allocate(
     };
     let view = View::new(program, &banks);
     let options = RegallocOptions { validate_ssa: check, ..RegallocOptions::default() };
-    let output = regalloc2::run(&view, &env, &options)
+    let mut context = CONTEXT.take().unwrap_or_default();
+    let output = regalloc2::run_with_ctx(&view, &env, &options, &mut context)
         .map_err(|error| Error::Internal(format!("register allocation: {error}")))?;
     if check {
         let mut checker = Checker::new(&view, &env);
-        checker.prepare(&output);
+        checker.prepare(output);
         checker
             .run()
             .map_err(|errors| Error::Internal(format!("register allocation: {errors:?}")))?;
@@ -95,10 +105,10 @@ pub(super) fn allocate(
         };
         output.block_insts_and_edits(&view, Block::new(index)).filter_map(step).collect()
     };
-    Ok(Allocation {
-        blocks: program.blocks.iter().enumerate().map(steps).collect(),
-        spill_slots: output.num_spillslots as u32,
-    })
+    let blocks = program.blocks.iter().enumerate().map(steps).collect();
+    let spill_slots = output.num_spillslots as u32;
+    CONTEXT.set((program.regs.len() <= MAX_KEPT_REGS).then_some(context));
+    Ok(Allocation { blocks, spill_slots })
 }
 
 /// Puts each value in the bank that has fewer live values at its start. A block parameter and its

@@ -1,7 +1,7 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{instructions, numbered_values, resolve_aliases};
+use crate::editor::{instructions, resolve_aliases};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
@@ -19,7 +19,7 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     Flags::new(builder)
 });
 
-/// Runs `passes` on a function that has no unreachable block, trivial parameter or alias.
+/// Runs `passes` on a function that has no unreachable block or trivial parameter.
 fn with_context(func: &mut Function, passes: impl FnOnce(&mut Context)) {
     let mut context = Context::for_function(std::mem::replace(func, Function::new()));
     context.flowgraph();
@@ -33,7 +33,6 @@ fn prune(context: &mut Context) {
     if context.domtree.cfg_postorder().len() < context.func.layout.blocks().count() {
         let _ = context.eliminate_unreachable_code(&*FLAGS);
     }
-    resolve_aliases(&mut context.func);
     let params = |func: &Function| -> usize {
         func.layout.blocks().skip(1).map(|block| func.dfg.num_block_params(block)).sum()
     };
@@ -47,11 +46,13 @@ fn prune(context: &mut Context) {
 }
 
 pub(crate) fn remove_unreachable_blocks(body: &mut Body) {
+    resolve_aliases(&mut body.func);
     with_context(&mut body.func, |_| {});
 }
 
 pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
     let mut deepest = 0;
+    resolve_aliases(&mut body.func);
     with_context(&mut body.func, |context| {
         if context.domtree.cfg_postorder().len() > MAX_LOOP_NESTING {
             context.compute_loop_analysis();
@@ -68,12 +69,18 @@ pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
 }
 
 pub(crate) fn run_egraph(body: &mut Body) {
+    // The e-graph looks at every value in the tables, even an alias that nothing uses.
+    body.func.dfg.resolve_all_aliases();
     with_context(&mut body.func, |context| {
         let _ = context.egraph_pass(&*FLAGS, &mut Default::default());
         forget_folded_branches(&mut context.func);
+        resolve_aliases(&mut context.func);
         prune(context);
     });
-    if numbered_values(&body.func.dfg).any(|value| body.func.dfg.value_type(value) == types::I128) {
+    let dfg = &body.func.dfg;
+    if (0..dfg.num_values() as u32)
+        .any(|value| dfg.value_type(Value::from_u32(value)) == types::I128)
+    {
         crate::expand::expand_i128_comparisons(body);
         super::remove_dead_code(body);
     }

@@ -8,7 +8,7 @@ use genlift_dialect::constant_bits;
 const MAX_DEPTH: u32 = 5;
 
 /// The bits of `value`, zero-extended, given those of some block parameters.
-pub(super) fn evaluate(
+pub(crate) fn evaluate(
     dfg: &DataFlowGraph,
     value: Value,
     params: &[(Value, Option<u64>)],

@@ -21,6 +21,7 @@ pub(crate) use cranelift::{
     prune_and_check_nesting, remove_unreachable_blocks, run_egraph, run_egraph_with_regions,
 };
 pub(crate) use dead_code::{remove_dead_code, remove_dead_code_and_inputs};
+pub(crate) use evaluate::evaluate;
 pub(crate) use loops::Flow;
 pub(crate) use numbering::{number_values, optimize_memory};
 pub(crate) use promote::promote_stack_slots;

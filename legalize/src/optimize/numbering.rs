@@ -8,7 +8,9 @@ use super::effect;
 use super::loops::Flow;
 use super::memory_state::{MemoryState, Place, Source, Version};
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{Editor, Values, instructions, replace_inst, resolve_aliases};
+use crate::editor::{
+    Editor, Values, instructions, replace_inst, resolve_aliases, resolve_arguments,
+};
 use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_codegen::post_dominator_tree::PostDominatorTree;
@@ -126,11 +128,7 @@ impl<'a> Numbering<'a> {
 
     fn resolve_arguments(&mut self, inst: Inst) {
         let dfg = &mut self.body.func.dfg;
-        while let Some(position) =
-            dfg.inst_args(inst).iter().position(|&arg| dfg.value_is_alias(arg))
-        {
-            dfg.inst_args_mut(inst)[position] = dfg.resolve_aliases(dfg.inst_args(inst)[position]);
-        }
+        resolve_arguments(dfg, inst);
         if dfg.inst_args(inst).iter().any(|&arg| self.varying.contains(arg)) {
             self.varying.extend(dfg.inst_results(inst).iter().copied());
         }

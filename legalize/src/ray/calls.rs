@@ -19,6 +19,12 @@ impl Table {
         Self { low: packed[0], high: packed[1], stride: e.ushr(packed[1], ADDRESS_BITS - 32) }
     }
 
+    /// A record's address under the table's stride.
+    fn packed_record(&self, e: &Editor<'_>, index: Value) -> [Value; 2] {
+        let record = self.record(e, index);
+        if record == [self.low, self.high] { record } else { pack(e, record, self.stride) }
+    }
+
     /// The halves of a record's address. The stride is still in the bits above it.
     fn record(&self, e: &Editor<'_>, index: Value) -> [Value; 2] {
         if e.known(index) == Some(0) {
@@ -31,14 +37,15 @@ impl Table {
 
 /// An address under 16 more bits.
 fn pack(e: &Editor<'_>, [low, high]: [Value; 2], above: Value) -> [Value; 2] {
-    [low, e.or(e.and(high, 0xffff), e.shl(above, 16))]
+    [low, e.or(e.and(high, 0xffff), field(e, above, 0xffff, 16))]
 }
 
 /// SPIR-V uses only the low bits of a call's operands, which are mostly constants.
-fn masked(e: &Editor<'_>, value: Value, mask: i64) -> Value {
+fn field(e: &Editor<'_>, value: Value, mask: i64, shift: i64) -> Value {
     match e.known(value) {
-        Some(bits) => e.constant(I32, bits as i64 & mask),
-        None => e.and(value, mask),
+        Some(bits) => e.constant(I32, (bits as i64 & mask) << shift),
+        None if shift == 0 => e.and(value, mask),
+        None => e.shl(e.and(value, mask), shift),
     }
 }
 
@@ -56,12 +63,12 @@ pub(super) fn hand_on(e: &Editor<'_>, args: &[Value]) {
                 e.select(structure, e.add(structure, Region::constant(readable).qword(e, 0)), 0);
             let tables = Region::globals(e).load(e, globals::HIT_AND_MISS_TABLES, &[I32; 4]);
             let [hits, misses] = [&tables[..2], &tables[2..]].map(|packed| Table::new(e, packed));
-            let multiplier = e.shl(masked(e, multiplier, 0xf), ray::MULTIPLIER_SHIFT);
+            let multiplier = field(e, multiplier, 0xf, ray::MULTIPLIER_SHIFT);
             let pointers = [
                 pack(e, e.halves(root), flags),
-                pack(e, hits.record(e, masked(e, offset, 0xf)), hits.stride),
-                pack(e, misses.record(e, masked(e, miss, 0xffff)), multiplier),
-                [flags, e.shl(masked(e, mask, 0xff), 16)],
+                hits.packed_record(e, field(e, offset, 0xf, 0)),
+                pack(e, misses.record(e, field(e, miss, 0xffff, 0)), multiplier),
+                [flags, field(e, mask, 0xff, 16)],
             ];
             let dwords: Values = [x, y, z, dx, dy, dz, t_min, t_max]
                 .iter()

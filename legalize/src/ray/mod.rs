@@ -70,7 +70,8 @@ impl Region {
     }
 
     fn qword(self, e: &Editor<'_>, offset: u32) -> Value {
-        self.load(e, offset, &[I64])[0]
+        let halves = self.load(e, offset, &[I32; 2]);
+        e.concat(halves[0], halves[1])
     }
 
     fn store(self, e: &Editor<'_>, offset: u32, dwords: &[Value]) {

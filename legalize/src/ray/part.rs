@@ -8,7 +8,7 @@ use super::layout::{frame, globals, hot_zone};
 use crate::Error;
 use crate::cfg::{block_of, edge_args, map_edges, new_edge, target};
 use crate::editor::{Editor, Values, instructions, rewrite};
-use crate::optimize::{remove_dead_code, remove_unreachable_blocks};
+use crate::optimize::{evaluate, remove_dead_code, remove_unreachable_blocks};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Function, InstBuilder, InstructionData, Opcode, Value};
 use cranelift_entity::EntitySet;
@@ -37,7 +37,7 @@ impl Frame {
 
     /// The address of what is private to the stage.
     fn locate(self, e: &Editor<'_>, address: Value) -> Value {
-        match e.known(address) {
+        match e.with(|cursor| evaluate(&cursor.func.dfg, address, &[])) {
             _ if e.ty(address) == I64 => address,
             Some(offset) => self.region.address(e, offset as u32),
             None => e.add(self.region.start, e.unsigned(I64, address)),
