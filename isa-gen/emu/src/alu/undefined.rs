@@ -52,6 +52,8 @@ pub fn of_lane(registers: &Registers, inst: &Inst, lane: u32, picked: bool) -> u
     let is_integer = is_bytewise && !from.is_float();
     let (whole_bytes, spills) = (b_bits % 32 / 8, u32::from(!b_bits.is_multiple_of(8)));
     let undefined = match inst.op {
+        // IGC finds the live lanes by comparing any register with itself.
+        Op::Alu(Alu::Cmp) if !from.is_float() && inst.src[0] == inst.src[1] => 0,
         Op::Alu(Alu::Sel) if inst.cond.is_some() => ALL * u8::from(a | b != 0),
         Op::Alu(Alu::Sel | Alu::Csel) if c == 0 => match if picked { a } else { b } {
             chosen if is_bytewise || chosen == 0 => chosen,

@@ -56,6 +56,22 @@ fn an_undefined_condition_is_a_fault() {
 }
 
 #[test]
+fn an_undefined_integer_equals_itself() {
+    let body = |operand| {
+        [
+            Inst::mov(8, d(OUT), Operand::w(0)),
+            Inst::cmp(Cond::Eq, Flag::F00, 8, operand, operand),
+            Inst::goto(8, 4, 4).predicated(Flag::F00, true),
+            increment(OUT),
+            Inst::join(8, 4),
+        ]
+    };
+    assert_eq!(result(&body(d(50))), [1; 8]);
+    // A float may be a NaN.
+    assert!(matches!(fault(&body(f(50))).rule, Rule::Undefined(_)));
+}
+
+#[test]
 fn an_endless_loop_spends_the_budget() {
     let outcome = launch(&serialized(&[Inst::jmpi(0)]), 2, Options::new().budget(10_000));
     assert_eq!(outcome.unwrap_err().rule, Rule::Budget(10_000));
