@@ -7,18 +7,17 @@ use genlift_isa_gen::Isa;
 use genlift_legalize::{
     AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, split_ray_stages,
 };
-use smallvec::SmallVec;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Step {
     Required(Pass),
     Optimizing(Pass),
-    /// Optimises again, if the kernel has changed since the same pass last ran.
-    Again(Pass),
+    /// The e-graph once more, if the kernel has changed since it ran.
+    EgraphAgain,
 }
 
-use Step::{Again, Optimizing, Required};
+use Step::{EgraphAgain, Optimizing, Required};
 
 /// One form for everything that can be said in several. Ray-tracing stages are split after this.
 const CANONICALIZE: &[Step] = &[
@@ -55,7 +54,7 @@ const LEGALIZE: &[Step] = &[
     Required(Pass::Split),
     // Clean up after the expansions. The e-graph's rules can bring illegal forms back.
     Optimizing(Pass::Branches),
-    Again(Pass::Egraph),
+    EgraphAgain,
     Required(Pass::Expand),
     Optimizing(Pass::Numbering),
     Optimizing(Pass::Coalesce),
@@ -155,17 +154,18 @@ impl Compiler {
     }
 
     fn run_steps(&self, steps: &[Step], kernel: &mut Kernel, data: &Data) -> Result<(), Error> {
-        let mut extents = SmallVec::<[_; 2]>::new();
+        let mut after_egraph = None;
         for &step in steps {
             match step {
-                Optimizing(_) | Again(_) if !self.options.optimize => {}
-                // Ray stages are mostly 64-bit addresses, whose halves leave the rules nothing to do.
-                Again(_) if kernel.interface.stage == Stage::Bindless => {}
-                Again(pass) if extents.contains(&(pass, extent(kernel))) => {}
-                Required(pass) | Optimizing(pass) | Again(pass) => {
+                Optimizing(_) | EgraphAgain if !self.options.optimize => {}
+                // Ray stages are mostly 64-bit addresses, whose halves give the rules little to do.
+                EgraphAgain if kernel.interface.stage == Stage::Bindless => {}
+                EgraphAgain if after_egraph == Some(extent(kernel)) => {}
+                EgraphAgain => self.run_with(Pass::Egraph, kernel, data)?,
+                Required(pass) | Optimizing(pass) => {
                     self.run_with(pass, kernel, data)?;
-                    if steps.contains(&Again(pass)) {
-                        extents.push((pass, extent(kernel)));
+                    if pass == Pass::Egraph {
+                        after_egraph = Some(extent(kernel));
                     }
                 }
             }

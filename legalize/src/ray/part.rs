@@ -37,8 +37,10 @@ impl Frame {
 
     /// The address of what is private to the stage.
     fn locate(self, e: &Editor<'_>, address: Value) -> Value {
+        if e.ty(address) == I64 {
+            return address;
+        }
         match e.with(|cursor| evaluate(&cursor.func.dfg, address, &[])) {
-            _ if e.ty(address) == I64 => address,
             Some(offset) => self.region.address(e, offset as u32),
             None => e.add(self.region.start, e.unsigned(I64, address)),
         }
