@@ -32,6 +32,31 @@ pub struct Kernel {
     pub args: Vec<ArgInfo>,
     /// Identifies the source of a ray-tracing shader. The drivers take it for a hint, and ignore it.
     pub source_hash: Option<u64>,
+    /// The order in which local ids must advance. Without one, DG2's driver takes any order that
+    /// its hardware can walk.
+    pub required_walk_order: Option<[u32; 3]>,
+    /// What the code may do to memory that is no argument's.
+    pub indirect_access: IndirectAccess,
+}
+
+/// Unless a kernel declares one of these, the driver may leave memory that is no argument out of
+/// the submission.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct IndirectAccess {
+    /// `has_non_kernel_arg_load`.
+    pub loads: bool,
+    /// `has_non_kernel_arg_store`.
+    pub stores: bool,
+    /// `has_non_kernel_arg_atomic`.
+    pub atomics: bool,
+}
+
+impl IndirectAccess {
+    /// Whether there is any.
+    pub fn any(self) -> bool {
+        self.loads || self.stores || self.atomics
+    }
 }
 
 impl Kernel {
@@ -50,6 +75,8 @@ impl Kernel {
             inline_samplers: Vec::new(),
             args: Vec::new(),
             source_hash: None,
+            required_walk_order: None,
+            indirect_access: IndirectAccess::default(),
         }
     }
 

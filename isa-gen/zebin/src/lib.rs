@@ -21,7 +21,7 @@ mod ze_info;
 
 pub use kernel::{
     AddressMode, AllocationType, ArgInfo, BindingTableEntry, ExecutionEnv, FilterMode,
-    InlineSampler, Kernel, LocalIds, MemoryBuffer, MemoryUsage,
+    IndirectAccess, InlineSampler, Kernel, LocalIds, MemoryBuffer, MemoryUsage,
 };
 pub use payload::{
     AccessType, AddressSpace, Addressing, ArgProperty, ImageType, Implicit, Payload,

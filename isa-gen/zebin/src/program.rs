@@ -71,10 +71,18 @@ impl Zebin {
 pub struct Product(pub u32);
 
 impl Product {
-    /// Tiger Lake.
+    /// Tiger Lake. A program for it is written for its whole core, Xe-LP.
     pub const TGL: Self = Self(29);
     /// Arc A-series.
     pub const DG2: Self = Self(1270);
+
+    /// The product whose instruction set this one has: [`Self::TGL`] for every Xe-LP part.
+    pub fn family(self) -> Self {
+        const ROCKET_LAKE: u32 = 30;
+        const ALDER_LAKE_N: u32 = 33;
+        const DG1: u32 = 1210;
+        if matches!(self.0, ROCKET_LAKE..=ALDER_LAKE_N | DG1) { Self::TGL } else { self }
+    }
 }
 
 /// One of the three blocks of data that the driver allocates for a program.

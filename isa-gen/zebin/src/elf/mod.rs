@@ -16,6 +16,9 @@ const TEXT_PREFIX: &str = ".text.";
 const NOTE_SECTION: &str = ".note.intelgt.compat";
 const NOTE_OWNER: &str = "IntelGT";
 const NOTE_PRODUCT: NoteType = NoteType(1);
+const NOTE_CORE: NoteType = NoteType(2);
+/// Intel's `GFXCORE_FAMILY` number for Xe-LP.
+const XE_LP_CORE: u32 = 18;
 const NOTE_VERSION: NoteType = NoteType(4);
 /// Starts the names of symbols that exist only for a relocation to refer to.
 const ANONYMOUS_PREFIX: &str = ".L";

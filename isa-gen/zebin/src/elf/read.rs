@@ -61,15 +61,18 @@ fn damaged(problem: impl ToString) -> Error {
 }
 
 fn product(sections: &SectionTable<Elf>, file: &[u8]) -> Result<Product, Error> {
+    let mut of_core = None;
     if let Some((_, section)) = sections.section_by_name(LE, NOTE_SECTION.as_bytes()) {
         for note in section.notes(LE, file).map_err(damaged)?.into_iter().flatten() {
             let note = note.map_err(damaged)?;
-            if let (NOTE_PRODUCT, Ok(family)) = (note.n_type(LE), note.desc().try_into()) {
-                return Ok(Product(u32::from_le_bytes(family)));
+            match (note.n_type(LE), note.desc().try_into().map(u32::from_le_bytes)) {
+                (NOTE_PRODUCT, Ok(product)) => return Ok(Product(product)),
+                (NOTE_CORE, Ok(XE_LP_CORE)) => of_core = Some(Product::TGL),
+                _ => {}
             }
         }
     }
-    Err(damaged("no note names the target"))
+    of_core.ok_or_else(|| damaged("no note names the target"))
 }
 
 impl<'a> Reader<'a> {

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::{
     AccessType, AddressSpace, Addressing, ArgInfo, ArgProperty, BindingTableEntry, Error,
-    ExecutionEnv, ImageType, Implicit, InlineSampler, Kernel, LocalIds, MemoryBuffer, Payload,
-    PayloadArgument, SamplerType,
+    ExecutionEnv, ImageType, Implicit, IndirectAccess, InlineSampler, Kernel, LocalIds,
+    MemoryBuffer, Payload, PayloadArgument, SamplerType,
 };
 
 /// The drivers hold offsets into the cross-thread data in 16 bits.
@@ -39,11 +39,50 @@ struct KernelEntry {
     inline_samplers: Vec<InlineSampler>,
     #[serde(default)]
     user_attributes: Attributes,
+    #[serde(default)]
+    experimental_properties: Properties,
+}
+
+/// The drivers read a list. Intel's compiler writes its one item bare.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Properties {
+    List(Vec<IndirectEntry>),
+    One(IndirectEntry),
+}
+
+impl Default for Properties {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+impl Properties {
+    fn indirect_access(&self) -> IndirectAccess {
+        let entries = match self {
+            Self::List(entries) => entries,
+            Self::One(entry) => std::slice::from_ref(entry),
+        };
+        IndirectAccess {
+            loads: entries.iter().any(|entry| entry.has_non_kernel_arg_load != 0),
+            stores: entries.iter().any(|entry| entry.has_non_kernel_arg_store != 0),
+            atomics: entries.iter().any(|entry| entry.has_non_kernel_arg_atomic != 0),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct IndirectEntry {
+    has_non_kernel_arg_load: i32,
+    has_non_kernel_arg_store: i32,
+    has_non_kernel_arg_atomic: i32,
 }
 
 #[derive(Default, Deserialize)]
 struct Attributes {
     genlift_source_hash_hint: Option<u64>,
+    intel_reqd_workgroup_walk_order: Option<[u32; 3]>,
 }
 
 #[derive(Deserialize)]
@@ -134,6 +173,8 @@ impl KernelEntry {
         }
         let kernel = Kernel {
             source_hash: self.user_attributes.genlift_source_hash_hint,
+            required_walk_order: self.user_attributes.intel_reqd_workgroup_walk_order,
+            indirect_access: self.experimental_properties.indirect_access(),
             env,
             payload: self
                 .payload_arguments

@@ -43,8 +43,12 @@ impl Yaml {
     fn kernel(&mut self, kernel: &Kernel) -> Result<(), Error> {
         self.kernel_name(&kernel.name)?;
         self.execution_env(&kernel.env);
+        if kernel.source_hash.is_some() || kernel.required_walk_order.is_some() {
+            self.heading(KERNEL, "user_attributes");
+        }
+        self.triple(FIELD, "intel_reqd_workgroup_walk_order", kernel.required_walk_order);
         // The only unknown keys that the drivers accept are attributes that end in `_hint`.
-        for hash in self.list("user_attributes", kernel.source_hash.as_slice()) {
+        if let Some(hash) = kernel.source_hash {
             self.word(FIELD, "genlift_source_hash_hint", &hash.to_string());
         }
         for entry in self.list("payload_arguments", &kernel.payload) {
@@ -71,6 +75,13 @@ impl Yaml {
             self.word(MEMBER, "addrmode", sampler.address.keyword());
             self.word(MEMBER, "filtermode", sampler.filter.keyword());
             self.flag(MEMBER, "normalized", sampler.normalized);
+        }
+        let indirect = kernel.indirect_access;
+        if indirect.any() {
+            self.heading(KERNEL, "experimental_properties");
+            self.number(ITEM, "has_non_kernel_arg_load", indirect.loads.into());
+            self.number(MEMBER, "has_non_kernel_arg_store", indirect.stores.into());
+            self.number(MEMBER, "has_non_kernel_arg_atomic", indirect.atomics.into());
         }
         Ok(())
     }
