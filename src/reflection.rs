@@ -103,7 +103,7 @@ impl KernelInfo {
     }
 
     pub(crate) fn all(zebin: &Zebin) -> Result<Vec<Self>, Error> {
-        let target = match zebin.product {
+        let target = match zebin.product.family() {
             Product::DG2 => Target::Dg2,
             Product::TGL => Target::Tgl,
             Product(other) => return Err(Error::UnknownProduct(other)),

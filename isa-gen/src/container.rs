@@ -4,8 +4,8 @@ use crate::emit::Code;
 use crate::mir::{Half, Op, Program};
 use crate::payload::ThreadPayload;
 use crate::{Compiled, Error, Isa};
-use genlift_asm::message::LscOp;
-use genlift_asm::{GRF_BYTES, Inst, Sfid};
+use genlift_asm::message::{AddrSize, LscOp};
+use genlift_asm::{GRF_BYTES, Inst, Sfid, validate_strictly};
 use genlift_dialect::{Data, Fence, ImageAccess, Kernel, Param, ParamKind, Section, Target};
 use genlift_zebin::{
     AllocationType, ArgInfo, LocalIds, MemoryBuffer, MemoryUsage, Product, Relocation,
@@ -46,10 +46,10 @@ pub(crate) fn kernel(
     program: &Program,
     code: &Code,
 ) -> Result<Compiled, Error> {
-    for inst in code.insts.iter().filter(|_| isa.check) {
+    for (index, inst) in code.insts.iter().enumerate().filter(|_| isa.check) {
         let name =
             |violation| Error::Internal(format!("`{}`: {violation}", inst.display(code.target)));
-        inst.validate(code.target).map_err(name)?;
+        validate_strictly(code.target, &code.insts[index..]).map_err(name)?;
     }
     let (mut bytes, mut offsets) = (Vec::new(), Vec::new());
     genlift_asm::assemble(code.target, &code.insts, &mut bytes, &mut offsets)
@@ -73,6 +73,20 @@ pub(crate) fn kernel(
 
     let interface = source.interface;
     kernel.source_hash = interface.source_hash;
+    // Any 64-bit address may have come from memory.
+    for inst in program.insts() {
+        if let Op::Send(message) = inst.op
+            && message.addr == AddrSize::A64
+        {
+            let indirect = &mut kernel.indirect_access;
+            *match message.op {
+                LscOp::Store(_) => &mut indirect.stores,
+                LscOp::Atomic(_) => &mut indirect.atomics,
+                _ => &mut indirect.loads,
+            } = true;
+        }
+    }
+    kernel.required_walk_order = (!payload.is_bindless).then_some([0, 1, 2]);
     let env = &mut kernel.env;
     env.barrier_count = program.insts().any(|inst| inst.op == Op::Barrier).into();
     env.has_global_atomics = program.insts().any(|inst| {

@@ -247,6 +247,14 @@ impl Inst {
         matches!(self.op, Op::Alu(_) | Op::Bfn(_) | Op::Math(_) | Op::MulHigh | Op::MulLow)
     }
 
+    /// Whether the floating-point mode matters to it.
+    pub fn computes_floats(&self) -> bool {
+        use GroupOp::*;
+        matches!(self.op, Op::Scan(FAdd | FMul | FMin | FMax, _))
+            || self.dst.ty.is_float()
+            || self.src[0].ty.is_float()
+    }
+
     /// Whether it is, or holds, an instruction with three sources.
     pub fn is_ternary(&self) -> bool {
         self.src[2] != Arg::NULL

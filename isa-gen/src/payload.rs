@@ -9,8 +9,8 @@ use crate::mir::Place;
 use genlift_asm::GRF_BYTES;
 use genlift_dialect::{
     Axis, Binding, Builtin, Capabilities, Image, ImageAccess, ImageQuery, ImageShape, Input,
-    Intrinsic, Kernel, LiteralSampler, ParamIndex, ParamKind, RayInput, Sampler, Stage, Target,
-    VmeQuery,
+    Intrinsic, Kernel, LiteralSampler, ParamIndex, ParamKind, RayInput, Sampler, Space, Stage,
+    Target, VmeQuery,
 };
 use genlift_zebin::{
     AccessType, AddressMode, AddressSpace, Addressing, ArgProperty, BindingTableEntry, FilterMode,
@@ -95,7 +95,7 @@ impl ThreadPayload {
                     payload.add_sampler(arg, index, has_vme && index == 0)
                 }
                 ParamKind::Global | ParamKind::Constant if has_surface(arg) => {
-                    payload.add_surface(arg, param.kind, &interface.inputs)
+                    payload.add_surface(arg, param.kind, kernel)
                 }
                 kind => payload.add_param(arg, kind)?,
             };
@@ -150,9 +150,8 @@ impl ThreadPayload {
         if !self.capabilities.ray_tracing {
             return Err(Error::Unsupported("ray tracing on this target".into()));
         }
-        let needs_group = |call: Intrinsic| {
-            call == Intrinsic::Barrier || call.space() == Some(genlift_dialect::Space::Local)
-        };
+        let needs_group =
+            |call: Intrinsic| call == Intrinsic::Barrier || call.space() == Some(Space::Local);
         if !self.is_bindless || kernel.body.intrinsics.iter().any(needs_group) {
             return Err(Error::Unsupported(
                 "in a ray-tracing stage, local memory, a barrier or a call".into(),
@@ -228,20 +227,26 @@ impl ThreadPayload {
     }
 
     /// A pointer that is reached as a surface needs its address only if the kernel reads that too.
-    fn add_surface(&mut self, arg: u32, kind: ParamKind, inputs: &[Input]) -> u32 {
+    fn add_surface(&mut self, arg: u32, kind: ParamKind, kernel: &Kernel) -> u32 {
         let (space, access) = match kind {
             ParamKind::Global => (AddressSpace::Global, AccessType::ReadWrite),
             _ => (AddressSpace::Constant, AccessType::ReadOnly),
         };
         self.bind(arg, Payload::Pointer { arg, addressing: Addressing::Stateful, space, access });
-        let is_read = inputs.iter().any(
+        let is_read = kernel.interface.inputs.iter().any(
             |input| matches!(input, Input::Argument { param, .. } if u32::from(param.0) == arg),
         );
-        if is_read {
-            self.push(8, Payload::Property { arg, property: ArgProperty::BufferAddress })
-        } else {
-            0
+        if !is_read {
+            return 0;
         }
+        // The driver goes by the last of an argument's entries.
+        let is_far =
+            |call: Intrinsic| matches!(call.space(), Some(Space::Global | Space::Constant));
+        let entry = match kernel.body.intrinsics.iter().any(is_far) {
+            true => Payload::Pointer { arg, addressing: Addressing::Stateless, space, access },
+            false => Payload::Property { arg, property: ArgProperty::BufferAddress },
+        };
+        self.push(8, entry)
     }
 
     fn bind(&mut self, arg: u32, value: Payload) -> u32 {

@@ -3,20 +3,43 @@
 use crate::editor::{Editor, resolve_aliases};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{AbiParam, Opcode, Value};
-use genlift_dialect::{Axis, Builtin, Capabilities, Input, Kernel};
+use genlift_dialect::{
+    Axis, Builtin, Capabilities, Input, Intrinsic, Kernel, ParamKind, SubgroupOp,
+};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
 pub(crate) fn lower_builtins(kernel: &mut Kernel, capabilities: Capabilities) {
-    // Where the driver picks the order of the walk, it is ours only if we make the ids ourselves.
-    let numbers_lanes = capabilities.thread_numbers
-        && kernel.interface.inputs.contains(&Input::Builtin(Builtin::SubgroupId));
+    // The driver may give a kernel with only images its ids in tiles. Where the subgroup's id is
+    // wanted, the local ids are made from it instead, so that subgroups are runs of the group.
+    let has =
+        |is_kind: fn(ParamKind) -> bool| kernel.interface.params.iter().any(|it| is_kind(it.kind));
+    let may_be_tiled = has(|kind| matches!(kind, ParamKind::Image(_)))
+        && !has(|kind| {
+            use ParamKind::*;
+            matches!(kind, Global | Constant | Storage(_) | Uniform(_))
+        });
+    if may_be_tiled && kernel.interface.inputs.contains(&Input::Builtin(Builtin::SubgroupId)) {
+        replace_inputs(kernel, |kernel, builtin| match builtin {
+            Builtin::LocalId(axis) => id_from_subgroup(kernel, axis),
+            _ => compute(kernel, builtin),
+        });
+    }
+    replace_inputs(kernel, |kernel, builtin| match builtin {
+        Builtin::SubgroupId if !capabilities.thread_numbers => {
+            subgroup_from_ids(kernel, may_be_tiled)
+        }
+        _ => compute(kernel, builtin),
+    });
+}
+
+fn replace_inputs(kernel: &mut Kernel, compute: impl Fn(&mut Kernel, Builtin) -> Option<Value>) {
     // Inputs that are added on the way are visited too.
     let mut index = 0;
     while let Some(&input) = kernel.interface.inputs.get(index) {
         match (input, entry_param(kernel, index)) {
             (Input::Builtin(builtin), Some(param))
-                if let Some(value) = compute(kernel, builtin, numbers_lanes) =>
+                if let Some(value) = compute(kernel, builtin) =>
             {
                 kernel.interface.inputs.remove(index);
                 let func = &mut kernel.body.func;
@@ -51,11 +74,10 @@ fn from_parts<const N: usize>(
 }
 
 /// Builds `builtin`, unless it has to be an input.
-fn compute(kernel: &mut Kernel, builtin: Builtin, numbers_lanes: bool) -> Option<Value> {
+fn compute(kernel: &mut Kernel, builtin: Builtin) -> Option<Value> {
     use Builtin::*;
     let (fixed_size, subgroup_size) = (kernel.interface.local_size, kernel.interface.subgroup_size);
     let local_size = |axis| fixed_size.map(|size| size[axis as usize]);
-    let ([x, y, z], [width, height, _]) = (AXES.map(LocalId), AXES.map(LocalSize));
     let known = match builtin {
         GlobalId(axis) => {
             let parts = [GroupId, LocalSize, GlobalOffset, LocalId].map(|part| part(axis));
@@ -66,35 +88,51 @@ fn compute(kernel: &mut Kernel, builtin: Builtin, numbers_lanes: bool) -> Option
         }
         LocalSize(axis) => local_size(axis)?,
         LocalId(axis) if local_size(axis) == Some(1) => 0,
-        LocalId(axis) if numbers_lanes => {
-            return from_parts(
-                kernel,
-                [SubgroupId, SubgroupSize, SubgroupLane, width, height],
-                |e, [thread, lanes, lane, width, height]| {
-                    let index = e.add(e.mul(thread, lanes), lane);
-                    let row = || e.binary(Opcode::Udiv, index, width);
-                    match axis {
-                        Axis::X => e.binary(Opcode::Urem, index, width),
-                        Axis::Y => e.binary(Opcode::Urem, row(), height),
-                        Axis::Z => e.binary(Opcode::Udiv, row(), height),
-                    }
-                },
-            );
-        }
-        SubgroupId if !numbers_lanes => {
-            return from_parts(
-                kernel,
-                [x, y, z, width, height, SubgroupSize],
-                |e, [x, y, z, width, height, lanes]| {
-                    e.ushr(
-                        e.add(e.mul(e.add(e.mul(z, height), y), width), x),
-                        e.unary(Opcode::Ctz, lanes),
-                    )
-                },
-            );
-        }
         SubgroupSize => subgroup_size?,
         _ => return None,
     };
     from_parts(kernel, [], |e, []| e.constant(I32, known.into()))
+}
+
+fn id_from_subgroup(kernel: &mut Kernel, axis: Axis) -> Option<Value> {
+    use Builtin::*;
+    let parts = [SubgroupId, SubgroupSize, SubgroupLane, LocalSize(Axis::X), LocalSize(Axis::Y)];
+    from_parts(kernel, parts, |e, [thread, lanes, lane, width, height]| {
+        let index = e.add(e.mul(thread, lanes), lane);
+        let row = || e.binary(Opcode::Udiv, index, width);
+        match axis {
+            Axis::X => e.binary(Opcode::Urem, index, width),
+            Axis::Y => e.binary(Opcode::Urem, row(), height),
+            Axis::Z => e.binary(Opcode::Udiv, row(), height),
+        }
+    })
+}
+
+fn subgroup_from_ids(kernel: &mut Kernel, may_be_tiled: bool) -> Option<Value> {
+    use Builtin::*;
+    let ([x, y, z], [width, height, _]) = (AXES.map(LocalId), AXES.map(LocalSize));
+    let linear = |e: &Editor<'_>, [x, y, z, width, height]: [Value; 5]| {
+        e.add(e.mul(e.add(e.mul(z, height), y), width), x)
+    };
+    let thread_at = |e: &Editor<'_>, position, lanes| e.ushr(position, e.unary(Opcode::Ctz, lanes));
+    if !may_be_tiled {
+        let parts = [x, y, z, width, height, SubgroupSize];
+        return from_parts(kernel, parts, |e, [ids @ .., lanes]| {
+            thread_at(e, linear(e, ids), lanes)
+        });
+    }
+    let parts = [x, y, z, width, height, SubgroupSize, SubgroupLane];
+    from_parts(kernel, parts, |e, [x, y, z, width, height, lanes, lane]| {
+        let first =
+            |value| e.call_for(I32, Intrinsic::Subgroup(SubgroupOp::BroadcastFirst), &[value]);
+        let index = linear(e, [x, y, z, width, height]);
+        let start = first(index);
+        let strays = [e.ne(index, e.add(start, lane))];
+        let is_tiled = e.ne(e.call_for(I32, Intrinsic::Subgroup(SubgroupOp::Ballot), &strays), 0);
+        // Tiles lie in bands of four rows, or in SIMD32 of eight where so many are left.
+        let band = e.binary(Opcode::Umax, e.ushr(lanes, 2), 4);
+        let rows = e.binary(Opcode::Umin, band, e.binary(Opcode::Isub, height, y));
+        let tiled_start = first(e.add(e.mul(y, width), e.mul(x, rows)));
+        thread_at(e, e.select(is_tiled, tiled_start, start), lanes)
+    })
 }

@@ -5,8 +5,8 @@ use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Opcode, Value};
 use genlift_dialect::{
-    Capabilities, ImageQuery, ImageShape, Input, Intrinsic, Kernel, Layout, MathOp, Sample,
-    SampleKind, SampleOperands, SamplerMessage, Slot,
+    Capabilities, ImageQuery, ImageShape, Input, Interface, Intrinsic, Kernel, Layout, MathOp,
+    ParamKind, Sample, SampleKind, SampleOperands, Sampler, SamplerMessage, Slot, Texture,
 };
 
 /// The message that takes this sample's gradients as they are, if the target has one.
@@ -14,15 +14,34 @@ fn gradient_layout(
     sample: Sample,
     shape: ImageShape,
     capabilities: Capabilities,
+    has_header: bool,
 ) -> Option<Layout> {
     match (sample.compares, sample.kind) {
         _ if capabilities.short_gradients && shape.axes() == 3 => None,
         // Hardware picks the wrong level from a cube's gradients.
         _ if shape.is_cube() => None,
+        // The least level is the eleventh parameter of the long layout, which leaves no room.
+        (_, SampleKind::ClampedGradient) if has_header && !capabilities.short_gradients => None,
         (false, _) => Some(Layout::SampleD),
         (true, SampleKind::Gradient) => Some(Layout::SampleDC),
         (true, _) => capabilities.clamped_compare_gradients.then_some(Layout::SampleDCMlod),
     }
+}
+
+/// A descriptor names this many samplers, and a header the rest.
+const SAMPLERS_IN_DESCRIPTOR: usize = 16;
+
+fn may_need_header(interface: &Interface, texture: Texture) -> bool {
+    let is_far = match texture.sampler {
+        Some(Sampler::Param(own)) => {
+            let earlier = interface.params.iter().take(own.index());
+            earlier.filter(|param| param.kind == ParamKind::Sampler).count()
+                >= SAMPLERS_IN_DESCRIPTOR
+        }
+        // Only the back end numbers these.
+        _ => true,
+    };
+    is_far || texture.offsets != [0; 3]
 }
 
 pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
@@ -37,8 +56,11 @@ pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
             SampleKind::Gather => (Layout::Gather4, false),
             // `sample_lz` would be shorter, but early DG2 parts lack it (Wa_14013297064).
             SampleKind::Lod => (at_level, false),
-            _ => gradient_layout(sample, image.shape, capabilities)
-                .map_or((at_level, true), |layout| (layout, false)),
+            _ => {
+                let has_header = may_need_header(&kernel.interface, sample.texture);
+                gradient_layout(sample, image.shape, capabilities, has_header)
+                    .map_or((at_level, true), |layout| (layout, false))
+            }
         };
         let queries =
             &ImageQuery::EXTENTS[..if computes_level { image.shape.dimensions() } else { 0 }];
@@ -58,6 +80,8 @@ pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
         if computes_level {
             operands.level = Some(level_of_detail(&e, image.shape, &operands, &extents));
         }
+        let on_unit_cube = image.shape.is_cube().then(|| normalized(&e, operands.coordinates));
+        operands.coordinates = on_unit_cube.as_deref().unwrap_or(operands.coordinates);
         let is_first_level = operands.level.is_some_and(|level| e.known(level) == Some(0));
         let layout = if layout == Layout::Ld && is_first_level { Layout::LdLz } else { layout };
         let message = Intrinsic::Message(SamplerMessage::new(layout, sample.texture));
@@ -66,6 +90,15 @@ pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
     if !calls.is_empty() {
         resolve_aliases(&mut kernel.body.func);
     }
+}
+
+/// The sampler wants a direction whose major axis is 1 or -1. The layer stays as it is.
+fn normalized(e: &Editor<'_>, coordinates: &[Value]) -> Values {
+    let math = |op, args: &[Value]| e.call_for(F32, Intrinsic::Math(op), args);
+    let [x, y, z] = [0, 1, 2].map(|axis| e.unary(Opcode::Fabs, coordinates[axis]));
+    let scale = math(MathOp::Rcp, &[math(MathOp::Max, &[math(MathOp::Max, &[x, y]), z])]);
+    let direction = coordinates[..3].iter().map(|&axis| e.binary(Opcode::Fmul, axis, scale));
+    direction.chain(coordinates[3..].iter().copied()).collect()
 }
 
 /// The slots of a layout, up to the last that holds an operand.

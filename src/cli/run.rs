@@ -71,6 +71,9 @@ pub struct Run {
     /// Has the emulator stop a work-group that has executed this many instructions
     #[arg(long, value_name = "N", default_value_t = 200_000_000)]
     budget: u64,
+    /// Has the emulator also check the rules whose breach only a GPU would show
+    #[arg(long)]
+    strict: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -185,7 +188,7 @@ impl Run {
         let needs_scene =
             self.args.iter().any(|spec| matches!(spec, Spec::Scene | Spec::Triangles));
         ensure!(self.scene.is_some() || !needs_scene, "--arg scene needs --scene FILE");
-        let device = Device::builder().budget(self.budget).emulator();
+        let device = Device::builder().budget(self.budget).strict(self.strict).emulator();
         let pipeline = Pipeline::load(&device, zebin)?;
         Ok((device, Work::Rays(pipeline)))
     }
@@ -206,7 +209,8 @@ impl Run {
             self.stats.is_none() || self.device != Choice::Gpu,
             "--stats counts on the emulator, so it cannot go with --device gpu"
         );
-        let device = choice.open(Device::builder().budget(self.budget), target)?;
+        let device =
+            choice.open(Device::builder().budget(self.budget).strict(self.strict), target)?;
         let in_input = |error| match error {
             Error::Compile(error) => in_file(error, path),
             other => other.into(),

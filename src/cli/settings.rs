@@ -49,8 +49,8 @@ pub struct Settings {
 }
 
 pub fn target_parser() -> impl TypedValueParser<Value = Target> {
-    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
-        .try_map(|name| Target::from_name(&name.to_ascii_lowercase()).context("unknown target"))
+    let names = Target::ALL.iter().flat_map(|target| [&[target.name()], target.aliases()].concat());
+    PossibleValuesParser::new(names).try_map(|name| Target::lookup(&name).context("unknown target"))
 }
 
 fn pass_parser() -> PossibleValuesParser {

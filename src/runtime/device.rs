@@ -46,6 +46,13 @@ impl DeviceBuilder {
         Self { emulation: self.emulation.fused_eus(fused_eus), ..self }
     }
 
+    /// Has the emulator also check the rules whose breach only a GPU would show. Binaries from
+    /// genlift 0.1.0 can break them.
+    #[must_use]
+    pub fn strict(self, strict: bool) -> Self {
+        Self { emulation: self.emulation.strict(strict), ..self }
+    }
+
     /// Opens a GPU if there is one, and otherwise the emulator: see [`Device::fallback`].
     pub fn auto(&self) -> Device {
         self.gpu().unwrap_or_else(|error| self.emulate(Some(error)))

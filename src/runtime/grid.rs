@@ -1,12 +1,14 @@
 //! The shape of a dispatch.
 
-use super::Error;
+use super::{Device, Error};
 use crate::KernelInfo;
 
 /// Ids have 32 bits, and so has a linear index.
 const MAX_WORK_ITEMS: u128 = 1 << 32;
 /// The most work-items in a group whose size nobody chose.
 const DEFAULT_GROUP_ITEMS: u32 = 256;
+/// For every target, since stored binaries can ask for more than a target's driver allows.
+const MAX_EMULATED_GROUP_ITEMS: u32 = 1024;
 
 /// The work-items of a dispatch, in one to three dimensions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +36,11 @@ impl Grid {
         Self { offset: offset.into(), ..self }
     }
 
-    pub(super) fn resolve(&self, kernel: &KernelInfo) -> Result<genlift_emu::Grid, Error> {
+    pub(super) fn resolve(
+        &self,
+        kernel: &KernelInfo,
+        device: &Device,
+    ) -> Result<genlift_emu::Grid, Error> {
         let refuse = |why: String| Err(Error::Dispatch(why));
         let dimensions = self.global.len().max(self.local.len()).max(self.offset.len());
         if self.global.is_empty() || dimensions > 3 {
@@ -62,7 +68,9 @@ impl Grid {
             return refuse(format!("the grid exceeds the limit of {MAX_WORK_ITEMS} work-items"));
         }
         let limits = kernel.target.capabilities();
-        let most = limits.max_group_size.min(limits.max_group_threads * kernel.simd);
+        let largest =
+            if device.is_emulator() { MAX_EMULATED_GROUP_ITEMS } else { limits.max_group_size };
+        let most = largest.min(limits.max_group_threads * kernel.simd);
         if count(local) > most.into() {
             let (simd, items) = (kernel.simd, count(local));
             return refuse(format!(

@@ -64,7 +64,7 @@ impl Kernel {
             _ => 0,
         });
         let compiled = self.reaching(&sizes.collect::<Vec<_>>())?;
-        let grid = grid.resolve(&compiled.info)?;
+        let grid = grid.resolve(&compiled.info, self.program.device())?;
         let asked = args.iter().map(|arg| if let Bound::Local(bytes) = arg.0 { bytes } else { 0 });
         let bytes: u64 = asked.chain([compiled.info.local_bytes]).map(u64::from).sum();
         let most = compiled.info.target.capabilities().max_local_bytes;

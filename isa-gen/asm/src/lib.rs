@@ -40,4 +40,4 @@ pub use operand::{Arf, Base, Flag, Operand, Region, Type};
 pub use print::listing;
 pub use swsb::{Distance, Pipe, Swsb, Token, WaitPipe};
 pub use target::{Facts, GRF_BYTES, GRF_COUNT, Target};
-pub use validate::Violation;
+pub use validate::{Violation, validate_strictly};

@@ -279,6 +279,7 @@ impl Display for Message {
             Self::EndOfThread => f.write_str("end of thread"),
             Self::BindlessSpawn => f.write_str("bindless spawn"),
             Self::TraceRay => f.write_str("trace ray"),
+            Self::FlushSampler => f.write_str("flush the sampler's cache"),
         }
     }
 }

@@ -11,7 +11,7 @@ pub const GRF_COUNT: u16 = 128;
 pub enum Target {
     /// Xe-HPG: Arc A-series, production steppings.
     Dg2,
-    /// Gen12LP: Tiger Lake.
+    /// Xe-LP: Tiger, Rocket, Alder and Raptor Lake, and DG1.
     Tgl,
 }
 
@@ -54,6 +54,10 @@ pub struct Facts {
     /// Writes must be fenced, and the accumulator cleared, before the thread ends (Wa_1807084924
     /// and Wa_14010017096).
     pub tidy_end: bool,
+    /// `mad` multiplies integers on every part. Intel's compiler avoids that on DG1.
+    pub integer_mad: bool,
+    /// A typed read takes every format that a typed write does, BGRA among them.
+    pub reads_every_format: bool,
 }
 
 const DG2: Facts = Facts {
@@ -74,6 +78,8 @@ const DG2: Facts = Facts {
     barrier_counts_threads: true,
     reuses_operands: false,
     tidy_end: false,
+    integer_mad: true,
+    reads_every_format: true,
 };
 
 const TGL: Facts = Facts {
@@ -94,6 +100,8 @@ const TGL: Facts = Facts {
     barrier_counts_threads: false,
     reuses_operands: true,
     tidy_end: true,
+    integer_mad: false,
+    reads_every_format: false,
 };
 
 impl Target {

@@ -18,6 +18,7 @@ pub struct Options {
     pub(crate) math_seed: Option<u64>,
     pub(crate) check_stored_values: bool,
     pub(crate) interior_pointers: bool,
+    pub(crate) strict: bool,
 }
 
 impl Default for Options {
@@ -28,6 +29,7 @@ impl Default for Options {
             math_seed: None,
             check_stored_values: false,
             interior_pointers: false,
+            strict: false,
         }
     }
 }
@@ -66,11 +68,18 @@ impl Options {
     pub fn interior_pointers(self, interior_pointers: bool) -> Self {
         Self { interior_pointers, ..self }
     }
+
+    /// Also checks the rules whose breach only a real GPU would show, and hands out local ids in
+    /// the orders that Intel's driver does. It is off by default, since binaries from genlift 0.1.0
+    /// can break them.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
 }
 
 /// The instruction set of a product, if it is a known one.
 pub fn target_of(product: Product) -> Option<Target> {
-    match product {
+    match product.family() {
         Product::DG2 => Some(Target::Dg2),
         Product::TGL => Some(Target::Tgl),
         _ => None,
@@ -242,7 +251,7 @@ impl Device {
         let found = program.kernels.iter().position(|(candidate, _)| candidate.name == kernel);
         let (kernel, code) =
             program.decoded(found.ok_or_else(|| Error::NoKernel(kernel.into()))?)?;
-        let mut launch = Launch::new(program.target, kernel, grid)?;
+        let mut launch = Launch::new(program.target, kernel, grid, &self.options)?;
         let bound = launch.bind(&mut self.heap, program, args, &self.options);
         let stats = bound
             .and_then(|()| group::run_all(&launch, code, &mut self.heap, self.options, progress));

@@ -96,6 +96,12 @@ pub enum Rule {
     /// A ray is handed on while what was written for it may still be on its way.
     #[error("a ray is handed on with no fence after the thread's last write")]
     MissingFence,
+    /// The instruction reads, or writes, a register that the scoreboards do not know it to.
+    #[error("the instruction {0} a register that `Inst::effects` leaves out")]
+    Effects(&'static str),
+    /// A cache may still hold what a fence or a flush should have removed.
+    #[error("stale cache: {0}")]
+    StaleCache(&'static str),
     /// The instruction is legal, but the emulator lacks it.
     #[error("the emulator does not implement {0}")]
     Unsupported(&'static str),

@@ -37,6 +37,8 @@ pub struct Group<'a> {
     pub openings: u64,
     /// Where a thread of a ray-tracing pipeline hands its rays on.
     pub dispatcher: Option<&'a mut Dispatcher>,
+    /// For each instruction, whether the strict checks have yet to see it run.
+    pub unaudited: Vec<bool>,
 }
 
 /// How each thread of any group begins.
@@ -62,7 +64,7 @@ impl Start {
         }
         let inline_size = launch.cross_thread.len().min(env.inline_data_payload_size as usize);
         let (inline, rest) = launch.cross_thread.split_at(inline_size);
-        if launch.hardware_makes_ids() {
+        if launch.walk.by_hardware {
             let pc = code.program.index_at(env.offset_to_skip_per_thread_data_load);
             let pc =
                 pc.ok_or_else(|| Error::Program("an entry point is not an instruction".into()))?;
@@ -130,6 +132,7 @@ impl<'a> Group<'a> {
             arrivals: 0,
             openings: 0,
             dispatcher: None,
+            unaudited: if options.strict { vec![true; code.steps.len()] } else { Vec::new() },
         }
     }
 

@@ -9,12 +9,16 @@ use genlift_zebin::{
 use crate::Options;
 use crate::group::SAMPLER_BASE;
 use crate::memory::{Heap, Role};
+use crate::reach::Reach;
 use crate::surface::BoundBuffer;
+use crate::walk::Walk;
 use crate::{
     AddressMode, Arg, Buffer, Error, FilterMode, Grid, Image, Program, Sampler, decode_printf,
 };
 
 const MAX_GROUP_ITEMS: u64 = 1024;
+/// What Intel's driver allows on Xe-LP.
+const MAX_XE_LP_GROUP_ITEMS: u64 = 512;
 const MAX_LOCAL_BYTES: u64 = 64 << 10;
 const MAX_SCRATCH_BYTES: u32 = 2 << 20;
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
@@ -53,6 +57,9 @@ pub struct Launch<'a> {
     pub scratch_bytes: [u32; 2],
     pub printf: Option<Buffer>,
     pub private: Option<Buffer>,
+    pub walk: Walk,
+    /// What 64-bit addresses may reach, if that is checked.
+    pub reach: Option<Reach>,
 }
 
 fn dwords(values: &[u32]) -> Vec<u8> {
@@ -60,15 +67,20 @@ fn dwords(values: &[u32]) -> Vec<u8> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(target: Target, kernel: &'a Kernel, grid: Grid) -> Result<Self, Error> {
+    pub fn new(
+        target: Target,
+        kernel: &'a Kernel,
+        grid: Grid,
+        options: &Options,
+    ) -> Result<Self, Error> {
         let env = &kernel.env;
         let refuse = |why: String| Err(Error::Dispatch(why));
         let Grid { global, local, .. } = grid;
         let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size.into()));
-        if !(1..=MAX_GROUP_ITEMS).contains(&items) {
-            return refuse(format!(
-                "a work-group has 1 to {MAX_GROUP_ITEMS} work-items, not {items}"
-            ));
+        let is_limited = options.strict && target == Target::Tgl;
+        let most = if is_limited { MAX_XE_LP_GROUP_ITEMS } else { MAX_GROUP_ITEMS };
+        if !(1..=most).contains(&items) {
+            return refuse(format!("a work-group has 1 to {most} work-items, not {items}"));
         }
         if global.iter().zip(local).any(|(&all, each)| !all.is_multiple_of(each)) {
             return refuse(format!("{global:?} is not a whole number of groups of {local:?}"));
@@ -117,6 +129,8 @@ impl<'a> Launch<'a> {
             scratch_bytes,
             printf: None,
             private: None,
+            walk: Walk::new(kernel, local, options.strict),
+            reach: None,
         })
     }
 
@@ -155,6 +169,7 @@ impl<'a> Launch<'a> {
                 self.write(entry, &bytes);
             }
         }
+        self.reach = options.strict.then(|| Reach::new(kernel, args));
         for entry in &kernel.payload {
             match &entry.value {
                 Payload::Implicit(implicit) => {
@@ -312,20 +327,9 @@ impl<'a> Launch<'a> {
         Ok(bytes)
     }
 
-    /// The local id of the work-item at a position in the group's walk.
-    pub fn local_id(&self, mut position: u32) -> [u32; 3] {
-        let mut id = [0; 3];
-        for axis in self.kernel.env.work_group_walk_order_dimensions.unwrap_or([0, 1, 2]) {
-            let axis = axis as usize % 3;
-            id[axis] = position % self.grid.local[axis];
-            position /= self.grid.local[axis];
-        }
-        id
-    }
-
     /// The global id of the work-item at a position in a group's walk.
     pub fn global_id(&self, group: [u32; 3], position: u32) -> [u64; 3] {
-        let local = self.local_id(position);
+        let local = self.walk.local_id(position);
         [0, 1, 2].map(|axis| {
             u64::from(group[axis]) * u64::from(self.grid.local[axis])
                 + u64::from(local[axis])
@@ -348,17 +352,10 @@ impl<'a> Launch<'a> {
         let lanes = if ids.packed { 1 } else { self.simd.max(16) };
         let mut bytes: Vec<u8> = (0..3)
             .flat_map(|axis| (0..lanes).map(move |lane| (axis, thread * self.simd + lane)))
-            .flat_map(|(axis, position)| (self.local_id(position)[axis] as u16).to_le_bytes())
+            .flat_map(|(axis, position)| (self.walk.local_id(position)[axis] as u16).to_le_bytes())
             .collect();
         bytes.resize(ids.size.next_multiple_of(GRF_BYTES.into()) as usize, 0);
         bytes
-    }
-
-    /// Whether the driver leaves the local ids to the hardware, which counts only in powers of two.
-    pub fn hardware_makes_ids(&self) -> bool {
-        self.kernel.env.offset_to_skip_per_thread_data_load != 0
-            && self.simd > 1
-            && self.grid.local[..2].iter().all(|size| size.is_power_of_two())
     }
 }
 

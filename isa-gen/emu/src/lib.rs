@@ -17,6 +17,7 @@
 //! ```
 
 mod alu;
+mod audit;
 mod branch;
 mod device;
 mod dispatch;
@@ -27,12 +28,14 @@ mod launch;
 mod memory;
 mod printf;
 mod ray;
+mod reach;
 mod registers;
 mod scoreboard;
 mod send;
 mod step;
 mod surface;
 mod thread;
+mod walk;
 
 pub use device::{Device, Options, Program, target_of};
 pub use dispatch::{Accelerator, Arg, Grid, Report, Stats};

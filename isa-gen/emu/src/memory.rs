@@ -137,6 +137,11 @@ impl Heap {
         found.map(|found| &mut found.bytes[..]).ok_or_else(stale)
     }
 
+    /// The buffer of the host's own that an address falls in or near.
+    pub fn host_buffer_at(&self, address: u64) -> Option<Buffer> {
+        self.find(address).filter(|found| found.role == Role::Host).map(|found| found.handle)
+    }
+
     /// The bytes from an address to the end of its allocation.
     pub fn tail(&self, address: u64) -> Option<&[u8]> {
         let found = self.find(address)?;

@@ -3,6 +3,8 @@
 //! The architecture registers follow the general ones in one array, so that an operand is just
 //! an offset.
 
+use std::ops::Range;
+
 use genlift_asm::{Arf, Base, GRF_BYTES, GRF_COUNT, Inst, PredMode};
 
 use crate::memory::{Datum, GARBAGE, read_le, write_le};
@@ -45,6 +47,7 @@ pub struct LaneBits {
     pub undefined: u32,
 }
 
+#[derive(Clone)]
 pub struct Registers {
     pub bytes: [u8; END],
     /// A bit for each byte of each register.
@@ -72,6 +75,36 @@ impl Registers {
         self.bytes[usize::from(at)..][..bytes.len()].copy_from_slice(bytes);
         for (chunk, at) in bytes.chunks(32).zip((at..).step_by(32)) {
             self.mark(at, (1 << chunk.len()) - 1, 0);
+        }
+    }
+
+    /// Changes every bit of `range`, and makes it undefined.
+    pub fn spoil(&mut self, range: Range<u16>) {
+        self.bytes[range.start.into()..range.end.into()].iter_mut().for_each(|byte| *byte ^= !0);
+        self.set_undefined(range, u64::MAX, |_| u64::MAX);
+    }
+
+    pub fn copy_from(&mut self, other: &Self, range: Range<u16>) {
+        let bytes = range.start.into()..range.end.into();
+        self.bytes[bytes.clone()].copy_from_slice(&other.bytes[bytes]);
+        self.set_undefined(range, other.undefined_flags, |at| other.undefined_from(at));
+    }
+
+    /// Whether both hold the same bytes in `range`.
+    pub fn agree(&self, other: &Self, range: Range<u16>) -> bool {
+        let bytes = range.start.into()..range.end.into();
+        self.bytes[bytes.clone()] == other.bytes[bytes]
+    }
+
+    fn set_undefined(&mut self, range: Range<u16>, flags: u64, from: impl Fn(u16) -> u64) {
+        let low_bits = |count: u16| !u64::MAX.unbounded_shl(count.into());
+        if (FLAGS..ADDRESS).contains(&range.start) {
+            let bits = low_bits(8 * (range.end - FLAGS)) & !low_bits(8 * (range.start - FLAGS));
+            self.undefined_flags = self.undefined_flags & !bits | flags & bits;
+            return;
+        }
+        for at in range.clone().step_by(GRF_BYTES.into()) {
+            self.mark(at, low_bits(GRF_BYTES.min(range.end - at)), from(at));
         }
     }
 

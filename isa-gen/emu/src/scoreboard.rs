@@ -265,6 +265,12 @@ impl Scoreboard {
         Ok(())
     }
 
+    pub fn messages_in_flight(&self, code: &Code) -> impl Iterator<Item = Message> {
+        let holders = lanes(self.busy_tokens).map(|id| self.tokens[id as usize]);
+        let steps = holders.filter(|holder| holder.live != 0).map(|it| &code.steps[it.pc as usize]);
+        steps.filter_map(|step| step.as_ref().ok()?.message)
+    }
+
     /// Completes every in-order instruction.
     pub fn drain(&mut self) {
         self.pipes.iter_mut().for_each(|pipe| pipe.complete = pipe.issued);

@@ -7,10 +7,10 @@ use crate::error::Outcome;
 use crate::group::Group;
 use crate::launch::Launch;
 use crate::memory::Block;
-use crate::registers::{self, Registers};
+use crate::registers::{self, LaneBits, Registers};
 use crate::scoreboard::{Indirect, Scoreboard};
 use crate::step::Step;
-use crate::{Rule, alu};
+use crate::{Buffer, Rule, alu};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -27,6 +27,8 @@ pub struct Thread {
     pub status: Status,
     /// A fence has followed its last write to global memory.
     pub is_fenced: bool,
+    /// The images that it has written since it last flushed the sampler's cache.
+    pub written_images: Vec<Buffer>,
     /// How often it has signalled the barrier.
     pub signals: u64,
     /// How often it has waited for it.
@@ -42,6 +44,7 @@ impl Thread {
             scratch: launch.scratch_bytes.map(|size| Block::new("scratch", vec![0; size as usize])),
             status: Status::Ended,
             is_fenced: false,
+            written_images: Vec::new(),
             signals: 0,
             waits: 0,
         }
@@ -54,6 +57,7 @@ impl Thread {
         self.scratch[0].reset(launch.kernel.env.spill_size as usize);
         self.scratch[1].reset(0);
         self.is_fenced = false;
+        self.written_images.clear();
         (self.status, self.signals, self.waits) = (Status::Running, 0, 0);
     }
 
@@ -67,6 +71,9 @@ impl Thread {
         self.status = Status::Running;
         for _ in 0..count {
             match code.steps.get(self.flow.pc) {
+                Some(Ok(step)) if group.unaudited.get(self.flow.pc) == Some(&true) => {
+                    self.execute_and_audit(group, step)?
+                }
                 Some(Ok(step)) => self.execute(group, step)?,
                 Some(Err(rule)) => return Err(rule.clone().into()),
                 None => {
@@ -83,7 +90,19 @@ impl Thread {
         Ok(())
     }
 
-    fn execute(&mut self, group: &mut Group, step: &Step) -> Outcome {
+    /// The lanes that an instruction acts in, or may, and its predicate. Both count from its first.
+    #[inline]
+    pub fn enabled_lanes(&self, step: &Step) -> (u32, LaneBits) {
+        let inst = &step.inst;
+        let unmasked = if inst.no_mask { u32::MAX } else { self.flow.active >> inst.first_lane };
+        let predicate = self.registers.predicate(inst);
+        // The predicate of `sel` picks a source, and masks nothing.
+        let is_select = matches!(inst.op, Op::Alu(Alu::Sel));
+        let passing = if is_select { u32::MAX } else { predicate.set | predicate.undefined };
+        (unmasked & step.lanes & passing, predicate)
+    }
+
+    pub fn execute(&mut self, group: &mut Group, step: &Step) -> Outcome {
         let inst = &step.inst;
         if let Op::Send(send) = inst.op
             && let Some(resolved) = self.resolve_descriptors(group, inst, send)?
@@ -93,14 +112,7 @@ impl Thread {
         group.stats.instructions += 1;
         group.stats.slots += u64::from(step.slots);
 
-        let unmasked = if inst.no_mask { u32::MAX } else { self.flow.active >> inst.first_lane };
-        let unmasked = unmasked & step.lanes;
-        let predicate = self.registers.predicate(inst);
-        // The predicate of `sel` picks a source, and masks nothing.
-        let is_select = matches!(inst.op, Op::Alu(Alu::Sel));
-        let enabled =
-            if is_select { unmasked } else { unmasked & (predicate.set | predicate.undefined) };
-
+        let (enabled, predicate) = self.enabled_lanes(step);
         let indirect = match step.is_indirect {
             true => alu::indirect_spans(&self.registers, inst, enabled)?,
             false => Indirect::NONE,
@@ -127,7 +139,7 @@ impl Thread {
             }
             Op::Send(send) => {
                 group.stats.sends += 1;
-                if let Some(lane) = registers::lanes(predicate.undefined & unmasked).next() {
+                if let Some(lane) = registers::lanes(predicate.undefined & enabled).next() {
                     return Err(Rule::Undefined("a message's predicate").in_lane(lane));
                 }
                 self.send(group, step, send, enabled)?;

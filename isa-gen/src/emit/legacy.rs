@@ -36,7 +36,12 @@ fn translate(message: Lsc) -> Legacy {
         _ => LegacyOp::ByteRead(bytes),
     };
     match message.surface {
-        _ if is_far => Legacy::global(op),
+        // As Intel's compiler does, for memory that is shared with the host.
+        _ if is_far => {
+            let mut far = Legacy::global(op);
+            far.binding = Legacy::STATELESS_COHERENT;
+            far
+        }
         _ if message.unit == Sfid::Slm => Legacy::new(op, Legacy::LOCAL),
         Surface::Binding(index) => Legacy::new(op, index),
         _ => Legacy::new(op, Legacy::STATELESS),
@@ -113,8 +118,8 @@ impl Emitter<'_> {
     }
 
     /// A fence on local memory, or on everything else.
-    pub(super) fn legacy_fence(&mut self, is_local: bool) {
-        let fence = Legacy::new(LegacyOp::Fence, if is_local { Legacy::LOCAL } else { 0 });
+    pub(super) fn legacy_fence(&mut self, op: LegacyOp, is_local: bool) {
+        let fence = Legacy::new(op, if is_local { Legacy::LOCAL } else { 0 });
         self.await_fence(NARROW_LANES, Message::Legacy(fence));
     }
 }

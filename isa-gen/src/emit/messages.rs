@@ -4,7 +4,7 @@ use super::thread::header;
 use super::{Emitter, SPARE_FLAG};
 use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{
-    DataSize, FenceScope, Flush, Lsc, LscOp, Message, Sample, SampleOp, Surface,
+    DataSize, FenceScope, Flush, LegacyOp, Lsc, LscOp, Message, Sample, SampleOp, Surface,
 };
 use genlift_asm::{Alu, Base, Cond, GRF_BYTES, Inst, Operand, PredMode, Sfid, SyncFn, Type};
 use genlift_dialect::{Fence, Scope};
@@ -94,22 +94,24 @@ impl Emitter<'_> {
     }
 
     pub(super) fn fence(&mut self, fence: Fence) {
+        let facts = self.code.target.facts();
+        // A group shares one L1, but not the caches behind typed messages.
+        let flushes = !matches!(fence, Fence::Local | Fence::Global(Scope::Workgroup));
+        // What an acquire has read must arrive before the flush. Wa_14014063774 wants the same
+        // before a fence on local memory.
+        if flushes || fence == Fence::Local && facts.lsc {
+            self.push(Inst::sync(SyncFn::AllWrite));
+        }
         match fence {
-            _ if !self.code.target.facts().lsc => self.legacy_fence(fence == Fence::Local),
-            Fence::Local => {
-                // Wa_14014063774.
-                self.push(Inst::sync(SyncFn::AllWrite));
-                self.wait_for_fence(Sfid::Slm, FenceScope::Group, Flush::None);
-            }
-            Fence::Image(Scope::Workgroup) => {
-                self.wait_for_fence(Sfid::Tgm, FenceScope::Group, Flush::NoneKeepingScope)
-            }
+            _ if !facts.lsc && flushes => self.legacy_fence(LegacyOp::FlushingFence, false),
+            _ if !facts.lsc => self.legacy_fence(LegacyOp::Fence, fence == Fence::Local),
+            Fence::Local => self.wait_for_fence(Sfid::Slm, FenceScope::Group, Flush::None),
             Fence::Image(_) => self.wait_for_fence(Sfid::Tgm, FenceScope::Tile, Flush::Evict),
-            // A group shares one L1.
-            Fence::Global(Scope::Workgroup) => {
-                self.wait_for_fence(Sfid::Ugm, FenceScope::Group, Flush::NoneKeepingScope)
-            }
-            _ => self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::Evict),
+            _ if flushes => self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::Evict),
+            _ => self.wait_for_fence(Sfid::Ugm, FenceScope::Group, Flush::NoneKeepingScope),
+        }
+        if matches!(fence, Fence::Image(_)) && !facts.reads_every_format {
+            self.await_fence(8, Message::FlushSampler);
         }
     }
 

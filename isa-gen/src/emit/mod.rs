@@ -46,12 +46,12 @@ pub(crate) struct Code {
 
 impl Code {
     /// Wa_16012061344: an instruction that may not run can leave stale operands for the next to
-    /// reuse. One that reads on every port and writes nothing replaces them.
+    /// reuse. One that reads on every port and changes nothing replaces them.
     fn forget_read_operands(&mut self) {
         if self.target.facts().reuses_operands {
-            let any = Operand::grf(0, Type::W);
+            let any = Operand::grf(1, Type::W);
             self.insts.push(
-                Inst::ternary(genlift_asm::Alu::Csel, 4, Operand::null(Type::W), [any; 3])
+                Inst::ternary(genlift_asm::Alu::Csel, 4, any, [any; 3])
                     .with_cond(genlift_asm::Cond::Eq, CONDITION)
                     .unmasked(),
             );

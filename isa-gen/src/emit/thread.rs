@@ -41,7 +41,7 @@ impl Emitter<'_> {
         }
         // Wa_14015360517 wants an unmasked instruction first, which this is too.
         if self.code.insts.len() == self.code.second_entry.unwrap_or(0)
-            || program.insts().any(|inst| inst.dst.ty.is_float() || inst.src[0].ty.is_float())
+            || program.insts().any(mir::Inst::computes_floats)
         {
             self.scalar(
                 Alu::Or,
@@ -156,7 +156,7 @@ impl Emitter<'_> {
         };
         for is_local in [false, true] {
             if writes(is_local) || !is_local && self.code.spill_bytes > 0 {
-                self.legacy_fence(is_local);
+                self.legacy_fence(LegacyOp::Fence, is_local);
             }
         }
         if program.insts().any(|inst| inst.op == Op::MulHigh) {

@@ -78,7 +78,9 @@ impl Footprint {
             },
             // Wa_14013672992 asks this of the end of the thread.
             drains: effects.serializes || inst.is_eot(),
-            drains_next: effects.serializes,
+            // Wa_16012061344 asks this after an indirect source.
+            drains_next: effects.serializes
+                || effects.reads_indirect && effects.pipe != Pipe::OutOfOrder,
             waits_for_all_tokens: inst.op == Op::Sync(SyncFn::AllWrite),
         }
     }

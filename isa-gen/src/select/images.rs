@@ -5,7 +5,9 @@ use super::memory::atomic_op;
 use crate::mir::{Arg, ImageMessage, Inst, Layout as Arrangement, Op, Ring, Sampling};
 use cranelift_codegen::ir::Value;
 use genlift_asm::message::{LegacyOp, SampleOp, SamplerHeader};
-use genlift_dialect::{Layout, ParamIndex, SamplerMessage, Slot, TexelOp, constant_bits};
+use genlift_dialect::{
+    Fence, Intrinsic, Layout, ParamIndex, SamplerMessage, Scope, Slot, TexelOp, constant_bits,
+};
 
 /// A SIMD16 message has room for no more.
 const MAX_WIDE_PARAMETERS: usize = 5;
@@ -45,15 +47,16 @@ impl Selector<'_> {
                 || shape.is_cube() && *slot == Slot::Coordinate(2)
         };
         let args = &args[..=layout.slots().iter().zip(args).rposition(is_needed).unwrap_or(0)];
-        let results = self.used(results);
+        let is_gather = matches!(op, SampleOp::Gather4 | SampleOp::Gather4C);
+        let results = if is_gather { results } else { self.used(results) };
 
         let sampler =
             texture.sampler.map_or(Some(0), |sampler| self.payload.sampler_index(sampler))?;
+        let omitted = 0xF << results.len() & 0xF;
         let header =
-            SamplerHeader { offsets: texture.offsets, omitted: 0, gather_channel: texture.channel };
-        let has_header = matches!(op, SampleOp::Gather4 | SampleOp::Gather4C)
-            || header != SamplerHeader::default()
-            || sampler >= SAMPLERS_IN_DESCRIPTOR;
+            SamplerHeader { offsets: texture.offsets, omitted, gather_channel: texture.channel };
+        let has_header =
+            is_gather || texture.offsets != [0; 3] || sampler >= SAMPLERS_IN_DESCRIPTOR;
         let sampling = Sampling { op, sampler, header: has_header.then(|| header.bits()) };
         let components = args.len().max(results.len());
         let is_narrow = matches!(op, SampleOp::SampleD | SampleOp::SampleDC)
@@ -89,11 +92,20 @@ impl Selector<'_> {
         let results = if is_unused { &[] } else { self.used(results) };
         let op = match op {
             TexelOp::Read if is_unused => return Some(()),
+            // Only formats of floats can lack a typed read.
+            TexelOp::Read
+                if self.dfg.value_type(results[0]).is_float()
+                    && !self.payload.hardware.facts().reads_every_format =>
+            {
+                self.read_through_sampler(image, args, results);
+                return Some(());
+            }
             TexelOp::Read => LegacyOp::TypedRead((1 << results.len()) - 1),
             TexelOp::Write => LegacyOp::TypedWrite(0xF),
             TexelOp::Atomic(op) => LegacyOp::TypedAtomic(atomic_op(op)),
             _ => return None,
         };
+        self.has_written_texels |= !matches!(op, LegacyOp::TypedRead(_));
         let components = results.len().max(args.len() - 1).max(1);
         let window = self.window(Ring::Data, components, Arrangement::Eights(components as u8));
         let payloads = self.payloads(&window, args);
@@ -109,6 +121,35 @@ impl Selector<'_> {
         ));
         self.copy_out(window, results);
         Some(())
+    }
+
+    /// A work-item must see its own writes, and the sampler's cache does not.
+    fn read_through_sampler(&mut self, image: ParamIndex, position: &[Value], results: &[Value]) {
+        let func = &self.kernel.body.func;
+        let around =
+            self.flow.outermost_without(self.position, 0).map_or(0..0, |lp| lp.blocks.clone());
+        let mut insts =
+            self.flow.order[around].iter().flat_map(|&block| func.layout.block_insts(block));
+        let writes = |inst| matches!(self.kernel.body.intrinsic(inst), Some(Intrinsic::Texel(op, _)) if op != TexelOp::Read);
+        if self.has_written_texels || insts.any(writes) {
+            self.insts.push(Inst::new(Op::Fence(Fence::Image(Scope::Workgroup)), Arg::NULL, &[]));
+        }
+        let (op, order) = match position.len() {
+            ..=3 => (SampleOp::LdLz, [0, 1, 2, 3]),
+            _ => (SampleOp::Ld, [0, 1, 3, 2]),
+        };
+        let args: Vec<Value> =
+            order.iter().filter_map(|&index| position.get(index).copied()).collect();
+        let message = ImageMessage {
+            binding: self.payload.binding_index(image),
+            parameters: args.len() as u8,
+            channels: results.len() as u8,
+        };
+        let window = self.window(Ring::Data, args.len().max(results.len()), Arrangement::Dwords);
+        let payloads = self.payloads(&window, &args);
+        let op = Op::Sample(Sampling { op, sampler: 0, header: None }, message);
+        self.insts.push(Inst::new(op, window(0), &payloads));
+        self.copy_out(window, results);
     }
 
     /// The first value is a payload where it is. So is the second, if there is no third.

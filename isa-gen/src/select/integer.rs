@@ -223,7 +223,9 @@ impl Selector<'_> {
                     }
                 }
                 Some(InstructionData::Binary { opcode: Opcode::Imul, args: [a, b] })
-                    if !negate && other.bits().is_none() =>
+                    if !negate
+                        && other.bits().is_none()
+                        && self.payload.hardware.facts().integer_mad =>
                 {
                     return self.product(a, b, Some(other));
                 }

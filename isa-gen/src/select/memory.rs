@@ -5,7 +5,7 @@ use crate::mir::{Arg, Inst, Layout, Op, Place, Ring, Window};
 use cranelift_codegen::ir::{Value, types};
 use genlift_asm::message::{self, Cache, DataSize, Lsc, LscOp, Surface};
 use genlift_asm::{Alu, Type};
-use genlift_dialect::{Access, AtomicOp, Binding, Intrinsic, Space};
+use genlift_dialect::{Access, AtomicOp, Binding, Intrinsic, ParamKind, Space};
 
 /// The dword of `a0` that names the scratch surface, for as long as the thread runs.
 pub(crate) const SCRATCH_DESCRIPTOR: u8 = 2;
@@ -28,6 +28,17 @@ impl Selector<'_> {
             Intrinsic::Load(access) if self.scalar => {
                 self.load_for_thread(access, args, results)?
             }
+            Intrinsic::Load(access) if self.must_bypass_cache(access, results) => {
+                let message = self.message(
+                    access.space,
+                    LscOp::Atomic(message::AtomicOp::Or),
+                    DataSize::D32,
+                )?;
+                let (addresses, zeros) =
+                    (self.addresses(access.space, args)?, self.in_lanes(Arg::imm(0)));
+                let loaded = self.emit(Op::Send(message), Type::UD, &[addresses, zeros]);
+                self.define(results[0], loaded.into());
+            }
             Intrinsic::Load(access) => self.load(access, args, results)?,
             Intrinsic::Store(access) => self.store(access, parts?.0, parts?.1)?,
             Intrinsic::Atomic(op, space) => self.atomic(op, space, parts?.0, parts?.1, results)?,
@@ -45,6 +56,23 @@ impl Selector<'_> {
             _ => return None,
         }
         Some(())
+    }
+
+    /// A legacy load has no way past L1, so one that may be atomic is an atomic, as in IGC.
+    fn must_bypass_cache(&self, access: Access, results: &[Value]) -> bool {
+        let is_writable = match access.space {
+            Space::Storage(Binding::Direct(param)) => {
+                let kind = self.kernel.interface.param(param).map(|param| param.kind);
+                !matches!(kind, Some(ParamKind::Storage(resource)) if resource.read_only)
+            }
+            space => space == Space::Global,
+        };
+        let is_dword = matches!(results, &[result] if self.dfg.value_type(result).bytes() == 4);
+        access.volatile
+            && access.align() >= 4
+            && is_dword
+            && is_writable
+            && !self.payload.hardware.facts().lsc
     }
 
     fn message(&self, space: Space, op: LscOp, data: DataSize) -> Option<Lsc> {

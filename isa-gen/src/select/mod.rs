@@ -72,6 +72,8 @@ struct Selector<'a> {
     escaped: SecondaryMap<Value, Place>,
     slot_offsets: SecondaryMap<ir::StackSlot, u32>,
     private_base: Arg,
+    /// An image is written earlier in the layout.
+    has_written_texels: bool,
 
     /// The block being selected.
     position: usize,
@@ -113,6 +115,7 @@ pub(crate) fn select(
         escaped: SecondaryMap::with_default(Place::Null),
         slot_offsets: SecondaryMap::new(),
         private_base: Arg::NULL,
+        has_written_texels: false,
         position: 0,
         insts: Vec::new(),
         constants: SmallVec::new(),

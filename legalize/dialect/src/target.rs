@@ -13,7 +13,7 @@ named_enum! {
         /// Arc A-series (Alchemist, Xe-HPG).
         #[default]
         Dg2 = "dg2",
-        /// Iris Xe of the 11th generation of Core processors (Tiger Lake, Gen12LP).
+        /// Xe-LP: Tiger, Rocket, Alder and Raptor Lake, Alder Lake-N and DG1.
         Tgl = "tgl",
     }
 }
@@ -32,7 +32,7 @@ pub struct Capabilities {
     pub short_gradients: bool,
     /// One message compares, takes gradients and clamps the level.
     pub clamped_compare_gradients: bool,
-    /// A thread is told its number in its group, but its lanes may walk the axes in any order.
+    /// A thread is told its number in its group.
     pub thread_numbers: bool,
     /// Bindless threads and a traversal unit.
     pub ray_tracing: bool,
@@ -47,6 +47,22 @@ pub struct Capabilities {
 }
 
 impl Target {
+    /// The names of other GPUs that run this target's code.
+    pub fn aliases(self) -> &'static [&'static str] {
+        match self {
+            Self::Dg2 => &[],
+            Self::Tgl => &["rkl", "adl", "rpl", "dg1"],
+        }
+    }
+
+    /// The target of this name or alias, in any letter case.
+    pub fn lookup(name: &str) -> Option<Self> {
+        let is_name = |own: &str| own.eq_ignore_ascii_case(name);
+        let answers =
+            |target: &Self| is_name(target.name()) || target.aliases().iter().copied().any(is_name);
+        Self::ALL.iter().copied().find(answers)
+    }
+
     /// What the target can do.
     pub fn capabilities(self) -> Capabilities {
         match self {
@@ -69,6 +85,7 @@ impl Target {
                 global_atomic_fadd: false,
                 short_gradients: false,
                 ray_tracing: false,
+                max_group_size: 512,
                 ..Self::Dg2.capabilities()
             },
         }

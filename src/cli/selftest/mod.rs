@@ -50,7 +50,8 @@ pub struct Selftest {
 
 impl Selftest {
     pub fn execute(self) -> Result<()> {
-        let device = self.device.open(Device::builder().fused_eus(true), self.target)?;
+        let device =
+            self.device.open(Device::builder().fused_eus(true).strict(true), self.target)?;
         // Each line goes out at once, in case the next kernel hangs the GPU.
         let say = |line: String| files::print(format!("{line}\n").as_bytes());
         say(format!("genlift {} on {ARCH} {OS}, testing {device}", env!("CARGO_PKG_VERSION")))?;

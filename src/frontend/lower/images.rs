@@ -311,7 +311,33 @@ impl Lowerer<'_, '_> {
         args.extend(options.level.filter(|_| kind != SampleKind::Gather).map(float));
         let sample = Sample::new(kind, reference.is_some(), texture);
         well_typed(sample.operands(shape, &args).is_some())?;
-        Ok(e.call(Intrinsic::Sample(sample), &args, &[channel_type; 4]))
+        let sampled = e.call(Intrinsic::Sample(sample), &args, &[channel_type; 4]);
+        if !is_integer || channel_type != I32 {
+            return Ok(sampled);
+        }
+        // Intel's compiler never has the sampler supply the border of an integer image.
+        let has_border = self.has_border(sampler);
+        let mut position = self.texel_position(shape, &coordinates, &[])?;
+        if let Some(layer) = position.get_mut(shape.dimensions()) {
+            let last = e.isub(self.property(choice.image, ImageQuery::Layers), e.i32(1));
+            *layer = e.smin(e.smax(*layer, e.i32(0)), last);
+        }
+        position.push(e.i32(0));
+        let fetch = Sample::new(SampleKind::Fetch, false, Texture::new(choice.image, None));
+        let fetched = e.call(Intrinsic::Sample(fetch), &position, &[I32; 4]);
+        Ok(fetched.iter().zip(sampled).map(|(&yes, no)| e.select(has_border, yes, no)).collect())
+    }
+
+    /// Whether a sampler takes the nearest texel, and has a border.
+    fn has_border(&mut self, sampler: Sampler) -> Value {
+        let e = self.e;
+        let flag = match sampler {
+            Sampler::Param(param) => self.property(param, ImageQuery::SnapsToBorder),
+            Sampler::Literal(literal) => {
+                e.i32((literal.addressing == Addressing::Border && !literal.linear).into())
+            }
+        };
+        e.ne(flag, e.i32(0))
     }
 
     /// The hardware rounds a coordinate just below 0 into the image, where OpenCL wants the border.

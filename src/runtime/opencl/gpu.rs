@@ -15,8 +15,6 @@ use crate::Target;
 use crate::runtime::{Device, Error};
 
 const INTEL: u32 = 0x8086;
-/// Version 12.7 of the architecture.
-const XE_HPG: u32 = 12 << 8 | 7;
 
 /// An Intel GPU that the OpenCL driver reports.
 #[derive(Clone, Debug)]
@@ -71,13 +69,11 @@ impl Gpu {
         }
     }
 
-    /// The family that its device id belongs to.
+    /// The family that its IP version belongs to.
     pub fn target(&self) -> Result<Target, Error> {
+        let version = self.handle.device_ip_version_intel().ok();
         let unsupported = || Error::UnsupportedGpu { name: self.name.clone(), id: self.id };
-        // With no hardware behind it, the driver gives DG2 no id, and only its version names it.
-        let version = self.handle.device_ip_version_intel().map(|version| version >> 8);
-        let is_simulated_dg2 = self.id == 0 && version.is_ok_and(|own| own == XE_HPG);
-        family(self.id).or(is_simulated_dg2.then_some(Target::Dg2)).ok_or_else(unsupported)
+        version.and_then(family).ok_or_else(unsupported)
     }
 
     /// Opens it.
@@ -102,14 +98,37 @@ fn or_none<T>(found: Result<Vec<T>, ClError>) -> Result<Vec<T>, ClError> {
     }
 }
 
-/// The ids are those of Intel's driver. Other Xe-LP parts have product numbers and workarounds of
-/// their own, so they are not taken for Tiger Lake.
-fn family(id: u32) -> Option<Target> {
-    match id {
-        0x4F80..=0x4F88 | 0x5690..=0x5697 | 0x56A0..=0x56A6 | 0x56AF..=0x56B3 | 0x56BA..=0x56C2 => {
-            Some(Target::Dg2)
-        }
-        0x9A40 | 0x9A49 | 0x9A59 | 0x9A60 | 0x9A68 | 0x9A70 | 0x9A78 | 0xFF20 => Some(Target::Tgl),
+/// The family of a GPU, from what `CL_DEVICE_IP_VERSION_INTEL` says of it.
+fn family(version: u32) -> Option<Target> {
+    const MAJOR_SHIFT: u32 = 22;
+    const MINOR_SHIFT: u32 = 14;
+    // Before 2023 the driver gave a byte each for a major, a minor and a revision of its own.
+    if version >> MAJOR_SHIFT == 0 {
+        return match (version >> 16, version >> 8 & 0xFF) {
+            (12, 0) => Some(Target::Tgl),
+            (12, 7) => Some(Target::Dg2),
+            _ => None,
+        };
+    }
+    match (version >> MAJOR_SHIFT, version >> MINOR_SHIFT & 0xFF) {
+        (12, 0..=4 | 10) => Some(Target::Tgl),
+        (12, 55..=57) => Some(Target::Dg2),
         _ => None,
     }
+}
+
+#[test]
+fn both_forms_of_the_version_name_the_family() {
+    let new = |major: u32, minor: u32| family(major << 22 | minor << 14 | 3);
+    for minor in [0, 1, 2, 3, 4, 10] {
+        assert_eq!(new(12, minor), Some(Target::Tgl));
+    }
+    assert_eq!([55, 56, 57].map(|minor| new(12, minor)), [Some(Target::Dg2); 3]);
+    // Xe-HP, Ponte Vecchio, Meteor Lake, Battlemage and Ice Lake.
+    assert_eq!([new(12, 50), new(12, 60), new(12, 70), new(20, 1), new(11, 0)], [None; 5]);
+    assert_eq!([0xC0000, 0xC0001].map(family), [Some(Target::Tgl); 2]);
+    assert_eq!(
+        [0xC0708, 0xC0501, 0xC0800, 0x90000].map(family),
+        [Some(Target::Dg2), None, None, None]
+    );
 }

@@ -9,7 +9,7 @@ use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format, cl_mem, cl_mem
 
 use super::{Session, failed_to, lacking};
 use crate::runtime::backend::Memory;
-use crate::runtime::{Error, ImageDesc, Shape, lock};
+use crate::runtime::{ChannelOrder, Error, ImageDesc, Shape, lock};
 
 const CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL: cl_mem_flags = 1 << 23;
 
@@ -118,10 +118,12 @@ impl Image {
             buffer: texels.as_ref().map_or(null_mut(), Buffer::handle),
         };
         let context = &session.context;
+        // The driver has no writable sRGB format.
+        let is_srgb = matches!(desc.format.order, ChannelOrder::Srgba | ChannelOrder::Sbgra);
+        let access = if is_srgb { cl::CL_MEM_READ_ONLY } else { CL_MEM_READ_WRITE };
         // SAFETY: both descriptions outlive the call, and no host memory is named.
-        let object = unsafe {
-            cl::Image::create(context, CL_MEM_READ_WRITE, &format, &description, null_mut())
-        };
+        let object =
+            unsafe { cl::Image::create(context, access, &format, &description, null_mut()) };
         let object = Mutex::new(object.map_err(failed_to("make an image"))?);
         Ok(Self { object, levels, _texels: texels, session: session.clone() })
     }

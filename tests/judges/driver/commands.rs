@@ -38,7 +38,7 @@ fn genlift(product: &str, device_id: Option<&str>, arguments: &str, status: i32)
     Ok(printed)
 }
 
-/// The target comes from the device id, and another GPU is named.
+/// The target comes from the IP version, and another GPU is named.
 pub fn devices(target: Target) -> Result {
     let (own, id) = (target.name(), if target == Target::Dg2 { "56a0" } else { "9a49" });
     let listed = genlift(own, Some(id), "devices", 0)?;
@@ -52,15 +52,29 @@ pub fn devices(target: Target) -> Result {
         let refusal = genlift(own, Some(id), &format!("{run} --device gpu --target {other}"), 1)?;
         expect(&refusal, &format!("the code is for {other}, but the device is {own}"))?;
     }
-    let alder_lake = "(device id 0x46a0) is not a GPU that genlift compiles for";
-    expect(&genlift("adlp", None, "devices", 0)?, "gpu       unsupported")?;
-    expect(&genlift("adlp", None, &format!("{run} --device gpu"), 1)?, alder_lake)?;
-    expect(&genlift("adlp", None, run, 0)?, "note: running on the emulator: Intel(R)")
+    let ice_lake = "is not a GPU that genlift compiles for";
+    expect(&genlift("icllp", None, "devices", 0)?, "gpu       unsupported")?;
+    expect(&genlift("icllp", None, &format!("{run} --device gpu"), 1)?, ice_lake)?;
+    expect(&genlift("icllp", None, run, 0)?, "note: running on the emulator: Intel(R)")
+}
+
+/// The driver's names for Tiger Lake's relatives. Raptor Lake is Alder Lake to it.
+pub const XE_LP_PARTS: [&str; 5] = ["rkl", "adls", "adlp", "adln", "dg1"];
+
+/// The driver loads and enqueues Tiger Lake's code.
+pub fn relative(product: &str) -> Result {
+    expect(&genlift(product, None, "devices", 0)?, "gpu       tgl ")?;
+    genlift(product, None, "run empty.cl --device gpu --target RPL --global 1", 0)?;
+    check_selftest(product)
 }
 
 /// The driver takes every kernel and argument, and since nothing executes, every case fails.
 pub fn selftest(target: Target) -> Result {
-    let report = genlift(target.name(), None, "selftest", 1)?;
+    check_selftest(target.name())
+}
+
+fn check_selftest(product: &str) -> Result {
+    let report = genlift(product, None, "selftest --device gpu", 1)?;
     expect(&report, "\n0 of ")?;
     let mut details = report.lines().filter(|line| line.starts_with(' '));
     details.try_for_each(|line| expect(line, " wrong; work-item "))
@@ -69,7 +83,7 @@ pub fn selftest(target: Target) -> Result {
 /// Each shape that OpenCL has goes to the driver and back, with mip levels. What it lacks is named.
 pub fn images(target: Target) -> Result {
     let shapes = "run shapes.cl --device gpu --global 1 --arg buffer:f32[4] --arg image:r32f:16 \
-        --arg image:rgba8:16/3 --arg image:rg16f:8x3/2 --arg image:bgra8:8x4x3/3 \
+        --arg image:rgba8:16/3 --arg image:rg16f:8x3/2 --arg image:srgba8:8x4x3/3 \
         --arg image:r8:4x4x8/4 --save 1=a --save 2=b --save 3=c --save 4=d --save 5=e --arg sampler:";
     let run = |arguments: &str, status| genlift(target.name(), None, arguments, status);
     run(&format!("{shapes}linear,mip-linear,mirrored-repeat"), 0)?;

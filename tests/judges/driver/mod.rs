@@ -40,7 +40,12 @@ pub fn trials() -> Vec<Trial> {
             Ok(translators::check(tools)?)
         })
     });
-    on_targets.chain(translators).collect()
+    let relatives = commands::XE_LP_PARTS.map(|product| {
+        Trial::test(format!("driver::{product}::relative"), move || {
+            Ok(commands::relative(product)?)
+        })
+    });
+    on_targets.chain(translators).chain(relatives).collect()
 }
 
 /// Does a child's work, if this process is one.

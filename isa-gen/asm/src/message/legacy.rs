@@ -10,6 +10,8 @@ const SCRATCH_WRITE: Bits = Bits(17, 17);
 const SCRATCH_DWORD_LANES: Bits = Bits(16, 16);
 const SCRATCH_SIZE: Bits = Bits(13, 12);
 const SCRATCH_OFFSET: Bits = Bits(11, 0);
+/// In a fence's control field.
+const FLUSH_L1: u32 = 1;
 
 /// Message types of data cache 0.
 mod dc0 {
@@ -114,6 +116,8 @@ pub enum LegacyOp {
     },
     /// Orders earlier accesses. The response holds nothing.
     Fence,
+    /// The same, and empties L1, so that later reads see other subslices' writes.
+    FlushingFence,
 }
 
 /// A legacy message. The header and addresses are the first payload, and data the second,
@@ -156,6 +160,7 @@ impl Legacy {
                 | ScratchRead { .. }
                 | ScratchWrite { .. }
                 | Fence
+                | FlushingFence
         );
         Self { op, binding, a64: false, header, coordinates: 1, upper_lanes: false }
     }
@@ -186,7 +191,7 @@ impl Legacy {
             BlockWrite(owords) => (0, registers(owords, 16), 0),
             ScratchRead { registers, .. } => (0, 0, registers),
             ScratchWrite { registers, .. } => (0, registers, 0),
-            Fence => (0, 0, 1),
+            Fence | FlushingFence => (0, 0, 1),
             Read(mask) | TypedRead(mask) => (addresses, 0, channels(mask)),
             Write(mask) | TypedWrite(mask) => (addresses, channels(mask), 0),
             ByteRead(_) => (addresses, 0, dwords(1)),
@@ -228,6 +233,7 @@ impl Legacy {
                 return (Dc0, function | HEADER.put(true));
             }
             (Fence, _) => (Dc0, dc0::FENCE, u32::from(wants_response) << 5),
+            (FlushingFence, _) => (Dc0, dc0::FENCE, u32::from(wants_response) << 5 | FLUSH_L1),
             (BlockRead(n), false) => (Dc0, dc0::BLOCK_READ, block(n)),
             (UnalignedBlockRead(n), false) => (Dc0, dc0::UNALIGNED_BLOCK_READ, block(n)),
             (BlockWrite(n), false) => (Dc0, dc0::BLOCK_WRITE, block(n)),
@@ -313,6 +319,7 @@ impl Legacy {
                 dc0::DWORD_WRITE => DwordWrite(1),
                 dc0::BYTE_READ if count <= 4 => ByteRead(count),
                 dc0::BYTE_WRITE if count <= 4 => ByteWrite(count),
+                dc0::FENCE if control & FLUSH_L1 != 0 => FlushingFence,
                 dc0::FENCE => Fence,
                 _ => return None,
             }

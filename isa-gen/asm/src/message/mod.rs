@@ -35,6 +35,9 @@ const BINDING: Bits = Bits(7, 0);
 const GATEWAY_FUNCTION: Bits = Bits(2, 0);
 const GATEWAY_BARRIER: u32 = 4;
 const END_OF_THREAD: u32 = 0x10;
+/// The sampler's message type 31, in SIMD mode 3, with a header.
+const FLUSH_SAMPLER: u32 = 0xFF000;
+const FUNCTION: Bits = Bits(19, 0);
 const RAY_SIMD16: Bits = Bits(8, 8);
 const RAY_TYPE: Bits = Bits(17, 14);
 
@@ -89,6 +92,9 @@ pub enum Message {
     BindlessSpawn,
     /// Hands rays to the traversal unit.
     TraceRay,
+    /// Empties the sampler's cache, which does not see writes. The payload is `r0`, and the
+    /// response holds nothing.
+    FlushSampler,
 }
 
 impl Message {
@@ -98,7 +104,7 @@ impl Message {
             Self::Lsc(lsc) => return lsc.lengths(exec_size),
             Self::Legacy(legacy) => return legacy.lengths(exec_size),
             Self::Sample(sample) => return sample.lengths(exec_size),
-            Self::Fence { .. } => (1, 0, 1),
+            Self::Fence { .. } | Self::FlushSampler => (1, 0, 1),
             Self::Barrier | Self::EndOfThread => (1, 0, 0),
             Self::BindlessSpawn => (2, registers(exec_size, 8), 0),
             Self::TraceRay => (1, registers(exec_size, 4), 1),
@@ -118,6 +124,7 @@ impl Message {
                 (sfid, function, none)
             }
             Self::Sample(sample) => (Sfid::Sampler, sample.function(exec_size), none),
+            Self::FlushSampler => (Sfid::Sampler, FLUSH_SAMPLER, none),
             Self::Barrier => (Sfid::Gateway, GATEWAY_BARRIER, none),
             Self::EndOfThread if target.facts().gateway_eot => (Sfid::Gateway, END_OF_THREAD, none),
             Self::EndOfThread => (Sfid::Spawner, END_OF_THREAD, none),
@@ -150,6 +157,7 @@ impl Message {
             Sfid::DataCache0 | Sfid::DataCache1 | Sfid::ConstantCache => {
                 Legacy::decode(send.sfid, desc, send.src1_len.unwrap_or(0)).map(Self::Legacy)
             }
+            Sfid::Sampler if FUNCTION.get(desc) == FLUSH_SAMPLER => Some(Self::FlushSampler),
             Sfid::Sampler => Sample::decode(desc, send.src1_len?).map(Self::Sample),
             Sfid::Gateway => match GATEWAY_FUNCTION.get(desc) {
                 GATEWAY_BARRIER => Some(Self::Barrier),

@@ -12,6 +12,9 @@ macro_rules! require {
 
 mod regions;
 mod send;
+mod strict;
+
+pub use strict::validate_strictly;
 
 use crate::{Alu, Arf, BranchKind, Cond, Inst, MathFn, Op, Operand, SyncFn, Target, Token, Type};
 

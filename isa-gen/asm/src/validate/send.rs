@@ -8,7 +8,7 @@ use crate::message::{
 use crate::{Base, Descriptor, GRF_BYTES, GRF_COUNT, Inst, Operand, SendOp, Sfid, Target, Token};
 
 const FIRST_EOT_GRF: u16 = 112;
-const MAX_SAMPLER_REGISTERS: u8 = 11;
+pub const MAX_SAMPLER_REGISTERS: u8 = 11;
 const MAX_DATA_REGISTERS: u8 = 16;
 
 pub fn check(target: Target, inst: &Inst, send: SendOp) -> Verdict {

@@ -109,9 +109,9 @@ fn bind<'a>(
         if !matches!(kernel.env.simd_size, 8 | 16) {
             return Err(Error::Program("a bindless shader is SIMD8 or SIMD16".into()));
         }
-        let lanes = [kernel.env.simd_size, 1, 1];
-        let mut launch = Launch::new(program.target(), kernel, Grid::new(lanes, lanes))?;
-        let bound = launch.bind(heap, program, args, &crate::Options::new());
+        let (lanes, options) = ([kernel.env.simd_size, 1, 1], Options::new());
+        let mut launch = Launch::new(program.target(), kernel, Grid::new(lanes, lanes), &options)?;
+        let bound = launch.bind(heap, program, args, &options);
         shaders.push(Shader { thread: Thread::new(&launch), launch, code });
         bound?;
     }

@@ -181,7 +181,7 @@ impl Thread {
                     mask,
                 );
             }
-            Fence => {
+            Fence | FlushingFence => {
                 request.spoil(&mut self.registers);
                 return Ok(());
             }
@@ -215,6 +215,7 @@ impl Thread {
         data: u16,
         mask: u32,
     ) -> Outcome {
+        group.check_reach(space, address)?;
         for offset in (0..bytes).step_by(4).filter(|offset| mask >> (offset / 4 % 32) & 1 == 1) {
             let at = address.wrapping_add(offset.into());
             if access == Access::Store {
@@ -240,6 +241,7 @@ impl Thread {
             let address = request.defined(&self.registers, at, address_bytes, AN_ADDRESS);
             let address = address.map_err(|rule| rule.in_lane(lane))? * layout.address_scale;
             check_alignment(address, layout.alignment).map_err(|rule| rule.in_lane(lane))?;
+            group.check_reach(space, address).map_err(|rule| rule.in_lane(lane))?;
             let (input, operands) = &mut inputs[lane as usize];
             *input = address;
             if let Access::Atomic(op) = layout.access {

@@ -6,7 +6,7 @@ mod rays;
 mod space;
 mod texels;
 
-use genlift_asm::message::{Lengths, Message};
+use genlift_asm::message::{Cache, Flush, Lengths, LscOp, Message};
 use genlift_asm::{Descriptor, GRF_BYTES, Inst, Op, SendOp, Sfid};
 
 use crate::Rule;
@@ -135,7 +135,16 @@ impl Thread {
             Message::Lsc(lsc) => self.serve_lsc(group, &request, lsc)?,
             Message::Legacy(legacy) => self.serve_legacy(group, &request, legacy)?,
             Message::Sample(sample) => self.serve_sampler(group, &request, sample)?,
-            Message::Fence { unit, .. } => {
+            Message::FlushSampler => {
+                self.written_images.clear();
+                request.spoil(&mut self.registers);
+            }
+            Message::Fence { unit, flush, .. } => {
+                let flushes = matches!(flush, Flush::Evict | Flush::Invalidate);
+                if group.options.strict && flushes && self.awaits_uncached_load(group) {
+                    let what = "L1 is flushed before a load that bypasses it has returned";
+                    return Err(Rule::StaleCache(what).into());
+                }
                 self.is_fenced |= unit == Sfid::Ugm;
                 request.spoil(&mut self.registers);
             }
@@ -157,6 +166,14 @@ impl Thread {
             self.status = Status::Ended;
         }
         Ok(())
+    }
+
+    /// Such a load may be what an acquiring fence synchronises on. Until it has returned, another
+    /// thread can bring stale data into the cache.
+    fn awaits_uncached_load(&self, group: &Group) -> bool {
+        self.scoreboard.messages_in_flight(group.code).any(|message| {
+            matches!(message, Message::Lsc(lsc) if lsc.cache == Cache::L3Only && matches!(lsc.op, LscOp::Load(_)))
+        })
     }
 
     fn signal_barrier(&mut self, group: &mut Group, request: &Request) -> Outcome {

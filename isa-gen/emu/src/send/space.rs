@@ -30,6 +30,14 @@ impl Group<'_> {
         self.launch.bindings.get(index as usize).copied().flatten().ok_or_else(unbound)
     }
 
+    #[inline]
+    pub(super) fn check_reach(&self, space: Space, address: u64) -> Result<(), Rule> {
+        match (space, &self.launch.reach) {
+            (Space::Virtual, Some(reach)) => reach.check(self.heap, address),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn bound_space(&self, index: u32) -> Result<Space, Rule> {
         match u8::try_from(index) {
             Ok(Legacy::LOCAL) => Ok(Space::Local),

@@ -14,9 +14,11 @@ use crate::memory::{Datum, STORED};
 use crate::registers::lanes;
 use crate::surface::BoundBuffer;
 use crate::thread::Thread;
-use crate::{Image, Rule, Sampler, Shape};
+use crate::{ChannelOrder, Image, Rule, Sampler, Shape};
 
 const MAX_PARAMETERS: usize = 11;
+/// How far from 1 a division by the maths unit leaves a direction's major axis.
+const CUBE_TOLERANCE: f32 = 1e-5;
 
 fn texture<'a>(group: &'a Group, image: Image) -> Result<Texture<'a>, Rule> {
     let bytes =
@@ -41,6 +43,9 @@ impl Thread {
         };
         let (desc, data) = (image.desc(), header + u16::from(coordinates) * GRF_BYTES);
         let texel_bytes = desc.format.texel_bytes();
+        if group.options.strict {
+            self.check_typed(group, access, image)?;
+        }
         for lane in lanes(request.enabled) {
             let column = 4 * lane as u16;
             let mut position = [0; 4];
@@ -107,6 +112,43 @@ impl Thread {
         Ok(())
     }
 
+    fn check_typed(&mut self, group: &Group, access: Access, image: Image) -> Result<(), Rule> {
+        let is_bgra = matches!(image.desc().format.order, ChannelOrder::Bgra | ChannelOrder::Sbgra);
+        match access {
+            Access::Load if is_bgra && !group.launch.target.facts().reads_every_format => {
+                return Err(Rule::Message("this target has no typed read of BGRA".into()));
+            }
+            Access::Load => {}
+            _ if self.written_images.contains(&image.buffer()) => {}
+            _ => self.written_images.push(image.buffer()),
+        }
+        Ok(())
+    }
+
+    fn check_sample(
+        &self,
+        sample: Sample,
+        header: SamplerHeader,
+        binding: Binding,
+    ) -> Result<(), Rule> {
+        let enabled = (!header.omitted & 0xF).count_ones();
+        if sample.header && enabled != sample.channels.into() {
+            let what = format!(
+                "the header enables {enabled} channels, for a response of {}",
+                sample.channels
+            );
+            return Err(Rule::Message(what));
+        }
+        match binding {
+            Binding::Image(image) if self.written_images.contains(&image.buffer()) => {
+                Err(Rule::StaleCache(
+                    "the sampler reads an image that was written since its last flush",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn serve_sampler(
         &mut self,
         group: &Group,
@@ -127,6 +169,9 @@ impl Thread {
         let sampler =
             group.launch.samplers.iter().find(|entry| entry.0 == index).map(|entry| entry.1);
         let binding = group.binding(self.legacy_index(request, sample.binding)?)?;
+        if group.options.strict {
+            self.check_sample(sample, header, binding)?;
+        }
         let start = u16::from(sample.header) * GRF_BYTES;
         let pitch = u16::from(request.exec_size.max(8)) * 4;
         for lane in lanes(request.enabled) {
@@ -137,16 +182,8 @@ impl Thread {
                 *value = request.read(&self.registers, start + index * pitch + column, 4);
             }
             let texel = match (binding, sample.op) {
-                (Binding::Image(image), _) => {
-                    let short_gradients = group.launch.target.facts().short_sample_d;
-                    answer(
-                        &texture(group, image)?,
-                        sampler,
-                        sample.op,
-                        header,
-                        &parameters,
-                        short_gradients,
-                    )?
+                (Binding::Image(image), op) => {
+                    answer(group, &texture(group, image)?, sampler, op, header, &parameters)?
                 }
                 (Binding::Buffer(BoundBuffer { size, .. }), SampleOp::ResInfo) => {
                     [size.next_multiple_of(4) as u32, 0, 0, 0]
@@ -189,14 +226,15 @@ impl Parameters {
 }
 
 fn answer(
+    group: &Group,
     texture: &Texture,
     sampler: Option<Sampler>,
     op: SampleOp,
     header: SamplerHeader,
     parameters: &Parameters,
-    short_gradients: bool,
 ) -> Result<[u32; 4], Rule> {
     use SampleOp::*;
+    let short_gradients = group.launch.target.facts().short_sample_d;
     let shape = texture.desc.shape;
     let used = usize::from(shape.coordinates());
     if op == ResInfo {
@@ -213,7 +251,11 @@ fn answer(
                 0
             }
         });
-        return Ok(texture.fetch(position, level));
+        // Outside the image, a format with no alpha is still opaque. IGC relies on it for borders.
+        return Ok(match texture.desc.locate(position, level) {
+            Some(_) => texture.fetch(position, level),
+            None => texture.desc.format.border(),
+        });
     }
 
     let sampler = sampler.ok_or_else(|| Rule::Message("the sampler is not in the table".into()))?;
@@ -248,6 +290,10 @@ fn answer(
         offsets: header.offsets,
         reference: compares.then(|| parameters.float(0)),
     };
+    let major = lookup.position[..3].iter().fold(0f32, |major, axis| major.max(axis.abs()));
+    if group.options.strict && is_cube && major > 0.0 && (major - 1.0).abs() > CUBE_TOLERANCE {
+        return Err(Rule::Message(format!("a cube's major axis is {major}, not 1")));
+    }
     Ok(match op {
         Gather4 | Gather4C => texture.gather(&lookup, header.gather_channel.into()),
         _ => texture.sample(&lookup, level),
