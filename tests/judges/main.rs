@@ -6,6 +6,7 @@ mod darktable;
 mod driver;
 mod encoding;
 mod glsl;
+mod hardware;
 mod opencl;
 mod outside;
 mod piglit;
@@ -178,6 +179,7 @@ fn trials() -> Result<Vec<Trial>> {
         trials.push(trial("applications::hashcat", name, one_in, |_| applications::hashcat(name)));
     }
     trials.extend(driver::trials());
+    trials.extend(hardware::trials());
     Ok(trials)
 }
 
