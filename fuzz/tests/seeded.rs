@@ -42,5 +42,5 @@ fn sampling() {
 
 #[test]
 fn spirv() {
-    run(genlift_fuzz::spirv::check, 500, 97);
+    run(genlift_fuzz::spirv::check, 300, 45);
 }

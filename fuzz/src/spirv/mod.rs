@@ -8,9 +8,11 @@ use genlift::{Compiler, Module, Options, Specialization};
 
 use crate::{Failure, Verdict, shader};
 
-#[path = "../../tests/language/assembler.rs"]
+#[path = "../../../tests/language/assembler.rs"]
 #[allow(dead_code, clippy::unwrap_used, clippy::panic, reason = "it belongs to the tests")]
 mod assembler;
+mod mutate;
+mod typed;
 
 const TYPES: [&str; 14] = [
     "u32", "f32", "u8", "u16", "u64", "f16", "f64", "u32x4", "f32x3", "f32x4", "u8x16", "f64x2",
@@ -98,28 +100,6 @@ fn one_instruction(input: &mut Unstructured) -> arbitrary::Result<Vec<u8>> {
     Ok(assembler::assemble(&assembler::opencl_text(DECLARATIONS, &[ty, ty, "u32"], &body)))
 }
 
-fn mutate(bytes: &mut Vec<u8>, input: &mut Unstructured) -> arbitrary::Result<()> {
-    let words = bytes.as_chunks_mut::<4>().0;
-    // Most of what can go wrong lies towards the end, in the functions.
-    let at = input.choose_index(words.len())?.max(input.choose_index(words.len())?);
-    let (old, other) = (
-        u32::from_le_bytes(words[at]),
-        u32::from_le_bytes(words[input.choose_index(words.len())?]),
-    );
-    words[at] = match input.int_in_range(0..=9)? {
-        0..=4 => old.wrapping_add_signed(input.int_in_range(-4..=4)?),
-        5 | 6 => old & 0xffff_0000 | other & 0xffff,
-        7 => *input.choose(&[0, 1 << 16, 1 << 31, u32::MAX])?,
-        8 => old ^ 1 << input.int_in_range(0..=31)?,
-        _ => {
-            bytes.truncate(at * 4);
-            return Ok(());
-        }
-    }
-    .to_le_bytes();
-    Ok(())
-}
-
 /// Input that starts with the magic number is a module. Any other describes one.
 fn module_bytes(input: &[u8]) -> Result<Vec<u8>, Failure> {
     if Module::is_spirv(input) {
@@ -127,21 +107,28 @@ fn module_bytes(input: &[u8]) -> Result<Vec<u8>, Failure> {
     }
     let (choices, rest) = input.split_at(input.len().min(96));
     let mut choices = Unstructured::new(choices);
-    let (mut bytes, mutations) = if choices.ratio(1, 4)? {
-        let words =
-            Module::from_wgsl(&shader::source(&rest[..rest.len().min(160)]), "shader.wgsl")?
-                .to_spirv(&Specialization::new())?;
-        (words.into_iter().flatten().flat_map(u32::to_le_bytes).collect(), 1..=3)
-    } else {
-        (one_instruction(&mut choices)?, 0..=1)
+    let source = choices.int_in_range(0..=7)?;
+    let is_damaged = choices.ratio(1, 4)?;
+    let (mut bytes, mutations) = match source {
+        0..=4 => (typed::kernel(&mut choices)?, 0..=1),
+        5 | 6 => {
+            let source = shader::source(&rest[..rest.len().min(160)]);
+            let words =
+                Module::from_wgsl(&source, "shader.wgsl")?.to_spirv(&Specialization::new())?;
+            (words.into_iter().flatten().flat_map(u32::to_le_bytes).collect(), 1..=3)
+        }
+        _ => (one_instruction(&mut choices)?, 0..=0),
     };
     for _ in 0..choices.int_in_range(mutations)? {
-        _ = mutate(&mut bytes, &mut choices);
+        _ = mutate::gently(&mut bytes, &mut choices);
+    }
+    if is_damaged {
+        _ = mutate::blindly(&mut bytes, &mut choices);
     }
     Ok(bytes)
 }
 
-/// A module that the front end refuses counts as discarded, since the compiler does not see it.
+/// A module that is refused counts as discarded, since some stage does not see it.
 pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     let bytes = module_bytes(input)?;
     let Ok(program) =
@@ -153,6 +140,7 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     program.verify().map_err(|error| report(&error))?;
     match Compiler::new(Options::new().verify(true)).compile_program(program) {
         Err(error) if error.to_string().contains("internal error") => Err(report(&error).into()),
-        _ => Ok(Verdict::Passed),
+        Err(_) => Ok(Verdict::Discarded),
+        Ok(_) => Ok(Verdict::Passed),
     }
 }
