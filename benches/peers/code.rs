@@ -57,6 +57,7 @@ fn write_assembly(path: PathBuf, kernel: &Kernel) -> Result {
 }
 
 /// Runs the kernels whose `module.kernel` contains `GENLIFT_KERNELS`, and leaves their assembly in `folder`.
+/// A fault in genlift's code is an error.
 fn rows(wrapper: &OsStr, folder: &Path) -> Result<Vec<Row>> {
     let (mut rows, wanted) = (Vec::new(), env::var("GENLIFT_KERNELS").unwrap_or_default());
     for source in corpus::darktable()? {
@@ -82,13 +83,12 @@ fn rows(wrapper: &OsStr, folder: &Path) -> Result<Vec<Row>> {
                     ran.map_err(|error| format!("from {compiler}, {error}"))?.1,
                 ))
             };
-            // The made-up inputs do not suit every kernel.
-            match run(&theirs, "igc").and_then(|theirs| Ok([run(&ours, "genlift")?, theirs])) {
-                Ok(both) => rows.push(Row {
-                    name,
-                    simd: both.map(|one| one.0),
-                    stats: both.map(|one| one.1),
-                }),
+            let ours = run(&ours, "genlift").map_err(|error| format!("{name}: {error}"))?;
+            // The emulator may lack an instruction that another release of IGC uses.
+            match run(&theirs, "igc") {
+                Ok(theirs) => {
+                    rows.push(Row { name, simd: [ours.0, theirs.0], stats: [ours.1, theirs.1] })
+                }
                 Err(error) => println!(
                     "{name} is left out: {}",
                     error.to_string().lines().next().unwrap_or_default()

@@ -33,7 +33,10 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
                     let actual = emulate(
                         &zebin,
                         &case.launch,
-                        genlift_emu::Options::new().fused_eus(fused).interior_pointers(fused),
+                        genlift_emu::Options::new()
+                            .strict(true)
+                            .fused_eus(fused)
+                            .interior_pointers(fused),
                     );
                     case.compare(&expected, &actual?)
                         .map_err(|error| format!("fused={fused}: {error}"))?;

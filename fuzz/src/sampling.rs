@@ -310,8 +310,9 @@ fn shader(body: &str) -> Result<String, Failure> {
 }
 
 fn emulate(zebin: &[u8], start: &[u32], fused_eus: bool) -> Result<Vec<u32>, Failure> {
-    let mut device =
-        Device::new(genlift_emu::Options::new().check_stored_values(true).fused_eus(fused_eus));
+    let mut device = Device::new(
+        genlift_emu::Options::new().strict(true).check_stored_values(true).fused_eus(fused_eus),
+    );
     let program = device.load(&Zebin::parse(zebin)?)?;
     let out = device.upload(&Vec::from_iter(start.iter().flat_map(|dword| dword.to_le_bytes())))?;
     let mut args = vec![Arg::Buffer(out)];

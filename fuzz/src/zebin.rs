@@ -47,8 +47,11 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     let seed = SEED.as_ref().map_err(String::as_str)?;
     decode_printf(input, |address| input.get(address as usize % 4096..));
     let mut u = Unstructured::new(input);
-    let options =
-        Options::new().budget(BUDGET).fused_eus(u.arbitrary()?).check_stored_values(u.arbitrary()?);
+    let options = Options::new()
+        .budget(BUDGET)
+        .strict(u.arbitrary()?)
+        .fused_eus(u.arbitrary()?)
+        .check_stored_values(u.arbitrary()?);
     for file in [input.to_vec(), mutated(seed, &mut u)?] {
         if let Ok(zebin) = Zebin::parse(&file) {
             zebin.to_bytes().ok();

@@ -43,8 +43,9 @@ fn check_stage(target: Target, stage: &str, inputs: &[&[u32]], expected: &[u32])
     let zebin = Zebin::parse(&compiler::genlift(&Module::from_wgsl(&wgsl, stage)?, target)?)?;
     let bytes =
         |dwords: &[u32]| dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect::<Vec<_>>();
-    let mut device =
-        Device::new(genlift_emu::Options::new().check_stored_values(true).fused_eus(true));
+    let mut device = Device::new(
+        genlift_emu::Options::new().strict(true).check_stored_values(true).fused_eus(true),
+    );
     let (program, output) = (device.load(&zebin)?, device.alloc(4 * expected.len())?);
     let mut args = inputs
         .iter()

@@ -48,10 +48,11 @@ impl Compiler {
 
     /// The emulator's modes in which its code must work, each with the prefix of its errors.
     pub fn modes(self) -> Vec<(&'static str, Options)> {
-        let checked = Options::new().check_stored_values(true);
+        let strict = Options::new().strict(true);
+        let checked = strict.check_stored_values(true);
         let harsh = checked.fused_eus(true).perturb_math(1).interior_pointers(true);
         match self {
-            Self::Igc(_) => vec![("", Options::new().interior_pointers(true))],
+            Self::Igc(_) => vec![("", strict.interior_pointers(true))],
             Self::Genlift(..) => {
                 vec![("", checked), ("fused EUs, perturbed maths, interior pointers: ", harsh)]
             }

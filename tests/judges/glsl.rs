@@ -58,8 +58,9 @@ fn glslang(name: &str, shader: &str) -> Result<PathBuf> {
 fn run(zebin: &Zebin, reflection: &str, script: &str) -> Result {
     let kernel = &zebin.kernels[0];
     let size = kernel.env.required_work_group_size.ok_or("the group size is open")?;
-    let mut device =
-        Device::new(Options::new().check_stored_values(true).fused_eus(true).perturb_math(1));
+    let mut device = Device::new(
+        Options::new().strict(true).check_stored_values(true).fused_eus(true).perturb_math(1),
+    );
     let program = device.load(zebin)?;
     let format = Format { order: ChannelOrder::Rgba, ty: ChannelType::Unorm8 };
     let image = device.create_image(ImageDesc::new(Shape::D2, format, size))?;

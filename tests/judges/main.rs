@@ -29,6 +29,7 @@ use compiler::Compiler;
 use outside::Result;
 use outside::corpus::{self, Source};
 use outside::tools::{self, Route};
+use verdicts::Failures;
 
 /// A trial that belongs to the default sample with a chance of one in `one_in`. Judges of one
 /// file are in or out together, so that they share what was built.
@@ -46,10 +47,12 @@ fn trial(
 fn run_cases(judge: &str, compiler: Compiler, file: &piglit::File) -> Result {
     let zebin = compiler.build(&file.source).and_then(|bytes| Ok(Zebin::parse(&bytes)?));
     let run = |case| {
-        let zebin = zebin.as_ref().map_err(|error| error.to_string())?;
-        compiler.modes().into_iter().try_for_each(|(mode, options)| {
-            piglit::run(case, zebin, options).map_err(|error| format!("{mode}{error}").into())
-        })
+        let mut failures = Failures::default();
+        for (mode, options) in compiler.modes() {
+            let zebin = zebin.as_ref().map_err(|error| error.to_string().into());
+            failures.note(mode, zebin.and_then(|zebin| piglit::run(case, zebin, options)));
+        }
+        failures
     };
     let name = |case: &piglit::Section| case.get("name").unwrap_or_default().to_owned();
     verdicts::record(
@@ -153,7 +156,10 @@ fn shader_trials(target: Target) -> Result<Vec<Trial>> {
 
 fn trials() -> Result<Vec<Trial>> {
     let files: Vec<_> = piglit::File::all()?.into_iter().map(Arc::new).collect();
-    let mut trials = Vec::new();
+    let mut trials = vec![
+        trial("controls", "exceptions", 1, |_| verdicts::control()),
+        trial("controls", "darktable", 1, |_| darktable::control()),
+    ];
     for compiler in Compiler::all() {
         trials.extend(opencl_trials(compiler, &files)?);
     }

@@ -47,15 +47,17 @@ pub fn enqueue_on_intel_driver(zebin: &[u8], target: Target) -> Result {
     if has_captured { Ok(()) } else { Err("the driver wrote no capture".into()) }
 }
 
-/// What PoCL leaves in memory after running a kernel on the inputs made up for `signatures`.
+/// What PoCL leaves in memory after running a kernel on each variant of the inputs made up for
+/// `signatures`, one after the other.
 pub fn pocl(
     source: &Source,
     signatures: &[u8],
     kernel: &Kernel,
-    inputs: &[Input],
+    variants: &[Vec<Input>],
 ) -> Result<Vec<u8>> {
-    let values = inputs
+    let values = variants
         .iter()
+        .flatten()
         .map(|input| if let Input::Value(bytes) = input { bytes } else { input.memory() });
     let key = (fs::read(&source.path)?, values.collect::<Vec<_>>());
     let path = tools::cached("pocl", (&kernel.name, "bin"), key, |work| {
@@ -83,13 +85,17 @@ pub fn child_main() -> Result {
             &fs::read_to_string(path)?,
             &options.join(" "),
         )?;
-        let memory = run(&context, &queue, &program, zebin.kernel(name).ok_or("no such kernel")?)?;
+        let kernel = zebin.kernel(name).ok_or("no such kernel")?;
+        let mut memory = Vec::new();
+        for inputs in inputs::variants(kernel)? {
+            memory.extend(run(&context, &queue, &program, kernel, inputs)?);
+        }
         return Ok(fs::write("out", memory)?);
     }
     let program = Program::create_and_build_from_binary(&context, &[&binary], "")?;
     zebin.kernels.iter().try_for_each(|kernel| {
         let failure = |error| format!("kernel `{}`: {error}", kernel.name).into();
-        run(&context, &queue, &program, kernel).map(drop).map_err(failure)
+        run(&context, &queue, &program, kernel, inputs::made_up(kernel)?).map(drop).map_err(failure)
     })
 }
 
@@ -103,11 +109,12 @@ fn run(
     queue: &CommandQueue,
     program: &Program,
     signature: &Kernel,
+    inputs: Vec<Input>,
 ) -> Result<Vec<u8>> {
     let kernel = opencl3::kernel::Kernel::create(program, &signature.name)?;
     let sampler = Sampler::create(context, 0, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST)?;
     let mut memories = Vec::new();
-    for (index, input) in (0..).zip(inputs::made_up(signature)?) {
+    for (index, input) in (0..).zip(inputs) {
         // SAFETY: each pointer is to a live value of the size that the call is given, and the
         // driver copies it before returning.
         unsafe {
@@ -118,7 +125,7 @@ fn run(
                 }
                 Input::Local(size) => kernel.set_arg_local_buffer(index, size as usize)?,
                 Input::Sampler => kernel.set_arg(index, &sampler.get())?,
-                Input::Buffer(mut bytes) => {
+                Input::Buffer(_, mut bytes) => {
                     let buffer = Buffer::<u8>::create(
                         context,
                         CL_MEM_COPY_HOST_PTR,

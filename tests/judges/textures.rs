@@ -186,7 +186,8 @@ pub fn check(target: Target, (ty, call, equivalent): (&str, &str, Option<&str>))
 }
 
 fn emulate(zebin: &Zebin, job: &vulkan::Job<'_>) -> Result<Vec<u8>> {
-    let mut device = Device::new(Options::new().check_stored_values(true).fused_eus(true));
+    let mut device =
+        Device::new(Options::new().strict(true).check_stored_values(true).fused_eus(true));
     let program = device.load(zebin)?;
     let (results, image) = (device.alloc(job.result_bytes)?, device.create_image(job.image)?);
     device.bytes_mut(image.buffer())?.copy_from_slice(job.texels);

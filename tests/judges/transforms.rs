@@ -44,7 +44,8 @@ fn opencl(file: &str, route: Route) -> Result<Module> {
 /// Runs one group on `buffers` and then `others`, and gives the buffers back as words.
 fn run(zebin: &[u8], items: u32, buffers: &[&[u32]], others: &[Arg]) -> Result<Vec<Vec<u32>>> {
     let zebin = Zebin::parse(zebin)?;
-    let mut device = Device::new(genlift_emu::Options::new().check_stored_values(true));
+    let mut device =
+        Device::new(genlift_emu::Options::new().strict(true).check_stored_values(true));
     let program = device.load(&zebin)?;
     let mut upload = |words: &&[u32]| {
         device.upload(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())

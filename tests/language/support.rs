@@ -24,7 +24,10 @@ impl Kernel {
         let bytes = Compiler::new(options)
             .compile_program(program)
             .unwrap_or_else(|error| panic!("{error}"));
-        Self { zebin: Zebin::parse(&bytes).unwrap(), emulator: genlift_emu::Options::new() }
+        Self {
+            zebin: Zebin::parse(&bytes).unwrap(),
+            emulator: genlift_emu::Options::new().strict(true),
+        }
     }
 
     /// Runs `count` work-items on `buffers`, which `values` follow. Returns what is printed.

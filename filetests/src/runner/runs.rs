@@ -47,7 +47,10 @@ pub(super) fn check_runs(
                 emulate(
                     &zebin,
                     &launch,
-                    genlift_emu::Options::new().fused_eus(fused).interior_pointers(fused),
+                    genlift_emu::Options::new()
+                        .strict(true)
+                        .fused_eus(fused)
+                        .interior_pointers(fused),
                 )
                 .and_then(|buffers| check(&buffers))
                 .map_err(|error| format!("{name}, on {target}: {error}"))?;

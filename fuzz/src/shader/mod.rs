@@ -142,7 +142,8 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
 
 fn run(module: &Module, options: Options, states: &[u32]) -> Result<Vec<u32>, Failure> {
     let zebin = Zebin::parse(&Compiler::new(options).compile(module)?)?;
-    let mut device = Device::new(genlift_emu::Options::new().check_stored_values(true));
+    let mut device =
+        Device::new(genlift_emu::Options::new().strict(true).check_stored_values(true));
     let program = device.load(&zebin)?;
     let buffer =
         device.upload(&states.iter().flat_map(|dword| dword.to_le_bytes()).collect::<Vec<_>>())?;

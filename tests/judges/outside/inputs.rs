@@ -6,20 +6,27 @@ use genlift_emu::{
 };
 use genlift_zebin::{Kernel, Payload, Zebin};
 
-use super::Result;
+use super::parameters::{self, GROUP_SIDE, SIDE};
+use super::{Result, tools};
 
-/// The width and height of images, and of the grid.
-const SIDE: u32 = 32;
-const GROUP_SIDE: u32 = 8;
 const BUFFER_ELEMENTS: usize = 1 << 16;
 const LOCAL_BYTES: u32 = 12 << 10;
 const BUDGET: u64 = 2_000_000;
-/// The Bayer pattern RGGB, as darktable writes it.
-const BAYER: u32 = 0x9494_9494;
+/// A kernel with several modes gets up to so many mixes of them, or one for each value of a mode.
+const MIXES: usize = 12;
+/// The dwords of a colour profile that are integers.
+const PROFILE_LUT_SIZE: usize = 18;
+const PROFILE_IS_NONLINEAR: usize = 37;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Element {
+    Float,
+    Integer,
+}
 
 pub enum Input {
     Value(Vec<u8>),
-    Buffer(Vec<u8>),
+    Buffer(Element, Vec<u8>),
     Local(u32),
     Image(ImageDesc, Vec<u8>),
     Sampler,
@@ -29,7 +36,7 @@ impl Input {
     /// The memory that the kernel may change.
     pub fn memory(&self) -> &[u8] {
         match self {
-            Self::Buffer(bytes) | Self::Image(_, bytes) => bytes,
+            Self::Buffer(_, bytes) | Self::Image(_, bytes) => bytes,
             _ => &[],
         }
     }
@@ -44,39 +51,70 @@ pub fn grid(kernel: &Kernel) -> Grid {
     }
 }
 
-/// An integer that keeps an image filter in bounds, guessed from its parameter's name.
-fn integer(name: &str) -> u32 {
-    match name {
-        "filters" => BAYER,
-        "level" => 2,
-        "w" | "h" | "wd" | "ht" | "pw" | "ph" => SIDE,
-        "sizex" | "sizey" | "sizez" | "blocksize" => GROUP_SIDE,
-        _ if ["width", "height", "_wd", "_ht"].iter().any(|end| name.ends_with(end)) => SIDE,
-        _ => 1,
-    }
+fn integers(kernel: &Kernel, name: &str) -> Vec<u32> {
+    parameters::integers(&kernel.name, name, kernel.args.iter().any(|arg| arg.name == "xtrans"))
 }
 
 /// Arguments for a kernel, the same on every call.
 pub fn made_up(kernel: &Kernel) -> Result<Vec<Input>> {
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut floats = |count: usize| -> Vec<u8> {
+    variant(kernel, 0)
+}
+
+/// Those arguments, and enough others that each integer takes each of its values.
+pub fn variants(kernel: &Kernel) -> Result<Vec<Vec<Input>>> {
+    let integer_args = kernel.args.iter().filter(|arg| !arg.type_name.starts_with("float"));
+    let counts = integer_args.map(|arg| integers(kernel, &arg.name).len());
+    let mixes = counts.clone().fold(1, usize::saturating_mul).min(MIXES);
+    (0..counts.fold(mixes, usize::max)).map(|number| variant(kernel, number)).collect()
+}
+
+/// An integer goes through its values in rounds. Each round has an order of its own, so that two
+/// modes do not move in step.
+fn integer(kernel: &Kernel, name: &str, lane: usize, variant: usize) -> u32 {
+    let mut values = integers(kernel, name);
+    let (round, place) = (variant / values.len(), variant % values.len());
+    let fixed = usize::from(round == 0);
+    fastrand::Rng::with_seed(tools::hash((name, lane, round))).shuffle(&mut values[fixed..]);
+    values[place]
+}
+
+fn variant(kernel: &Kernel, number: usize) -> Result<Vec<Input>> {
+    let mut random = fastrand::Rng::with_seed(1 + number as u64);
+    let floats = |random: &mut fastrand::Rng, count: usize| -> Vec<u8> {
         (0..count).flat_map(|_| (0.125 + 0.75 * random.f32()).to_le_bytes()).collect()
     };
+    let integer = |name: &str, lane| integer(kernel, name, lane, number).to_le_bytes();
     let input = |index: u32| {
         let info = kernel.args.iter().find(|arg| arg.index == index);
         let (name, ty) = info.map_or(("", ""), |arg| (&arg.name, &arg.type_name));
-        let is_float = ty.starts_with("float") || ty.contains("profile_info");
+        let is_float = ty.starts_with("float");
         let value = kernel
             .payload_of(index)
             .map(|entry| &entry.value)
             .find(|value| !matches!(value, Payload::Property { .. }));
         Ok(match value {
-            Some(Payload::Pointer { .. }) if is_float => Input::Buffer(floats(BUFFER_ELEMENTS)),
-            Some(Payload::Pointer { .. }) if ty.contains("roi_t") => {
-                // A region of interest: x, y, width, height and scale.
-                Input::Buffer([0, 0, SIDE, SIDE, 1f32.to_bits()].map(u32::to_le_bytes).concat())
+            Some(Payload::Pointer { .. }) if is_float => {
+                Input::Buffer(Element::Float, floats(&mut random, BUFFER_ELEMENTS))
             }
-            Some(Payload::Pointer { .. }) => Input::Buffer([1, 0, 0, 0].repeat(BUFFER_ELEMENTS)),
+            Some(Payload::Pointer { .. }) => {
+                let bytes = if let Some(table) = parameters::table(name) {
+                    table
+                } else if ty.contains("profile_info") {
+                    let mut bytes = floats(&mut random, BUFFER_ELEMENTS);
+                    let dwords = bytes.as_chunks_mut().0;
+                    dwords[PROFILE_LUT_SIZE] = SIDE.to_le_bytes();
+                    dwords[PROFILE_IS_NONLINEAR] = integer("nonlinearlut", 0);
+                    bytes
+                } else if ty.contains("roi_t") {
+                    // A region of interest: x, y, width, height and scale.
+                    [0, 0, SIDE, SIDE, 1f32.to_bits()].map(u32::to_le_bytes).concat()
+                } else if ty.starts_with("uchar") {
+                    (0..BUFFER_ELEMENTS).map(|_| random.u8(..)).collect()
+                } else {
+                    [1, 0, 0, 0].repeat(BUFFER_ELEMENTS)
+                };
+                Input::Buffer(Element::Integer, bytes)
+            }
             Some(Payload::LocalPointer { .. }) => Input::Local(LOCAL_BYTES),
             Some(Payload::Sampler { .. }) => Input::Sampler,
             Some(Payload::Image { ty, .. }) => {
@@ -86,16 +124,16 @@ pub fn made_up(kernel: &Kernel) -> Result<Vec<Input>> {
                 let format = Format { order: ChannelOrder::Rgba, ty: ChannelType::Float32 };
                 Input::Image(
                     ImageDesc::new(shape, format, [SIDE, SIDE, 1]),
-                    floats(4 * (SIDE * SIDE) as usize),
+                    floats(&mut random, 4 * (SIDE * SIDE) as usize),
                 )
             }
             _ => {
                 let size = info.map_or(0, |arg| arg.size as usize);
                 let dwords = size.div_ceil(4);
                 let mut bytes = if is_float {
-                    floats(dwords)
+                    floats(&mut random, dwords)
                 } else {
-                    integer(name).to_le_bytes().repeat(dwords)
+                    (0..dwords).flat_map(|lane| integer(name, lane)).collect()
                 };
                 bytes.truncate(size);
                 Input::Value(bytes)
@@ -123,7 +161,7 @@ pub fn emulate(
             Input::Sampler => {
                 Arg::Sampler(Sampler::new(FilterMode::Nearest, AddressMode::ClampEdge, false))
             }
-            Input::Buffer(bytes) => Arg::Buffer(*buffers.push_mut(device.upload(bytes)?)),
+            Input::Buffer(_, bytes) => Arg::Buffer(*buffers.push_mut(device.upload(bytes)?)),
             Input::Image(desc, bytes) => {
                 let image = device.create_image(*desc)?;
                 device.bytes_mut(*buffers.push_mut(image.buffer()))?.copy_from_slice(bytes);

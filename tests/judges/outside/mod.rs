@@ -2,6 +2,7 @@
 
 pub mod corpus;
 pub mod inputs;
+mod parameters;
 pub mod rays;
 pub mod tools;
 

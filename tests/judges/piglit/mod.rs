@@ -50,7 +50,8 @@ fn bind(device: &mut Device, kernel: &Kernel, argument: &Argument, bytes: Vec<u8
     })
 }
 
-/// Runs one case and checks its outputs.
+/// Runs one case and checks its outputs. The failure names every place that is wrong, so that an
+/// exception for some leaves the others compared.
 pub fn run(case: &Section, zebin: &Zebin, options: Options) -> Result {
     let name = case.get("kernel_name").ok_or("the case names no kernel")?;
     let kernel = zebin.kernel(name).ok_or_else(|| format!("the binary has no kernel `{name}`"))?;
@@ -74,6 +75,7 @@ pub fn run(case: &Section, zebin: &Zebin, options: Options) -> Result {
     }
     device.dispatch(&program, name, grid(case, kernel)?, &args)?;
 
+    let mut wrong = Vec::new();
     for output in &outputs {
         let buffer = match args.get(output.index) {
             Some(Arg::Buffer(buffer)) => *buffer,
@@ -81,12 +83,24 @@ pub fn run(case: &Section, zebin: &Zebin, options: Options) -> Result {
             _ => return Err(format!("argument {} is no output", output.index).into()),
         };
         let scalars = device.bytes(buffer)?.chunks(output.ty.bytes).zip(&output.scalars);
-        for (position, (bytes, expected)) in scalars.enumerate() {
+        let errors = scalars.enumerate().filter_map(|(position, (bytes, expected))| {
             let got = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-            let verdict =
-                expected.map_or(Ok(()), |bits| output.ty.check(got, bits, output.tolerance));
-            verdict.map_err(|error| format!("argument {}[{position}] is {error}", output.index))?;
+            Some((position, output.ty.check(got, (*expected)?, output.tolerance).err()?))
+        });
+        let (positions, errors): (Vec<_>, Vec<_>) = errors.unzip();
+        if let Some(first) = errors.first() {
+            let (index, positions) = (output.index, ranges(&positions));
+            wrong.push(format!("argument {index} is wrong at {positions}: first {first}"));
         }
     }
-    Ok(())
+    if wrong.is_empty() { Ok(()) } else { Err(wrong.join("; ").into()) }
+}
+
+/// Rising numbers, written as `1, 4-7`.
+fn ranges(numbers: &[usize]) -> String {
+    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(", ")
 }

@@ -70,7 +70,7 @@ impl Pipeline {
         });
         let zebin = build.compile(&spirv.collect::<Result<Vec<_>>>()?)?;
         messages::check(&zebin)?;
-        let device = Device::builder().fused_eus(build.fused_eus).emulator();
+        let device = Device::builder().strict(true).fused_eus(build.fused_eus).emulator();
         let pipeline = rays::Pipeline::load(&device, &zebin)?;
         Ok(Self(device, pipeline))
     }
