@@ -1,11 +1,15 @@
 //! genlift beside Intel's and Mesa's compilers. docs/performance.md has the method.
 //!
-//! Arguments pick sections: `time`, `code`, `scaling` and `parallel`. With none, all run.
+//! Arguments pick among `SECTIONS`. With none, all run.
 
+mod cases;
 mod chart;
 mod child;
-mod code;
+mod clblast;
+mod costs;
+mod darktable;
 mod igc;
+mod launch;
 mod mesa;
 #[path = "../../tests/judges/outside/mod.rs"]
 #[expect(dead_code, reason = "the judges use the rest")]
@@ -20,9 +24,11 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 4] = [
+const SECTIONS: [(&str, Section); 6] = [
     ("time", time::report),
-    ("code", code::report),
+    ("darktable", |summary| darktable::SUITE.report(summary)),
+    ("clblast", |summary| clblast::SUITE.report(summary)),
+    ("cases", |summary| cases::SUITE.report(summary)),
     ("scaling", scaling::report),
     ("parallel", parallel::report),
 ];

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use super::Result;
-use super::tools::run;
+use super::tools::{cached, run};
 
 /// Where corpora and the output of tools are kept.
 pub fn root() -> PathBuf {
@@ -93,6 +93,25 @@ pub fn hashcat(name: &str) -> Result<Source> {
     let paths = ["-I", "-DINCLUDE_PATH="].map(|option| format!("{option}{}", folder.display()));
     let options = defines.split(' ').map(|define| format!("-D{define}")).chain(paths).collect();
     Ok(Source { name: name.into(), path: folder.join(format!("{name}.cl")), options })
+}
+
+/// The program that holds one of CLBlast's kernels, with macros given as `NAME=VALUE ...`.
+pub fn clblast(name: &str, kernel: &str, defines: &str) -> Result<Source> {
+    let folder = fetch("clblast", "libclblast1", "*/libclblast.so.*")?;
+    let library = fs::read(folder.join("usr/lib/x86_64-linux-gnu/libclblast.so.1"))?;
+    // The library has its sources as strings, and some of them repeat others.
+    let strings = library.split(|&byte| byte == 0).filter(|bytes| bytes.len() > 1000);
+    let strings: Vec<&str> = strings.filter_map(|bytes| str::from_utf8(bytes).ok()).collect();
+    let piece = |mark: &str| {
+        let holders = strings.iter().copied().filter(|text| text.contains(mark));
+        holders.min_by_key(|text| text.len()).ok_or_else(|| format!("CLBlast lacks `{mark}`"))
+    };
+    let helpers = if kernel == "Xgemm" { piece("void GlobalToLocalA(")? } else { "" };
+    let text = [piece("#ifndef PRECISION")?, helpers, piece(&format!("void {kernel}("))?].concat();
+    let write = |work: &Path| Ok(fs::write(work.join("out"), &text)?);
+    let path = cached("clblast", (kernel, "cl"), &text, write)?;
+    let options = defines.split_whitespace().map(|define| format!("-D{define}")).collect();
+    Ok(Source { name: name.into(), path, options })
 }
 
 /// The name and WGSL of each variant of Vello's shaders.

@@ -114,12 +114,26 @@ pub fn igc(source: &Source, target: Target) -> Result<Vec<u8>> {
 
 /// The same, from the IGC that runs under `wrapper`.
 pub fn igc_under(wrapper: &OsStr, source: &Source, target: Target) -> Result<Vec<u8>> {
-    let spirv = Route::Ocloc.spirv(source)?;
+    igc_of_spirv(wrapper, &source.name, &Route::Ocloc.spirv(source)?, &[], target)
+}
+
+/// That IGC's zebin for a file of SPIR-V, with OpenCL's build options.
+pub fn igc_of_spirv(
+    wrapper: &OsStr,
+    name: &str,
+    spirv: &Path,
+    options: &[String],
+    target: Target,
+) -> Result<Vec<u8>> {
     let suffix =
         if wrapper == NO_WRAPPER { String::new() } else { format!("-{:x}", hash(wrapper)) };
     let kind = format!("igc-{}{suffix}", target.facts().name);
-    let zebin = cached(&kind, (&source.name, "zebin"), fs::read(&spirv)?, |work| {
-        run(ocloc(wrapper, work, &spirv, target).args(["-spirv_input", "--format", "zebin"]))?;
+    let zebin = cached(&kind, (name, "zebin"), (fs::read(spirv)?, options), |work| {
+        let mut command = ocloc(wrapper, work, spirv, target);
+        if !options.is_empty() {
+            command.args(["-options", &options.join(" ")]);
+        }
+        run(command.args(["-spirv_input", "--format", "zebin"]))?;
         // Later versions add an extension.
         fs::rename(work.join("out.bin"), work.join("out")).ok();
         Ok(())
