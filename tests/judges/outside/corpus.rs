@@ -24,7 +24,7 @@ pub struct Source {
 }
 
 /// The folder that a script leaves as `files`.
-fn unpack(name: &str, script: &str, args: &[&str]) -> Result<PathBuf> {
+pub fn unpack(name: &str, script: &str, args: &[&str]) -> Result<PathBuf> {
     let folder = root().join(name);
     if !folder.exists() {
         fs::create_dir_all(root())?;
@@ -41,6 +41,34 @@ fn fetch(name: &str, package: &str, pattern: &str) -> Result<PathBuf> {
     let script = r#"apt-get download "$1" && mkdir files &&
         dpkg-deb --fsys-tarfile ./*.deb | tar -x -C files --wildcards "$2""#;
     unpack(name, script, &[package, pattern])
+}
+
+/// The folder that a package from conda-forge is installed in.
+pub fn conda(name: &str, package: &str) -> Result<PathBuf> {
+    // An environment holds its own path, so it is made in place, and marked when it is whole.
+    fs::create_dir_all(root())?;
+    let (prefix, lock) =
+        (root().join(name), fs::File::create(root().join(format!("{name}.lock")))?);
+    lock.lock()?;
+    if !prefix.join("installed").exists() {
+        let mut micromamba = Command::new("micromamba");
+        run(micromamba.args(["create", "-qy", "-c", "conda-forge", package, "-p"]).arg(&prefix))?;
+        fs::write(prefix.join("installed"), package)?;
+    }
+    Ok(prefix)
+}
+
+/// A `glslc` that knows the extensions that are newer than Debian's.
+pub fn current_glslc() -> Result<PathBuf> {
+    Ok(conda("shaderc", "shaderc=2026.3")?.join("bin/glslc"))
+}
+
+/// A manifest from which `cargo vendor` fetches a crate.
+pub fn manifest_of(name: &str, version: &str) -> String {
+    format!(
+        "[package]\nname = 'fetch'\nedition = '2024'\n[lib]\npath = 'Cargo.toml'\n[workspace]\n\
+        [dependencies]\n{name} = {{ version = '={version}', default-features = false }}"
+    )
 }
 
 /// The files under a folder that have one of the extensions, in order.
@@ -116,10 +144,8 @@ pub fn clblast(name: &str, kernel: &str, defines: &str) -> Result<Source> {
 
 /// The name and WGSL of each variant of Vello's shaders.
 pub fn vello() -> Result<Vec<(String, String)>> {
-    let manifest = "[package]\nname = 'fetch'\nedition = '2024'\n[lib]\npath = 'Cargo.toml'\n[workspace]\n\
-        [dependencies]\nvello_shaders = { version = '=0.12.1', default-features = false }";
     let script = r#"echo "$1" > Cargo.toml && cargo vendor -q --respect-source-config && mv vendor/vello_shaders/shader files"#;
-    let folder = unpack("vello", script, &[manifest])?;
+    let folder = unpack("vello", script, &[&manifest_of("vello_shaders", "0.12.1")])?;
 
     // A line names a shader, and each `+ name: defines` below it a variant.
     let permutations = fs::read_to_string(folder.join("permutations"))?;

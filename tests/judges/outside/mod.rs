@@ -2,9 +2,11 @@
 
 pub mod corpus;
 pub mod inputs;
+pub mod llama;
 mod parameters;
 pub mod rays;
+pub mod sycl;
 pub mod tools;
 
 /// A failure to report as it stands.
-pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub type Result<T = (), E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;

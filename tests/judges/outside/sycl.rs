@@ -1,0 +1,70 @@
+//! SYCL: the kernels that dpnp ships, and DPC++ to compile others.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::Result;
+use super::corpus::{self, conda, unpack};
+use super::tools::{cached, run};
+
+const UNPACK: &str = include_str!("sycl_images.py");
+
+/// A module with one kernel.
+#[derive(Clone)]
+pub struct Image {
+    pub path: PathBuf,
+    pub kernel: String,
+    /// The kernel's type in C++.
+    pub class: String,
+    /// The first module of its template.
+    pub is_first: bool,
+}
+
+impl Image {
+    /// The class without its arguments, or SYCL's wrapper for rounded ranges.
+    pub fn template(&self) -> &str {
+        let class = self.class.trim_start_matches("sycl::_V1::detail::__pf_kernel_wrapper<");
+        class.split('<').next().unwrap_or(class)
+    }
+
+    pub fn name(&self) -> String {
+        let short = self.template().rsplit("::").next().unwrap_or_default();
+        format!("{short}-{}", corpus::stem(&self.path))
+    }
+}
+
+/// Every distinct module in dpnp's wheel.
+pub fn dpnp() -> Result<Vec<Image>> {
+    let script = r#"python3 -m pip download -q --no-deps --only-binary :all: --python-version 3.12 \
+        --platform manylinux_2_28_x86_64 dpnp==0.20.0 && python3 -c "$1" dpnp-*.whl files"#;
+    images(&unpack("dpnp", script, &[UNPACK])?)
+}
+
+fn images(folder: &Path) -> Result<Vec<Image>> {
+    let (index, mut templates) = (fs::read_to_string(folder.join("index"))?, HashSet::new());
+    let module = |line: &str| {
+        let (number, names) = line.split_once('\t')?;
+        let (kernel, class) = names.split_once('\t')?;
+        let (kernel, class) =
+            (kernel.into(), class.trim_start_matches("typeinfo name for ").into());
+        let path = folder.join(format!("{number}.spv"));
+        let module = Image { path, kernel, class, is_first: false };
+        Some(Image { is_first: templates.insert(module.template().to_owned()), ..module })
+    };
+    Ok(index.lines().map(module).collect::<Option<_>>().ok_or("the index is damaged")?)
+}
+
+/// The modules that a program built from `source` would give the driver.
+pub fn dpcpp(source: &Path, flags: &[&str]) -> Result<Vec<Image>> {
+    let prefix = conda("dpcpp", "dpcpp_linux-64=2025.3.2")?;
+    let key = (fs::read(source)?, flags);
+    images(&cached("dpcpp", (&corpus::stem(source), "d"), key, |work| {
+        let fixed = "-fsycl -fsycl-device-code-split=per_kernel -shared -fPIC -o out.so".split(' ');
+        let mut icpx = Command::new(prefix.join("bin/icpx"));
+        run(icpx.current_dir(work).args(fixed).args(flags).arg(source))?;
+        run(Command::new("python3").current_dir(work).args(["-c", UNPACK, "out.so", "out"]))
+            .map(drop)
+    })?)
+}
