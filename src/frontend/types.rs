@@ -216,6 +216,16 @@ impl Spirv {
         matches!(self.types[ty].kind, Kind::Sequence { shape: Shape::Matrix, .. })
     }
 
+    /// Whether it is a matrix, or arrays of them that all have strides.
+    fn holds_spaced_matrix(&self, mut ty: TypeRef) -> bool {
+        while let Kind::Sequence { shape: Shape::Array, element, .. } = self.types[ty].kind
+            && self.annotated(self.types[ty].id).has(Decoration::ArrayStride)
+        {
+            ty = element;
+        }
+        matches!(self.types[ty].kind, Kind::Sequence { shape: Shape::Matrix, .. })
+    }
+
     fn structure(&self, id: Id, member_types: &[Id]) -> Result<Type> {
         let member = |&id| {
             let (ty, matrix) = (self.type_of(id)?, MatrixLayout::default());
@@ -247,6 +257,10 @@ impl Spirv {
         let packed = self.annotated(id).has(Decoration::CPacked);
         let mut ty = Type::empty(id, Kind::Void);
         for member in &mut members {
+            // glslang leaves half a layout on the copies of a type that are for variables.
+            if member.matrix.stride == 0 || !self.holds_spaced_matrix(member.ty) {
+                member.matrix = MatrixLayout::default();
+            }
             let inner = &self.types[member.ty];
             let align = if packed { 1 } else { inner.align };
             if member.offset == u32::MAX {
@@ -284,9 +298,7 @@ impl Spirv {
             Kind::Sequence { shape: Shape::Matrix, .. } if matrix.stride != 0 => {
                 (matrix.stride, matrix)
             }
-            Kind::Sequence { shape: Shape::Vector, .. }
-                if matrix.row_major && matrix.stride != 0 =>
-            {
+            Kind::Sequence { shape: Shape::Vector, .. } if matrix.row_major => {
                 (matrix.stride, matrix)
             }
             Kind::Sequence { stride, .. } => (stride, matrix),
