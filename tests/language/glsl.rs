@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use spirv::GlslStd450Op::{self, *};
 
 use crate::assembler::elementwise;
-use crate::support::{Kernel, dwords, to_dwords};
+use crate::support::{Kernel, dwords, to_bytes, to_dwords};
 
 const CASES: usize = 64;
 const TYPES: &str = r#"ExtInstImport %glsl "GLSL.std.450"; TypeStruct %floats %f32 %f32; TypeStruct %mixed %f32 %u32
@@ -405,5 +405,26 @@ fn the_least_greatest_and_middle_of_three() {
         let mut buffers = [bits[0], bits[1], bits[2], 0].map(|value| dwords([value]));
         Kernel::new(&module).run(1, &mut buffers);
         assert_eq!(buffers[3], buffers[picked], "instruction {number}");
+    }
+}
+
+#[test]
+fn exponents_have_any_width() {
+    for (ty, bytes) in [("u8", 1), ("u16", 2), ("u32", 4), ("u64", 8)] {
+        let top = i64::MAX >> (64 - 8 * bytes);
+        let exponents = [3, -3, top, -top];
+        let types = format!("{TYPES}; TypeStruct %parts %f32 %{ty}");
+        let scale = elementwise(&types, &["f32", ty, "f32"], "ExtInst %f32 %r %glsl Ldexp %x0 %x1");
+        let ones = dwords([1f32.to_bits(); 4]);
+        let mut buffers = [ones.clone(), to_bytes(bytes, exponents.map(|it| it as u64)), ones];
+        Kernel::new(&scale).run(4, &mut buffers);
+        let scaled = exponents.map(|it| ((it as f64).exp2() as f32).to_bits());
+        assert_eq!(to_dwords(&buffers[2]), scaled, "{ty}");
+
+        let body =
+            format!("ExtInst %parts %p %glsl FrexpStruct %x0; CompositeExtract %{ty} %r %p 1");
+        let mut buffers = [dwords([8f32, 0.125].map(f32::to_bits)), vec![0; 2 * bytes]];
+        Kernel::new(&elementwise(&types, &["f32", ty], &body)).run(2, &mut buffers);
+        assert_eq!(buffers[1], to_bytes(bytes, [4, -2i64 as u64]), "{ty}");
     }
 }

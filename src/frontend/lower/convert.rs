@@ -47,7 +47,7 @@ impl Lowerer<'_, '_> {
 }
 
 impl Emitter<'_> {
-    fn saturate(&self, ty: Type, mut a: Value, from_signed: bool, to_signed: bool) -> Value {
+    pub fn saturate(&self, ty: Type, mut a: Value, from_signed: bool, to_signed: bool) -> Value {
         let magnitude = |ty: Type, signed| ty.bits() - u32::from(signed);
         let (from, to) = (magnitude(self.ty(a), from_signed), magnitude(ty, to_signed));
         if from_signed && (!to_signed || to < from) {

@@ -248,6 +248,10 @@ impl<'f> Emitter<'f> {
         }
     }
 
+    pub fn at_least_32_bits(&self, a: Value, signed: bool) -> Value {
+        if self.ty(a).bits() < 32 { self.resize_as(I32, a, signed) } else { a }
+    }
+
     /// Converts between float types, rounding to nearest.
     pub fn resize_float(&self, ty: Type, a: Value) -> Value {
         let from = self.ty(a);

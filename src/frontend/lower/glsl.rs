@@ -63,7 +63,7 @@ impl Lowerer<'_, '_> {
             SmoothStep => self.map(operation, |[low, high, a]| e.smooth_step(low, high, a)),
             Fma => self.map(operation, |[a, b, c]| e.fma(a, b, c)),
             Ldexp => self.map(operation, |[a, exponent]| {
-                e.library("ldexp", &[a, e.resize_as(I32, exponent, true)])
+                e.library("ldexp", &[a, e.saturate(I32, exponent, true, true)])
             }),
             Modf | ModfStruct | Frexp | FrexpStruct => self.split_float(op, operation),
             FindILsb => self.map(operation, |[a]| e.select(e.not(a), e.int(a, -1), e.ctz(a))),
@@ -103,7 +103,12 @@ impl Lowerer<'_, '_> {
         } else {
             let [vector] = self.operands(operation.args)?;
             let results = self.call_routine::<1>("frexp", operation, &[e.ty(vector[0]), I32])?;
-            (results[0].clone(), results[1].clone())
+            let whole = match operation.args.get(1) {
+                Some(&pointer) => self.pointer(pointer)?.pointee,
+                None => self.module.part(operation.ty, 1)?.0,
+            };
+            let ty = self.ty(whole).element()?;
+            (results[0].clone(), results[1].iter().map(|&it| e.resize_as(ty, it, true)).collect())
         };
         if matches!(op, ModfStruct | FrexpStruct) {
             return Ok(self.add_pair((first, second)));

@@ -197,7 +197,7 @@ impl<'a> Lowerer<'a, '_> {
         let mut size = None;
         if op == Op::CopyMemorySized {
             let ([id], rest) = split(operands)?;
-            (size, operands) = (Some(self.scalar(id)?), rest);
+            (size, operands) = (Some(self.e.at_least_32_bits(self.scalar(id)?, false)), rest);
         }
         let mut align = memory_operands(&mut target, operands);
         source.volatile |= target.volatile;

@@ -274,6 +274,7 @@ impl Lowerer<'_, '_> {
                 if is_table || self.module.is_robust && pointer.space().binding().is_some() {
                     let room = (u32::MAX - pointer.offset as u32) / stride.max(1);
                     let last = if count == 0 { room } else { count }.saturating_sub(1);
+                    index = self.e.at_least_32_bits(index, true);
                     index = self.e.umin(index, self.e.int(index, last.into()));
                 }
                 Ok(Pointer { pointee: element, matrix, ..self.advance(pointer, index, stride) })
