@@ -2,14 +2,17 @@
 
 mod applications;
 mod compiler;
+mod corpora;
 mod darktable;
 mod driver;
 mod encoding;
 mod glsl;
 mod hardware;
+mod layouts;
 mod opencl;
 mod outside;
 mod piglit;
+mod programs;
 mod rays;
 mod textures;
 mod transforms;
@@ -181,6 +184,11 @@ fn trials() -> Result<Vec<Trial>> {
         }));
     }
     trials.extend(rays::trials());
+    trials.extend(corpora::trials()?);
+    trials.extend(programs::trials()?);
+    for seed in 0..400 {
+        trials.push(trial("layouts", &seed.to_string(), 8, move |_| layouts::check(seed)));
+    }
     for (name, one_in) in applications::HASHCAT_MODULES {
         trials.push(trial("applications::hashcat", name, one_in, |_| applications::hashcat(name)));
     }

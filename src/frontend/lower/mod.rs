@@ -186,6 +186,9 @@ impl<'m> Session<'m> {
                 }
                 emitter.finish();
                 convergence::keep_in_loops(&mut body, &memberships);
+                if self.module.is_kernel {
+                    convergence::keep_short_breaks(&mut body);
+                }
                 return Ok((body, interface));
             }
             walks += 1;

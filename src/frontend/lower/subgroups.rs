@@ -1,7 +1,7 @@
 //! Subgroup operations: Khronos's, the older `KHR` ones, and Intel's.
 
-use cranelift_codegen::ir::Value;
-use cranelift_codegen::ir::types::{I8, I32};
+use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::{InstructionData, Opcode, Value};
 use genlift_dialect::{Builtin, GroupOp, Intrinsic, SubgroupOp};
 use spirv::{BuiltIn, GroupOperation, Op};
 
@@ -53,6 +53,29 @@ pub(super) fn combining(op: Op) -> Option<GroupOp> {
 impl Emitter<'_> {
     pub fn subgroup(&self, op: SubgroupOp, value: Value) -> Value {
         self.call_one(Intrinsic::Subgroup(op), &[value], self.ty(value))
+    }
+
+    /// A pointer argument stays in sight, so that the access can still go to its surface.
+    fn first_lanes_address(&self, address: Value) -> Value {
+        let (mut base, mut offsets) = (address, Values::new());
+        while let Some([left, right]) = self.addends(base) {
+            base = left;
+            offsets.push(right);
+        }
+        let first = |value| self.subgroup(SubgroupOp::BroadcastFirst, value);
+        if self.ty(base) != I64 || !self.builder().block_params(self.entry).contains(&base) {
+            return first(address);
+        }
+        let offset = offsets.into_iter().reduce(|a, b| self.iadd(a, b));
+        offset.map_or(base, |offset| self.iadd(base, first(offset)))
+    }
+
+    fn addends(&self, sum: Value) -> Option<[Value; 2]> {
+        let dfg = &self.builder().func.dfg;
+        match dfg.insts[dfg.value_def(sum).inst()?] {
+            InstructionData::Binary { opcode: Opcode::Iadd, args } => Some(args),
+            _ => None,
+        }
     }
 
     fn shuffle(&self, value: Value, lane: Value) -> Value {
@@ -231,7 +254,9 @@ impl Lowerer<'_, '_> {
     /// Where each component of a block access lies: the lanes' first components come first.
     fn block_places(&mut self, pointer: Id, components: usize, bytes: u32) -> Result<Vec<Pointer>> {
         well_typed(components <= 16)?;
-        let (e, pointer) = (self.e, self.pointer(pointer)?);
+        let (e, mut pointer) = (self.e, self.pointer(pointer)?);
+        // The hardware's block message has one address, and some kernels count on whose it is.
+        pointer.dynamic = pointer.dynamic.map(|address| e.first_lanes_address(address));
         let (lane, size) =
             (self.built_in(Builtin::SubgroupLane), self.built_in(Builtin::SubgroupSize));
         Ok((0..components as u32)

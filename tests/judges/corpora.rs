@@ -1,0 +1,52 @@
+//! Whole corpora from real applications compile, to code that Intel's tools accept.
+
+use std::fs;
+use std::path::Path;
+
+use genlift::{Compiler, Module, Specialization};
+use genlift_asm::Target;
+use genlift_zebin::Zebin;
+use libtest_mimic::Trial;
+
+use crate::outside::{Result, llama, sycl, tools};
+use crate::{compiler, encoding, trial, verdicts};
+
+pub fn trials() -> Result<Vec<Trial>> {
+    let mut trials = Vec::new();
+    for image in sycl::dpnp()? {
+        let (judge, one_in) = if image.is_first { ("templates", 16) } else { ("instances", 256) };
+        trials.push(trial(&format!("dpnp::{judge}"), &image.name(), one_in, move |judge| {
+            let zebin = compile(&image.path, &Specialization::new(), target_for(&image.name()))?;
+            verdicts::count(judge, 1);
+            if image.is_first { check_binary(&zebin) } else { Ok(()) }
+        }));
+    }
+    for shader in llama::shaders()? {
+        let judge = format!("llama::{}", shader.family());
+        trials.push(trial(&judge, &shader.name.clone(), 48, move |_| {
+            for (index, constants) in shader.constants()?.iter().enumerate() {
+                let zebin = compile(&shader.spirv()?, constants, target_for((&shader.name, index)))
+                    .map_err(|error| format!("{constants:?}: {error}"))?;
+                verdicts::count("llama (specialisations)", 1);
+                (index == 0).then(|| check_binary(&zebin)).transpose()?;
+            }
+            Ok(())
+        }));
+    }
+    Ok(trials)
+}
+
+/// The targets share the corpus between them.
+fn target_for(key: impl std::hash::Hash) -> Target {
+    Target::ALL[(tools::hash(key) >> 32) as usize % Target::ALL.len()]
+}
+
+fn compile(path: &Path, constants: &Specialization, target: Target) -> Result<Vec<u8>> {
+    let program = Module::from_spirv(&fs::read(path)?)?.lower(None, constants)?;
+    Ok(Compiler::new(compiler::options(target)?).compile_program(program)?)
+}
+
+fn check_binary(zebin: &[u8]) -> Result {
+    encoding::check(&Zebin::parse(zebin)?)?;
+    tools::ocloc_validate(zebin)
+}

@@ -1,0 +1,94 @@
+//! Small programs of our own, through outside compilers and the command line.
+//!
+//! Each file in `programs/` says in its comments how it runs:
+//!
+//! | Line | Means |
+//! |---|---|
+//! | `run: ARGUMENTS` | `genlift run` with these arguments. For SYCL, `--entry` takes a kernel's class |
+//! | `out: TEXT` | That run succeeds, and prints this line |
+//! | `error: TEXT` | It fails, and says this |
+//! | `peer: igc` | IGC's code must print the same, and so must genlift's from ocloc's SPIR-V |
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use genlift_asm::Target;
+use libtest_mimic::Trial;
+
+use crate::outside::corpus::{self, Source};
+use crate::outside::tools::{self, Route};
+use crate::outside::{Result, sycl};
+
+pub fn trials() -> Result<Vec<Trial>> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/judges/programs");
+    let trial = |path: PathBuf| {
+        let name = path.file_name().unwrap_or_default().display().to_string();
+        crate::trial("programs", &name, 1, move |_| check(&path))
+    };
+    Ok(corpus::files(&folder, &["cl", "comp", "cpp"])?.into_iter().map(trial).collect())
+}
+
+/// The forms in which genlift is given a program, and the name of its entry point in them.
+fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, String)> {
+    let (text, name) = (fs::read_to_string(path)?, corpus::stem(path));
+    let inputs = match path.extension().and_then(|it| it.to_str()) {
+        Some("cpp") => {
+            let images = sycl::dpcpp(path, &[])?;
+            let image = images.into_iter().find(|it| it.class == entry).ok_or("no such kernel")?;
+            return Ok((vec![image.path], image.kernel));
+        }
+        Some("comp") => vec![tools::cached("programs", (&name, "spv"), &text, |work| {
+            let mut glslc = Command::new(corpus::current_glslc()?);
+            glslc.current_dir(work).args(["--target-env=vulkan1.3", "-o", "out"]);
+            tools::run(glslc.arg(path)).map(drop)
+        })?],
+        _ if text.contains("// peer: igc") => {
+            let source = Source { name, path: path.into(), options: vec!["-cl-std=CL3.0".into()] };
+            let zebin = tools::igc_under(tools::NO_WRAPPER.as_ref(), &source, target)?;
+            let peers = tools::cached("programs", (&source.name, "zebin"), &zebin, |work| {
+                Ok(fs::write(work.join("out"), &zebin)?)
+            })?;
+            vec![peers, Route::Ocloc.spirv(&source)?, path.into()]
+        }
+        _ => vec![path.into()],
+    };
+    Ok((inputs, entry.into()))
+}
+
+fn check(path: &Path) -> Result {
+    let text = fs::read_to_string(path)?;
+    let runs: Vec<&str> = text.split("// run: ").skip(1).collect();
+    if runs.is_empty() {
+        return Err("the file has no `run` line".into());
+    }
+    for (run, target) in runs.iter().flat_map(|run| Target::ALL.iter().map(move |&it| (run, it))) {
+        let (line, notes) = run.split_once('\n').unwrap_or((run, ""));
+        let mut arguments: Vec<&str> = line.split(' ').collect();
+        let at = arguments.iter().position(|&word| word == "--entry").map(|flag| flag + 1);
+        let (inputs, entry) = inputs(path, at.map_or("", |at| arguments[at]), target)?;
+        at.into_iter().for_each(|at| arguments[at] = &entry);
+        for input in inputs {
+            let mut genlift = Command::new(env!("CARGO_BIN_EXE_genlift"));
+            genlift.current_dir(path.with_file_name("")).arg("run").arg(&input).args(&arguments);
+            genlift.args(["--device", "emulator", "--strict", "--target", target.facts().name]);
+            compare(tools::run(&mut genlift), notes)
+                .map_err(|error| format!("{} {line}, for {target:?}: {error}", input.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn compare(outcome: Result<String>, notes: &str) -> Result {
+    let expected = |kind| notes.lines().filter_map(move |line| line.strip_prefix(kind));
+    match (outcome, expected("// error: ").next()) {
+        (Err(error), Some(part)) if error.to_string().contains(part) => Ok(()),
+        (Err(error), _) => Err(error),
+        (Ok(_), Some(part)) => Err(format!("it should have failed with `{part}`").into()),
+        (Ok(_), None) if expected("// out: ").count() == 0 => Err("nothing is expected".into()),
+        (Ok(printed), None) => {
+            let missing = expected("// out: ").find(|&line| !printed.lines().any(|it| it == line));
+            missing.map_or(Ok(()), |line| Err(format!("`{line}` is not in:\n{printed}").into()))
+        }
+    }
+}
