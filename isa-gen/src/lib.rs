@@ -3,6 +3,7 @@
 //! Cranelift's `TargetIsa` cannot be implemented from outside, so [`Isa`] stands in for it: look up
 //! a target, then compile kernels that legalisation has finished with.
 
+mod bits;
 mod container;
 mod emit;
 mod error;
@@ -13,6 +14,7 @@ mod registers;
 mod schedule;
 mod scoreboard;
 mod select;
+mod tuples;
 mod uniformity;
 
 pub use error::Error;
@@ -21,7 +23,7 @@ use flow::Flow;
 use genlift_dialect::{Data, Kernel, Target};
 use genlift_zebin::Zebin;
 use payload::ThreadPayload;
-use registers::{Lifetimes, RegisterFile, UniformPool};
+use registers::Outcome;
 use uniformity::Uniformity;
 
 /// A code generator for one target.
@@ -94,23 +96,18 @@ impl Isa {
         let mut payload = ThreadPayload::new(&kernel, self.target)?;
         let flow = Flow::normalize(&mut kernel.body.func);
         let mut uniformity = Uniformity::analyze(&kernel, &flow, payload.hardware.facts().lsc);
-        schedule::relieve_pressure(&mut kernel.body, &flow, &uniformity);
 
         // Values that find no room in the uniform pool become per-lane: first those, then all.
-        let (mut program, lifetimes) = loop {
-            let program = select::select(&kernel, &flow, &uniformity, &payload)?;
-            let lifetimes = Lifetimes::new(&program, &flow);
-            match UniformPool::overflow(&program, &lifetimes) {
-                homeless if homeless.is_empty() => break (program, lifetimes),
-                homeless => uniformity.demote(&kernel, &flow, &homeless)?,
+        let (program, file) = loop {
+            let mut program = select::select(&kernel, &flow, &uniformity, &payload)?;
+            tuples::form(&mut program);
+            registers::leave_ssa(&mut program, &flow);
+            match registers::allocate(self, &kernel.interface, &mut payload, program, &flow)? {
+                Outcome::Placed(program, file) => break (program, file),
+                Outcome::Homeless(values) => uniformity.demote(&kernel, &flow, &values)?,
             }
         };
-        let mut file =
-            RegisterFile::plan(self, &kernel.interface, &mut payload, &program, &lifetimes)?;
-        registers::use_windows_in_place(&mut program, &file);
-        let allocation = registers::allocate(self, &program, &flow, &mut file)?;
-
-        let mut code = emit::emit(&program, &flow, &payload, &file, &allocation)?;
+        let mut code = emit::emit(&program, &flow, &payload, &file)?;
         scoreboard::add_waits(&mut code, self.serialize);
         container::kernel(self, kernel, payload, &program, &code)
     }

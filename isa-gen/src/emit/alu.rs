@@ -1,16 +1,21 @@
 //! Arithmetic, and the flags.
 
-use super::{CONDITION, Emitter, SPARE_FLAG};
-use crate::mir;
+use super::{Emitter, SPARE_FLAG};
+use crate::mir::{self, Arg};
 use crate::registers::MAX_ISSUED_LANES;
 use genlift_asm::{Alu, Base, Cond, Flag, Inst, Op, Operand, Type};
 
-/// One word of each dword of `operand`.
-fn word(operand: Operand, which: u16) -> Operand {
+/// The low word of each dword of `operand`.
+fn low_word(operand: Operand) -> Operand {
     match operand.base {
-        Base::Imm(bits) => Operand::uw((bits >> (16 * which)) as u16),
-        _ => operand.retype(Type::UW).stride(2 * operand.region.vstride).at(which),
+        Base::Imm(bits) => Operand::uw(bits as u16),
+        _ => operand.retype(Type::UW).stride(2 * operand.region.vstride),
     }
+}
+
+/// Every flag is real by now. An instruction that uses none still has the field.
+pub(super) fn real(flag: mir::Flag) -> Flag {
+    if let mir::Flag::Real(real) = flag { real } else { Flag::default() }
 }
 
 impl Emitter<'_> {
@@ -24,21 +29,38 @@ impl Emitter<'_> {
     }
 
     pub(super) fn alu(&mut self, inst: &mir::Inst, op: Op, dst: Operand, src: [Operand; 3]) {
-        if inst.is_copy() && dst.base == src[0].base {
+        if inst.is_copy() && dst == src[0] {
             return;
         }
-        // A comparison that is wanted in a register must still name a flag.
-        self.has_active_flag &= op != Op::Alu(Alu::Cmp) || dst.is_null();
+        let flag = real(inst.flag);
+        self.has_active_flag &= flag != SPARE_FLAG;
         self.push_for(inst.scalar, |lanes| {
             let mut machine = Inst::new(op, lanes, dst, src);
             machine.saturate = inst.saturate;
             if let Some(cond) = inst.cond {
-                machine =
-                    machine.with_cond(cond, if dst.is_null() { CONDITION } else { SPARE_FLAG });
+                machine = machine.with_cond(cond, flag);
             }
-            inst.predicate
-                .map_or(machine, |predicate| machine.predicated(CONDITION, predicate.invert))
+            inst.predicate.map_or(machine, |predicate| machine.predicated(flag, predicate.invert))
         });
+    }
+
+    pub(super) fn update(
+        &mut self,
+        inst: &mir::Inst,
+        op: Alu,
+        dst: Operand,
+        [x, y, rest]: [Operand; 3],
+    ) {
+        let whole = self.operand(Arg::new(inst.dst.place));
+        if whole != rest {
+            self.set(inst.scalar, whole, rest);
+        }
+        self.alu(inst, Op::Alu(op), dst, [x, y, Operand::NONE]);
+    }
+
+    pub(super) fn set_flag(&mut self, flag: mir::Flag, mask: Operand) {
+        self.has_active_flag &= real(flag) != SPARE_FLAG;
+        self.set(true, self.whole_flag(real(flag)), mask.retype(self.flag_type()));
     }
 
     pub(super) fn flag_type(&self) -> Type {
@@ -51,13 +73,13 @@ impl Emitter<'_> {
     }
 
     /// Sets the spare flag in the active lanes where `x` compares to `y` as `cond`, and clears the rest.
-    pub(super) fn test_lanes(&mut self, cond: Cond, x: Operand, y: Operand) {
+    pub(super) fn test_lanes(&mut self, cond: Cond, x: Arg, y: Arg) {
         self.has_active_flag = false;
         self.set(true, self.whole_flag(SPARE_FLAG), Operand::imm(0, self.flag_type()));
         self.in_parts(MAX_ISSUED_LANES, |this| {
             let null = Operand::null(if x.ty == Type::UW { Type::UW } else { Type::UD });
             this.push(
-                Inst::binary(Alu::Cmp, this.lanes(), null, x.from_lane(this.part.first), y)
+                Inst::binary(Alu::Cmp, this.lanes(), null, this.operand(x), this.operand(y))
                     .with_cond(cond, SPARE_FLAG),
             );
         });
@@ -68,30 +90,12 @@ impl Emitter<'_> {
         // The accumulator is used at the destination's offset, so that must be 0.
         let high = if scalar { self.staging(dst.ty) } else { dst };
         self.push_for(scalar, |lanes| {
-            Inst::binary(Alu::Mul, lanes, Operand::acc(x.ty), x, word(y, 0))
+            Inst::binary(Alu::Mul, lanes, Operand::acc(x.ty), x, low_word(y))
         });
         self.push_for(scalar, |lanes| Inst::binary(Alu::Mach, lanes, high, x, y).writing_acc());
         if scalar {
             self.set(true, dst, high);
         }
-    }
-
-    /// The product with the upper word of `y` adds only to the upper word of the result.
-    pub(super) fn multiply_low(
-        &mut self,
-        scalar: bool,
-        dst: Operand,
-        [x, y, addend]: [Operand; 3],
-    ) {
-        let upper = self.staging(Type::D);
-        self.push_for(scalar, |lanes| Inst::binary(Alu::Mul, lanes, upper, x, word(y, 1)));
-        self.push_for(scalar, |lanes| match addend.is_null() {
-            true => Inst::binary(Alu::Mul, lanes, dst, x, word(y, 0)),
-            false => Inst::ternary(Alu::Mad, lanes, dst, [addend, x, word(y, 0)]),
-        });
-        self.push_for(scalar, |lanes| {
-            Inst::binary(Alu::Add, lanes, word(dst, 1), word(dst, 1), word(upper, 0))
-        });
     }
 
     pub(super) fn lane_offsets(&self) -> Operand {

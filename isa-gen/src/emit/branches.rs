@@ -3,18 +3,19 @@
 //! A `goto` parks the lanes that take it at its target, which begins with a `join`. When no lane is
 //! left, the thread moves on to the next `join` at which lanes may be waiting, never past it.
 
-use super::{CONDITION, Code};
+use super::Code;
+use super::alu::real;
 use crate::flow::Flow;
-use crate::mir::{Exit, Predicate, Program};
-use crate::registers::Allocation;
-use genlift_asm::{Inst, Op};
+use crate::mir::{Exit, Program};
+use genlift_asm::{Flag, Inst, Op};
 use smallvec::{SmallVec, smallvec};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 #[derive(Clone, Copy)]
 struct Goto {
-    predicate: Option<Predicate>,
+    /// The flag, and whether the lanes that take it are those in which that is clear.
+    predicate: Option<(Flag, bool)>,
     to: usize,
 }
 
@@ -38,12 +39,12 @@ pub(super) struct BranchPlan {
 }
 
 impl BranchPlan {
-    pub fn new(program: &Program, flow: &Flow, allocation: &Allocation) -> Self {
+    pub fn new(program: &Program, flow: &Flow) -> Self {
         let count = program.blocks.len();
         // Where lanes that enter each block first do something. An empty latch still gathers them.
         let mut landing: Vec<usize> = (0..=count).collect();
         let onward = |position: usize| match program.blocks[position].exit {
-            Exit::Jump(to, _) if allocation.blocks[position].is_empty() => Some(to),
+            Exit::Jump(to, _) if program.blocks[position].insts.is_empty() => Some(to),
             _ => None,
         };
         for position in (1..count).rev() {
@@ -68,17 +69,18 @@ impl BranchPlan {
             let mut gotos: SmallVec<[Goto; 2]> = match program.blocks[position].exit {
                 Exit::Return => smallvec![],
                 Exit::Jump(to, _) => smallvec![always(landing[to])],
-                Exit::Branch(predicate, targets) => {
+                Exit::Branch(flag, predicate, targets) => {
                     let [yes, no] = targets.map(|to| landing[to]);
-                    let opposite = Predicate { invert: !predicate.invert };
-                    let (away, far, near) =
-                        if yes == next { (opposite, no, yes) } else { (predicate, yes, no) };
-                    let leave = Goto { predicate: Some(away), to: far };
+                    let (invert, far, near) = match yes == next {
+                        true => (!predicate.invert, no, yes),
+                        false => (predicate.invert, yes, no),
+                    };
+                    let leave = Goto { predicate: Some((real(flag), invert)), to: far };
                     match onward(near).filter(|_| near == next && edges_to[near] == 1) {
                         // An empty latch that only this branch reaches folds into it.
                         Some(header) => {
                             kept.next();
-                            let stay = Some(Predicate { invert: !away.invert });
+                            let stay = Some((real(flag), !invert));
                             smallvec![Goto { predicate: stay, to: landing[header] }, always(far)]
                         }
                         None => smallvec![leave, always(near)],
@@ -169,10 +171,8 @@ impl BranchPlan {
             };
             code.forget_read_operands();
             self.unresolved.push(code.insts.len());
-            code.insts.push(
-                goto.predicate
-                    .map_or(inst, |predicate| inst.predicated(CONDITION, predicate.invert)),
-            );
+            code.insts
+                .push(goto.predicate.map_or(inst, |(flag, invert)| inst.predicated(flag, invert)));
         }
     }
 

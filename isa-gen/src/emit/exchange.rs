@@ -1,58 +1,65 @@
 //! The sequences that move data between lanes.
 
 use super::{Emitter, NARROW_LANES, SPARE_FLAG};
-use crate::mir::Scan;
+use crate::mir::{self, Arg, Scan};
 use crate::registers::MAX_ISSUED_LANES;
 use cranelift_codegen::ir::types;
 use genlift_asm::{Alu, Base, Cond, GRF_BYTES, Inst, Operand, Type};
 use genlift_dialect::GroupOp;
 
 impl Emitter<'_> {
-    pub(super) fn ballot(&mut self, dst: Operand, tested: Operand) {
-        self.test_lanes(Cond::Ne, tested, Operand::uw(0));
+    pub(super) fn ballot(&mut self, dst: Operand, tested: Arg) {
+        self.test_lanes(Cond::Ne, tested, Arg::imm(0).typed(Type::UW));
         self.set(true, dst, self.whole_flag(SPARE_FLAG));
     }
 
-    pub(super) fn shuffle(&mut self, scalar: bool, dst: Operand, values: Operand, lane: Operand) {
-        let Base::Grf(start) = values.base else { return };
-        let (start, address) =
-            (Operand::uw(start - 4 * u16::from(self.part.first)), Operand::address(Type::UW));
-        let staged = self.staging(Type::UD);
-        let lanes = if scalar { 1 } else { self.lanes() };
-        let source = if scalar {
-            Operand::indirect(0, 0, Type::UD)
-        } else {
-            Operand::per_lane_indirect(0, 0, Type::UD)
-        };
-        // The hardware checks the addresses of inactive lanes too.
-        self.push(Inst::mov(lanes, address, start).unmasked());
-        for inst in [
-            Inst::binary(
-                Alu::And,
-                lanes,
-                staged,
-                lane,
-                Operand::ud(u32::from(self.file.lanes) - 1),
-            ),
-            Inst::binary(Alu::Shl, lanes, staged, staged, Operand::ud(2)),
-            Inst::binary(Alu::Add, lanes, address, staged.retype(Type::UW).stride(2), start),
-            Inst::mov(lanes, dst, source),
-        ] {
-            if scalar { self.if_any_lane(inst) } else { self.push(inst) }
+    pub(super) fn shuffle(&mut self, inst: &mir::Inst) {
+        let mut values = self.operand(inst.src[0]);
+        if self.file.lanes > MAX_ISSUED_LANES {
+            // The two halves lie apart, and one address must reach both.
+            values = self.staging(Type::UD).from_lane(MAX_ISSUED_LANES);
+            self.in_parts(MAX_ISSUED_LANES, |this| {
+                let half = this.operand(inst.src[0]);
+                this.push(
+                    Inst::mov(this.lanes(), values.from_lane(this.part.first), half).unmasked(),
+                );
+            });
         }
+        let Base::Grf(start) = values.base else { return };
+        self.in_parts(if inst.scalar { self.file.lanes } else { MAX_ISSUED_LANES }, |this| {
+            this.gather(
+                inst.scalar,
+                this.operand(inst.dst),
+                start,
+                this.operand(inst.src[1].word(0)),
+            );
+        });
         self.name_scratch_surface();
+    }
+
+    /// Gives each lane the dword that `lane` counts from the byte `start`.
+    fn gather(&mut self, scalar: bool, dst: Operand, start: u16, lane: Operand) {
+        let (start, address) = (Operand::uw(start), Operand::address(Type::UW));
+        let (staged, last) = (self.staging(Type::UW), Operand::uw(u16::from(self.file.lanes) - 1));
+        let (lanes, source) = match scalar {
+            true => (1, Operand::indirect(0, 0, Type::UD)),
+            false => (self.lanes(), Operand::per_lane_indirect(0, 0, Type::UD)),
+        };
+        // The hardware checks the addresses of inactive lanes too, so all are made valid.
+        for inst in [
+            Inst::binary(Alu::And, lanes, staged, lane, last),
+            Inst::binary(Alu::Shl, lanes, staged, staged, Operand::uw(2)),
+            Inst::binary(Alu::Add, lanes, address, staged, start),
+        ] {
+            self.push(inst.unmasked());
+        }
+        let read = Inst::mov(lanes, dst, source);
+        if scalar { self.if_any_lane(read) } else { self.push(read) }
     }
 
     /// Inactive lanes get the identity, and every lane then takes in the one 1, 2, 4 and so on before it.
     /// A register of identities lies before the lanes, so that the first ones have such a neighbour.
-    pub(super) fn scan(
-        &mut self,
-        op: GroupOp,
-        scan: Scan,
-        scalar: bool,
-        dst: Operand,
-        source: Operand,
-    ) {
+    pub(super) fn scan(&mut self, op: GroupOp, scan: Scan, inst: &mir::Inst) {
         let (lanes, width) = (self.file.lanes, self.file.lanes.min(MAX_ISSUED_LANES));
         let firsts = |step: u8| (0..lanes).step_by(step.into());
         let identity = Operand::ud(op.identity(types::I32) as u32);
@@ -69,7 +76,7 @@ impl Emitter<'_> {
         self.in_parts(width, |this| {
             let own = values.from_lane(this.part.first);
             this.push(Inst::mov(width, own, identity).unmasked());
-            this.set(false, own, source.from_lane(this.part.first));
+            this.set(false, own, this.operand(inst.src[0]));
         });
         let (alu, ty, cond) = combining(op);
         for step in 0..lanes.ilog2() {
@@ -89,8 +96,8 @@ impl Emitter<'_> {
                 shifted
             }
         };
-        self.in_parts(if scalar { lanes } else { width }, |this| {
-            this.set(scalar, dst.from_lane(this.part.first), result.from_lane(this.part.first))
+        self.in_parts(if inst.scalar { lanes } else { width }, |this| {
+            this.set(inst.scalar, this.operand(inst.dst), result.from_lane(this.part.first))
         });
     }
 }

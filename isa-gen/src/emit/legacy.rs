@@ -53,7 +53,7 @@ impl Emitter<'_> {
         &mut self,
         message: Lsc,
         dst: Operand,
-        addresses: Operand,
+        mut addresses: Operand,
         mut data: Operand,
     ) -> Inst {
         let mut lanes = self.lanes();
@@ -62,17 +62,9 @@ impl Emitter<'_> {
             LscOp::LoadBlock(count) => {
                 lanes = count.next_power_of_two();
                 if lanes > 1 {
-                    let offsets = dword_offsets(count);
-                    self.push(
-                        Inst::binary(
-                            Alu::Add,
-                            lanes,
-                            addresses.stride(1),
-                            addresses.scalar(),
-                            offsets,
-                        )
-                        .unmasked(),
-                    );
+                    let (first, offsets) = (addresses.scalar(), dword_offsets(count));
+                    addresses = dst.stride(1);
+                    self.push(Inst::binary(Alu::Add, lanes, addresses, first, offsets).unmasked());
                 }
             }
             // Eight lanes' two operands lie a SIMD16 component apart, and must be adjacent.

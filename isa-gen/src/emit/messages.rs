@@ -2,6 +2,7 @@
 
 use super::thread::header;
 use super::{Emitter, SPARE_FLAG};
+use crate::mir::{Arg, Place};
 use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{
     DataSize, FenceScope, Flush, LegacyOp, Lsc, LscOp, Message, Sample, SampleOp, Surface,
@@ -28,7 +29,7 @@ impl Emitter<'_> {
             return self.push(inst.unmasked());
         }
         if !self.has_active_flag {
-            let same = header(0).retype(Type::UW);
+            let same = Arg::new(Place::Header(0)).typed(Type::UW);
             self.test_lanes(Cond::Eq, same, same);
             self.has_active_flag = true;
         }

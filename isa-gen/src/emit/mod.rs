@@ -13,18 +13,13 @@ pub(crate) use legacy::is_narrow_atomic;
 
 use crate::Error;
 use crate::flow::Flow;
-use crate::mir::{self, Arg, Half, Layout, Op, Place, Program, Ring};
+use crate::mir::{self, Arg, Half, Layout, Op, Place, Program, Tables};
 use crate::payload::ThreadPayload;
-use crate::registers::{Allocation, Home, MAX_ISSUED_LANES, RegisterFile, Step};
+use crate::registers::{MAX_ISSUED_LANES, RegisterFile, SPARE_FLAG};
 use branches::BranchPlan;
 use cranelift_codegen::ir;
 use genlift_asm::{Base, Flag, GRF_BYTES, Inst, Operand, Type};
 use genlift_dialect::Section;
-
-/// What selects and branches test.
-const CONDITION: Flag = Flag::F00;
-/// Whatever one sequence needs. It keeps the active lanes until another overwrites it.
-const SPARE_FLAG: Flag = Flag::F10;
 
 /// The accumulator holds this many wide products, and two registers this many 64-bit elements.
 const NARROW_LANES: u8 = 8;
@@ -40,6 +35,8 @@ pub(crate) struct Code {
     /// Where the code for each CLIF instruction starts.
     pub sources: Vec<(usize, ir::Inst)>,
     pub lanes: u8,
+    /// The registers of the uniform pool.
+    pub pool: std::ops::Range<u16>,
     pub spill_bytes: u32,
     pub scratch_bytes: u32,
 }
@@ -52,7 +49,7 @@ impl Code {
             let any = Operand::grf(1, Type::W);
             self.insts.push(
                 Inst::ternary(genlift_asm::Alu::Csel, 4, any, [any; 3])
-                    .with_cond(genlift_asm::Cond::Eq, CONDITION)
+                    .with_cond(genlift_asm::Cond::Eq, Flag::F00)
                     .unmasked(),
             );
         }
@@ -68,6 +65,7 @@ struct Part {
 struct Emitter<'a> {
     code: Code,
     file: &'a RegisterFile,
+    tables: &'a Tables,
     payload: &'a ThreadPayload,
     /// The lanes that the instructions being emitted serve.
     part: Part,
@@ -82,10 +80,9 @@ pub(crate) fn emit(
     flow: &Flow,
     payload: &ThreadPayload,
     file: &RegisterFile,
-    allocation: &Allocation,
 ) -> Result<Code, Error> {
     let lanes = u64::from(file.lanes);
-    let spill_bytes = 4 * lanes * u64::from(allocation.spill_slots);
+    let spill_bytes = 4 * lanes * u64::from(program.spill_slots);
     let scratch_bytes = spill_bytes + lanes * u64::from(program.private_bytes);
     let limit = payload.capabilities.max_scratch_bytes;
     if scratch_bytes > limit.into() {
@@ -103,12 +100,14 @@ pub(crate) fn emit(
         relocations: Vec::new(),
         sources: Vec::new(),
         lanes: file.lanes,
+        pool: file.pool_start..file.pool_end(),
         spill_bytes: spill_bytes as u32,
         scratch_bytes: scratch_bytes.max(uses_private.into()) as u32,
     };
     let mut emitter = Emitter {
         code,
         file,
+        tables: &program.tables,
         payload,
         part: Part { first: 0, lanes: file.lanes },
         private_bytes: program.private_bytes,
@@ -116,19 +115,11 @@ pub(crate) fn emit(
         has_active_flag: false,
     };
     emitter.start_thread(program);
-    let mut branches = BranchPlan::new(program, flow, allocation);
-    for (position, (block, steps)) in program.blocks.iter().zip(&allocation.blocks).enumerate() {
+    let mut branches = BranchPlan::new(program, flow);
+    for (position, block) in program.blocks.iter().enumerate() {
         emitter.may_be_empty = branches.begin_block(position, &mut emitter.code);
         emitter.has_active_flag = false;
-        let mut insts = block.insts.iter();
-        for step in steps {
-            match *step {
-                Step::Inst(slots) => {
-                    insts.next().into_iter().for_each(|inst| emitter.inst(inst, slots))
-                }
-                Step::Move { from, to } => emitter.move_value(from, to),
-            }
-        }
+        block.insts.iter().for_each(|inst| emitter.inst(inst));
         branches.end_block(position, &mut emitter.code);
     }
     branches.finish(&mut emitter.code);
@@ -166,43 +157,35 @@ impl Emitter<'_> {
         self.push(Inst::binary(op, 1, dst, x, y).unmasked());
     }
 
-    fn slot(&self, slot: u8) -> Operand {
-        Operand::grf(self.file.slot(slot), Type::UD).from_lane(self.part.first)
-    }
-
     /// Where the current part has `arg`.
-    fn operand(&self, arg: Arg, slot: u8) -> Operand {
+    fn operand(&self, arg: Arg) -> Operand {
         let at = |byte| Operand::new(Base::Grf(byte), arg.ty);
-        let dword_apart = 4 / arg.ty.bytes();
+        let of = |reg, lane| self.file.operand(self.tables, reg, lane, arg.ty);
         let operand = match arg.place {
             Place::Null => Operand::null(arg.ty),
             Place::Imm(bits) => Operand::imm(bits, arg.ty),
-            Place::Lanes(_) => self.slot(slot).retype(arg.ty).stride(dword_apart),
-            Place::Uniform(reg) => at(self.file.uniform(reg)).scalar(),
-            Place::Window(window) => {
-                at(self.file.window(window, self.part.first)).stride(match window.layout {
-                    _ if window.ring == Ring::Block => 0,
-                    Layout::Qwords => 2,
-                    _ => dword_apart,
-                })
-            }
+            Place::Lanes(reg) | Place::Uniform(reg) => of(reg, self.part.first),
+            Place::Lane(reg, lane) => of(reg, lane % self.file.lanes).scalar(),
+            Place::Tuple(tuple) => self.operand(Arg::new(self.tables.tuples[tuple].members[0])),
             Place::Header(byte) => at(byte).scalar(),
             Place::CrossThread(byte) => {
                 at(u16::from(self.payload.data_start()) * GRF_BYTES + byte).scalar()
             }
-            Place::Words(vector) => {
+            Place::Ids(vector) => {
                 Operand::grf(1 + (vector - 1) * self.payload.word_registers(), arg.ty)
                     .from_lane(self.part.first)
             }
         };
-        Operand { negate: arg.negate, abs: arg.abs, ..operand }
+        Operand { negate: arg.negate, abs: arg.abs, ..operand.offset(arg.byte.into()) }
     }
 
     /// How many lanes of `inst` go in one issue.
     fn width(&self, inst: &mir::Inst) -> u8 {
-        let windows = || inst.src.iter().chain([&inst.dst]).filter_map(|arg| arg.window());
+        let regs = || inst.src.iter().chain([&inst.dst]).filter_map(|arg| arg.lanes());
         let is_narrow = match inst.op {
-            Op::Fence(_) | Op::Barrier | Op::Ballot | Op::Scan(..) => return self.file.lanes,
+            Op::Fence(_) | Op::Barrier | Op::Ballot | Op::Scan(..) | Op::Shuffle => {
+                return self.file.lanes;
+            }
             _ if inst.scalar => return self.file.lanes,
             Op::MulHigh | Op::Typed(..) => true,
             Op::Send(message) => is_narrow_atomic(self.code.target, message),
@@ -214,13 +197,13 @@ impl Emitter<'_> {
             {
                 true
             }
-            Op::Spawn => false,
-            _ => windows().any(|window| window.layout != Layout::Dwords),
+            Op::Sample(sampling, _) => sampling.is_narrow,
+            _ => regs().any(|reg| self.tables.layout(reg) != Layout::Plain),
         };
         if is_narrow { NARROW_LANES } else { MAX_ISSUED_LANES }
     }
 
-    fn inst(&mut self, inst: &mir::Inst, slots: [u8; 4]) {
+    fn inst(&mut self, inst: &mir::Inst) {
         let last = self.code.sources.last().map(|&(_, source)| source);
         self.code.sources.extend(
             inst.source
@@ -229,8 +212,7 @@ impl Emitter<'_> {
                 .map(|source| (self.code.insts.len(), source)),
         );
         self.in_parts(self.width(inst), |this| {
-            let src = [0, 1, 2].map(|index| this.operand(inst.src[index], slots[index]));
-            this.issue(inst, this.operand(inst.dst, slots[3]), src);
+            this.issue(inst, this.operand(inst.dst), inst.src.map(|arg| this.operand(arg)));
         });
     }
 
@@ -240,10 +222,10 @@ impl Emitter<'_> {
             Op::Bfn(table) => self.alu(inst, genlift_asm::Op::Bfn(table), dst, src),
             Op::Math(function) => self.alu(inst, genlift_asm::Op::Math(function), dst, src),
             Op::MulHigh => self.multiply_high(inst.scalar, dst, x, y),
-            Op::MulLow => self.multiply_low(inst.scalar, dst, src),
-            Op::SetFlag => self.push(
-                Inst::mov(1, self.whole_flag(CONDITION), x.retype(self.flag_type())).unmasked(),
-            ),
+            Op::Update(op) => self.update(inst, op, dst, src),
+            Op::SetFlag => self.set_flag(inst.flag, x),
+            Op::Spill(slot) => self.spill(x, slot),
+            Op::Fill(slot) => self.fill(dst, slot),
             Op::Send(message) => self.send(message, inst.scalar, dst, x, y),
             Op::FixedLoad(message) => {
                 let may_be_empty = std::mem::take(&mut self.may_be_empty);
@@ -255,9 +237,9 @@ impl Emitter<'_> {
             Op::BufferSize(binding) => self.buffer_size(binding, dst),
             Op::Fence(fence) => self.fence(fence),
             Op::Barrier => self.barrier(),
-            Op::Ballot => self.ballot(dst, x),
-            Op::Shuffle => self.shuffle(inst.scalar, dst, x, y),
-            Op::Scan(op, scan) => self.scan(op, scan, inst.scalar, dst, x),
+            Op::Ballot => self.ballot(dst, inst.src[0]),
+            Op::Shuffle => self.shuffle(inst),
+            Op::Scan(op, scan) => self.scan(op, scan, inst),
             Op::DataAddress(section, half) => {
                 self.code.relocations.push((self.code.insts.len(), section, half));
                 self.set(inst.scalar, dst, Operand::ud(0));
@@ -270,18 +252,5 @@ impl Emitter<'_> {
             Op::LaneIndex => self.lane_index(dst),
             Op::PrivateBase => self.private_base(dst),
         }
-    }
-
-    /// A move of the allocator's. It is masked like everything else, spills included.
-    fn move_value(&mut self, from: Home, to: Home) {
-        self.in_parts(MAX_ISSUED_LANES, |this| match (from, to) {
-            (Home::Slot(from), Home::Slot(to)) => this.set(false, this.slot(to), this.slot(from)),
-            (Home::Slot(from), Home::Spilled(to)) => this.spill(this.slot(from), to),
-            (Home::Spilled(from), Home::Slot(to)) => this.fill(this.slot(to), from),
-            // regalloc2 routes these through a register itself.
-            (Home::Spilled(_), Home::Spilled(_)) => {
-                this.push(Inst::new(genlift_asm::Op::Illegal, 1, Operand::NONE, [Operand::NONE; 3]))
-            }
-        });
     }
 }

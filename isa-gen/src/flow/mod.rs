@@ -23,6 +23,7 @@ pub(crate) struct LoopData {
     pub parent: Option<Loop>,
     /// It, or a loop around it, has more than one way in, so lanes can be in different iterations.
     pub irreducible: bool,
+    depth: u32,
 }
 
 /// A function's blocks in layout order. A block is known by its position in it.
@@ -90,8 +91,9 @@ impl Flow {
                 let irreducible =
                     node.irreducible || innermost.is_some_and(|lp| flow.loops[lp].irreducible);
                 let blocks = position..position + sizes[block];
-                innermost =
-                    Some(flow.loops.push(LoopData { blocks, parent: innermost, irreducible }));
+                let depth = 1 + innermost.map_or(0, |lp| flow.loops[lp].depth);
+                let data = LoopData { blocks, parent: innermost, irreducible, depth };
+                innermost = Some(flow.loops.push(data));
                 open[block] = (innermost, position + 1);
             }
             flow.order[position] = block;
@@ -107,6 +109,22 @@ impl Flow {
 
     pub fn innermost(&self, position: usize) -> Option<&LoopData> {
         self.innermost[position].map(|lp| &self.loops[lp])
+    }
+
+    pub fn has_loops(&self) -> bool {
+        !self.loops.is_empty()
+    }
+
+    /// How many loops hold the block at `position`.
+    pub fn depth(&self, position: usize) -> u32 {
+        self.innermost(position).map_or(0, |lp| lp.depth)
+    }
+
+    /// How often the block at `position` is taken to run.
+    pub fn weight(&self, position: usize) -> u64 {
+        const TRIPS: u64 = 8;
+        const DEEPEST: u32 = 6;
+        TRIPS.pow(self.depth(position).min(DEEPEST))
     }
 
     /// The outermost loop that holds the block at `inside` but not the one at `outside`.

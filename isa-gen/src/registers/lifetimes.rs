@@ -1,87 +1,189 @@
 //! Each register's life as one interval of the layout.
+//!
+//! The thread runs both arms of a branch, and goes round a loop while some lanes wait after it. An
+//! interval covers all of that, so its register is its own in every lane, whatever the masks are.
 
 use crate::flow::Flow;
-use crate::mir::{Program, Reg};
+use crate::mir::{Bank, Program, Reg, Tables};
 use cranelift_entity::SecondaryMap;
+use std::ops::Range;
 
-/// From the instruction that first writes a register to the last that needs it.
-#[derive(Clone, Copy)]
+/// A block has a point for its start, one for each instruction and one for its exit.
+pub(crate) type Point = u32;
+
+/// From the point that first writes a register to the last that needs it, both included.
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Interval {
-    pub reg: Reg,
-    pub start: u32,
-    pub end: u32,
+    pub start: Point,
+    pub end: Point,
 }
 
+impl Interval {
+    pub const NONE: Self = Self { start: Point::MAX, end: 0 };
+
+    pub fn len(self) -> u32 {
+        self.end + 1 - self.start
+    }
+
+    pub fn hull(self, other: Self) -> Self {
+        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+}
+
+/// The room that registers take: per-lane ones in general registers, and uniform ones in dwords.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Load {
+    pub lanes: i32,
+    pub uniform: i32,
+}
+
+impl Load {
+    pub fn max(self, other: Self) -> Self {
+        Self { lanes: self.lanes.max(other.lanes), uniform: self.uniform.max(other.uniform) }
+    }
+
+    pub fn exceeds(self, limit: Self) -> bool {
+        self.lanes > limit.lanes || self.uniform > limit.uniform
+    }
+}
+
+impl std::ops::AddAssign for Load {
+    fn add_assign(&mut self, other: Self) {
+        self.lanes += other.lanes;
+        self.uniform += other.uniform;
+    }
+}
+
+impl std::ops::SubAssign for Load {
+    fn sub_assign(&mut self, other: Self) {
+        self.lanes -= other.lanes;
+        self.uniform -= other.uniform;
+    }
+}
+
+/// The size of a general register, and the lanes that one instruction serves.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Scale {
+    pub register_bytes: u16,
+    pub lanes: u8,
+}
+
+impl Scale {
+    pub fn dwords(self) -> u16 {
+        self.register_bytes / 4
+    }
+
+    /// The general registers of one per-lane value.
+    pub fn registers(self, bank: Bank) -> u16 {
+        let each = if bank == Bank::Words { 2 } else { 4 };
+        (each * u16::from(self.lanes)).div_ceil(self.register_bytes)
+    }
+
+    /// The members of a uniform tuple share its whole registers between them.
+    pub fn load(self, tables: &Tables, reg: Reg) -> Load {
+        let data = tables.regs[reg];
+        match (data.bank, data.home) {
+            (Bank::Uniform, None) => Load { lanes: 0, uniform: 1 },
+            (Bank::Uniform, Some((tuple, _))) => {
+                let members = tables.tuples[tuple].members.len() as u16;
+                let share = members.next_multiple_of(self.dwords()).div_ceil(members);
+                Load { lanes: 0, uniform: share.into() }
+            }
+            (bank, _) => Load { lanes: self.registers(bank).into(), uniform: 0 },
+        }
+    }
+}
+
+#[derive(Clone)]
 pub(crate) struct Lifetimes {
-    /// In the order of their starts.
-    intervals: Vec<Interval>,
-    length: usize,
+    intervals: SecondaryMap<Reg, Interval>,
+    /// The first point of each block, and then the end.
+    starts: Vec<Point>,
 }
 
 impl Lifetimes {
     pub fn new(program: &Program, flow: &Flow) -> Self {
-        // A block takes a point for its parameters, one for each instruction and one for its exit.
-        let sizes = program.blocks.iter().map(|block| block.insts.len() as u32 + 2);
-        let ends: Vec<u32> = sizes
-            .scan(0, |end, size| {
-                *end += size;
-                Some(*end)
-            })
-            .collect();
-        let mut intervals = Vec::<Interval>::with_capacity(program.regs.len());
-        let mut first_seen = SecondaryMap::<Reg, Option<(u32, u32)>>::new();
-        first_seen.resize(program.regs.len());
+        let tables = &program.tables;
+        let mut intervals = SecondaryMap::with_default(Interval::NONE);
+        intervals.resize(tables.regs.len());
+        let mut starts = Vec::with_capacity(program.blocks.len() + 1);
         let mut point = 0;
-        for (position, block) in program.blocks.iter().enumerate() {
-            let mut touch = |reg: Reg, point: u32| match first_seen[reg] {
-                None => {
-                    first_seen[reg] = Some((intervals.len() as u32, position as u32));
-                    intervals.push(Interval { reg, start: point, end: point });
-                }
-                Some((index, defined_in)) => {
-                    // What a loop uses from outside it is needed again in the next iteration.
-                    let around = flow.outermost_without(position, defined_in as usize);
-                    let end = &mut intervals[index as usize].end;
-                    *end = around.map_or(point, |lp| ends[lp.blocks.end - 1] - 1).max(*end);
-                }
+        for block in &program.blocks {
+            starts.push(point);
+            let mut touch = |reg: Reg, point: Point| {
+                intervals[reg] = Interval { start: intervals[reg].start.min(point), end: point };
             };
             block.params.iter().for_each(|&reg| touch(reg, point));
             for inst in &block.insts {
                 point += 1;
-                inst.src
-                    .iter()
-                    .chain([&inst.dst])
-                    .filter_map(|arg| arg.reg())
-                    .for_each(|reg| touch(reg, point));
+                tables.each_read(inst, |reg| touch(reg, point));
+                tables.each_written(inst, |reg| touch(reg, point));
             }
-            block.exit.args().iter().for_each(|&reg| touch(reg, point + 1));
+            tables.each_read_at_exit(&block.exit, |reg| touch(reg, point + 1));
             point += 2;
         }
-        Self { intervals, length: point as usize }
-    }
-
-    pub fn of_kind<'a>(
-        &'a self,
-        program: &'a Program,
-        uniform: bool,
-    ) -> impl Iterator<Item = Interval> + 'a {
-        self.intervals
-            .iter()
-            .copied()
-            .filter(move |interval| program.regs[interval.reg].uniform == uniform)
-    }
-
-    /// The most registers of a kind that are live at once.
-    pub fn pressure(&self, program: &Program, uniform: bool) -> u32 {
-        let mut changes = vec![0i32; self.length + 1];
-        for interval in self.of_kind(program, uniform) {
-            changes[interval.start as usize] += 1;
-            changes[interval.end as usize] -= 1;
+        starts.push(point);
+        if flow.has_loops() {
+            let blocks = starts.windows(2).zip(0u32..);
+            let positions: Vec<u32> = blocks
+                .flat_map(|(ends, position)| (ends[0]..ends[1]).map(move |_| position))
+                .collect();
+            for interval in intervals.values_mut().filter(|it| **it != Interval::NONE) {
+                let [first, last] =
+                    [interval.start, interval.end].map(|at| positions[at as usize] as usize);
+                if first == last {
+                    continue;
+                }
+                if let Some(lp) = flow.outermost_without(last, first) {
+                    interval.end = starts[lp.blocks.end] - 1;
+                }
+                if let Some(lp) = flow.outermost_without(first, last) {
+                    interval.start = starts[lp.blocks.start];
+                }
+            }
         }
-        let live = changes.iter().scan(0, |live, change| {
-            *live += change;
-            Some(*live)
-        });
-        live.max().unwrap_or(0) as u32
+        Self { intervals, starts }
     }
+
+    pub fn of(&self, reg: Reg) -> Interval {
+        self.intervals[reg]
+    }
+
+    /// The registers that the program names.
+    pub fn iter(&self) -> impl Iterator<Item = (Reg, Interval)> + '_ {
+        self.intervals.iter().map(|(reg, &it)| (reg, it)).filter(|&(_, it)| it != Interval::NONE)
+    }
+
+    pub fn points(&self) -> usize {
+        self.starts[self.starts.len() - 1] as usize
+    }
+
+    pub fn block_start(&self, position: usize) -> Point {
+        self.starts[position]
+    }
+
+    /// The points of a block's instructions.
+    pub fn insts_of(&self, position: usize) -> Range<Point> {
+        self.starts[position] + 1..self.starts[position + 1] - 1
+    }
+
+    /// What is live at each point.
+    pub fn pressure(&self, tables: &Tables, scale: Scale) -> Vec<Load> {
+        let mut loads = vec![Load::default(); self.points() + 1];
+        for (reg, interval) in self.iter() {
+            let load = scale.load(tables, reg);
+            loads[interval.start as usize] += load;
+            loads[interval.end as usize + 1] -= load;
+        }
+        let mut live = Load::default();
+        for load in &mut loads {
+            live += *load;
+            *load = live;
+        }
+        loads
+    }
+}
+
+pub(crate) fn peak(pressure: &[Load]) -> Load {
+    pressure.iter().copied().fold(Load::default(), Load::max)
 }

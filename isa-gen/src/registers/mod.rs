@@ -1,31 +1,201 @@
-//! From virtual registers to the register file.
-//!
-//! Per-lane values go through regalloc2. Uniform values are live along the thread's path, through
-//! both sides of a branch, so each gets a fixed dword by its interval in the layout.
+//! From virtual registers to the register file, at the widest SIMD width that suits the kernel.
 
+mod coalesce;
 mod file;
-mod lanes;
+mod flags;
 mod lifetimes;
-mod uniform;
-mod windows;
+mod packing;
+mod place;
+mod spill;
+mod width;
 
+pub(crate) use coalesce::leave_ssa;
 pub(crate) use file::{MAX_ISSUED_LANES, RegisterFile};
-pub(crate) use lanes::{Allocation, Home, Step};
-pub(crate) use lifetimes::Lifetimes;
-pub(crate) use uniform::UniformPool;
-pub(crate) use windows::use_windows_in_place;
+pub(crate) use flags::SPARE_FLAG;
+pub(crate) use lifetimes::{Lifetimes, Load, Scale, peak};
 
+use crate::bits::Bits;
 use crate::flow::Flow;
-use crate::mir::Program;
+use crate::mir::{Bank, Op, Program};
+use crate::payload::ThreadPayload;
+use crate::schedule::{self, Machine};
 use crate::{Error, Isa};
+use cranelift_codegen::ir::Value;
+use genlift_dialect::Interface;
+use packing::Strategy;
+use place::Tenants;
+use spill::Means;
+
+/// More live uniform values than this, and the longest-lived become per-lane.
+const MAX_UNIFORMS: i32 = 160;
+/// What the scheduler may add to the uniform values that are live.
+const UNIFORM_HEADROOM: i32 = 16;
+/// The most values that one instruction needs: three sources and a separate destination.
+const MIN_VALUES: u32 = 4;
+/// The registers that are left unused, for the gaps between tuples, at each attempt.
+const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
+/// Making room needs registers of its own, so it can take several rounds.
+const MAX_ROUNDS: usize = 6;
+/// Half the lanes cost more than one spill or fill in this many instructions.
+const INSTS_FOR_A_SPILL: u64 = 16;
+
+pub(crate) enum Outcome {
+    Placed(Program, RegisterFile),
+    /// The uniform pool is full, unless these become per-lane.
+    Homeless(Vec<Value>),
+}
+
+/// A program, and what is live where in it.
+#[derive(Clone)]
+struct Measured {
+    program: Program,
+    lifetimes: Lifetimes,
+    scale: Scale,
+    pressure: Vec<Load>,
+    peak: Load,
+}
+
+impl Measured {
+    fn new(program: Program, flow: &Flow, scale: Scale) -> Self {
+        let lifetimes = Lifetimes::new(&program, flow);
+        let pressure = lifetimes.pressure(&program.tables, scale);
+        Self { peak: peak(&pressure), program, lifetimes, scale, pressure }
+    }
+
+    fn make_room(mut self, flow: &Flow, budget: i32, means: Means) -> Self {
+        for _ in 0..MAX_ROUNDS {
+            let Self { program, lifetimes, scale, peak, .. } = &mut self;
+            if peak.lanes <= budget
+                || !spill::make_room(program, flow, lifetimes, *scale, budget, means)
+            {
+                break;
+            }
+            self = Self::new(self.program, flow, self.scale);
+        }
+        self
+    }
+
+    /// The values to make per-lane so that the other uniform ones fit.
+    fn homeless(&self) -> Vec<Value> {
+        // Leave a margin: demoting a value also lengthens its operands' lives.
+        let kept = MAX_UNIFORMS as usize / 2;
+        let tables = &self.program.tables;
+        let mut uniforms: Vec<_> =
+            self.lifetimes.iter().filter(|&(reg, _)| tables.is_uniform(reg)).collect();
+        uniforms.sort_by_key(|(_, life)| life.start);
+        let (mut live, mut homeless) = (Vec::new(), Vec::new());
+        for (reg, life) in uniforms {
+            live.retain(|&(end, _)| end > life.start);
+            live.extend(tables.regs[reg].origin.map(|value| (life.end, value)));
+            let longest = (0..live.len()).max_by_key(|&index| live[index].0);
+            homeless.extend(longest.filter(|_| live.len() > kept).map(|it| live.swap_remove(it).1));
+        }
+        homeless
+    }
+
+    fn spills_heavily(&self, flow: &Flow) -> bool {
+        let (mut all, mut spills) = (0, 0);
+        for (position, block) in self.program.blocks.iter().enumerate() {
+            let moves =
+                block.insts.iter().filter(|inst| matches!(inst.op, Op::Spill(_) | Op::Fill(_)));
+            all += flow.weight(position) * block.insts.len() as u64;
+            spills += flow.weight(position) * moves.count() as u64;
+        }
+        spills * INSTS_FOR_A_SPILL > all
+    }
+}
 
 pub(crate) fn allocate(
     isa: &Isa,
-    program: &Program,
+    interface: &Interface,
+    payload: &mut ThreadPayload,
+    program: Program,
     flow: &Flow,
-    file: &mut RegisterFile,
-) -> Result<Allocation, Error> {
-    let lifetimes = Lifetimes::new(program, flow);
-    file.place_uniforms(UniformPool::new(program, &lifetimes), isa.register_limit)?;
-    lanes::allocate(program, &lifetimes, file.lane_slots(), isa.check)
+) -> Result<Outcome, Error> {
+    let widths = width::candidates(isa, interface, payload, &program)?;
+    payload.lanes = widths[0];
+    let mut file = RegisterFile::new(payload, &program);
+    let mut base = Measured::new(program, flow, file.scale);
+    let comfortable =
+        Load { lanes: i32::from(file.lane_registers()) * 3 / 4, uniform: MAX_UNIFORMS / 4 };
+    let Measured { program, lifetimes, pressure, scale, .. } = &mut base;
+    if schedule::relieve_pressure(program, lifetimes, pressure, *scale, comfortable) {
+        base = Measured::new(base.program, flow, file.scale);
+    }
+    if base.peak.uniform > MAX_UNIFORMS {
+        return Ok(Outcome::Homeless(base.homeless()));
+    }
+    for (index, &lanes) in widths.iter().enumerate() {
+        payload.lanes = lanes;
+        file = RegisterFile::new(payload, &base.program);
+        if base.scale != file.scale {
+            base = Measured::new(base.program, flow, file.scale);
+        }
+        let attempt =
+            Attempt { isa, flow, payload, base: &base, is_last: index + 1 == widths.len() };
+        if let Some(outcome) = attempt.run(file) {
+            return Ok(outcome);
+        }
+    }
+    Err(Error::Limit(format!(
+        "the arguments and messages leave too few registers for SIMD{}",
+        payload.lanes
+    )))
+}
+
+/// One width's try.
+struct Attempt<'a> {
+    isa: &'a Isa,
+    flow: &'a Flow,
+    payload: &'a ThreadPayload,
+    base: &'a Measured,
+    /// There is no narrower width to fall back on.
+    is_last: bool,
+}
+
+impl Attempt<'_> {
+    fn run(&self, mut file: RegisterFile) -> Option<Outcome> {
+        let (base, flow, facts) = (self.base, self.flow, self.payload.hardware.facts());
+        let (scale, issues) = (file.scale, file.issues());
+        let means = if issues > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
+        let registers_for = |dwords: i32| (dwords as u16).div_ceil(scale.dwords());
+        file.pool_registers = registers_for(base.peak.uniform + UNIFORM_HEADROOM);
+        let value = u32::from(scale.registers(Bank::Dwords));
+        let limit = self.isa.register_limit.map(|it| it.clamp(MIN_VALUES, 256) * value);
+        let room = i32::from(file.lane_registers()).min(limit.unwrap_or(u32::MAX >> 1) as i32);
+        if means == Means::Recomputing && base.peak.lanes > room * 5 / 4 {
+            return None;
+        }
+        // The schedule gives way first, and only then are more values spilled.
+        let spill_margins = [0, 0].into_iter().chain(MARGINS);
+        for (margin, spill_margin) in MARGINS.into_iter().chain([room; 2]).zip(spill_margins) {
+            let budget = room - spill_margin;
+            let mut fitted = base.clone().make_room(flow, budget, means);
+            if !self.is_last && (fitted.peak.lanes > budget || fitted.spills_heavily(flow)) {
+                return None;
+            }
+            let budget =
+                Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
+            let machine = Machine { scale, issues, tokens: facts.tokens };
+            let Measured { program, lifetimes, pressure, .. } = &mut fitted;
+            schedule::hide_latency(program, lifetimes, pressure, machine, budget);
+            flags::assign(program, file.lanes);
+            let done = Measured::new(fitted.program, flow, scale);
+            let [uniform, lanes] =
+                Tenants::new(&done.program, &done.lifetimes, scale, facts.ternary_dst_alignment);
+            let least = registers_for(done.peak.uniform);
+            let spare = (room - done.peak.lanes).clamp(0, 2 * i32::from(least)) as u16 / 2;
+            let pool = (least + spare..=Bits::CAPACITY / scale.dwords()).find(|registers| {
+                let mut strategies = Strategy::ALL.into_iter();
+                strategies.any(|it| uniform.place(registers * scale.dwords(), it, &mut file.bytes))
+            });
+            let Some(pool) = pool else { return Some(Outcome::Homeless(done.homeless())) };
+            file.pool_registers = pool;
+            let capacity = file.lane_registers();
+            if Strategy::ALL.into_iter().any(|it| lanes.place(capacity, it, &mut file.bytes)) {
+                return Some(Outcome::Placed(done.program, file));
+            }
+        }
+        None
+    }
 }

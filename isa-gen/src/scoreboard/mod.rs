@@ -3,24 +3,23 @@
 //! This walks the thread's control flow, not a lane's: from each branch to its `jip`, to a loop's
 //! head, and to the next instruction.
 
+mod footprint;
 mod state;
+mod tokens;
 
 use crate::emit::Code;
-use genlift_asm::{Inst, Op, Pipe, Swsb, SyncFn, Token, WaitPipe};
-use state::{Footprint, State, Waits};
+use footprint::Footprint;
+use genlift_asm::{Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
+use state::{State, Waits};
 
 /// The second entry point must be aligned to this many uncompacted instructions.
 const ENTRY_ALIGNMENT: usize = 4;
 
 pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     let target = code.target;
-    let mut tokens = (0..target.facts().tokens).cycle();
-    for inst in
-        code.insts.iter_mut().filter(|inst| inst.pipe(target) == Pipe::OutOfOrder && !inst.is_eot())
-    {
-        inst.swsb.token = tokens.next().map(Token::Set);
-    }
-    let waits = find_waits(code);
+    let mut footprints: Vec<_> = code.insts.iter().map(|inst| Footprint::of(inst, code)).collect();
+    tokens::hand_out(code, &mut footprints);
+    let waits = find_waits(code, &footprints);
 
     let mut insts = Vec::with_capacity(code.insts.len() * 9 / 8);
     let mut moved = Vec::with_capacity(code.insts.len());
@@ -54,9 +53,7 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     code.insts = insts;
 }
 
-fn find_waits(code: &Code) -> Vec<Waits> {
-    let footprints: Vec<_> =
-        code.insts.iter().map(|inst| Footprint::of(inst, code.target, code.lanes)).collect();
+fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
     let mut at_labels: Vec<Option<Box<State>>> = vec![None; code.insts.len()];
     for inst in &code.insts {
         if let Op::Branch(branch) = inst.op {

@@ -4,87 +4,14 @@
 //! only for later masked instructions on the same lanes, which no lane can reach unless one passed
 //! through it or came by a path whose state is merged in.
 
-use genlift_asm::{Distance, Inst, Op, Pipe, Span, Storage, Swsb, SyncFn, Target, Token, WaitPipe};
-
-/// One bit for each general register. Nothing writes `r0`, so its bit stands for `a0`.
-type Registers = u128;
-const ADDRESS_REGISTER: Registers = 1;
+use super::footprint::{Footprint, OCTETS, Octets, Touched};
+use crate::bits::Bits;
+use genlift_asm::{Distance, Inst, Pipe, Swsb, Target, Token, WaitPipe};
 
 // The largest `pipe_depth` and `tokens` of any target. They size the state's arrays.
 const PIPE_DEPTH: usize = 10;
 const TOKENS: usize = 16;
 const PIPES: [(Pipe, WaitPipe); 2] = [(Pipe::Float, WaitPipe::Float), (Pipe::Int, WaitPipe::Int)];
-
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Touched {
-    reads: Registers,
-    writes: Registers,
-}
-
-impl Touched {
-    fn merge(&mut self, other: Self) -> bool {
-        let merged = Self { reads: self.reads | other.reads, writes: self.writes | other.writes };
-        std::mem::replace(self, merged) != merged
-    }
-}
-
-/// One bit for each eight lanes.
-type Octets = u8;
-const OCTETS: usize = 4;
-
-fn octets(first_lane: u8, lanes: u8) -> Octets {
-    ((1 << lanes.div_ceil(8)) - 1) << (first_lane / 8)
-}
-
-/// What the scoreboard needs to know of an instruction.
-pub(super) struct Footprint {
-    touched: Touched,
-    pipe: Pipe,
-    /// It runs if one of these has a live lane. An unmasked instruction always runs, and has none.
-    mask: Octets,
-    /// The thread's lanes.
-    all: Octets,
-    token: Option<usize>,
-    /// It must wait for every in-order instruction; and whether the next must too.
-    drains: bool,
-    drains_next: bool,
-    waits_for_all_tokens: bool,
-}
-
-impl Footprint {
-    pub fn of(inst: &Inst, target: Target, lanes: u8) -> Self {
-        let effects = inst.effects(target);
-        // The accumulator is used only within the integer pipe, where it is interlocked.
-        let registers = |spans: &[Span]| {
-            spans.iter().fold(0, |set, span| match span.storage {
-                Storage::Grf => {
-                    span.registers().fold(set, |set, grf| set | 1 << grf & !ADDRESS_REGISTER)
-                }
-                Storage::Address => set | ADDRESS_REGISTER,
-                _ => set,
-            })
-        };
-        let reads = if effects.reads_indirect { Registers::MAX } else { registers(&effects.reads) };
-        Self {
-            touched: Touched { reads, writes: registers(&effects.writes) },
-            // Not counting a branch can only make a distance shorter, which is safe.
-            pipe: if matches!(inst.op, Op::Branch(_)) { Pipe::None } else { effects.pipe },
-            mask: if inst.no_mask { 0 } else { octets(inst.first_lane, inst.exec_size) },
-            all: octets(0, lanes),
-            token: if let Some(Token::Set(token)) = inst.swsb.token {
-                Some(token.into())
-            } else {
-                None
-            },
-            // Wa_14013672992 asks this of the end of the thread.
-            drains: effects.serializes || inst.is_eot(),
-            // Wa_16012061344 asks this after an indirect source.
-            drains_next: effects.serializes
-                || effects.reads_indirect && effects.pipe != Pipe::OutOfOrder,
-            waits_for_all_tokens: inst.op == Op::Sync(SyncFn::AllWrite),
-        }
-    }
-}
 
 /// The holders of one token that may not be complete.
 #[derive(Clone, Copy, Default)]
@@ -174,8 +101,9 @@ impl State {
             if inst.mask != 0 && holder.unread | holder.unwritten == 0 && !holder.unmasked {
                 continue;
             }
-            let for_lanes =
-                |registers, lanes: Octets| if lanes & inst.mask == 0 { 0 } else { registers };
+            let for_lanes = |registers, lanes: Octets| {
+                if lanes & inst.mask == 0 { Bits::NONE } else { registers }
+            };
             let pending = match inst.mask {
                 0 => holder.for_unmasked,
                 _ => Touched {
@@ -184,16 +112,16 @@ impl State {
                 },
             };
             let may_outlive_us = holder.unmasked && inst.mask != 0;
-            let result = pending.writes & (reads | writes) != 0
-                || may_outlive_us && inst.token == Some(token);
-            if !result && pending.reads & writes == 0 {
+            let result =
+                pending.writes.meets(reads | writes) || may_outlive_us && inst.token == Some(token);
+            if !result && !pending.reads.meets(writes) {
                 continue;
             }
             *(if result { &mut waits.results } else { &mut waits.sources }) |= 1 << token;
             waits.unmasked |= u16::from(may_outlive_us) << token;
             let left = |touched: Touched| Touched {
-                reads: 0,
-                writes: if result { 0 } else { touched.writes },
+                reads: Bits::NONE,
+                writes: if result { Bits::NONE } else { touched.writes },
             };
             if inst.mask == 0 || may_outlive_us {
                 holder.for_unmasked = left(holder.for_unmasked);
@@ -216,10 +144,10 @@ impl State {
             let own = || (0..OCTETS).filter(|octet| inst.mask >> octet & 1 == 1);
             let visible = PIPE_DEPTH
                 - usize::from(own().map(|octet| self.settled[index][octet]).min().unwrap_or(0));
-            // Within a pipe, reads are done in order.
-            let overwritten = if pipe == inst.pipe { 0 } else { writes };
+            // Within a pipe, reads and writes are each done in order.
+            let overwritten = if pipe == inst.pipe { Bits::NONE } else { writes };
             let conflicts = |earlier: &Touched| {
-                earlier.writes & (reads | writes) | earlier.reads & overwritten != 0
+                earlier.writes.meets(reads | overwritten) || earlier.reads.meets(overwritten)
             };
             let age = if drains {
                 Some(0)

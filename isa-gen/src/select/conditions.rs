@@ -1,20 +1,29 @@
-//! Comparisons, and the flag that selects and branches test.
-//!
-//! The flag is set just before the instruction that needs it, and never outlives a block.
+//! Comparisons, and the flags that selects and branches test.
 
 use super::integer::read_as;
 use super::{Form, Held, Selector};
-use crate::mir::{Arg, Inst, Op, Place, Predicate};
+use crate::mir::{Arg, Flag, Inst, Op, Place, Predicate, raw_type};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstructionData, Opcode, Value, types};
 use genlift_asm::{Alu, Cond, Type};
 use genlift_dialect::constant_bits;
+use smallvec::SmallVec;
 
 /// How many comparisons may be chained through the flag.
 const MAX_CHAIN: usize = 4;
 
 const SET: Predicate = Predicate { invert: false };
 const CLEAR: Predicate = Predicate { invert: true };
+
+/// The lanes in which a condition holds.
+#[derive(Clone, Copy)]
+pub(super) struct Test {
+    pub flag: Flag,
+    pub predicate: Predicate,
+}
+
+/// The instructions that set a flag.
+type Setters = SmallVec<[Inst; 1]>;
 
 fn opposite(predicate: Predicate) -> Predicate {
     Predicate { invert: !predicate.invert }
@@ -25,13 +34,8 @@ fn is_comparison(data: &InstructionData) -> bool {
 }
 
 impl Selector<'_> {
-    /// Emits a comparison into `dst`, or into the flag if that is null.
-    fn compare(
-        &mut self,
-        data: InstructionData,
-        dst: Arg,
-        predicate: Option<Predicate>,
-    ) -> Option<()> {
+    /// A comparison into `dst`, or into a flag if that is null.
+    fn compare(&mut self, data: InstructionData, dst: Arg) -> Option<Inst> {
         let (mut cond, mut x, mut y) = match data {
             InstructionData::IntCompare { cond, args: [x, y], .. }
                 if self.dfg.value_type(x) == types::I32 =>
@@ -51,46 +55,47 @@ impl Selector<'_> {
         }
         let x = self.in_register(x);
         let compare = Inst::new(Op::Alu(Alu::Cmp), dst.typed(x.ty), &[x, y]);
-        self.insts.push(Inst { cond: Some(cond), predicate, scalar: self.scalar, ..compare });
-        Some(())
+        Some(Inst { cond: Some(cond), scalar: self.scalar, ..compare })
     }
 
     pub(super) fn mask_of(&mut self, comparison: InstructionData) -> Option<Held> {
         let dst = self.new_reg(self.scalar);
-        self.compare(comparison, dst, None)?;
+        let compare = self.compare(comparison, dst)?;
+        self.insts.push(compare);
         Some(Held::with_form(dst, Form::Mask))
     }
 
-    /// Sets the flag from `value`, and answers which lanes have it non-zero.
-    pub(super) fn condition(&mut self, value: Value) -> Option<Predicate> {
-        if let Some((_, _, predicate)) =
-            self.flag.filter(|&(held, scalar, _)| (held, scalar) == (value, self.scalar))
-        {
-            return Some(predicate);
+    /// The lanes in which `value` is not zero.
+    pub(super) fn condition(&mut self, value: Value) -> Option<Test> {
+        if let Some(&known) = self.tests.get(&(value, self.scalar)) {
+            return Some(known);
         }
-        let predicate = self.set_flag(value, MAX_CHAIN)?;
-        self.flag = Some((value, self.scalar, predicate));
-        Some(predicate)
+        let mut setters = Setters::new();
+        let predicate = self.set_flag(value, MAX_CHAIN, &mut setters)?;
+        let test =
+            Test { flag: Flag::Virtual(self.program.tables.conditions.push(setters)), predicate };
+        self.tests.insert((value, self.scalar), test);
+        Some(test)
     }
 
-    fn set_flag(&mut self, value: Value, depth: usize) -> Option<Predicate> {
+    fn set_flag(&mut self, value: Value, depth: usize, setters: &mut Setters) -> Option<Predicate> {
         let held = self.held(value);
         if !self.scalar && held.form == Form::Mask && matches!(held.arg.place, Place::Uniform(_)) {
-            self.insts
-                .push(Inst { scalar: true, ..Inst::new(Op::SetFlag, Arg::NULL, &[held.arg]) });
+            setters.push(Inst { scalar: true, ..Inst::new(Op::SetFlag, Arg::NULL, &[held.arg]) });
             return Some(SET);
         }
         match self.foldable(value).filter(|_| depth > 0 && held.form == Form::Mask) {
             Some(data) if is_comparison(&data) => {
-                return self.compare(data, Arg::NULL, None).map(|()| SET);
+                setters.push(self.compare(data, Arg::NULL)?);
+                return Some(SET);
             }
             Some(InstructionData::Unary { opcode: Opcode::Uextend, arg }) => {
-                return self.set_flag(arg, depth - 1);
+                return self.set_flag(arg, depth - 1, setters);
             }
             Some(InstructionData::Binary { opcode: Opcode::Bxor, args: [x, y] })
                 if constant_bits(self.dfg, y) == Some(1) =>
             {
-                return self.set_flag(x, depth - 1).map(opposite);
+                return self.set_flag(x, depth - 1, setters).map(opposite);
             }
             // A predicated comparison leaves the other lanes' bits alone, which makes it an and or an or.
             Some(InstructionData::Binary {
@@ -101,17 +106,22 @@ impl Selector<'_> {
                 let chain =
                     comparison(y).map(|last| (x, last)).or_else(|| Some((y, comparison(x)?)));
                 if let Some((first, last)) = chain
-                    && self.set_flag(first, depth - 1)? == SET
+                    && self.set_flag(first, depth - 1, setters)? == SET
                 {
                     let undecided = if opcode == Opcode::Band { SET } else { CLEAR };
-                    return self.compare(last, Arg::NULL, Some(undecided)).map(|()| SET);
+                    setters.push(Inst {
+                        predicate: Some(undecided),
+                        ..self.compare(last, Arg::NULL)?
+                    });
+                    return Some(SET);
                 }
+                setters.clear();
             }
             _ => {}
         }
         let tested = self.tested(value);
         let test = Inst::new(Op::Alu(Alu::Cmp), Arg::NULL, &[tested, Arg::imm(0)]);
-        self.insts.push(Inst { cond: Some(Cond::Ne), scalar: self.scalar, ..test });
+        setters.push(Inst { cond: Some(Cond::Ne), scalar: self.scalar, ..test });
         Some(SET)
     }
 
@@ -127,13 +137,18 @@ impl Selector<'_> {
     }
 
     pub(super) fn select_between(&mut self, cond: Value, yes: Value, no: Value) -> Option<Arg> {
-        let (mut yes, mut no) = (self.raw(yes), self.raw(no));
-        let mut predicate = self.condition(cond)?;
+        let bank = self.bank_for(self.dfg.value_type(yes));
+        let ty = raw_type(bank);
+        let [mut yes, mut no] = [yes, no].map(|value| {
+            if ty == Type::UW { self.packed(value) } else { self.raw(value) }.typed(ty)
+        });
+        let Test { flag, mut predicate } = self.condition(cond)?;
         if yes.bits().is_some() {
             (yes, no, predicate) = (no, yes, opposite(predicate));
         }
-        let result = self.alu(Alu::Sel, Type::UD, &[yes, no]);
-        self.last()?.predicate = Some(predicate);
+        let result = self.alu_in(bank, Alu::Sel, ty, &[yes, no]);
+        let select = self.last()?;
+        (select.flag, select.predicate) = (flag, Some(predicate));
         Some(result)
     }
 

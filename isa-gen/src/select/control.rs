@@ -2,10 +2,8 @@
 
 use super::{Selector, is_legal};
 use crate::Error;
-use crate::mir::{Arg, Exit, Inst, Op, Place};
-use cranelift_codegen::ir::{Block, BlockCall, InstructionData, Opcode};
-use genlift_asm::{Alu, Type};
-use smallvec::SmallVec;
+use crate::mir::{Exit, Place};
+use cranelift_codegen::ir::{Block, BlockCall, InstructionData, Opcode, types};
 
 impl Selector<'_> {
     pub(super) fn create_params(&mut self) -> Result<(), Error> {
@@ -18,8 +16,9 @@ impl Selector<'_> {
                     )));
                 }
                 self.origin = Some(param);
-                let reg = self.new_reg(self.uniformity.is_uniform(param));
-                self.program.blocks[position].params.extend(reg.lanes());
+                self.scalar = self.uniformity.is_uniform(param);
+                let reg = self.new_reg_in(self.bank_for(ty));
+                self.program.blocks[position].params.extend(reg.reg());
                 self.held[param] = reg.into();
             }
         }
@@ -28,8 +27,10 @@ impl Selector<'_> {
 
     pub(super) fn enter(&mut self, position: usize, block: Block) {
         self.position = position;
-        self.constants.clear();
-        (self.zeros, self.flag) = (None, None);
+        self.forget_constants();
+        self.rebanked.clear();
+        self.tests.clear();
+        self.zeros = None;
         for &param in self.dfg.block_params(block).iter().filter(|_| position > 0) {
             self.define(param, self.held[param]);
         }
@@ -44,7 +45,8 @@ impl Selector<'_> {
             }
             InstructionData::Brif { arg, blocks, .. } => {
                 let targets = blocks.map(target);
-                Exit::Branch(self.condition(arg)?, targets)
+                let test = self.condition(arg)?;
+                Exit::Branch(test.flag, test.predicate, targets)
             }
             _ if data.opcode() == Opcode::Return => Exit::Return,
             _ => return None,
@@ -52,30 +54,16 @@ impl Selector<'_> {
         Some(())
     }
 
-    /// Sets the uniform parameters, and answers the arguments for the per-lane ones.
-    fn pass_arguments(&mut self, edge: BlockCall) -> SmallVec<[crate::mir::Reg; 4]> {
+    fn pass_arguments(&mut self, edge: BlockCall) -> Vec<Place> {
         let dfg = self.dfg;
         let params = dfg.block_params(edge.block(&dfg.value_lists));
-        let mut lanes = SmallVec::new();
-        let mut moves = SmallVec::<[(Arg, Arg); 4]>::new();
-        for (&param, value) in
-            params.iter().zip(edge.args(&dfg.value_lists).filter_map(|arg| arg.as_value()))
-        {
+        let values = edge.args(&dfg.value_lists).filter_map(|arg| arg.as_value());
+        let pass = |(&param, value)| {
             self.origin = Some(param);
             self.scalar = self.uniformity.is_uniform(param);
-            let mut arg = self.raw(value);
-            if !self.scalar {
-                lanes.extend(self.in_lanes(arg).lanes());
-                continue;
-            }
-            // The moves are simultaneous, so one must not read what an earlier one has written.
-            if moves.iter().any(|(written, _)| written.place == arg.place) {
-                arg = self.emit(Op::Alu(Alu::Mov), Type::UD, &[arg]);
-            }
-            moves.push((self.held[param].arg, arg));
-        }
-        let needed = moves.into_iter().filter(|(dst, src)| dst != src && dst.place != Place::Null);
-        self.insts.extend(needed.map(|(dst, src)| Inst::mov(dst, src)));
-        lanes
+            if dfg.value_type(param) == types::F16 { self.held(value).arg } else { self.raw(value) }
+                .place
+        };
+        params.iter().zip(values).map(pass).collect()
     }
 }

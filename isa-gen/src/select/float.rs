@@ -1,19 +1,48 @@
 //! Float operations and conversions.
 
 use super::Selector;
-use crate::mir::{Arg, Op};
-use cranelift_codegen::ir::types::{F16, F32, I32};
-use cranelift_codegen::ir::{InstructionData, Opcode, Value};
+use crate::mir::{Arg, Bank, Op};
+use cranelift_codegen::ir::types::{F16, F32, I16, I32};
+use cranelift_codegen::ir::{Function, InstructionData, Opcode, Value};
+use cranelift_entity::EntitySet;
 use genlift_asm::{Alu, MathFn, Type};
 use genlift_dialect::{Intrinsic, MathOp, constant_bits};
 
+pub(super) fn wanted_packed(func: &Function) -> EntitySet<Value> {
+    let dfg = &func.dfg;
+    let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
+    let computing = insts.filter(|&inst| {
+        dfg.inst_results(inst).first().is_some_and(|&result| dfg.value_type(result) == F16)
+    });
+    let mut wanted = EntitySet::new();
+    wanted.extend(computing.flat_map(|inst| dfg.inst_args(inst)).copied());
+    wanted
+}
+
 impl Selector<'_> {
+    /// A half float as a packed vector or a scalar.
+    pub(super) fn packed(&mut self, value: Value) -> Arg {
+        let arg = self.held(value).arg;
+        if arg.lanes().is_none() || self.program.tables.is_packed(arg.place) {
+            return arg;
+        }
+        let source = self.part(value, I16, false).unwrap_or(arg.word(0));
+        if source.lanes().is_none() { arg } else { self.rebank(value, Bank::Words, source) }
+    }
+
     fn float_type(&self, value: Value) -> Type {
         if self.dfg.value_type(value) == F16 { Type::HF } else { Type::F }
     }
 
     /// `value` as a source of float arithmetic, with a negation and an absolute value folded in.
-    pub(super) fn float_source(&mut self, mut value: Value) -> Arg {
+    pub(super) fn float_source(&mut self, value: Value) -> Arg {
+        let (value, modified) = self.without_modifiers(value);
+        let source = if modified.ty == Type::HF { self.packed(value) } else { self.raw(value) };
+        Arg { place: source.place, ..modified }
+    }
+
+    /// What `value` is made from, and an operand with no place that has its type and modifiers.
+    fn without_modifiers(&self, mut value: Value) -> (Value, Arg) {
         let ty = self.float_type(value);
         let [negate, abs] = [Opcode::Fneg, Opcode::Fabs].map(|wanted| match self.foldable(value) {
             Some(InstructionData::Unary { opcode, arg })
@@ -24,7 +53,7 @@ impl Selector<'_> {
             }
             _ => false,
         });
-        Arg { negate, abs, ..self.raw(value).typed(ty) }
+        (value, Arg { negate, abs, ..Arg::NULL.typed(ty) })
     }
 
     pub(super) fn float(&mut self, opcode: Opcode, args: &[Value], result: Value) -> Option<Arg> {
@@ -38,13 +67,12 @@ impl Selector<'_> {
                 (Fneg | Fabs, ..) => {
                     let (op, mask) =
                         if opcode == Fneg { (Alu::Xor, sign) } else { (Alu::And, !sign) };
+                    if ty == Type::HF {
+                        let sources = [self.packed(x).word(0), Arg::imm(mask).word(0)];
+                        return Some(self.alu_in(self.bank_for(F16), op, Type::UW, &sources));
+                    }
                     let source = self.raw(x);
-                    let source = self.in_register(source).typed(if ty == Type::HF {
-                        Type::UW
-                    } else {
-                        Type::UD
-                    });
-                    (op, Type::UD, &[source, Arg::imm(mask)])
+                    (op, Type::UD, &[self.in_register(source), Arg::imm(mask)])
                 }
                 (Fadd, ..) => (Alu::Add, ty, &[self.float_source(x), self.float_source(y)]),
                 (Fsub, ..) => {
@@ -59,14 +87,45 @@ impl Selector<'_> {
                 (Ceil, F32, _) => (Alu::Rndu, ty, &[self.float_source(x)]),
                 (Trunc, F32, _) => (Alu::Rndz, ty, &[self.float_source(x)]),
                 (Nearest, F32, _) => (Alu::Rnde, ty, &[self.float_source(x)]),
-                (Fpromote | Fdemote, ..) => (Alu::Mov, ty, &[self.float_source(x)]),
+                (Fpromote, ..) => (Alu::Mov, ty, &[self.promoted(x)]),
+                (Fdemote, ..) if !self.wanted_packed.contains(result) => {
+                    let source = self.float_source(x);
+                    return Some(self.alu_in(self.bank_for(F32), Alu::Mov, ty, &[source]));
+                }
+                (Fdemote, ..) => (Alu::Mov, ty, &[self.float_source(x)]),
                 (FcvtToSintSat, F32, I32) => (Alu::Mov, Type::D, &[self.float_source(x)]),
                 (FcvtToUintSat, F32, I32) => (Alu::Mov, Type::UD, &[self.float_source(x)]),
-                (FcvtFromSint, I32, F32) => (Alu::Mov, ty, &[self.raw(x).typed(Type::D)]),
-                (FcvtFromUint, I32, F32) => (Alu::Mov, ty, &[self.raw(x)]),
+                (FcvtFromSint | FcvtFromUint, I32, F32) => {
+                    (Alu::Mov, ty, &[self.converted(x, opcode == FcvtFromSint)])
+                }
                 _ => return None,
             };
         Some(self.alu(op, to, sources))
+    }
+
+    /// Whether a move to floats can read `source` where it is.
+    fn lines_up(&self, source: &Arg) -> bool {
+        source.byte == 0
+            || source.lanes().is_none()
+            || !self.payload.hardware.facts().aligned_float_regions
+    }
+
+    /// A conversion reads a half float in either bank.
+    fn promoted(&mut self, value: Value) -> Arg {
+        let (value, modified) = self.without_modifiers(value);
+        let source = match self.part(value, I16, false) {
+            Some(part) if self.lines_up(&part) => part,
+            Some(_) => self.packed(value),
+            None => self.held(value).arg,
+        };
+        Arg { place: source.place, byte: source.byte, ..modified }
+    }
+
+    fn converted(&mut self, value: Value, signed: bool) -> Arg {
+        match self.narrow_source(value).filter(|it| signed || !it.ty.is_signed()) {
+            Some(narrow) if self.lines_up(&narrow) => narrow,
+            _ => self.raw(value).typed(if signed { Type::D } else { Type::UD }),
+        }
     }
 
     /// The `x` of `min(max(x, 0), 1)`.

@@ -1,18 +1,21 @@
 //! Messages to the sampler, and typed accesses to texels.
 
-use super::Selector;
 use super::memory::atomic_op;
-use crate::mir::{Arg, ImageMessage, Inst, Layout as Arrangement, Op, Ring, Sampling};
+use super::{Form, Selector};
+use crate::mir::{Arg, ImageMessage, Inst, Layout as Arrangement, Memory, Op, Order, Sampling};
 use cranelift_codegen::ir::Value;
 use genlift_asm::message::{LegacyOp, SampleOp, SamplerHeader};
 use genlift_dialect::{
-    Fence, Intrinsic, Layout, ParamIndex, SamplerMessage, Scope, Slot, TexelOp, constant_bits,
+    Fence, ImageAccess, Intrinsic, Layout, ParamIndex, SamplerMessage, Scope, Slot, TexelOp,
+    constant_bits,
 };
 
 /// A SIMD16 message has room for no more.
 const MAX_WIDE_PARAMETERS: usize = 5;
 /// A descriptor names this many samplers, and a header the rest.
 pub(crate) const SAMPLERS_IN_DESCRIPTOR: u8 = 16;
+
+const READS: Order = Order::Reads(Memory::Device);
 
 impl Selector<'_> {
     /// The results up to the last one that is used.
@@ -27,7 +30,8 @@ impl Selector<'_> {
         results: &[Value],
     ) -> Option<()> {
         let SamplerMessage { layout, texture, .. } = message;
-        let shape = self.kernel.interface.image(texture.image)?.shape;
+        let image = self.kernel.interface.image(texture.image)?;
+        let shape = image.shape;
         let is_short = self.payload.capabilities.short_gradients;
         let op = match layout {
             Layout::SampleL => SampleOp::SampleL,
@@ -57,26 +61,28 @@ impl Selector<'_> {
             SamplerHeader { offsets: texture.offsets, omitted, gather_channel: texture.channel };
         let has_header =
             is_gather || texture.offsets != [0; 3] || sampler >= SAMPLERS_IN_DESCRIPTOR;
-        let sampling = Sampling { op, sampler, header: has_header.then(|| header.bits()) };
-        let components = args.len().max(results.len());
         let is_narrow = matches!(op, SampleOp::SampleD | SampleOp::SampleDC)
             || args.len() > MAX_WIDE_PARAMETERS;
+        let sampling =
+            Sampling { op, sampler, header: has_header.then(|| header.bits()), is_narrow };
         let message = ImageMessage {
             binding: self.payload.binding_index(texture.image),
             parameters: args.len() as u8,
             channels: results.len() as u8,
         };
         let op = Op::Sample(sampling, message);
-        let layout =
-            if is_narrow { Arrangement::Eights(components as u8) } else { Arrangement::Dwords };
-        let window = self.window(Ring::Data, components, layout);
-        let payloads = if has_header {
-            [self.copy_in(&window, args), Arg::NULL]
-        } else {
-            self.payloads(&window, args)
+        let layout = if is_narrow { Arrangement::Eights } else { Arrangement::Plain };
+        let payloads = match has_header {
+            true => [self.tuple(args, layout), Arg::NULL],
+            false => self.payloads(args, layout),
         };
-        self.insts.push(Inst::new(op, window(0), &payloads));
-        self.copy_out(window, results);
+        let order = if image.access == ImageAccess::Read { Order::Free } else { READS };
+        self.receive(
+            Inst::new(op, Arg::NULL, &payloads).ordered(order),
+            results,
+            layout,
+            Form::Plain,
+        );
         Some(())
     }
 
@@ -105,21 +111,17 @@ impl Selector<'_> {
             TexelOp::Atomic(op) => LegacyOp::TypedAtomic(atomic_op(op)),
             _ => return None,
         };
-        self.has_written_texels |= !matches!(op, LegacyOp::TypedRead(_));
-        let components = results.len().max(args.len() - 1).max(1);
-        let window = self.window(Ring::Data, components, Arrangement::Eights(components as u8));
-        let payloads = self.payloads(&window, args);
+        let writes = !matches!(op, LegacyOp::TypedRead(_));
+        self.has_written_texels |= writes;
+        let payloads = self.payloads(args, Arrangement::Eights);
         let message = ImageMessage {
             binding: self.payload.binding_index(image),
             parameters: coordinates as u8,
             channels: results.len() as u8,
         };
-        self.insts.push(Inst::new(
-            Op::Typed(op, message),
-            if is_unused { Arg::NULL } else { window(0) },
-            &payloads,
-        ));
-        self.copy_out(window, results);
+        let order = if writes { Order::Writes(Memory::Device) } else { READS };
+        let send = Inst::new(Op::Typed(op, message), Arg::NULL, &payloads).ordered(order);
+        self.receive(send, results, Arrangement::Eights, Form::Plain);
         Some(())
     }
 
@@ -132,7 +134,10 @@ impl Selector<'_> {
             self.flow.order[around].iter().flat_map(|&block| func.layout.block_insts(block));
         let writes = |inst| matches!(self.kernel.body.intrinsic(inst), Some(Intrinsic::Texel(op, _)) if op != TexelOp::Read);
         if self.has_written_texels || insts.any(writes) {
-            self.insts.push(Inst::new(Op::Fence(Fence::Image(Scope::Workgroup)), Arg::NULL, &[]));
+            self.insts.push(
+                Inst::new(Op::Fence(Fence::Image(Scope::Workgroup)), Arg::NULL, &[])
+                    .ordered(Order::Fence),
+            );
         }
         let (op, order) = match position.len() {
             ..=3 => (SampleOp::LdLz, [0, 1, 2, 3]),
@@ -145,15 +150,14 @@ impl Selector<'_> {
             parameters: args.len() as u8,
             channels: results.len() as u8,
         };
-        let window = self.window(Ring::Data, args.len().max(results.len()), Arrangement::Dwords);
-        let payloads = self.payloads(&window, &args);
-        let op = Op::Sample(Sampling { op, sampler: 0, header: None }, message);
-        self.insts.push(Inst::new(op, window(0), &payloads));
-        self.copy_out(window, results);
+        let payloads = self.payloads(&args, Arrangement::Plain);
+        let op = Op::Sample(Sampling { op, sampler: 0, header: None, is_narrow: false }, message);
+        let send = Inst::new(op, Arg::NULL, &payloads).ordered(READS);
+        self.receive(send, results, Arrangement::Plain, Form::Plain);
     }
 
     /// The first value is a payload where it is. So is the second, if there is no third.
-    fn payloads(&mut self, window: impl Fn(usize) -> Arg, values: &[Value]) -> [Arg; 2] {
+    fn payloads(&mut self, values: &[Value], layout: Arrangement) -> [Arg; 2] {
         let first = match (self.raw(values[0]), self.zeros) {
             (zero, Some(zeros)) if zero.bits() == Some(0) => zeros,
             (zero, None) if zero.bits() == Some(0) => {
@@ -165,7 +169,7 @@ impl Selector<'_> {
         match &values[1..] {
             [] => [first, Arg::NULL],
             second @ [_] => [first, self.data(second, first)],
-            rest => [first, self.copy_in(window, rest)],
+            rest => [first, self.tuple(rest, layout)],
         }
     }
 }

@@ -9,7 +9,7 @@ use genlift_asm::{Alu, Type};
 use genlift_dialect::{Axis, Builtin, Input, ParamKind, RayInput};
 
 fn local_id(axis: Axis) -> Arg {
-    Arg::new(Place::Words(1 + axis as u8)).typed(Type::UW)
+    Arg::new(Place::Ids(1 + axis as u8)).typed(Type::UW)
 }
 
 impl Selector<'_> {

@@ -42,7 +42,11 @@ impl Selector<'_> {
     ) -> Option<Held> {
         use Opcode::*;
         let (x, y) = (args[0], args[args.len() - 1]);
+        if let Some(extracted) = self.extract(result) {
+            return Some(extracted);
+        }
         let arg = match opcode {
+            Bor if let Some(assembled) = self.assemble(x, y) => assembled,
             Uextend | Sextend => return Some(self.extended(x, opcode == Sextend)),
             Ireduce if self.held(x).form == Form::Mask => return Some(self.held(x)),
             Ireduce => self.raw(x),
@@ -125,9 +129,10 @@ impl Selector<'_> {
         if held.form == Form::Mask || held.form == Form::ZeroExtended && !signed {
             return held;
         }
-        let source = self.in_register(held.arg).typed(read_as(self.dfg.value_type(value), signed));
-        let wide = self.alu(Alu::Mov, if signed { Type::D } else { Type::UD }, &[source]);
-        Held::with_form(wide, if signed { Form::Plain } else { Form::ZeroExtended })
+        let ty = self.dfg.value_type(value);
+        let part = self.part(value, ty, signed);
+        let part = part.unwrap_or_else(|| self.in_register(held.arg).typed(read_as(ty, signed)));
+        self.widened(part)
     }
 
     fn logic(&mut self, opcode: Opcode, x: Value, y: Value) -> Option<Held> {
@@ -169,6 +174,14 @@ impl Selector<'_> {
             }
             _ => self.raw(value),
         });
+        if let Some(mask) = sources[1].bits().filter(|&mask| op == Alu::And && mask <= 0xffff) {
+            let narrow = self.part(x, if mask <= 0xff { types::I8 } else { types::I16 }, false);
+            let source = narrow.filter(|it| it.byte > 0).unwrap_or(sources[0]);
+            return Some(Held::with_form(
+                self.alu(op, Type::UD, &[source, sources[1]]),
+                Form::ZeroExtended,
+            ));
+        }
         Some(self.alu(op, Type::UD, &sources).into())
     }
 
@@ -232,6 +245,11 @@ impl Selector<'_> {
                 _ => {}
             }
         }
+        // Only one source can be bytes, and a negation is of the narrow type.
+        for (index, value) in [(0, x), (1, y)].into_iter().take(if subtract { 1 } else { 2 }) {
+            let fits = |it: &Arg| it.ty.bytes() > 1 || terms[1 - index].ty.bytes() > 1;
+            terms[index] = self.narrow_source(value).filter(fits).unwrap_or(terms[index]);
+        }
         self.alu(Alu::Add, Type::D, &terms)
     }
 
@@ -241,11 +259,12 @@ impl Selector<'_> {
         match held.form {
             _ if held.arg.bits().is_some() => short_immediate(held.arg),
             Form::Mask => None,
-            // Only a value that was once narrow is marked as extended.
-            Form::ZeroExtended => Some(held.arg.typed(Type::UW)),
-            Form::Plain => {
-                (self.dfg.value_type(value).bytes() < 4).then(|| held.arg.typed(Type::UW))
+            _ if let Some(word) = self.narrow_source(value).filter(|it| it.ty.bytes() == 2) => {
+                Some(word)
             }
+            Form::ZeroExtended => Some(held.arg.typed(Type::UW)),
+            Form::Plain if self.dfg.value_type(value).bytes() < 4 => Some(held.arg.typed(Type::UW)),
+            Form::Plain => self.narrow_source(value).map(|_| held.arg.typed(Type::W)),
         }
     }
 
@@ -262,6 +281,12 @@ impl Selector<'_> {
         let (x, y) = (self.raw(x).typed(Type::D), self.raw(y).typed(Type::D));
         let (x, y) = if x.bits().is_some() { (y, x) } else { (x, y) };
         let x = self.in_register(x);
-        self.emit(Op::MulLow, Type::D, &[x, y, addend.unwrap_or(Arg::NULL)])
+        // The product with the upper word of `y` adds only to the upper word of the result.
+        let upper = self.alu(Alu::Mul, Type::UW, &[x.word(0), y.word(1)]);
+        let lower = match addend {
+            Some(addend) => self.alu(Alu::Mad, Type::D, &[addend, x, y.word(0)]),
+            None => self.alu(Alu::Mul, Type::D, &[x, y.word(0)]),
+        };
+        self.update(Alu::Add, lower, lower.word(1), [lower.word(1), upper])
     }
 }

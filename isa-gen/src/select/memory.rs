@@ -1,7 +1,7 @@
 //! Loads, stores, atomics, fences and barriers.
 
 use super::{Form, Held, Selector};
-use crate::mir::{Arg, Inst, Layout, Op, Place, Ring, Window};
+use crate::mir::{Arg, Inst, Layout, Memory, Op, Order, Place, TupleData};
 use cranelift_codegen::ir::{Value, types};
 use genlift_asm::message::{self, Cache, DataSize, Lsc, LscOp, Surface};
 use genlift_asm::{Alu, Type};
@@ -10,6 +10,22 @@ use genlift_dialect::{Access, AtomicOp, Binding, Intrinsic, ParamKind, Space};
 /// The dword of `a0` that names the scratch surface, for as long as the thread runs.
 pub(crate) const SCRATCH_DESCRIPTOR: u8 = 2;
 const MAX_COMPONENTS: usize = 4;
+
+fn memory_of(space: Space) -> Memory {
+    match space {
+        Space::Local => Memory::Local,
+        Space::Private => Memory::Private,
+        _ => Memory::Device,
+    }
+}
+
+fn order_of_load(access: Access) -> Order {
+    match access.space {
+        space if access.volatile => Order::Writes(memory_of(space)),
+        Space::Constant | Space::Uniform(_) => Order::Free,
+        space => Order::Reads(memory_of(space)),
+    }
+}
 
 impl Selector<'_> {
     pub(super) fn memory(
@@ -36,8 +52,13 @@ impl Selector<'_> {
                 )?;
                 let (addresses, zeros) =
                     (self.addresses(access.space, args)?, self.in_lanes(Arg::imm(0)));
-                let loaded = self.emit(Op::Send(message), Type::UD, &[addresses, zeros]);
-                self.define(results[0], loaded.into());
+                let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses, zeros]);
+                self.receive(
+                    send.ordered(order_of_load(access)),
+                    results,
+                    Layout::Plain,
+                    Form::Plain,
+                );
             }
             Intrinsic::Load(access) => self.load(access, args, results)?,
             Intrinsic::Store(access) => self.store(access, parts?.0, parts?.1)?,
@@ -51,8 +72,12 @@ impl Selector<'_> {
                 );
                 self.define(results[0], size.into());
             }
-            Intrinsic::Fence(fence) => self.insts.push(Inst::new(Op::Fence(fence), Arg::NULL, &[])),
-            Intrinsic::Barrier => self.insts.push(Inst::new(Op::Barrier, Arg::NULL, &[])),
+            Intrinsic::Fence(fence) => {
+                self.insts.push(Inst::new(Op::Fence(fence), Arg::NULL, &[]).ordered(Order::Fence))
+            }
+            Intrinsic::Barrier => {
+                self.insts.push(Inst::new(Op::Barrier, Arg::NULL, &[]).ordered(Order::Fence))
+            }
             _ => return None,
         }
         Some(())
@@ -108,37 +133,42 @@ impl Selector<'_> {
         })
     }
 
-    /// A new turn in `ring`.
-    pub(super) fn window(
-        &mut self,
-        ring: Ring,
-        components: usize,
-        layout: Layout,
-    ) -> impl Fn(usize) -> Arg + use<> {
-        let usage = &mut self.program.rings[ring as usize];
-        let turn = usage.turns;
-        usage.turns += 1;
-        usage.components = usage.components.max(components as u8);
-        move |component| {
-            Arg::new(Place::Window(Window { ring, turn, layout, component: component as u8 }))
-        }
+    /// `values` side by side, as a payload.
+    pub(super) fn tuple(&mut self, values: &[Value], layout: Layout) -> Arg {
+        let members = values.iter().map(|&value| self.raw(value).place).collect();
+        Arg::new(Place::Tuple(self.program.tables.tuples.push(TupleData { members, layout })))
     }
 
-    pub(super) fn copy_in(&mut self, window: impl Fn(usize) -> Arg, values: &[Value]) -> Arg {
-        for (component, &value) in values.iter().enumerate() {
-            let source = self.raw(value);
-            self.insts.push(Inst::mov(window(component), source));
+    /// Emits a message whose response is `results`.
+    pub(super) fn receive(
+        &mut self,
+        mut send: Inst,
+        results: &[Value],
+        layout: Layout,
+        form: Form,
+    ) {
+        let mut members = smallvec::SmallVec::<[Place; 4]>::new();
+        for &result in results {
+            self.origin = Some(result);
+            members.push(self.new_reg(send.scalar).place);
         }
-        window(0)
+        send.dst.place = match members[..] {
+            [] => Place::Null,
+            [only] if !send.scalar => only,
+            _ => Place::Tuple(
+                self.program.tables.tuples.push(TupleData { members: members.clone(), layout }),
+            ),
+        };
+        self.insts.push(send);
+        for (&result, member) in results.iter().zip(members) {
+            self.define(result, Held::with_form(Arg::new(member), form));
+        }
     }
 
     /// The first payload: an address for each lane.
     pub(super) fn addresses(&mut self, space: Space, address: &[Value]) -> Option<Arg> {
         match (address, space.address_type()) {
-            ([_, _], types::I64) => {
-                let window = self.window(Ring::Address, 2, Layout::Qwords);
-                Some(self.copy_in(window, address))
-            }
+            ([_, _], types::I64) => Some(self.tuple(address, Layout::Qwords)),
             (&[offset], types::I32) => {
                 let offset = self.raw(offset);
                 Some(match space {
@@ -152,35 +182,21 @@ impl Selector<'_> {
 
     /// The second payload, which must not overlap the first.
     pub(super) fn data(&mut self, values: &[Value], addresses: Arg) -> Arg {
-        if let &[value] = values {
-            return match self.raw(value) {
+        match *values {
+            [value] => match self.raw(value) {
                 same if same.place == addresses.place => self.alu(Alu::Mov, Type::UD, &[same]),
                 other => self.in_lanes(other),
-            };
-        }
-        let window = self.window(Ring::Data, values.len(), Layout::Dwords);
-        self.copy_in(window, values)
-    }
-
-    pub(super) fn copy_out(&mut self, window: impl Fn(usize) -> Arg, results: &[Value]) {
-        for (component, &result) in results.iter().enumerate() {
-            let copy = self.emit(Op::Alu(Alu::Mov), Type::UD, &[window(component)]);
-            self.define(result, copy.into());
+            },
+            _ => self.tuple(values, Layout::Plain),
         }
     }
 
     fn load(&mut self, access: Access, address: &[Value], results: &[Value]) -> Option<()> {
         let message = self.transfer(access, LscOp::Load, results)?;
         let addresses = self.addresses(access.space, address)?;
-        if let &[result] = results {
-            let form = if message.data == DataSize::D32 { Form::Plain } else { Form::ZeroExtended };
-            let loaded = self.emit(Op::Send(message), Type::UD, &[addresses]);
-            self.define(result, Held::with_form(loaded, form));
-        } else {
-            let window = self.window(Ring::Data, results.len(), Layout::Dwords);
-            self.insts.push(Inst::new(Op::Send(message), window(0), &[addresses]));
-            self.copy_out(window, results);
-        }
+        let form = if message.data == DataSize::D32 { Form::Plain } else { Form::ZeroExtended };
+        let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses]);
+        self.receive(send.ordered(order_of_load(access)), results, Layout::Plain, form);
         Some(())
     }
 
@@ -194,16 +210,14 @@ impl Selector<'_> {
         if 4 * address.len() != access.space.address_type().bytes() as usize {
             return None;
         }
-        let window = self.window(Ring::Block, 1, Layout::Dwords);
         let is_fixed =
             access.space.binding().is_some() && self.held(address[0]).arg.bits().is_some();
-        let address = self.copy_in(&window, address);
-        self.insts.push(Inst::new(
-            if is_fixed { Op::FixedLoad(message) } else { Op::Send(message) },
-            address,
-            &[address],
-        ));
-        self.copy_out(window, results);
+        let op = if is_fixed { Op::FixedLoad(message) } else { Op::Send(message) };
+        let send = Inst {
+            scalar: true,
+            ..Inst::new(op, Arg::NULL, &[self.tuple(address, Layout::Plain)])
+        };
+        self.receive(send.ordered(order_of_load(access)), results, Layout::Plain, Form::Plain);
         Some(())
     }
 
@@ -211,7 +225,10 @@ impl Selector<'_> {
         let message = self.transfer(access, LscOp::Store, values)?;
         let addresses = self.addresses(access.space, address)?;
         let data = self.data(values, addresses);
-        self.insts.push(Inst::new(Op::Send(message), Arg::NULL, &[addresses, data]));
+        self.insts.push(
+            Inst::new(Op::Send(message), Arg::NULL, &[addresses, data])
+                .ordered(Order::Writes(memory_of(access.space))),
+        );
         Some(())
     }
 
@@ -228,24 +245,19 @@ impl Selector<'_> {
             .message(space, LscOp::Atomic(atomic_op(op)), size)
             .filter(|_| space != Space::Private)?;
         let addresses = self.addresses(space, address)?;
-        let data = if size == DataSize::D64 {
-            let window = self.window(Ring::Data, operands.len(), Layout::Qwords);
-            self.copy_in(window, operands)
-        } else {
-            self.data(operands, addresses)
+        let data = match size {
+            DataSize::D64 => self.tuple(operands, Layout::Qwords),
+            _ => self.data(operands, addresses),
         };
-        let send = |dst| Inst::new(Op::Send(message), dst, &[addresses, data]);
-        if results.iter().all(|&result| self.uses[result] == 0) {
-            self.insts.push(send(Arg::NULL));
-        } else if size == DataSize::D32 {
-            let old = self.new_reg(false);
-            self.insts.push(send(old));
-            self.define(results[0], old.into());
-        } else {
-            let old = self.window(Ring::Data, 2, Layout::Qwords);
-            self.insts.push(send(old(0)));
-            self.copy_out(old, results);
-        }
+        let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses, data]);
+        let is_used = results.iter().any(|&result| self.uses[result] > 0);
+        let results = if is_used { results } else { &[] };
+        self.receive(
+            send.ordered(Order::Writes(memory_of(space))),
+            results,
+            Layout::Qwords,
+            Form::Plain,
+        );
         Some(())
     }
 }

@@ -4,7 +4,9 @@
 //! definition does so, and definitions that nothing then reads are dropped at the end.
 
 mod conditions;
+mod constants;
 mod control;
+mod fields;
 mod float;
 mod images;
 mod inputs;
@@ -18,17 +20,15 @@ pub(crate) use memory::SCRATCH_DESCRIPTOR;
 
 use crate::Error;
 use crate::flow::Flow;
-use crate::mir::{Arg, Block, Inst, Op, Place, Predicate, Program, RegData};
+use crate::mir::{Arg, Bank, Block, Inst, Op, Place, Program};
 use crate::payload::ThreadPayload;
 use crate::uniformity::{Uniformity, has_left_its_loop};
 use cranelift_codegen::ir::{self, DataFlowGraph, Function, InstructionData, Opcode, Value, types};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_asm::{Alu, Type};
 use genlift_dialect::{Intrinsic, Kernel, constant_bits};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
-/// How many constants that had to go in a register are remembered for reuse within a block.
-const REMEMBERED_CONSTANTS: usize = 8;
 
 /// How a register holds a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +66,8 @@ struct Selector<'a> {
     uniformity: &'a Uniformity,
     payload: &'a ThreadPayload,
     uses: SecondaryMap<Value, u32>,
+    /// The half floats that arithmetic reads.
+    wanted_packed: EntitySet<Value>,
     program: Program,
     held: SecondaryMap<Value, Held>,
     /// The per-lane copies through which uniform values leave their loops.
@@ -78,17 +80,19 @@ struct Selector<'a> {
     /// The block being selected.
     position: usize,
     insts: Vec<Inst>,
-    constants: SmallVec<[(u32, Arg); REMEMBERED_CONSTANTS]>,
+    constants: constants::Constants,
+    /// Half floats in the bank that they were not made in.
+    rebanked: FxHashMap<Value, Arg>,
     /// A per-lane register of zeros, which samples share as their level.
     zeros: Option<Arg>,
-    /// What the condition flag holds, and whether for one lane only.
-    flag: Option<(Value, bool, Predicate)>,
+    /// The flag that each condition has, for one lane or for all.
+    tests: FxHashMap<(Value, bool), conditions::Test>,
     /// The value being computed, and whether it is uniform.
     origin: Option<Value>,
     scalar: bool,
 }
 
-pub(crate) fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
+fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
     let mut uses = SecondaryMap::new();
     uses.resize(func.dfg.num_values());
     let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
@@ -110,6 +114,7 @@ pub(crate) fn select(
         uniformity,
         payload,
         uses: count_uses(func),
+        wanted_packed: float::wanted_packed(func),
         program: Program { blocks: vec![Block::default(); flow.order.len()], ..Program::default() },
         held: SecondaryMap::with_default(Arg::NULL.into()),
         escaped: SecondaryMap::with_default(Place::Null),
@@ -118,9 +123,10 @@ pub(crate) fn select(
         has_written_texels: false,
         position: 0,
         insts: Vec::new(),
-        constants: SmallVec::new(),
+        constants: constants::Constants::default(),
+        rebanked: FxHashMap::default(),
         zeros: None,
-        flag: None,
+        tests: FxHashMap::default(),
         origin: None,
         scalar: false,
     };
@@ -138,6 +144,7 @@ pub(crate) fn select(
         }
         selector.program.blocks[position].insts = std::mem::take(&mut selector.insts);
     }
+    subgroup::read_lanes_in_place(&mut selector.program);
     selector.program.remove_unread();
     Ok(selector.program)
 }
@@ -233,8 +240,21 @@ impl Selector<'_> {
             Held { arg, form: Form::Mask } => {
                 Arg::new(self.alu(Alu::Mov, Type::D, &[arg.typed(Type::D).negated()]).place)
             }
+            Held { arg, .. } if self.program.tables.is_packed(arg.place) => {
+                self.rebank(value, Bank::Dwords, arg.word(0))
+            }
             Held { arg, .. } => arg,
         }
+    }
+
+    /// A half float, which is `source`, in the other per-lane bank.
+    fn rebank(&mut self, value: Value, bank: Bank, source: Arg) -> Arg {
+        if let Some(&known) = self.rebanked.get(&value) {
+            return known;
+        }
+        let moved = Arg::new(self.emit_in(bank, Op::Alu(Alu::Mov), Type::UW, &[source]).place);
+        self.rebanked.insert(value, moved);
+        moved
     }
 
     /// The instruction that defines `value`, if a user here may take it in. Across blocks that
@@ -252,8 +272,12 @@ impl Selector<'_> {
     }
 
     fn new_reg(&mut self, uniform: bool) -> Arg {
-        let reg = self.program.regs.push(RegData { uniform, origin: self.origin });
-        Arg::new(if uniform { Place::Uniform(reg) } else { Place::Lanes(reg) })
+        self.new_reg_in(if uniform { Bank::Uniform } else { Bank::Dwords })
+    }
+
+    fn new_reg_in(&mut self, bank: Bank) -> Arg {
+        let reg = self.program.tables.new_reg(bank, self.origin);
+        Arg::new(self.program.tables.place(reg))
     }
 
     /// Emits `op` into a new register, which is uniform if the value being computed is.
@@ -262,17 +286,36 @@ impl Selector<'_> {
     }
 
     fn emit_as(&mut self, uniform: bool, op: Op, ty: Type, sources: &[Arg]) -> Arg {
-        let dst = self.new_reg(uniform).typed(ty);
+        self.emit_in(if uniform { Bank::Uniform } else { Bank::Dwords }, op, ty, sources)
+    }
+
+    fn emit_in(&mut self, bank: Bank, op: Op, ty: Type, sources: &[Arg]) -> Arg {
+        let dst = self.new_reg_in(bank).typed(ty);
         self.insts.push(Inst::new(op, dst, sources));
         dst
     }
 
+    /// Where a result of type `ty` goes. Half floats are packed, so that they take half the time.
+    fn bank_for(&self, ty: ir::Type) -> Bank {
+        match ty {
+            _ if self.scalar => Bank::Uniform,
+            types::F16 => Bank::Words,
+            _ => Bank::Dwords,
+        }
+    }
+
     /// As `emit`, with an immediate moved to a register where the instruction cannot hold it.
     fn alu(&mut self, op: Alu, ty: Type, sources: &[Arg]) -> Arg {
+        let bank = self.bank_for(if ty == Type::HF { types::F16 } else { types::I32 });
+        self.alu_in(bank, op, ty, sources)
+    }
+
+    fn alu_in(&mut self, bank: Bank, op: Alu, ty: Type, sources: &[Arg]) -> Arg {
         let mut sources = SmallVec::<[Arg; 3]>::from(sources);
         match sources.as_mut_slice() {
             [x, y] => {
-                if x.bits().is_some() && matches!(op, Alu::Add | Alu::And | Alu::Or | Alu::Xor) {
+                let commutes = matches!(op, Alu::Add | Alu::And | Alu::Or | Alu::Xor);
+                if commutes && (x.bits().is_some() || y.ty.bytes() == 1) {
                     std::mem::swap(x, y);
                 }
                 *x = self.in_register(*x);
@@ -286,23 +329,11 @@ impl Selector<'_> {
             }
             _ => {}
         }
-        self.emit(Op::Alu(op), ty, &sources)
+        self.emit_in(bank, Op::Alu(op), ty, &sources)
     }
 
     fn last(&mut self) -> Option<&mut Inst> {
         self.insts.last_mut()
-    }
-
-    fn in_register(&mut self, arg: Arg) -> Arg {
-        let Some(bits) = arg.bits() else { return arg };
-        let known = self.constants.iter().find(|(known, _)| *known == bits).map(|&(_, reg)| reg);
-        let reg = known.unwrap_or_else(|| {
-            let reg = self.emit_as(true, Op::Alu(Alu::Mov), Type::UD, &[Arg::imm(bits)]);
-            self.constants.truncate(REMEMBERED_CONSTANTS - 1);
-            self.constants.insert(0, (bits, reg));
-            reg
-        });
-        Arg { place: reg.place, ..arg }
     }
 
     /// A plain `arg` in a per-lane register.

@@ -1,7 +1,7 @@
 //! The messages that hand a ray on.
 
 use super::Selector;
-use crate::mir::{Arg, Inst, Op, Place};
+use crate::mir::{Arg, Inst, Op, Order, Place};
 use crate::payload::STACK_IDS_REGISTER;
 use cranelift_codegen::ir::Value;
 use genlift_asm::{Alu, Type};
@@ -11,7 +11,7 @@ use genlift_dialect::{RayOp, Space};
 const STACK_ID_SHIFT: u32 = 16;
 const STACK_ID_MASK: u32 = 0x7ff;
 
-pub(super) const STACK_IDS: Arg = Arg::new(Place::Words(STACK_IDS_REGISTER)).typed(Type::UW);
+pub(super) const STACK_IDS: Arg = Arg::new(Place::Ids(STACK_IDS_REGISTER)).typed(Type::UW);
 
 impl Selector<'_> {
     pub(super) fn hand_on_ray(&mut self, op: RayOp, args: &[Value]) -> Option<()> {
@@ -24,7 +24,7 @@ impl Selector<'_> {
             RayOp::Release => (Op::Spawn, Arg::NULL),
             _ => return None,
         };
-        self.insts.push(Inst::new(op, Arg::NULL, &[payload]));
+        self.insts.push(Inst::new(op, Arg::NULL, &[payload]).ordered(Order::Fence));
         Some(())
     }
 }

@@ -1,10 +1,33 @@
 //! Exchanges between lanes.
 
 use super::{Held, Selector};
-use crate::mir::{Arg, Op, Scan};
+use crate::mir::{Arg, Op, Place, Program, Reg, Scan};
 use cranelift_codegen::ir::Value;
+use cranelift_entity::SecondaryMap;
 use genlift_asm::{Alu, Type};
 use genlift_dialect::{GroupOp, SubgroupOp};
+
+/// Lets arithmetic read a constant lane as a region. That holds only within a block: elsewhere
+/// the lane may have taken another path, and put something else in its register.
+pub(super) fn read_lanes_in_place(program: &mut Program) {
+    let mut copies = SecondaryMap::<Reg, Option<(usize, Place)>>::new();
+    for (position, block) in program.blocks.iter_mut().enumerate() {
+        for inst in block.insts.iter_mut().filter(|inst| inst.is_lanewise()) {
+            // The third source of an update is its destination to be.
+            let sources = if matches!(inst.op, Op::Update(_)) { 2 } else { 3 };
+            for arg in &mut inst.src[..sources] {
+                let copy = arg.reg().and_then(|reg| copies[reg]).filter(|&(at, _)| at == position);
+                arg.place = copy.map_or(arg.place, |(_, lane)| lane);
+            }
+            if let (Place::Uniform(copy), lane @ Place::Lane(..)) =
+                (inst.dst.place, inst.src[0].place)
+                && inst.is_copy()
+            {
+                copies[copy] = Some((position, lane));
+            }
+        }
+    }
+}
 
 impl Selector<'_> {
     pub(super) fn subgroup(&mut self, op: SubgroupOp, args: &[Value]) -> Option<Held> {
@@ -15,15 +38,20 @@ impl Selector<'_> {
                 return Some(self.emit_as(true, Op::Ballot, Type::UD, &[tested]).into());
             }
             SubgroupOp::Shuffle | SubgroupOp::BroadcastFirst => {
-                let held = self.held(value);
-                if held.arg.lanes().is_none() {
-                    return Some(held);
+                let mut held = self.held(value);
+                if self.program.tables.is_packed(held.arg.place) {
+                    held = self.raw(value).into();
                 }
+                let Some(reg) = held.arg.lanes() else { return Some(held) };
                 let lane = match args.get(1) {
                     Some(&lane) => self.raw(lane),
                     None => self.first_lane(),
                 };
-                let lane = self.in_register(lane);
+                if let Some(lane) = lane.bits() {
+                    let source = Arg::new(Place::Lane(reg, lane as u8));
+                    let copy = self.emit_as(true, Op::Alu(Alu::Mov), Type::UD, &[source]);
+                    return Some(Held::with_form(copy, held.form));
+                }
                 return Some(Held::with_form(
                     self.emit(Op::Shuffle, Type::UD, &[held.arg, lane]),
                     held.form,

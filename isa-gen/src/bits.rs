@@ -1,0 +1,87 @@
+//! A set of registers, or of the dwords of the uniform pool.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Not, Range};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Bits([u128; 2]);
+
+impl Bits {
+    pub const CAPACITY: u16 = 256;
+    pub const NONE: Self = Self([0; 2]);
+    pub const ALL: Self = Self([u128::MAX; 2]);
+
+    fn below(end: u16) -> Self {
+        let part = |count: u16| u128::MAX.unbounded_shr(128 - u32::from(count.min(128)));
+        Self([part(end), part(end.saturating_sub(128))])
+    }
+
+    pub fn range(range: Range<u16>) -> Self {
+        Self::below(range.end) & !Self::below(range.start)
+    }
+
+    /// The multiples of `step`, which is a power of two below 128.
+    pub fn multiples(step: u16) -> Self {
+        Self([u128::MAX / ((1 << step) - 1); 2])
+    }
+
+    /// Each member less `by`, which is below 128.
+    pub fn lowered(self, by: u16) -> Self {
+        let [low, high] = self.0;
+        Self([low >> by | high.unbounded_shl(128 - u32::from(by)), high >> by])
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self & other != Self::NONE
+    }
+
+    pub fn first(self) -> Option<u16> {
+        let [low, high] = self.0;
+        let index = if low != 0 { low.trailing_zeros() } else { 128 + high.trailing_zeros() };
+        (self != Self::NONE).then_some(index as u16)
+    }
+
+    pub fn last(self) -> Option<u16> {
+        let [low, high] = self.0;
+        high.checked_ilog2().map(|index| 128 + index).or(low.checked_ilog2()).map(|it| it as u16)
+    }
+}
+
+impl BitOr for Bits {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+    }
+}
+
+impl BitOrAssign for Bits {
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl BitAnd for Bits {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self([self.0[0] & other.0[0], self.0[1] & other.0[1]])
+    }
+}
+
+impl Not for Bits {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self([!self.0[0], !self.0[1]])
+    }
+}
+
+#[test]
+fn members_cross_the_middle() {
+    let set = Bits::range(126..131);
+    assert_eq!((set.first(), set.last()), (Some(126), Some(130)));
+    assert_eq!(set.lowered(5), Bits::range(121..126));
+    assert_eq!(set.lowered(0), set);
+    assert_eq!((set & Bits::multiples(8)).last(), Some(128));
+    assert_eq!((Bits::NONE.first(), Bits::NONE.last()), (None, None));
+}

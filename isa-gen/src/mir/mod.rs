@@ -1,0 +1,265 @@
+//! Machine instructions on virtual registers, for a SIMD width that is not chosen yet.
+//!
+//! Selection leaves them in SSA form. Once block parameters are coalesced, a register can have
+//! several definitions.
+
+mod op;
+mod operand;
+
+pub(crate) use op::{Half, ImageMessage, Memory, Op, Order, Sampling, Scan};
+pub(crate) use operand::{Arg, Bank, Layout, Place, Reg, RegData, Tuple, TupleData};
+
+use cranelift_codegen::ir::{self, Value};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use genlift_asm::{Alu, Cond, Type};
+use genlift_dialect::GroupOp;
+use smallvec::SmallVec;
+
+/// A virtual flag: the comparisons that set it. They run before any user that finds it in no
+/// real flag, so each user counts as reading their sources, and a flag is never spilled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Condition(u32);
+entity_impl!(Condition, "?");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flag {
+    None,
+    Virtual(Condition),
+    Real(genlift_asm::Flag),
+}
+
+/// Which lanes of its flag an instruction or a branch acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Predicate {
+    pub invert: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Inst {
+    pub op: Op,
+    pub dst: Arg,
+    pub src: [Arg; 3],
+    /// One unmasked lane does it for the thread.
+    pub scalar: bool,
+    pub predicate: Option<Predicate>,
+    pub cond: Option<Cond>,
+    /// What the predicate tests and a comparison sets.
+    pub flag: Flag,
+    pub saturate: bool,
+    pub order: Order,
+    /// The CLIF instruction that it is selected for.
+    pub source: PackedOption<ir::Inst>,
+}
+
+impl Inst {
+    pub fn new(op: Op, dst: Arg, sources: &[Arg]) -> Self {
+        let mut src = [Arg::NULL; 3];
+        src[..sources.len()].copy_from_slice(sources);
+        Self {
+            op,
+            dst,
+            src,
+            scalar: matches!(dst.place, Place::Uniform(_)),
+            predicate: None,
+            cond: None,
+            flag: Flag::None,
+            saturate: false,
+            order: Order::Free,
+            source: None.into(),
+        }
+    }
+
+    pub fn mov(dst: Arg, src: Arg) -> Self {
+        Self::new(Op::Alu(Alu::Mov), dst, &[src])
+    }
+
+    pub fn ordered(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Whether each lane's result depends on that lane alone, so that any part can be issued apart.
+    pub fn is_lanewise(&self) -> bool {
+        matches!(self.op, Op::Alu(_) | Op::Bfn(_) | Op::Math(_) | Op::MulHigh | Op::Update(_))
+    }
+
+    /// Whether the floating-point mode matters to it.
+    pub fn computes_floats(&self) -> bool {
+        use GroupOp::*;
+        matches!(self.op, Op::Scan(FAdd | FMul | FMin | FMax, _))
+            || self.dst.ty.is_float()
+            || self.src[0].ty.is_float()
+    }
+
+    /// Whether the machine instruction has three sources.
+    pub fn is_ternary(&self) -> bool {
+        self.src[2] != Arg::NULL && !matches!(self.op, Op::Update(_))
+    }
+
+    /// Whether it moves a whole dword unchanged.
+    pub fn is_copy(&self) -> bool {
+        let plain = |arg: Arg| arg == Arg::new(arg.place);
+        self.op == Op::Alu(Alu::Mov) && plain(self.dst) && plain(self.src[0]) && !self.saturate
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Exit {
+    #[default]
+    Return,
+    Jump(usize, Vec<Place>),
+    /// To the first block in the lanes that pass, else to the second.
+    Branch(Flag, Predicate, [usize; 2]),
+}
+
+impl Exit {
+    pub fn targets(&self) -> &[usize] {
+        match self {
+            Self::Return => &[],
+            Self::Jump(to, _) => std::slice::from_ref(to),
+            Self::Branch(_, _, targets) => targets,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Block {
+    pub params: Vec<Reg>,
+    pub insts: Vec<Inst>,
+    pub exit: Exit,
+}
+
+/// What operands refer to.
+#[derive(Clone, Default)]
+pub(crate) struct Tables {
+    pub regs: PrimaryMap<Reg, RegData>,
+    pub tuples: PrimaryMap<Tuple, TupleData>,
+    pub conditions: PrimaryMap<Condition, SmallVec<[Inst; 1]>>,
+}
+
+impl Tables {
+    pub fn new_reg(&mut self, bank: Bank, origin: Option<Value>) -> Reg {
+        self.regs.push(RegData { bank, origin, home: None, tolerates: Layout::Plain })
+    }
+
+    /// A new register of the same kind as `reg`, in no tuple.
+    pub fn twin(&mut self, reg: Reg) -> Reg {
+        self.new_reg(self.regs[reg].bank, self.regs[reg].origin)
+    }
+
+    pub fn place(&self, reg: Reg) -> Place {
+        if self.is_uniform(reg) { Place::Uniform(reg) } else { Place::Lanes(reg) }
+    }
+
+    pub fn is_uniform(&self, reg: Reg) -> bool {
+        self.regs[reg].bank == Bank::Uniform
+    }
+
+    pub fn is_packed(&self, place: Place) -> bool {
+        place.reg().is_some_and(|reg| self.regs[reg].bank == Bank::Words)
+    }
+
+    pub fn layout(&self, reg: Reg) -> Layout {
+        self.regs[reg].home.map_or(Layout::Plain, |(tuple, _)| self.tuples[tuple].layout)
+    }
+
+    /// Makes `tuple` the home of its members.
+    pub fn claim(&mut self, tuple: Tuple) {
+        for (index, reg) in (0..).zip(self.tuples[tuple].regs()) {
+            self.regs[reg].home = Some((tuple, index));
+        }
+    }
+
+    pub fn copy(&self, to: Reg, from: Place) -> Inst {
+        let to = self.place(to);
+        match self.is_packed(to) || self.is_packed(from) {
+            true => Inst::mov(Arg::new(to).word(0), Arg::new(from).word(0)),
+            false => Inst::mov(Arg::new(to), Arg::new(from)),
+        }
+    }
+
+    #[inline]
+    fn each_reg(&self, place: Place, visit: &mut impl FnMut(Reg)) {
+        match place {
+            Place::Tuple(tuple) => self.tuples[tuple].regs().for_each(visit),
+            _ => place.reg().into_iter().for_each(visit),
+        }
+    }
+
+    #[inline]
+    fn each_tested(&self, flag: Flag, visit: &mut impl FnMut(Reg)) {
+        if let Flag::Virtual(condition) = flag {
+            let sources = self.conditions[condition].iter().flat_map(|inst| &inst.src);
+            sources.filter_map(|arg| arg.reg()).for_each(visit);
+        }
+    }
+
+    #[inline]
+    pub fn each_read(&self, inst: &Inst, mut visit: impl FnMut(Reg)) {
+        inst.src.iter().for_each(|arg| self.each_reg(arg.place, &mut visit));
+        self.each_tested(inst.flag, &mut visit);
+    }
+
+    #[inline]
+    pub fn each_written(&self, inst: &Inst, mut visit: impl FnMut(Reg)) {
+        self.each_reg(inst.dst.place, &mut visit);
+    }
+
+    pub fn each_read_at_exit(&self, exit: &Exit, mut visit: impl FnMut(Reg)) {
+        match exit {
+            Exit::Return => {}
+            Exit::Jump(_, args) => args.iter().filter_map(|arg| arg.reg()).for_each(visit),
+            Exit::Branch(flag, ..) => self.each_tested(*flag, &mut visit),
+        }
+    }
+}
+
+/// A kernel's blocks, in layout order.
+#[derive(Clone, Default)]
+pub(crate) struct Program {
+    pub blocks: Vec<Block>,
+    pub tables: Tables,
+    /// The bytes of stack slots that one lane has.
+    pub private_bytes: u32,
+    /// The dwords of spills that one lane has.
+    pub spill_slots: u32,
+}
+
+impl Program {
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// How many times each register is read.
+    pub fn count_reads(&self) -> SecondaryMap<Reg, u32> {
+        let mut reads = SecondaryMap::new();
+        reads.resize(self.tables.regs.len());
+        for block in &self.blocks {
+            block.insts.iter().for_each(|inst| self.tables.each_read(inst, |reg| reads[reg] += 1));
+            self.tables.each_read_at_exit(&block.exit, |reg| reads[reg] += 1);
+        }
+        reads
+    }
+
+    /// Drops the instructions whose results were folded into all their users.
+    pub fn remove_unread(&mut self) {
+        let mut reads = self.count_reads();
+        for block in self.blocks.iter_mut().rev() {
+            block.insts.reverse();
+            block.insts.retain(|inst| {
+                let is_wanted = inst.dst.reg().is_none_or(|reg| reads[reg] > 0)
+                    || matches!(inst.order, Order::Writes(_) | Order::Fence);
+                if !is_wanted {
+                    self.tables.each_read(inst, |reg| reads[reg] -= 1);
+                }
+                is_wanted
+            });
+            block.insts.reverse();
+        }
+    }
+}
+
+/// The type that moves a register of `bank` unchanged.
+pub(crate) fn raw_type(bank: Bank) -> Type {
+    if bank == Bank::Words { Type::UW } else { Type::UD }
+}

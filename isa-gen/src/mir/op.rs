@@ -1,0 +1,113 @@
+//! What an instruction does, and what that orders it with.
+
+use genlift_asm::message::{LegacyOp, Lsc, SampleOp};
+use genlift_asm::{Alu, MathFn};
+use genlift_dialect::{Fence, GroupOp, Section};
+
+/// Which 32 bits of a 64-bit value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Half {
+    Low,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    Alu(Alu),
+    Bfn(u8),
+    Math(MathFn),
+    /// The upper half of a product.
+    MulHigh,
+    /// Writes part of each dword. The rest is the third source's, whose register it tries to share.
+    Update(Alu),
+    /// Sets the flag of every lane from a uniform mask.
+    SetFlag,
+    /// The sources are the addresses and the data.
+    Send(Lsc),
+    /// A load for the thread from a constant place in a buffer, which is harmless if no lane wants it.
+    FixedLoad(Lsc),
+    /// Stores each lane's dword in this slot of scratch memory.
+    Spill(u32),
+    Fill(u32),
+    /// The sources are the one or two payloads.
+    Sample(Sampling, ImageMessage),
+    /// The sources are the first coordinate, and the other coordinates and the values.
+    Typed(LegacyOp, ImageMessage),
+    /// The size of the buffer at this binding table index.
+    BufferSize(u8),
+    Fence(Fence),
+    Barrier,
+    /// The active lanes in which the source is not zero.
+    Ballot,
+    /// The first source in the lane that the second names.
+    Shuffle,
+    Scan(GroupOp, Scan),
+    DataAddress(Section, Half),
+    /// The source is each lane's request.
+    TraceRay,
+    /// The source is the records' addresses. With none, it releases the stack ids.
+    Spawn,
+    /// The number of the dual subslice that runs the thread.
+    Subslice,
+    LaneIndex,
+    LaneCount,
+    /// Where each lane's stack slots start in scratch memory.
+    PrivateBase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ImageMessage {
+    pub binding: u8,
+    /// The parameters of a sample, or the coordinates of a typed access.
+    pub parameters: u8,
+    pub channels: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Sampling {
+    pub op: SampleOp,
+    pub sampler: u8,
+    /// The header's options, if it needs one.
+    pub header: Option<u32>,
+    /// The message serves only eight lanes.
+    pub is_narrow: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scan {
+    Inclusive,
+    Exclusive,
+    Total,
+}
+
+/// Parts of memory that never overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Memory {
+    Device,
+    Local,
+    Private,
+    Spills,
+}
+
+impl Memory {
+    pub const ALL: [Self; 4] = [Self::Device, Self::Local, Self::Private, Self::Spills];
+}
+
+/// What keeps an instruction in its place, beside its registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// It is pure, or reads what nothing writes.
+    Free,
+    Reads(Memory),
+    Writes(Memory),
+    /// No access to writable memory crosses it.
+    Fence,
+}
+
+impl Op {
+    /// Whether it reads or writes memory through a message.
+    pub fn is_message(self) -> bool {
+        use Op::*;
+        matches!(self, Send(_) | FixedLoad(_) | Spill(_) | Fill(_) | Sample(..) | Typed(..))
+    }
+}

@@ -1,0 +1,89 @@
+//! Gives each virtual flag a real one within its block, and sets it again if it has lost that.
+
+use crate::mir::{Condition, Exit, Flag, Inst, Op, Program, Tables};
+use genlift_asm::Flag as Real;
+
+/// What the sequence for one instruction may use. It is handed out last.
+pub(crate) const SPARE_FLAG: Real = Real::F10;
+
+fn may_use_spare(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Send(_) | Op::Shuffle => inst.scalar,
+        Op::Sample(..) | Op::Typed(..) | Op::Spill(_) | Op::Fill(_) | Op::SetFlag => false,
+        _ => !inst.is_lanewise(),
+    }
+}
+
+struct Slot {
+    real: Real,
+    holds: Option<Condition>,
+}
+
+struct Assigner<'a> {
+    tables: &'a Tables,
+    slots: Vec<Slot>,
+    /// How many users each condition has left.
+    users: Vec<u32>,
+    insts: Vec<Inst>,
+}
+
+pub(super) fn assign(Program { blocks, tables, .. }: &mut Program, lanes: u8) {
+    // A flag of 32 lanes takes a pair.
+    let flags: &[Real] =
+        if lanes > 16 { &[Real::F00, SPARE_FLAG] } else { &[Real::F00, Real::F01, Real::F11] };
+    let slots = flags.iter().map(|&real| Slot { real, holds: None }).collect();
+    let users = vec![0; tables.conditions.len()];
+    let mut assigner = Assigner { tables, slots, users, insts: Vec::new() };
+    for block in blocks {
+        let at_exit = if let Exit::Branch(flag, ..) = block.exit { flag } else { Flag::None };
+        for flag in block.insts.iter().map(|inst| inst.flag).chain([at_exit]) {
+            if let Flag::Virtual(condition) = flag {
+                assigner.users[condition.as_u32() as usize] += 1;
+            }
+        }
+        assigner.slots.iter_mut().for_each(|slot| slot.holds = None);
+        assigner.insts.reserve(block.insts.len() * 5 / 4);
+        for mut inst in block.insts.drain(..) {
+            inst.flag = assigner.provide(inst.flag, &inst);
+            // A comparison that is wanted in a register must still name a flag.
+            if inst.op == Op::Alu(genlift_asm::Alu::Cmp) && inst.flag == Flag::None {
+                inst.flag = Flag::Real(SPARE_FLAG);
+            }
+            if may_use_spare(&inst)
+                || inst.flag == Flag::Real(SPARE_FLAG) && inst.predicate.is_none()
+            {
+                let spare = assigner.slots.iter_mut().find(|slot| slot.real == SPARE_FLAG);
+                spare.into_iter().for_each(|slot| slot.holds = None);
+            }
+            assigner.insts.push(inst);
+        }
+        if let Exit::Branch(flag, ..) = &mut block.exit {
+            let nothing = Inst::new(Op::SetFlag, crate::mir::Arg::NULL, &[]);
+            *flag = assigner.provide(*flag, &nothing);
+        }
+        std::mem::swap(&mut block.insts, &mut assigner.insts);
+    }
+}
+
+impl Assigner<'_> {
+    /// The slots are kept with the least recently used first.
+    fn provide(&mut self, flag: Flag, user: &Inst) -> Flag {
+        let Flag::Virtual(condition) = flag else { return flag };
+        self.users[condition.as_u32() as usize] -= 1;
+        let held = self.slots.iter().position(|slot| slot.holds == Some(condition));
+        let is_idle =
+            |slot: &Slot| slot.holds.is_none_or(|it| self.users[it.as_u32() as usize] == 0);
+        let index = held.unwrap_or_else(|| {
+            let cost = |slot: &Slot| (!is_idle(slot), is_idle(slot) && slot.real == SPARE_FLAG);
+            (0..self.slots.len()).min_by_key(|&index| cost(&self.slots[index])).unwrap_or(0)
+        });
+        let real = self.slots.remove(index).real;
+        self.slots.push(Slot { real, holds: Some(condition) });
+        if held.is_none() {
+            let flag = Flag::Real(real);
+            let tests = self.tables.conditions[condition].iter();
+            self.insts.extend(tests.map(|&test| Inst { flag, source: user.source, ..test }));
+        }
+        Flag::Real(real)
+    }
+}

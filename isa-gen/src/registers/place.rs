@@ -1,0 +1,111 @@
+//! Gives every register its place: uniform ones in a pool of dwords, and per-lane ones after it.
+
+use super::lifetimes::{Interval, Lifetimes, Scale};
+use super::packing::{Items, Piece, Strategy};
+use crate::mir::{Bank, Layout, Program, Reg, Tables, Tuple};
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+/// The registers of one kind, as items to pack.
+pub(super) struct Tenants {
+    items: Items,
+    /// Each register, its item and its byte within that.
+    members: Vec<(Reg, u32, u16)>,
+    unit_bytes: u16,
+    points: usize,
+}
+
+impl Tenants {
+    /// The uniform registers, and the per-lane ones.
+    pub fn new(
+        program: &Program,
+        lifetimes: &Lifetimes,
+        scale: Scale,
+        ternary_alignment: u8,
+    ) -> [Self; 2] {
+        let tables = &program.tables;
+        let [mut uniform, mut lanes] = [4, scale.register_bytes].map(|unit_bytes| Self {
+            items: Items::default(),
+            members: Vec::new(),
+            unit_bytes,
+            points: lifetimes.points(),
+        });
+        let mut is_ternary = EntitySet::new();
+        if ternary_alignment > 4 {
+            let ternary = program.insts().filter(|inst| inst.scalar && inst.is_ternary());
+            is_ternary.extend(ternary.filter_map(|inst| inst.dst.reg()));
+        }
+        let mut is_seen = EntitySet::new();
+        for (reg, life) in lifetimes.iter() {
+            let data = tables.regs[reg];
+            let tenants = if data.bank == Bank::Uniform { &mut uniform } else { &mut lanes };
+            if let Some((tuple, _)) = data.home {
+                if is_seen.insert(tuple) {
+                    tenants.push_tuple(tables, tuple, lifetimes, scale);
+                }
+                continue;
+            }
+            let (size, alignment) = match data.bank {
+                Bank::Uniform if is_ternary.contains(reg) => (1, u16::from(ternary_alignment) / 4),
+                Bank::Uniform => (1, 1),
+                bank => (scale.registers(bank), scale.registers(bank)),
+            };
+            tenants.members.push((reg, tenants.items.items.len() as u32, 0));
+            tenants.items.push(alignment, [Piece { units: 0..size, life }]);
+        }
+        [uniform, lanes]
+    }
+
+    fn push_tuple(&mut self, tables: &Tables, tuple: Tuple, lifetimes: &Lifetimes, scale: Scale) {
+        let data = &tables.tuples[tuple];
+        let (count, size) = (data.members.len() as u16, scale.registers(Bank::Dwords));
+        // A message writes the places that nothing reads too, and later than it seems to.
+        let lives = || data.regs().map(|reg| lifetimes.of(reg)).filter(|&it| it != Interval::NONE);
+        let first_end = lives().filter(|life| life.len() > 1).map(|life| life.end).min();
+        let lasting = |life: Interval| match life.len() {
+            1 => Interval { end: life.end.max(first_end.unwrap_or(0)), ..life },
+            _ => life,
+        };
+        let item = self.items.items.len() as u32;
+        let mut pieces = smallvec::SmallVec::<[Piece; 8]>::new();
+        let mut alignment = size;
+        for (index, reg) in (0..).zip(data.regs()) {
+            if lifetimes.of(reg) == Interval::NONE {
+                continue;
+            }
+            let life = lasting(lifetimes.of(reg));
+            let (units, skipped) = match data.layout {
+                _ if tables.is_uniform(reg) => (index..index + 1, 0),
+                Layout::Plain => (index * size..(index + 1) * size, 0),
+                Layout::Qwords => (index / 2 * 2 * size..(index / 2 + 1) * 2 * size, index % 2 * 4),
+                Layout::Eights => {
+                    let later = (1..size).map(|eight| eight * count + index);
+                    pieces.extend(later.map(|unit| Piece { units: unit..unit + 1, life }));
+                    (index..index + 1, 0)
+                }
+            };
+            self.members.push((reg, item, units.start * self.unit_bytes + skipped));
+            pieces.push(Piece { units, life });
+        }
+        if data.regs().any(|reg| tables.is_uniform(reg)) {
+            // A message reads and writes whole registers.
+            alignment = scale.dwords();
+            let life = pieces.iter().fold(Interval::NONE, |life, piece| life.hull(piece.life));
+            pieces.push(Piece { units: count..count.next_multiple_of(alignment), life });
+        }
+        self.items.push(alignment, pieces);
+    }
+
+    /// Notes the bytes at which the registers are, from the start of `capacity` units.
+    pub fn place(
+        &self,
+        capacity: u16,
+        strategy: Strategy,
+        bytes: &mut SecondaryMap<Reg, u16>,
+    ) -> bool {
+        let Some(offsets) = self.items.pack(self.points, capacity, strategy) else { return false };
+        for &(reg, item, byte) in &self.members {
+            bytes[reg] = offsets[item as usize] * self.unit_bytes + byte;
+        }
+        true
+    }
+}

@@ -1,0 +1,315 @@
+//! Makes room where more values are live than registers can hold them.
+//!
+//! A value that one instruction can compute again is computed before each run of uses. Any other
+//! is stored after each definition and loaded before each run of uses. The messages are masked,
+//! so lanes that define a value at different times each store their own.
+
+use super::lifetimes::{Interval, Lifetimes, Load, Scale};
+use crate::flow::Flow;
+use crate::mir::{
+    Arg, Bank, Exit, Flag, Inst, Layout, Memory, Op, Order, Place, Program, Reg, Tables,
+};
+use cranelift_entity::SecondaryMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// A value that has been brought back serves uses up to this many instructions apart.
+const RUN: usize = 6;
+/// A life this short would only be replaced by one as long.
+const MIN_LIFE: u32 = 2 * RUN as u32;
+/// A message with its address, against one instruction.
+const MESSAGE_COST: u64 = 12;
+
+#[derive(Clone, Copy, Default)]
+enum Fate {
+    #[default]
+    Stays,
+    /// It must stay, because another is computed from it.
+    Needed,
+    Recomputed(Inst),
+    Stored(u32),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    /// Its runs of uses and definitions, weighted by their loops.
+    weight: u64,
+    last_point: u32,
+    defs: u32,
+    /// The block and the index of a definition.
+    def: (u32, u32),
+}
+
+/// Which ways of making room are allowed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Means {
+    Recomputing,
+    Any,
+}
+
+/// Takes values out of the places that hold more than `budget`, and answers whether it found any.
+pub(super) fn make_room(
+    program: &mut Program,
+    flow: &Flow,
+    lifetimes: &Lifetimes,
+    scale: Scale,
+    budget: i32,
+    means: Means,
+) -> bool {
+    let usages = usages(program, flow, lifetimes);
+    let mut chooser = Chooser { program, flow, lifetimes, usages, fates: SecondaryMap::new() };
+    let Some(slots) = chooser.choose(scale, budget, means) else { return false };
+    let fates = chooser.fates;
+    program.spill_slots += slots;
+    leave_tuples(program, &fates);
+    let Program { blocks, tables, .. } = program;
+    let mut rewriter = Rewriter { tables, fates: &fates, insts: Vec::new(), recent: Vec::new() };
+    for block in blocks {
+        rewriter.recent.clear();
+        block.insts.drain(..).for_each(|inst| rewriter.inst(inst));
+        if let Exit::Branch(flag, ..) = &mut block.exit {
+            rewriter.bring_back_tested(flag);
+        }
+        std::mem::swap(&mut block.insts, &mut rewriter.insts);
+    }
+    true
+}
+
+fn usages(program: &Program, flow: &Flow, lifetimes: &Lifetimes) -> SecondaryMap<Reg, Usage> {
+    let mut usages = SecondaryMap::<Reg, Usage>::new();
+    for (position, block) in program.blocks.iter().enumerate() {
+        let weight = flow.weight(position);
+        let points = lifetimes.insts_of(position);
+        for (point, inst) in points.clone().zip(&block.insts) {
+            program.tables.each_read(inst, |reg| {
+                let last = std::mem::replace(&mut usages[reg].last_point, point);
+                usages[reg].weight +=
+                    if last < points.start || point - last > RUN as u32 { weight } else { 0 };
+            });
+            program.tables.each_written(inst, |reg| {
+                let usage = &mut usages[reg];
+                usage.weight += weight;
+                usage.defs += 1;
+                usage.def = (position as u32, point - points.start);
+            });
+        }
+    }
+    usages
+}
+
+struct Chooser<'a> {
+    program: &'a Program,
+    flow: &'a Flow,
+    lifetimes: &'a Lifetimes,
+    usages: SecondaryMap<Reg, Usage>,
+    fates: SecondaryMap<Reg, Fate>,
+}
+
+impl Chooser<'_> {
+    /// The instruction that computes `reg` from what is at hand throughout its life.
+    fn recipe(&self, reg: Reg) -> Option<Inst> {
+        let (tables, usage, life) =
+            (&self.program.tables, self.usages[reg], self.lifetimes.of(reg));
+        let position = usage.def.0 as usize;
+        let inst = *self.program.blocks[position].insts.get(usage.def.1 as usize)?;
+        let is_cheap = matches!(inst.op, Op::Alu(_) | Op::Bfn(_) | Op::LaneIndex | Op::PrivateBase);
+        // Lanes that have left a loop saw other values of what is uniform in it.
+        let around = self.flow.innermost(position);
+        let escapes =
+            around.is_some_and(|lp| life.end >= self.lifetimes.block_start(lp.blocks.end));
+        let is_at_hand = |arg: &Arg| match arg.place {
+            Place::Uniform(source) => {
+                self.usages[source].defs == 1 && !escapes && tables.regs[source].home.is_none()
+            }
+            Place::Lanes(source) => {
+                self.usages[source].defs == 1
+                    && self.lifetimes.of(source).end >= life.end
+                    && matches!(self.fates[source], Fate::Stays | Fate::Needed)
+            }
+            place => place.reg().is_none(),
+        };
+        let is_plain = usage.defs == 1 && inst.flag == Flag::None;
+        (is_cheap && is_plain && inst.src.iter().all(is_at_hand)).then_some(inst)
+    }
+
+    /// Answers how many slots of scratch memory it has handed out, if it has chosen anything.
+    fn choose(&mut self, scale: Scale, budget: i32, means: Means) -> Option<u32> {
+        let tables = &self.program.tables;
+        let is_candidate =
+            |&(reg, life): &(Reg, Interval)| !tables.is_uniform(reg) && life.len() >= MIN_LIFE;
+        let mut waiting: Vec<(Reg, Interval)> =
+            self.lifetimes.iter().filter(is_candidate).collect();
+        waiting.sort_by_key(|(_, life)| Reverse(life.start));
+        let mut cheapest = BinaryHeap::new();
+        let mut returned = vec![0; self.lifetimes.points() + 2];
+        let (mut freed, mut slots, mut has_chosen) = (0, 0, false);
+        for (point, Load { lanes, .. }) in (0..).zip(self.lifetimes.pressure(tables, scale)) {
+            freed -= returned[point as usize];
+            while let Some((reg, life)) = waiting.pop_if(|(_, life)| life.start < point) {
+                let cost = if self.recipe(reg).is_some() { 1 } else { MESSAGE_COST };
+                let density = (cost * self.usages[reg].weight << 20) / u64::from(life.len());
+                cheapest.push((Reverse(density), reg));
+            }
+            while lanes - freed > budget
+                && let Some((_, reg)) = cheapest.pop()
+            {
+                let life = self.lifetimes.of(reg);
+                if life.end <= point || matches!(self.fates[reg], Fate::Needed) {
+                    continue;
+                }
+                self.fates[reg] = match self.recipe(reg) {
+                    Some(inst) => {
+                        tables.each_read(&inst, |source| self.fates[source] = Fate::Needed);
+                        Fate::Recomputed(inst)
+                    }
+                    None if means == Means::Recomputing => continue,
+                    None => {
+                        slots += 1;
+                        Fate::Stored(self.program.spill_slots + slots - 1)
+                    }
+                };
+                has_chosen = true;
+                freed += scale.load(tables, reg).lanes;
+                returned[life.end as usize + 1] += scale.load(tables, reg).lanes;
+            }
+        }
+        has_chosen.then_some(slots)
+    }
+}
+
+fn is_gone(fates: &SecondaryMap<Reg, Fate>, reg: Reg) -> bool {
+    matches!(fates[reg], Fate::Recomputed(_) | Fate::Stored(_))
+}
+
+/// Breaks up each tuple that loses a member. Its messages get tuples of copies.
+fn leave_tuples(Program { blocks, tables, .. }: &mut Program, fates: &SecondaryMap<Reg, Fate>) {
+    let mut is_broken = cranelift_entity::EntitySet::new();
+    let gone = tables.regs.iter().filter(|&(reg, _)| is_gone(fates, reg));
+    is_broken.extend(gone.filter_map(|(_, data)| Some(data.home?.0)));
+    for data in tables.regs.values_mut() {
+        data.home.take_if(|(tuple, _)| is_broken.contains(*tuple));
+    }
+    for block in blocks {
+        for mut inst in std::mem::take(&mut block.insts) {
+            let mut after = Vec::new();
+            for (index, arg) in [&mut inst.dst].into_iter().chain(&mut inst.src).enumerate() {
+                let Some(mut data) = arg.tuple().map(|tuple| tables.tuples[tuple].clone()) else {
+                    continue;
+                };
+                if data.regs().all(|reg| tables.regs[reg].home.is_some()) {
+                    continue;
+                }
+                for member in &mut data.members {
+                    let Some(old) = member.reg() else { continue };
+                    let new = tables.twin(old);
+                    match index {
+                        0 => after.push(tables.copy(old, tables.place(new))),
+                        _ => block.insts.push(tables.copy(new, *member)),
+                    }
+                    *member = tables.place(new);
+                }
+                let tuple = tables.tuples.push(data);
+                tables.claim(tuple);
+                arg.place = Place::Tuple(tuple);
+            }
+            block.insts.push(inst);
+            block.insts.append(&mut after);
+        }
+    }
+}
+
+struct Rewriter<'a> {
+    tables: &'a mut Tables,
+    fates: &'a SecondaryMap<Reg, Fate>,
+    insts: Vec<Inst>,
+    /// Values that are back in a register, with the index of their last use.
+    recent: Vec<(Reg, Reg, usize)>,
+}
+
+impl Rewriter<'_> {
+    fn is_plain(&self, arg: Arg) -> bool {
+        arg.lanes().is_some_and(|reg| {
+            !is_gone(self.fates, reg)
+                && self.tables.layout(reg) == Layout::Plain
+                && self.tables.regs[reg].bank == Bank::Dwords
+        })
+    }
+
+    fn inst(&mut self, mut inst: Inst) {
+        let fate = |arg: Arg| arg.lanes().map_or(Fate::Stays, |reg| self.fates[reg]);
+        let (written, read) = (fate(inst.dst), fate(inst.src[0]));
+        match (written, read) {
+            (Fate::Recomputed(_), _) => return,
+            (_, Fate::Stored(slot)) if inst.is_copy() && self.is_plain(inst.dst) => {
+                return self.insts.push(fill(inst.dst, slot));
+            }
+            _ => {}
+        }
+        inst.src.iter_mut().for_each(|arg| self.bring_back(&mut arg.place));
+        self.bring_back_tested(&mut inst.flag);
+        let (Fate::Stored(slot), Some(reg)) = (written, inst.dst.reg()) else {
+            return self.insts.push(inst);
+        };
+        self.recent.retain(|&(gone, ..)| gone != reg);
+        let mut stored = inst.src[0];
+        if !(inst.is_copy() && self.is_plain(stored)) {
+            let temporary = self.tables.twin(reg);
+            inst.dst.place = Place::Lanes(temporary);
+            self.insts.push(inst);
+            self.recent.push((reg, temporary, self.insts.len()));
+            stored = Arg::new(Place::Lanes(self.converted(temporary, Bank::Dwords)));
+        }
+        let spill = Inst::new(Op::Spill(slot), Arg::NULL, &[stored]);
+        self.insts.push(spill.ordered(Order::Writes(Memory::Spills)));
+    }
+
+    /// Scratch memory has a dword for each lane, whatever the bank.
+    fn converted(&mut self, reg: Reg, bank: Bank) -> Reg {
+        if self.tables.regs[reg].bank == bank {
+            return reg;
+        }
+        let converted = self.tables.new_reg(bank, None);
+        self.insts.push(self.tables.copy(converted, Place::Lanes(reg)));
+        converted
+    }
+
+    fn bring_back(&mut self, place: &mut Place) {
+        let Some(reg) = place.reg_mut().filter(|reg| is_gone(self.fates, **reg)) else { return };
+        let now = self.insts.len();
+        self.recent.retain(|&(.., last)| now - last <= RUN);
+        if let Some((_, back, last)) = self.recent.iter_mut().find(|(gone, ..)| gone == reg) {
+            return (*reg, *last) = (*back, now);
+        }
+        let back = match self.fates[*reg] {
+            Fate::Recomputed(mut inst) => {
+                let back = self.tables.twin(*reg);
+                inst.dst.place = Place::Lanes(back);
+                self.insts.push(inst);
+                back
+            }
+            Fate::Stored(slot) => {
+                let filled = self.tables.new_reg(Bank::Dwords, None);
+                self.insts.push(fill(Arg::new(Place::Lanes(filled)), slot));
+                self.converted(filled, self.tables.regs[*reg].bank)
+            }
+            Fate::Stays | Fate::Needed => return,
+        };
+        self.recent.push((*reg, back, self.insts.len()));
+        *reg = back;
+    }
+
+    fn bring_back_tested(&mut self, flag: &mut Flag) {
+        let Flag::Virtual(condition) = flag else { return };
+        let mut tests = self.tables.conditions[*condition].clone();
+        let sources = || tests.iter().flat_map(|test| &test.src).filter_map(|arg| arg.reg());
+        if sources().any(|reg| is_gone(self.fates, reg)) {
+            let sources = tests.iter_mut().flat_map(|test| &mut test.src);
+            sources.for_each(|arg| self.bring_back(&mut arg.place));
+            *condition = self.tables.conditions.push(tests);
+        }
+    }
+}
+
+fn fill(dst: Arg, slot: u32) -> Inst {
+    Inst::new(Op::Fill(slot), dst, &[]).ordered(Order::Reads(Memory::Spills))
+}

@@ -1,0 +1,159 @@
+//! The dependences between the instructions of one block, and the values that they hold.
+
+use crate::mir::{Memory, Order, Program, Reg};
+use crate::registers::{Lifetimes, Load, Scale};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy)]
+pub(super) struct Edge {
+    pub node: u32,
+    /// A result flows along it. Otherwise it only keeps an order.
+    pub is_data: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Node {
+    first_need: u32,
+    first_touch: u32,
+    /// What the values that start with it take.
+    pub born: Load,
+    pub is_load: bool,
+    pub is_store: bool,
+}
+
+pub(super) struct Value {
+    pub load: Load,
+    /// The node that it starts with, if it starts in this block.
+    pub birth: Option<u32>,
+    pub dies_here: bool,
+    /// How many nodes read or write it.
+    pub touches: u32,
+    last_touch: u32,
+    accesses: Accesses,
+}
+
+/// Who has last written something, and who has read it since.
+#[derive(Default)]
+struct Accesses {
+    writer: Option<u32>,
+    readers: SmallVec<[u32; 4]>,
+}
+
+impl Accesses {
+    fn read(&mut self, node: u32, is_data: bool, needs: &mut Vec<Edge>) {
+        needs.extend(self.writer.map(|node| Edge { node, is_data }));
+        self.readers.push(node);
+    }
+
+    fn write(&mut self, node: u32, needs: &mut Vec<Edge>) {
+        let earlier = self.readers.drain(..).chain(self.writer.replace(node));
+        needs.extend(earlier.filter(|&it| it != node).map(|node| Edge { node, is_data: false }));
+    }
+}
+
+/// Its tables are reused from block to block.
+#[derive(Default)]
+pub(super) struct Graph {
+    /// One for each instruction, and one that marks the end of the lists.
+    nodes: Vec<Node>,
+    pub values: Vec<Value>,
+    needs: Vec<Edge>,
+    touches: Vec<u32>,
+    /// One more than the position of the block that last named each register, and its value there.
+    known: SecondaryMap<Reg, (u32, u32)>,
+}
+
+impl Graph {
+    pub fn build(
+        &mut self,
+        program: &Program,
+        position: usize,
+        lifetimes: &Lifetimes,
+        scale: Scale,
+    ) {
+        let Self { nodes, values, needs, touches, known } = self;
+        nodes.clear();
+        values.clear();
+        needs.clear();
+        touches.clear();
+        let (tables, points) = (&program.tables, lifetimes.insts_of(position));
+        let stamp = position as u32 + 1;
+        let mut memories: [Accesses; Memory::ALL.len()] = Default::default();
+        for (index, inst) in (0..).zip(&program.blocks[position].insts) {
+            let is_store = matches!(inst.order, Order::Writes(_) | Order::Fence);
+            let mut node = Node {
+                first_need: needs.len() as u32,
+                first_touch: touches.len() as u32,
+                born: Load::default(),
+                is_load: !is_store && inst.op.is_message(),
+                is_store,
+            };
+            let mut touch = |reg: Reg, is_written: bool| {
+                if known[reg].0 != stamp {
+                    known[reg] = (stamp, values.len() as u32);
+                    let (interval, load) = (lifetimes.of(reg), scale.load(tables, reg));
+                    let birth = points.contains(&interval.start).then_some(index);
+                    node.born += birth.map_or(Load::default(), |_| load);
+                    values.push(Value {
+                        load,
+                        birth,
+                        dies_here: points.contains(&interval.end),
+                        touches: 0,
+                        last_touch: u32::MAX,
+                        accesses: Accesses::default(),
+                    });
+                }
+                let value = &mut values[known[reg].1 as usize];
+                let is_first = std::mem::replace(&mut value.last_touch, index) != index;
+                if is_first {
+                    value.touches += 1;
+                    touches.push(known[reg].1);
+                }
+                match is_written {
+                    true => value.accesses.write(index, needs),
+                    false if is_first => value.accesses.read(index, true, needs),
+                    false => {}
+                }
+            };
+            tables.each_read(inst, |reg| touch(reg, false));
+            tables.each_written(inst, |reg| touch(reg, true));
+            match inst.order {
+                Order::Free => {}
+                Order::Reads(memory) => memories[memory as usize].read(index, false, needs),
+                Order::Writes(memory) => memories[memory as usize].write(index, needs),
+                Order::Fence => memories.iter_mut().for_each(|memory| memory.write(index, needs)),
+            }
+            nodes.push(node);
+        }
+        let (first_need, first_touch) = (needs.len() as u32, touches.len() as u32);
+        nodes.push(Node { first_need, first_touch, ..Node::default() });
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len() - 1
+    }
+
+    pub fn node(&self, node: usize) -> &Node {
+        &self.nodes[node]
+    }
+
+    /// The earlier nodes that `node` must follow.
+    pub fn needs(&self, node: usize) -> &[Edge] {
+        &self.needs[self.nodes[node].first_need as usize..self.nodes[node + 1].first_need as usize]
+    }
+
+    /// The indices of the values that `node` reads or writes.
+    pub fn touches(&self, node: usize) -> impl Iterator<Item = usize> + '_ {
+        let [start, end] = [node, node + 1].map(|node| self.nodes[node].first_touch as usize);
+        self.touches[start..end].iter().map(|&value| value as usize)
+    }
+
+    /// What is given back after `node`, when each value has `remaining` touches before it.
+    pub fn freed_by(&self, node: usize, remaining: &[u32]) -> Load {
+        let mut freed = Load::default();
+        let last = self.touches(node).filter(|&it| remaining[it] == 1 && self.values[it].dies_here);
+        last.for_each(|value| freed += self.values[value].load);
+        freed
+    }
+}

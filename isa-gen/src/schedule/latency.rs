@@ -1,0 +1,197 @@
+//! A list scheduler that follows a clock, and never runs into a spill.
+//!
+//! The block's present order fits. A node may leave it only by moving up, and only if every
+//! instruction that it passes has room for what it adds. So the first node left can always run.
+
+use super::Machine;
+use super::graph::{Edge, Graph};
+use super::timing::Timing;
+use crate::mir::Program;
+use crate::registers::Load;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// How far a node may move up. It bounds the work for each node.
+const WINDOW: usize = 384;
+/// Arithmetic that moves further than this leaves `RESERVE` registers for the loads.
+const NEAR: usize = 12;
+const RESERVE: i32 = 6;
+
+#[derive(Clone, Copy)]
+struct State {
+    timing: Timing,
+    /// When it must start for the present order to run without a stall.
+    deadline: i32,
+    /// When its sources arrive.
+    ready_at: i32,
+    waiting_for: u32,
+    first_user: u32,
+    is_done: bool,
+}
+
+pub(super) struct Scheduler {
+    machine: Machine,
+    budget: Load,
+    states: Vec<State>,
+    users: Vec<Edge>,
+    /// What is left of the budget at each node of the present order.
+    room: Vec<Load>,
+    remaining: Vec<u32>,
+    /// The nodes in the window whose needs are met, the most urgent last.
+    candidates: Vec<u32>,
+    /// When each token is free.
+    tokens: BinaryHeap<Reverse<i32>>,
+    order: Vec<u32>,
+}
+
+impl Scheduler {
+    pub fn new(machine: Machine, budget: Load) -> Self {
+        Self {
+            machine,
+            budget,
+            states: Vec::new(),
+            users: Vec::new(),
+            room: Vec::new(),
+            remaining: Vec::new(),
+            candidates: Vec::new(),
+            tokens: BinaryHeap::new(),
+            order: Vec::new(),
+        }
+    }
+
+    /// `pressure` starts at the block's first point.
+    pub fn run(
+        &mut self,
+        graph: &Graph,
+        program: &Program,
+        position: usize,
+        pressure: &[Load],
+    ) -> &[u32] {
+        self.prepare(graph, program, position, pressure);
+        let (mut clock, mut first, mut admitted) = (0, 0, 0);
+        while first < graph.len() {
+            while admitted < graph.len().min(first + WINDOW) {
+                if self.states[admitted].waiting_for == 0 {
+                    self.offer(admitted as u32);
+                }
+                admitted += 1;
+            }
+            let (index, added) = self.choose(graph, first, clock);
+            let node = self.candidates.remove(index) as usize;
+            self.room[first..node].iter_mut().for_each(|room| *room -= added);
+            graph.touches(node).for_each(|value| self.remaining[value] -= 1);
+            let (start, timing) = (self.start_of(node, clock), self.states[node].timing);
+            for _ in 0..timing.tokens {
+                self.tokens.pop();
+                self.tokens.push(Reverse(start + timing.latency));
+            }
+            clock = start + timing.issue;
+            for user in self.states[node].first_user..self.states[node + 1].first_user {
+                let Edge { node: user, is_data } = self.users[user as usize];
+                let state = &mut self.states[user as usize];
+                state.ready_at =
+                    state.ready_at.max(if is_data { start + timing.latency } else { 0 });
+                state.waiting_for -= 1;
+                if state.waiting_for == 0 && (user as usize) < admitted {
+                    self.offer(user);
+                }
+            }
+            self.states[node].is_done = true;
+            self.order.push(node as u32);
+            while self.states[first].is_done {
+                first += 1;
+            }
+        }
+        &self.order
+    }
+
+    fn prepare(&mut self, graph: &Graph, program: &Program, position: usize, pressure: &[Load]) {
+        let states = &mut self.states;
+        let state = |timing, deadline, waiting_for| State {
+            timing,
+            deadline,
+            ready_at: 0,
+            waiting_for,
+            first_user: 0,
+            is_done: false,
+        };
+        states.clear();
+        let mut end = 0;
+        for (node, inst) in program.blocks[position].insts.iter().enumerate() {
+            let timing = Timing::of(inst, &program.tables, self.machine);
+            states.push(state(timing, end, graph.needs(node).len() as u32));
+            end += timing.issue;
+            graph.needs(node).iter().for_each(|need| states[need.node as usize].first_user += 1);
+        }
+        states.push(state(Timing { issue: 0, latency: 0, tokens: 0 }, end, 0));
+        let mut edges = 0;
+        for state in states.iter_mut() {
+            edges += state.first_user;
+            state.first_user = edges;
+        }
+        self.users.resize(edges as usize, Edge { node: 0, is_data: false });
+        for node in (0..graph.len()).rev() {
+            // A result that leaves the block is wanted soon after.
+            let wanted =
+                if graph.node(node).is_store { end } else { end - states[node].timing.latency };
+            let deadline = states[node].deadline.min(wanted);
+            states[node].deadline = deadline;
+            for need in graph.needs(node) {
+                let earlier = &mut states[need.node as usize];
+                let lead = if need.is_data { earlier.timing.latency } else { earlier.timing.issue };
+                earlier.deadline = earlier.deadline.min(deadline - lead);
+                earlier.first_user -= 1;
+                self.users[earlier.first_user as usize] = Edge { node: node as u32, ..*need };
+            }
+        }
+        self.room.clear();
+        self.room.extend(pressure[1..=graph.len()].iter().map(|&live| {
+            let mut room = self.budget;
+            room -= live;
+            room.max(Load::default())
+        }));
+        self.remaining.clear();
+        self.remaining.extend(graph.values.iter().map(|value| value.touches));
+        self.tokens.clear();
+        self.tokens.extend((0..self.machine.tokens).map(|_| Reverse(0)));
+        self.order.clear();
+    }
+
+    fn offer(&mut self, node: u32) {
+        let urgency = |node: u32| (self.states[node as usize].deadline, node);
+        let index = self.candidates.partition_point(|&other| urgency(other) > urgency(node));
+        self.candidates.insert(index, node);
+    }
+
+    fn start_of(&self, node: usize, clock: i32) -> i32 {
+        let state = &self.states[node];
+        let token = self.tokens.peek().filter(|_| state.timing.tokens > 0).map_or(0, |free| free.0);
+        clock.max(state.ready_at).max(token)
+    }
+
+    /// The most urgent of the candidates that can start soonest, and what running it adds.
+    fn choose(&self, graph: &Graph, first: usize, clock: i32) -> (usize, Load) {
+        let (mut best, mut soonest) = ((0, Load::default()), i32::MAX);
+        for (index, node) in self.candidates.iter().map(|&node| node as usize).enumerate().rev() {
+            let start = self.start_of(node, clock);
+            if start >= soonest {
+                continue;
+            }
+            let mut added = graph.node(node).born;
+            added -= graph.freed_by(node, &self.remaining);
+            let mut needed = added;
+            if added.lanes > 0 && node > first + NEAR && !graph.node(node).is_load {
+                needed.lanes += RESERVE;
+            }
+            let adds = added.exceeds(Load::default());
+            if adds && self.room[first..node].iter().any(|&room| needed.exceeds(room)) {
+                continue;
+            }
+            (best, soonest) = ((index, added), start);
+            if start == clock {
+                break;
+            }
+        }
+        best
+    }
+}

@@ -1,0 +1,74 @@
+//! Orders the instructions of each block: first so that its values fit, and then, with the
+//! registers that are left, so that it waits least.
+
+mod graph;
+mod latency;
+mod pressure;
+mod timing;
+
+pub(crate) use timing::latency_of_unit;
+
+use crate::mir::Program;
+use crate::registers::{Lifetimes, Load, Scale, peak};
+use graph::Graph;
+
+fn reorder(program: &mut Program, position: usize, order: &[u32]) {
+    let insts = &mut program.blocks[position].insts;
+    *insts = order.iter().map(|&index| insts[index as usize]).collect();
+}
+
+/// Reorders the blocks that hold more than `comfortable`, and answers whether any changed.
+pub(crate) fn relieve_pressure(
+    program: &mut Program,
+    lifetimes: &Lifetimes,
+    pressure: &[Load],
+    scale: Scale,
+    comfortable: Load,
+) -> bool {
+    let mut graph = Graph::default();
+    let mut changed = false;
+    for position in 0..program.blocks.len() {
+        let points = lifetimes.insts_of(position);
+        let most = peak(&pressure[points.start as usize..points.end as usize]);
+        if !most.exceeds(comfortable) {
+            continue;
+        }
+        graph.build(program, position, lifetimes, scale);
+        let at_start = pressure[lifetimes.block_start(position) as usize];
+        if let Some(order) = pressure::lighter_order(&graph, at_start, most, comfortable) {
+            reorder(program, position, &order);
+            changed = true;
+        }
+    }
+    changed
+}
+
+/// Moves instructions up past those that wait, wherever that keeps within `budget`.
+pub(crate) fn hide_latency(
+    program: &mut Program,
+    lifetimes: &Lifetimes,
+    pressure: &[Load],
+    machine: Machine,
+    budget: Load,
+) {
+    let mut graph = Graph::default();
+    let mut scheduler = latency::Scheduler::new(machine, budget);
+    for position in 0..program.blocks.len() {
+        if program.blocks[position].insts.len() < 3 {
+            continue;
+        }
+        graph.build(program, position, lifetimes, machine.scale);
+        let first = lifetimes.block_start(position) as usize;
+        let order = scheduler.run(&graph, program, position, &pressure[first..]);
+        reorder(program, position, order);
+    }
+}
+
+/// What the cost of an instruction depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct Machine {
+    pub scale: Scale,
+    /// How many times a per-lane instruction is issued.
+    pub issues: u8,
+    pub tokens: u8,
+}

@@ -1,0 +1,58 @@
+//! Estimates of what an instruction costs, in cycles.
+
+use super::Machine;
+use crate::mir::{Arg, Inst, Op, Place, Tables};
+use genlift_asm::Sfid;
+
+const IN_ORDER_LATENCY: i32 = 10;
+const MATH_LATENCY: i32 = 20;
+const LOCAL_LATENCY: i32 = 30;
+const MEMORY_LATENCY: i32 = 200;
+const SAMPLER_LATENCY: i32 = 300;
+
+/// From a message's issue to its result. `None` is the maths unit.
+pub(crate) fn latency_of_unit(unit: Option<Sfid>) -> i32 {
+    match unit {
+        None => MATH_LATENCY,
+        Some(Sfid::Slm | Sfid::Gateway) => LOCAL_LATENCY,
+        Some(Sfid::Sampler) => SAMPLER_LATENCY,
+        Some(_) => MEMORY_LATENCY,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Timing {
+    pub issue: i32,
+    /// From the start of its issue to when a user can start.
+    pub latency: i32,
+    pub tokens: u8,
+}
+
+impl Timing {
+    pub fn of(inst: &Inst, tables: &Tables, machine: Machine) -> Self {
+        let unit = match inst.op {
+            Op::Math(_) => Some(None),
+            Op::Send(message) | Op::FixedLoad(message) => Some(Some(message.unit)),
+            Op::Sample(..) | Op::BufferSize(_) => Some(Some(Sfid::Sampler)),
+            Op::Typed(..) | Op::Spill(_) | Op::Fill(_) => Some(Some(Sfid::Ugm)),
+            _ => None,
+        };
+        let args = || inst.src.iter().chain([&inst.dst]).filter(|arg| arg.place != Place::Null);
+        let members =
+            |arg: &Arg| arg.tuple().map_or(1, |it| tables.tuples[it].members.len() as u32);
+        let bytes = match inst.op {
+            Op::Update(_) => inst.dst.ty.bytes().into(),
+            Op::MulHigh => 8,
+            _ if inst.is_lanewise() => args().map(|arg| arg.ty.bytes()).max().unwrap_or(4).into(),
+            _ => 4 * args().map(members).sum::<u32>().max(1),
+        };
+        let (lanes, issues) =
+            if inst.scalar { (1, 1) } else { (machine.scale.lanes, machine.issues) };
+        let each = (bytes * u32::from(lanes)).div_ceil(machine.scale.register_bytes.into()) as i32;
+        Self {
+            issue: each * i32::from(issues),
+            latency: each + unit.map_or(IN_ORDER_LATENCY, latency_of_unit),
+            tokens: if unit.is_some() { issues } else { 0 },
+        }
+    }
+}

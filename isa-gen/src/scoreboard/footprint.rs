@@ -1,0 +1,86 @@
+//! What the scoreboard needs to know of each instruction.
+
+use crate::bits::Bits;
+use crate::emit::Code;
+use genlift_asm::{GRF_BYTES, Inst, Op, Pipe, Span, Storage, SyncFn};
+
+/// The lower bits are general registers. Nothing writes `r0`, so its bit stands for `a0`. The
+/// upper bits are the dwords of the uniform pool, so that its values do not wait for each other.
+/// Those past the last bit share one, which can only add a wait.
+const REGISTER_BITS: u16 = Bits::CAPACITY / 2;
+
+fn bits_of(span: &Span, code: &Code) -> Bits {
+    let wrapped = |first: u16, count: u16, base: u16| {
+        let (first, count) = (first % REGISTER_BITS, count.min(REGISTER_BITS));
+        let end = (first + count).min(REGISTER_BITS);
+        Bits::range(base + first..base + end) | Bits::range(base..base + first + count - end)
+    };
+    let (first, end) = (span.start / GRF_BYTES, span.end.div_ceil(GRF_BYTES));
+    match span.storage {
+        Storage::Grf if code.pool.contains(&first) => {
+            wrapped(span.start / 4, span.end.div_ceil(4) - span.start / 4, REGISTER_BITS)
+        }
+        Storage::Grf => wrapped(first.max(1), end - first.max(1), 0),
+        Storage::Address => Bits::range(0..1),
+        // The accumulator is used only within the integer pipe, where it is interlocked.
+        _ => Bits::NONE,
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Touched {
+    pub reads: Bits,
+    pub writes: Bits,
+}
+
+impl Touched {
+    pub fn merge(&mut self, other: Self) -> bool {
+        let merged = Self { reads: self.reads | other.reads, writes: self.writes | other.writes };
+        std::mem::replace(self, merged) != merged
+    }
+}
+
+/// One bit for each eight lanes.
+pub(super) type Octets = u8;
+pub(super) const OCTETS: usize = 4;
+
+fn octets(first_lane: u8, lanes: u8) -> Octets {
+    ((1 << lanes.div_ceil(8)) - 1) << (first_lane / 8)
+}
+
+pub(super) struct Footprint {
+    pub touched: Touched,
+    pub pipe: Pipe,
+    /// It runs if one of these has a live lane. An unmasked instruction always runs, and has none.
+    pub mask: Octets,
+    /// The thread's lanes.
+    pub all: Octets,
+    pub token: Option<usize>,
+    /// It must wait for every in-order instruction; and whether the next must too.
+    pub drains: bool,
+    pub drains_next: bool,
+    pub waits_for_all_tokens: bool,
+}
+
+impl Footprint {
+    pub fn of(inst: &Inst, code: &Code) -> Self {
+        let effects = inst.effects(code.target);
+        let registers =
+            |spans: &[Span]| spans.iter().fold(Bits::NONE, |set, it| set | bits_of(it, code));
+        let reads = if effects.reads_indirect { Bits::ALL } else { registers(&effects.reads) };
+        Self {
+            touched: Touched { reads, writes: registers(&effects.writes) },
+            // Not counting a branch can only make a distance shorter, which is safe.
+            pipe: if matches!(inst.op, Op::Branch(_)) { Pipe::None } else { effects.pipe },
+            mask: if inst.no_mask { 0 } else { octets(inst.first_lane, inst.exec_size) },
+            all: octets(0, code.lanes),
+            token: None,
+            // Wa_14013672992 asks this of the end of the thread.
+            drains: effects.serializes || inst.is_eot(),
+            // Wa_16012061344 asks this after an indirect source.
+            drains_next: effects.serializes
+                || effects.reads_indirect && effects.pipe != Pipe::OutOfOrder,
+            waits_for_all_tokens: inst.op == Op::Sync(SyncFn::AllWrite),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Chooses a token for each message and each use of the maths unit.
+//!
+//! Taking a token waits for its last holder, so each takes the one that should be free first.
+
+use super::footprint::Footprint;
+use crate::bits::Bits;
+use crate::emit::Code;
+use crate::schedule::latency_of_unit;
+use genlift_asm::message::Message;
+use genlift_asm::{Op, Pipe, Sfid, Token};
+
+/// What an instruction is taken to cost, in cycles.
+const ISSUE: i32 = 2;
+
+#[derive(Clone, Copy, Default)]
+struct Holder {
+    done_at: i32,
+    writes: Bits,
+}
+
+pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
+    let target = code.target;
+    let mut holders = vec![Holder::default(); target.facts().tokens.into()];
+    let (mut clock, mut awaited) = (0, Bits::NONE);
+    for (inst, footprint) in code.insts.iter_mut().zip(footprints) {
+        clock += ISSUE;
+        let touched = footprint.touched.reads | footprint.touched.writes;
+        if awaited.meets(touched) {
+            for holder in holders.iter_mut().filter(|holder| holder.writes.meets(touched)) {
+                clock = clock.max(holder.done_at);
+                awaited = awaited & !std::mem::take(&mut holder.writes);
+            }
+        }
+        if footprint.pipe != Pipe::OutOfOrder || inst.is_eot() {
+            continue;
+        }
+        let unit = match inst.op {
+            Op::Send(send) => Some(match Message::decode(target, send, inst.exec_size) {
+                Some(Message::Legacy(legacy)) if legacy.is_local() => Sfid::Slm,
+                _ => send.sfid,
+            }),
+            _ => None,
+        };
+        // A holder whose result is still to be read may be later than it seems.
+        let free_at = |holder: &Holder| {
+            (holder.done_at.max(clock), holder.writes != Bits::NONE, holder.done_at)
+        };
+        let token = (0..holders.len()).min_by_key(|&token| free_at(&holders[token])).unwrap_or(0);
+        clock = clock.max(holders[token].done_at);
+        let writes = footprint.touched.writes;
+        holders[token] = Holder { done_at: clock + latency_of_unit(unit), writes };
+        awaited |= writes;
+        (footprint.token, inst.swsb.token) = (Some(token), Some(Token::Set(token as u8)));
+    }
+}
