@@ -36,6 +36,8 @@ struct Images;
 pub use error::Error;
 pub use genlift_dialect as dialect;
 pub use genlift_dialect::Target;
+#[doc(hidden)]
+pub use genlift_isa_gen::Stage as MirStage;
 pub use genlift_legalize::{AliasHook, Location, Pass};
 pub use genlift_zebin::ImageType;
 pub use module::Module;

@@ -1,13 +1,21 @@
 use genlift_dialect::{Capabilities, Kernel, Target};
+use genlift_isa_gen::Stage as MirStage;
 use genlift_legalize::{AliasChain, AliasHook, Pass};
+use std::fmt::Display;
 use std::sync::Arc;
 
 type Observe = dyn Fn(Pass, &Kernel) + Send + Sync;
+type ObserveMir = dyn Fn(MirStage, &dyn Display) + Send + Sync;
 
-#[derive(Clone)]
-pub(crate) struct Observer(pub Arc<Observe>);
+pub(crate) struct Observer<F: ?Sized>(pub Arc<F>);
 
-impl std::fmt::Debug for Observer {
+impl<F: ?Sized> Clone for Observer<F> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<F: ?Sized> std::fmt::Debug for Observer<F> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Observer")
     }
@@ -24,7 +32,8 @@ pub struct Options {
     pub(crate) alias_hooks: AliasChain,
     pub(crate) large_buffers: bool,
     pub(crate) threads: usize,
-    pub(crate) observer: Option<Observer>,
+    pub(crate) observer: Option<Observer<Observe>>,
+    pub(crate) mir_observer: Option<Observer<ObserveMir>>,
     pub(crate) verify: bool,
     pub(crate) serialize: bool,
     pub(crate) register_limit: Option<u32>,
@@ -42,6 +51,7 @@ impl Default for Options {
             large_buffers: false,
             threads: 1,
             observer: None,
+            mir_observer: None,
             verify: false,
             serialize: false,
             register_limit: None,
@@ -103,6 +113,16 @@ impl Options {
     #[must_use]
     pub fn observer(self, observer: impl Fn(Pass, &Kernel) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Observer(Arc::new(observer))), ..self }
+    }
+
+    /// For debugging: shows each kernel's machine instructions after each stage of the back end.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn mir_observer(
+        self,
+        observer: impl Fn(MirStage, &dyn Display) + Send + Sync + 'static,
+    ) -> Self {
+        Self { mir_observer: Some(Observer(Arc::new(observer))), ..self }
     }
 
     /// For tests: what the passes take the target to have.

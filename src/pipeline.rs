@@ -187,7 +187,10 @@ impl Compiler {
             .check(options.verify);
         let kernels = self.each_kernel(program.kernels, &program.data, |kernel| {
             let name = kernel.name.clone();
-            isa.compile(kernel).map_err(|error| Error::in_kernel(&name, error))
+            let show = |stage, mir: &dyn std::fmt::Display| {
+                options.mir_observer.iter().for_each(|observer| observer.0(stage, mir));
+            };
+            isa.compile_showing(kernel, &show).map_err(|error| Error::in_kernel(&name, error))
         })?;
         let (kernels, annotations) =
             kernels.into_iter().map(|done| (done.kernel, done.annotations)).unzip();

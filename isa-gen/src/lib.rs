@@ -18,12 +18,14 @@ mod tuples;
 mod uniformity;
 
 pub use error::Error;
+pub use mir::Stage;
 
 use flow::Flow;
 use genlift_dialect::{Data, Kernel, Target};
 use genlift_zebin::Zebin;
 use payload::ThreadPayload;
 use registers::Outcome;
+use std::fmt::Display;
 use uniformity::Uniformity;
 
 /// A code generator for one target.
@@ -79,7 +81,8 @@ impl Isa {
         Self { serialize, ..self }
     }
 
-    /// Runs regalloc2's checker on the allocation and the validator on every instruction.
+    /// Validates the machine instructions after each stage and once encoded, and runs regalloc2's
+    /// checker on the allocation.
     #[must_use]
     pub fn check(self, check: bool) -> Self {
         Self { check, ..self }
@@ -92,7 +95,22 @@ impl Isa {
     }
 
     /// Compiles a legal kernel.
-    pub fn compile(&self, mut kernel: Kernel) -> Result<Compiled, Error> {
+    pub fn compile(&self, kernel: Kernel) -> Result<Compiled, Error> {
+        self.compile_showing(kernel, &|_, _| {})
+    }
+
+    /// Compiles a legal kernel, and gives `show` its machine instructions after each stage. Their
+    /// text is for people, and may change.
+    pub fn compile_showing(
+        &self,
+        mut kernel: Kernel,
+        show: &dyn Fn(Stage, &dyn Display),
+    ) -> Result<Compiled, Error> {
+        let after = |stage: Stage, program: &mir::Program| {
+            show(stage, program);
+            let verdict = if self.check { program.validate(stage) } else { Ok(()) };
+            verdict.map_err(|fault| Error::Internal(format!("after `{}`, {fault}", stage.name())))
+        };
         let mut payload = ThreadPayload::new(&kernel, self.target)?;
         let flow = Flow::normalize(&mut kernel.body.func);
         let mut uniformity = Uniformity::analyze(&kernel, &flow, payload.hardware.facts().lsc);
@@ -100,13 +118,22 @@ impl Isa {
         // Values that find no room in the uniform pool become per-lane: first those, then all.
         let (program, file) = loop {
             let mut program = select::select(&kernel, &flow, &uniformity, &payload)?;
+            after(Stage::Select, &program)?;
             tuples::form(&mut program);
+            after(Stage::Tuples, &program)?;
             registers::leave_ssa(&mut program, &flow);
+            after(Stage::Copies, &program)?;
             match registers::allocate(self, &kernel.interface, &mut payload, program, &flow)? {
                 Outcome::Placed(program, file) => break (program, file),
                 Outcome::Homeless(values) => uniformity.demote(&kernel, &flow, &values)?,
             }
         };
+        after(Stage::Schedule, &program)?;
+        if self.check {
+            registers::check(&program, &file)
+                .map_err(|faults| Error::Internal(format!("register allocation: {faults}")))?;
+        }
+
         let mut code = emit::emit(&program, &flow, &payload, &file)?;
         scoreboard::add_waits(&mut code, self.serialize);
         container::kernel(self, kernel, payload, &program, &code)

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use genlift::dialect::Program;
-use genlift::{Compiler, Constant, KernelInfo, Module, Options, Pass, Specialization, Target};
+use genlift::{
+    Compiler, Constant, KernelInfo, MirStage, Module, Options, Pass, Specialization, Target,
+};
 use indicatif::ProgressBar;
 
 use super::input::in_file;
@@ -38,7 +40,7 @@ pub struct Settings {
     /// Lets an OpenCL kernel's buffers be 4 GiB or more
     #[arg(long)]
     large_buffers: bool,
-    /// Prints the CLIF to standard error after each run of these passes
+    /// Prints the CLIF after each run of these passes, or the MIR after these stages, to standard error
     #[arg(long, value_name = "PASS", value_delimiter = ',', ignore_case = true, value_parser = pass_parser())]
     dump_after: Vec<String>,
     /// Kernels to compile at once [default: as many as there are processors]
@@ -54,7 +56,10 @@ pub fn target_parser() -> impl TypedValueParser<Value = Target> {
 }
 
 fn pass_parser() -> PossibleValuesParser {
-    PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()).chain([ALL_PASSES]))
+    let stages = MirStage::ALL.iter().map(|stage| stage.name());
+    PossibleValuesParser::new(
+        Pass::ALL.iter().map(|pass| pass.name()).chain(stages).chain([ALL_PASSES]),
+    )
 }
 
 fn parse_constant(text: &str) -> Result<(String, Constant)> {
@@ -73,18 +78,28 @@ impl Settings {
         let jobs = self.jobs.or_else(|| std::thread::available_parallelism().ok());
         let threads = jobs.filter(|_| dumped.is_empty()).map_or(1, usize::from);
         let bar = bar.filter(|_| dumped.is_empty());
+        let is_asked = move |name: &str| {
+            dumped
+                .iter()
+                .any(|asked| [name, ALL_PASSES].iter().any(|it| asked.eq_ignore_ascii_case(it)))
+        };
+        let is_stage_asked = is_asked.clone();
         let options = Options::new()
             .target(self.target.unwrap_or_default())
             .optimize(self.level != Some(0))
             .distinct_resources(!self.aliased_resources)
             .large_buffers(self.large_buffers)
             .threads(threads)
+            .mir_observer(move |stage, mir| {
+                if is_stage_asked(stage.name()) {
+                    super::files::tell(format_args!("; after {}\n{mir}", stage.name()));
+                }
+            })
             .observer(move |pass, kernel| {
                 if let (Pass::Split, Some(bar)) = (pass, &bar) {
                     bar.inc(1);
                 }
-                let is_asked = |name| dumped.iter().any(|asked| asked.eq_ignore_ascii_case(name));
-                if is_asked(pass.name()) || is_asked(ALL_PASSES) {
+                if is_asked(pass.name()) {
                     super::files::tell(format_args!("; after {pass}\n{kernel}"));
                 }
             });

@@ -2,7 +2,7 @@
 
 use crate::Failure;
 use cranelift_codegen::ir::Function;
-use genlift::{Options, Pass, Target};
+use genlift::{MirStage, Options, Pass, Target};
 use genlift_dialect::Program;
 
 const KERNEL: &str = ";! kernel ";
@@ -10,6 +10,7 @@ const KERNEL: &str = ";! kernel ";
 pub(super) enum Command {
     Pass(Vec<Pass>),
     Optimize,
+    Mir(MirStage),
     Compile,
     Run,
     Error,
@@ -74,6 +75,11 @@ impl<'a> TestFile<'a> {
                     .push(Command::Pass(names.iter().map(pass).collect::<Result<_, _>>()?));
             }
             ["test", "optimize"] => self.commands.push(Command::Optimize),
+            ["test", "mir", name]
+                if let Some(&stage) = MirStage::ALL.iter().find(|it| it.name() == name) =>
+            {
+                self.commands.push(Command::Mir(stage))
+            }
             ["test", "compile"] => self.commands.push(Command::Compile),
             ["test", "run"] => self.commands.push(Command::Run),
             ["test", "error"] => self.commands.push(Command::Error),

@@ -58,6 +58,17 @@ fn run_case(
             runs::check_meaning_is_kept(case, &compiler, once)
         }
         Command::Optimize => check(case.text, &compiler.legalize(program()?)?.to_string()),
+        &Command::Mir(wanted) => {
+            let (sender, texts) = std::sync::mpsc::channel();
+            let options = file.options.clone().mir_observer(move |stage, mir| {
+                if stage == wanted {
+                    // The receiver outlives the compiler.
+                    let _ = sender.send(mir.to_string());
+                }
+            });
+            Compiler::new(options).compile_program(program()?)?;
+            check(case.text, &texts.try_iter().collect::<String>())
+        }
         Command::Compile => {
             compare_assembly(case.text, &compiler.compile_program(program()?)?, blessed)
         }

@@ -5,6 +5,8 @@
 
 mod op;
 mod operand;
+mod print;
+mod validate;
 
 pub(crate) use op::{Half, ImageMessage, Memory, Op, Order, Sampling, Scan};
 pub(crate) use operand::{Arg, Bank, Layout, Place, Reg, RegData, Tuple, TupleData};
@@ -15,6 +17,35 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use genlift_asm::{Alu, Cond, Type};
 use genlift_dialect::GroupOp;
 use smallvec::SmallVec;
+
+/// A stage of the back end, after which its machine instructions can be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Instructions are selected, in SSA form.
+    Select,
+    /// The operands of messages are neighbours.
+    Tuples,
+    /// Block parameters have become shared registers and copies.
+    Copies,
+    /// The width is chosen, and the instructions are spilled, ordered and given flags.
+    Schedule,
+}
+
+impl Stage {
+    /// Every stage, in order.
+    pub const ALL: &[Self] = &[Self::Select, Self::Tuples, Self::Copies, Self::Schedule];
+
+    /// Its name on the command line and in file tests.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Select => "select",
+            Self::Tuples => "tuples",
+            Self::Copies => "copies",
+            Self::Schedule => "schedule",
+        }
+    }
+}
 
 /// A virtual flag: the comparisons that set it. They run before any user that finds it in no
 /// real flag, so each user counts as reading their sources, and a flag is never spilled.

@@ -1,5 +1,6 @@
 //! From virtual registers to the register file, at the widest SIMD width that suits the kernel.
 
+mod check;
 mod coalesce;
 mod file;
 mod flags;
@@ -9,6 +10,7 @@ mod place;
 mod spill;
 mod width;
 
+pub(crate) use check::check;
 pub(crate) use coalesce::leave_ssa;
 pub(crate) use file::{MAX_ISSUED_LANES, RegisterFile};
 pub(crate) use flags::SPARE_FLAG;
