@@ -28,6 +28,8 @@ fn genlift(product: &str, device_id: Option<&str>, arguments: &str, status: i32)
     fs::write(work.path().join("empty.cl"), "kernel void nothing() {}")?;
     let mut command = Command::new(env!("CARGO_BIN_EXE_genlift"));
     capturing(&mut command, product, work.path()).envs(device_id.map(|id| ("ForceDeviceId", id)));
+    // With no kernel to ask, the driver gives this one groups of 0 work-items, whoever compiles.
+    command.envs((product == "adlp").then_some(("OverrideMaxWorkgroupSize", "512")));
     let output = command.args(arguments.split_whitespace()).output()?;
     let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
     if output.status.code() != Some(status) {
@@ -52,10 +54,10 @@ pub fn devices(target: Target) -> Result {
         let refusal = genlift(own, Some(id), &format!("{run} --device gpu --target {other}"), 1)?;
         expect(&refusal, &format!("the code is for {other}, but the device is {own}"))?;
     }
-    let ice_lake = "is not a GPU that genlift compiles for";
-    expect(&genlift("icllp", None, "devices", 0)?, "gpu       unsupported")?;
-    expect(&genlift("icllp", None, &format!("{run} --device gpu"), 1)?, ice_lake)?;
-    expect(&genlift("icllp", None, run, 0)?, "note: running on the emulator: Intel(R)")
+    let elkhart_lake = "is not a GPU that genlift compiles for";
+    expect(&genlift("ehl", None, "devices", 0)?, "gpu       unsupported")?;
+    expect(&genlift("ehl", None, &format!("{run} --device gpu"), 1)?, elkhart_lake)?;
+    expect(&genlift("ehl", None, run, 0)?, "note: running on the emulator: Intel(R)")
 }
 
 /// The driver's names for Tiger Lake's relatives. Raptor Lake is Alder Lake to it.
