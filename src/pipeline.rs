@@ -40,6 +40,7 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Memory),
     Required(Pass::DeadCode),
     Optimizing(Pass::Contract),
+    Optimizing(Pass::PartialUnroll),
     // Down to what the hardware has.
     Required(Pass::DescriptorArrays),
     Required(Pass::Sampling),

@@ -27,7 +27,7 @@ named_enum! {
         Branches = "branches",
         /// Sends edges past the branches that their arguments decide, and then does `branches`.
         Threading = "threading",
-        /// Unrolls small loops whose trip count is known.
+        /// Unrolls loops whose trip count is known.
         Unroll = "unroll",
         /// Keeps stack slots in registers where every access is at a known place.
         Promote = "promote",
@@ -68,6 +68,8 @@ GradientInputs = "gradient-inputs",
         /// Splits 64-bit values into halves. It needs `wide-accesses`, `expand`, `inline` and
         /// `dead-code` to have run.
         Split = "split",
+        /// Gives a loop that stays several copies of its body.
+        PartialUnroll = "partial-unroll",
     }
 }
 
@@ -118,6 +120,7 @@ impl Pass {
             Self::Branches => optimize::simplify_branches(body),
             Self::Threading => optimize::thread_jumps(body),
             Self::Unroll => optimize::unroll_loops(kernel, context.data),
+            Self::PartialUnroll => optimize::unroll_partly(body),
             Self::Promote => optimize::promote_stack_slots(body),
             Self::Addresses => memory::simplify_addresses(kernel, context.large_buffers),
             Self::Coalesce => optimize::coalesce_accesses(kernel, context.aliasing),

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::types::I64;
 use cranelift_entity::SecondaryMap;
-use spirv::Op;
+use genlift_dialect::UnrollHint;
+use spirv::{LoopControl, Op};
 
 use super::module::{Def, FunctionRef, Spirv};
 use super::problem::{Problem, Result, fail};
@@ -43,6 +44,9 @@ pub(crate) struct Block {
     successors: Range<usize>,
     phis: Range<usize>,
     pub is_loop_header: bool,
+    /// It lies between a loop's header and the last block that branches back to that.
+    pub is_in_loop: bool,
+    pub unroll: Option<UnrollHint>,
     /// Only the block before it branches to it, and it has no phis.
     pub follows_on: bool,
     /// The interval that its subtree takes in a pre-order of the dominator tree.
@@ -51,6 +55,22 @@ pub(crate) struct Block {
     merge_label: Option<Id>,
     /// The header of the innermost such loop whose text holds this block, other than its own.
     enclosing_loop: Option<u32>,
+}
+
+/// Reads a mask of loop controls and their parameters.
+fn unroll_hint(words: &[u32]) -> Option<UnrollHint> {
+    let (&mask, parameters) = words.split_first()?;
+    let has = |control: LoopControl| mask & control.bits() != 0;
+    if has(LoopControl::DONT_UNROLL) {
+        Some(UnrollHint::By(1))
+    } else if has(LoopControl::PARTIAL_COUNT) {
+        // Each control from `DependencyLength` up has one parameter.
+        let earlier = LoopControl::PARTIAL_COUNT.bits() - LoopControl::DEPENDENCY_LENGTH.bits();
+        let count = *parameters.get((mask & earlier).count_ones() as usize)?;
+        Some(UnrollHint::By(count.try_into().unwrap_or(u16::MAX)))
+    } else {
+        has(LoopControl::UNROLL).then_some(UnrollHint::Whole)
+    }
 }
 
 impl Cfg {
@@ -131,7 +151,11 @@ impl Cfg {
                 phi_insts.push(inst);
                 block.phis.end += 1;
             }
-            (Op::LoopMerge, Some(block)) => block.merge_label = inst.operands.first().copied(),
+            (Op::LoopMerge, Some(block)) => {
+                block.merge_label = inst.operands.first().copied();
+                block.unroll = inst.operands.get(2..).and_then(unroll_hint);
+            }
+            (Op::LoopControlINTEL, Some(block)) => block.unroll = unroll_hint(inst.operands),
             (Op::FunctionCall, _) => {
                 self.calls.push((module.function_of(take::<3>(inst.operands)?[2])?, inst.position))
             }
@@ -297,6 +321,11 @@ impl Cfg {
         let last_edges = edges.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
         self.loop_headers =
             last_edges.filter(|(to, from)| from >= to).map(|&(to, from)| (from, to)).collect();
+        let (mut loops, mut end) = (self.loop_headers.iter().peekable(), None);
+        for (block, index) in self.blocks.iter_mut().zip(0..) {
+            end = end.max(loops.next_if(|it| it.1 == index).map(|it| it.0));
+            block.is_in_loop = end >= Some(index);
+        }
         self.loop_headers.sort_unstable();
         self.loop_headers
             .iter()

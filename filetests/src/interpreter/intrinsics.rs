@@ -94,7 +94,7 @@ pub(super) fn call(
             vec![old, old >> 32]
         }
         Intrinsic::BufferSize(binding) => vec![memory.bound(binding, element)?.len() as u64],
-        Intrinsic::Fence(_) => Vec::new(),
+        Intrinsic::Fence(_) | Intrinsic::Unroll(_) => Vec::new(),
         Intrinsic::Sample(_) | Intrinsic::Message(_) => super::texture::sample(intrinsic, &bits)?,
         Intrinsic::ToGeneric(Space::Global) | Intrinsic::FromGeneric(Space::Global) => bits,
         Intrinsic::ToGeneric(_) if bits[0] == null => vec![0],

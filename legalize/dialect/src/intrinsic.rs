@@ -48,6 +48,18 @@ pub enum Intrinsic {
     Texel(TexelOp, ParamIndex),
     /// Something that only a ray-tracing stage does.
     Ray(RayOp),
+    /// `()`: how to unroll the loop whose header holds it.
+    Unroll(UnrollHint),
+}
+
+/// What the source asks of a loop. It never changes a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum UnrollHint {
+    /// A copy of the body for each trip.
+    Whole,
+    /// So many copies of the body. One leaves the loop as it is.
+    By(u16),
 }
 
 /// What an optimiser must respect about an intrinsic.
@@ -65,6 +77,8 @@ pub enum Effect {
     Writes(Space),
     /// It stays, in order with every access to memory that other work-items can reach.
     Ordered,
+    /// It does nothing, and stays in its block.
+    Marker,
 }
 
 impl Intrinsic {
@@ -80,6 +94,7 @@ impl Intrinsic {
                 RayOp::Input(_) | RayOp::Pointer(_) | RayOp::Signpost | RayOp::PayloadPointer,
             ) => Effect::Pure,
             Self::Ray(_) => Effect::Ordered,
+            Self::Unroll(_) => Effect::Marker,
             Self::BufferSize(_)
             | Self::ToGeneric(_)
             | Self::FromGeneric(_)

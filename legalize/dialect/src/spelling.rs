@@ -4,7 +4,7 @@
 use crate::{
     Access, AtomicOp, Axis, Binding, Builtin, Error, Extension, Fence, GroupOp, ImageQuery, Input,
     Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope, Section, Space, StackSpace,
-    SubgroupOp, VmeQuery,
+    SubgroupOp, UnrollHint, VmeQuery,
 };
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -112,6 +112,8 @@ impl Display for Intrinsic {
             Self::Store(access) => write!(f, "store_{access}"),
             Self::Atomic(op, space) => write!(f, "atomic_{op}_{space}"),
             Self::BufferSize(binding) => write!(f, "buffer_size_{binding}"),
+            Self::Unroll(UnrollHint::Whole) => f.write_str("unroll"),
+            Self::Unroll(UnrollHint::By(count)) => write!(f, "unroll_{count}"),
             Self::Barrier => f.write_str("barrier"),
             Self::Fence(Fence::Local) => f.write_str("fence_local"),
             Self::Fence(Fence::Global(scope)) => write!(f, "fence_global_{scope}"),
@@ -147,6 +149,8 @@ fn intrinsic(text: &str) -> Option<Intrinsic> {
             Intrinsic::Atomic(AtomicOp::from_name(op)?, Space::from_name(space)?)
         }
         ["buffer", "size", buffer] => Intrinsic::BufferSize(binding(buffer)?),
+        ["unroll"] => Intrinsic::Unroll(UnrollHint::Whole),
+        ["unroll", count] => Intrinsic::Unroll(UnrollHint::By(count.parse().ok()?)),
         ["barrier"] => Intrinsic::Barrier,
         ["fence", "local"] => Intrinsic::Fence(Fence::Local),
         ["fence", "global", scope] => Intrinsic::Fence(Fence::Global(Scope::from_name(scope)?)),

@@ -191,7 +191,7 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
                 && ty.is_float() == op.is_float()
         }
         (Intrinsic::BufferSize(_) | Intrinsic::Extension(Extension::Query(_)), [], [I32]) => true,
-        (Intrinsic::Barrier | Intrinsic::Fence(_), [], []) => true,
+        (Intrinsic::Barrier | Intrinsic::Fence(_) | Intrinsic::Unroll(_), [], []) => true,
         (Intrinsic::ToGeneric(space), &[pointer], [I64])
         | (Intrinsic::FromGeneric(space), [I64], &[pointer]) => {
             castable(space) && pointer == space.address_type()

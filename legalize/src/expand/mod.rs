@@ -39,6 +39,7 @@ fn expand(e: &Editor<'_>, inst: Inst) -> Result<Option<Values>, Error> {
         (_, Nop) => return Ok(Some(smallvec![])),
         (_, Call) => match e.intrinsic(inst) {
             Some(Intrinsic::Math(op)) => float::math(e, op, &e.args(inst)),
+            Some(Intrinsic::Unroll(_)) => return Ok(Some(smallvec![])),
             _ => None,
         },
         (InstructionData::Ternary { args: [cond, yes, no], .. }, SelectSpectreGuard) => {

@@ -9,7 +9,7 @@ use genlift_dialect::{Body, Effect, Intrinsic, Kernel};
 use smallvec::SmallVec;
 
 fn must_stay(body: &Body, inst: Inst) -> bool {
-    matches!(effect(body, inst), Effect::Writes(_) | Effect::Ordered)
+    matches!(effect(body, inst), Effect::Writes(_) | Effect::Ordered | Effect::Marker)
 }
 
 pub(crate) fn remove_dead_code(body: &mut Body) {

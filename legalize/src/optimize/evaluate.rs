@@ -2,7 +2,7 @@
 
 use crate::editor::definition;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{DataFlowGraph, InstructionData, Opcode, Value};
+use cranelift_codegen::ir::{DataFlowGraph, InstructionData, Opcode, Type, Value};
 use genlift_dialect::constant_bits;
 
 const MAX_DEPTH: u32 = 5;
@@ -31,43 +31,49 @@ fn within(
         let chosen = if within(dfg, cond, params, depth.checked_sub(1)?)? == 0 { no } else { yes };
         return within(dfg, chosen, params, depth - 1);
     }
-    if !matches!(
-        data.opcode(),
-        Ineg | Iadd
-            | Isub
-            | Imul
-            | Band
-            | Bor
-            | Bxor
-            | Ishl
-            | Ushr
-            | Sshr
-            | Uextend
-            | Sextend
-            | Ireduce
-            | Icmp
-    ) {
+    if !is_evaluable(data.opcode()) {
         return constant_bits(dfg, value);
     }
     let args = data.arguments(&dfg.value_lists);
     let x = within(dfg, args[0], params, depth.checked_sub(1)?)?;
     let y = args.get(1).map_or(Some(0), |&y| within(dfg, y, params, depth - 1))?;
-    let bits = dfg.value_type(args[0]).bits();
-    let (signed, amount) =
-        (|value: u64| (value as i64) << (64 - bits) >> (64 - bits), y as u32 % bits);
+    apply(data, [dfg.value_type(args[0]), dfg.value_type(value)], x, y)
+}
+
+pub(super) fn is_evaluable(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, Ineg | Iadd | Isub | Imul | Udiv | Urem | Sdiv | Srem)
+        || matches!(opcode, Band | Bor | Bxor | Ishl | Ushr | Sshr | Umin | Umax | Smin | Smax)
+        || matches!(opcode, Uextend | Sextend | Ireduce | Icmp)
+}
+
+/// What an evaluable instruction makes of `x` and `y`, given its operands' and its result's types.
+pub(super) fn apply(data: InstructionData, [from, to]: [Type; 2], x: u64, y: u64) -> Option<u64> {
+    use Opcode::*;
+    let (bits, unused) = (from.bits(), 64u32.checked_sub(from.bits())?);
+    let (signed, amount) = (|value: u64| (value as i64) << unused >> unused, y as u32 % bits);
     let result = match data.opcode() {
         Ineg => x.wrapping_neg(),
         Iadd => x.wrapping_add(y),
         Isub => x.wrapping_sub(y),
         Imul => x.wrapping_mul(y),
+        Udiv => x.checked_div(y)?,
+        Urem => x.checked_rem(y)?,
+        Sdiv => signed(x).checked_div(signed(y))? as u64,
+        Srem => signed(x).checked_rem(signed(y))? as u64,
         Band => x & y,
         Bor => x | y,
         Bxor => x ^ y,
         Ishl => x << amount,
         Ushr => x >> amount,
         Sshr => (signed(x) >> amount) as u64,
+        Umin => x.min(y),
+        Umax => x.max(y),
+        Smin => signed(x).min(signed(y)) as u64,
+        Smax => signed(x).max(signed(y)) as u64,
         Sextend => signed(x) as u64,
-        Icmp => {
+        Uextend | Ireduce => x,
+        _ => {
             let cond = data.cond_code()?;
             let order = if cond.unsigned() == cond { x.cmp(&y) } else { signed(x).cmp(&signed(y)) };
             u64::from(match cond.unsigned() {
@@ -79,7 +85,32 @@ fn within(
                 _ => order.is_ge(),
             })
         }
-        _ => x,
     };
-    Some(result & u64::MAX >> 64u32.checked_sub(dfg.value_type(value).bits())?)
+    Some(result & u64::MAX >> 64u32.checked_sub(to.bits())?)
+}
+
+/// How many low bits of the integer `value` are certainly zero.
+pub(crate) fn trailing_zeros(dfg: &DataFlowGraph, value: Value) -> u32 {
+    zeros_within(dfg, value, MAX_DEPTH)
+}
+
+fn zeros_within(dfg: &DataFlowGraph, value: Value, depth: u32) -> u32 {
+    use Opcode::*;
+    let value = dfg.resolve_aliases(value);
+    let (bits, of) = (dfg.value_type(value).bits(), |arg| zeros_within(dfg, arg, depth - 1));
+    let zeros = match definition(dfg, value) {
+        Some(InstructionData::UnaryImm { imm, .. }) => imm.bits().trailing_zeros(),
+        _ if depth == 0 => 0,
+        Some(InstructionData::Unary { opcode: Uextend | Sextend | Ireduce | Ineg, arg }) => of(arg),
+        Some(InstructionData::Binary { opcode, args: [x, y] }) => match opcode {
+            Iadd | Isub | Bor | Bxor | Umin | Umax | Smin | Smax => of(x).min(of(y)),
+            Band => of(x).max(of(y)),
+            Imul => of(x) + of(y),
+            Ishl => of(x) + constant_bits(dfg, y).map_or(0, |by| by as u32 % bits),
+            _ => 0,
+        },
+        Some(InstructionData::Ternary { opcode: Select, args: [_, x, y] }) => of(x).min(of(y)),
+        _ => 0,
+    };
+    zeros.min(bits)
 }

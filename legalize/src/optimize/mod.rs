@@ -5,6 +5,7 @@ mod coalesce;
 mod cranelift;
 mod dead_code;
 mod evaluate;
+mod fold;
 mod loops;
 mod memory_state;
 mod numbering;
@@ -27,7 +28,7 @@ pub(crate) use numbering::{number_values, optimize_memory};
 pub(crate) use promote::promote_stack_slots;
 pub(crate) use sinking::sink;
 pub(crate) use threading::thread_jumps;
-pub(crate) use unroll::unroll_loops;
+pub(crate) use unroll::{unroll_loops, unroll_partly};
 
 use cranelift_codegen::ir::{Inst, Opcode};
 use genlift_dialect::{Body, Effect};

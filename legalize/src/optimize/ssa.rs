@@ -1,11 +1,9 @@
 //! Keeps SSA form when a value gains definitions, and removes the parameters that need not be.
 
-use super::evaluate::evaluate;
-use crate::cfg::{edge_args, exits, map_edges, new_edge, reverse_postorder, target};
+use crate::cfg::{exits, map_edges, reverse_postorder, target};
 use crate::editor::instructions;
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstBuilder, Value};
+use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -71,13 +69,11 @@ impl<'a> Variable<'a> {
                     .copied()
                     .unwrap_or_else(|| self.on_entry(func, from.block));
                 used(value, from.inst);
-                map_edges(func, from.inst, |func, edge| {
-                    if target(func, edge) != block {
-                        return edge;
+                map_edges(func, from.inst, |func, mut edge| {
+                    if target(func, edge) == block {
+                        edge.append_argument(value, &mut func.dfg.value_lists);
                     }
-                    let mut args = edge_args(func, edge);
-                    args.push(value);
-                    new_edge(func, block, &args)
+                    edge
                 });
             }
         }
@@ -123,30 +119,7 @@ pub(super) fn bypass_redundant_params(func: &mut Function) -> bool {
     !same_as.is_empty()
 }
 
-/// Replaces each parameter for which every edge computes the same constant, as a counter that both
-/// arms of a branch step does. The e-graph does not look through parameters.
-pub(super) fn fold_constant_params(func: &mut Function) {
-    let order = reverse_postorder(func);
-    let incoming = incoming_edges(func, &order);
-    for &block in order.iter().skip(1) {
-        for index in 0..func.dfg.num_block_params(block) {
-            let (dfg, param) = (&func.dfg, func.dfg.block_params(block)[index]);
-            let mut values = incoming[block].iter().map(|edge| {
-                evaluate(dfg, edge.args(&dfg.value_lists).nth(index)?.as_value()?, &[])
-            });
-            let ty = dfg.value_type(param);
-            if let Some(bits) = values.next().flatten().filter(|_| ty.is_int())
-                && values.all(|other| other == Some(bits))
-            {
-                func.dfg.replace_block_param(param, ty);
-                let mut cursor = FuncCursor::new(func).at_first_insertion_point(block);
-                cursor.ins().with_result(param).iconst(ty, bits as i64);
-            }
-        }
-    }
-}
-
-fn incoming_edges(
+pub(super) fn incoming_edges(
     func: &Function,
     blocks: &[Block],
 ) -> SecondaryMap<Block, SmallVec<[BlockCall; 2]>> {

@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 use cranelift_frontend::Switch;
+use genlift_dialect::Intrinsic;
 use genlift_legalize::MAX_LOOP_NESTING;
 use smallvec::SmallVec;
 use spirv::Op;
@@ -39,6 +40,7 @@ pub(super) struct Frame<'a> {
     /// What the only `OpReturnValue` returned.
     returned: Option<Val>,
     first_variable: usize,
+    is_called_in_loop: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -56,7 +58,13 @@ impl<'a> Frame<'a> {
             continuation: None,
             returned: None,
             first_variable: 0,
+            is_called_in_loop: false,
         }
+    }
+
+    pub fn is_in_loop(&self) -> bool {
+        self.is_called_in_loop
+            || self.cfg.blocks.get(self.block as usize).is_some_and(|block| block.is_in_loop)
     }
 
     /// The headers of the function's loops whose text holds the block at hand, innermost first.
@@ -143,6 +151,7 @@ impl<'a> Lowerer<'a, '_> {
             result: function.result,
             result_id,
             first_variable: self.variables.live_count(),
+            is_called_in_loop: self.frame.is_in_loop(),
             ..Frame::outermost(cfg, *self.last_serial)
         };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
@@ -214,6 +223,9 @@ impl<'a> Lowerer<'a, '_> {
             self.frame.position = next.start;
             if next.is_loop_header {
                 self.e.builder().switch_to_block(block);
+                if let Some(hint) = next.unroll {
+                    self.e.call(Intrinsic::Unroll(hint), &[], &[]);
+                }
             } else {
                 self.e.enter(block);
             }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{StackSlotData, StackSlotKind, Type, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
-use genlift_dialect::{Binding, ParamKind, RayValue, Section, Space};
+use genlift_dialect::{Binding, ParamKind, RayValue, Section, Space, Stage};
 use smallvec::SmallVec;
 use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
 
@@ -452,8 +452,10 @@ impl Lowerer<'_, '_> {
             .map_or(0, |&(start, ty)| start + ty.bytes());
         let starts = (offset.rem_euclid(pointer.align.into())..=i64::from(end) - i64::from(size))
             .step_by(pointer.align as usize);
-        // A library routine has no memory to escape to.
-        if starts.clone().count() > MAX_SELECTED_CELLS && !self.is_library {
+        // Unrolling may make the index constant, so `promote` chooses between selects and memory.
+        // It comes too late for a ray-tracing stage, and a library routine has no memory.
+        let is_undecided = self.frame.is_in_loop() && self.interface.stage == Stage::Compute;
+        if (is_undecided || starts.clone().count() > MAX_SELECTED_CELLS) && !self.is_library {
             self.escape(variable);
             return SmallVec::new();
         }

@@ -1,0 +1,223 @@
+//! Keeps a stack slot in registers when its accesses are at known places, as after unrolling, or
+//! have few places to choose from.
+//!
+//! The slot is cut into cells wherever a stored value starts or ends, so a store replaces whole
+//! cells, whatever types the slot is read and written as.
+
+mod accesses;
+
+use super::fold::fold_function;
+use super::ssa::{Variable, bypass_redundant_params};
+use super::{remove_dead_code, remove_unreachable_blocks};
+use crate::editor::{Editor, Values, instructions, resolve_aliases};
+use accesses::{Transfer, Uses, promotable_slots};
+use cranelift_codegen::flowgraph::ControlFlowGraph;
+use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::{Block, InstructionData, Type, Value};
+use genlift_dialect::Body;
+use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The most cells in a kernel. They would be spilled many times over.
+const MAX_CELLS: usize = 1024;
+/// The most cells times blocks, which bounds the time.
+const MAX_WORK: usize = 1 << 21;
+/// What one slot held can be the index into another.
+const ROUNDS: usize = 3;
+
+struct Cell {
+    ty: Type,
+    /// What each block leaves in it.
+    at_end: FxHashMap<Block, Value>,
+    /// Stand-ins for what a block finds in it.
+    wanted: Vec<(Block, Value)>,
+}
+
+/// By offset. Bytes that nothing stores have no cell, and read as zero.
+struct Cells(BTreeMap<i64, Cell>);
+
+pub(crate) fn promote_stack_slots(body: &mut Body) {
+    if body.func.sized_stack_slots.is_empty() {
+        return;
+    }
+    let mut room = MAX_CELLS.min(MAX_WORK / body.func.layout.blocks().count().max(1));
+    for _ in 0..ROUNDS {
+        let mut cells = Vec::new();
+        for uses in promotable_slots(body) {
+            let mut own = Cells::of(&uses.transfers);
+            if let Some(left) = room.checked_sub(own.0.len()) {
+                room = left;
+                own.replace_accesses(&Editor::new(body), &uses);
+                cells.push(own);
+            }
+        }
+        if cells.is_empty() {
+            return;
+        }
+        connect_blocks(body, cells.into_iter().flat_map(|cells| cells.0.into_values()));
+        if fold_function(&mut body.func) {
+            remove_unreachable_blocks(body);
+        }
+        remove_dead_code(body);
+    }
+}
+
+impl Cells {
+    fn of(transfers: &[Transfer]) -> Self {
+        let mut scalars = BTreeMap::new();
+        for transfer in transfers {
+            for start in transfer.places().flat_map(|place| transfer.offsets(place)) {
+                let span = (start, start + i64::from(transfer.ty.bytes()));
+                let (ty, is_stored) = scalars.entry(span).or_insert((transfer.ty, false));
+                // Floats are often cleared or copied as integers, and seldom the reverse.
+                *ty = if ty.is_float() { *ty } else { transfer.ty };
+                *is_stored |= transfer.stores;
+            }
+        }
+        let stored =
+            || scalars.iter().filter(|(_, (_, is_stored))| *is_stored).map(|(&span, _)| span);
+        let cuts: BTreeSet<i64> = stored().flat_map(<[_; 2]>::from).collect();
+        let mut cells = BTreeMap::new();
+        for (mut start, last) in stored() {
+            for &end in cuts.range(start + 1..=last) {
+                while start < end {
+                    let size = 1 << (end - start).ilog2();
+                    let accessed = scalars.get(&(start, start + size)).map(|&(ty, _)| ty);
+                    let ty = accessed.or(Type::int_with_byte_size(size as u16)).unwrap_or(I8);
+                    cells.insert(
+                        start,
+                        Cell { ty, at_end: FxHashMap::default(), wanted: Vec::new() },
+                    );
+                    start += size;
+                }
+            }
+        }
+        Self(cells)
+    }
+
+    fn replace_accesses(&mut self, e: &Editor<'_>, uses: &Uses) {
+        // Each address becomes an offset in the slot.
+        for &root in &uses.roots {
+            if let InstructionData::StackAddr { offset, .. } = e.data(root) {
+                e.goto(root);
+                e.replace(root, &[e.constant(e.result_types(root)[0], offset.into())]);
+            }
+        }
+        for transfer in &uses.transfers {
+            let &Transfer { inst, block, ty, .. } = transfer;
+            e.goto(inst);
+            let (args, mut loaded) = (e.args(inst), None::<Values>);
+            for place in transfer.places() {
+                let is_here = || transfer.is_computed.then(|| e.eq(args[0], place));
+                if transfer.stores {
+                    let is_here = is_here();
+                    for (offset, &value) in transfer.offsets(place).zip(&args[1..]) {
+                        self.write(e, block, offset, value, is_here);
+                    }
+                    continue;
+                }
+                let mut values: Values =
+                    transfer.offsets(place).map(|at| self.read(e, block, at, ty)).collect();
+                if let Some(others) = loaded
+                    && let Some(is_here) = is_here()
+                {
+                    values
+                        .iter_mut()
+                        .zip(others)
+                        .for_each(|(own, other)| *own = e.select(is_here, *own, other));
+                }
+                loaded = Some(values);
+            }
+            let zeros = || e.results(inst).iter().map(|_| e.constant(ty, 0)).collect();
+            e.replace(inst, &loaded.unwrap_or_else(zeros));
+        }
+    }
+
+    fn read(&mut self, e: &Editor<'_>, block: Block, offset: i64, ty: Type) -> Value {
+        let (mut bits, end) = (None, offset + i64::from(ty.bytes()));
+        for (&start, cell) in self.0.range_mut(offset - 7..end) {
+            if start == offset && cell.ty.bytes() == ty.bytes() {
+                return e.bitcast(ty, cell.read(e, block));
+            } else if start + i64::from(cell.ty.bytes()) > offset {
+                let part = shift_bytes(e, cell.read(e, block), start - offset, ty.as_int());
+                bits = Some(bits.map_or(part, |low| e.or(low, part)));
+            }
+        }
+        bits.map_or_else(|| e.constant(ty, 0), |bits| e.bitcast(ty, bits))
+    }
+
+    fn write(
+        &mut self,
+        e: &Editor<'_>,
+        block: Block,
+        offset: i64,
+        value: Value,
+        only_if: Option<Value>,
+    ) {
+        let ty = e.ty(value);
+        for (&start, cell) in self.0.range_mut(offset..offset + i64::from(ty.bytes())) {
+            let is_whole = cell.ty.bytes() == ty.bytes();
+            let part = if is_whole {
+                value
+            } else {
+                shift_bytes(e, value, offset - start, cell.ty.as_int())
+            };
+            let new = e.bitcast(cell.ty, part);
+            let new = only_if.map_or(new, |cond| e.select(cond, new, cell.read(e, block)));
+            cell.at_end.insert(block, new);
+        }
+    }
+}
+
+impl Cell {
+    fn read(&mut self, e: &Editor<'_>, block: Block) -> Value {
+        match (self.at_end.get(&block), self.wanted.last()) {
+            (Some(&value), _) => value,
+            (None, Some(&(last, stand_in))) if last == block => stand_in,
+            _ => self.wanted.push_mut((block, e.constant(self.ty, 0))).1,
+        }
+    }
+}
+
+/// The bits of `value`, moved up by so many bytes or down, as the integer `ty`.
+fn shift_bytes(e: &Editor<'_>, value: Value, bytes: i64, ty: Type) -> Value {
+    let wide = if ty.bits().max(e.ty(value).bits()) > 32 { I64 } else { I32 };
+    let moved = match bytes {
+        0 => e.bits(value),
+        1.. => e.shl(e.unsigned(wide, e.bits(value)), 8 * bytes),
+        _ => e.ushr(e.unsigned(wide, e.bits(value)), -8 * bytes),
+    };
+    e.unsigned(ty, moved)
+}
+
+/// Replaces each stand-in by what reaches its block.
+fn connect_blocks(body: &mut Body, cells: impl Iterator<Item = Cell>) {
+    let Some(first) = instructions(&body.func).next() else { return };
+    let (cfg, mut found) = (ControlFlowGraph::with_function(&body.func), FxHashMap::default());
+    let mut zeros = FxHashMap::default();
+    for Cell { ty, at_end, wanted } in cells.filter(|cell| !cell.wanted.is_empty()) {
+        let initial = *zeros.entry(ty).or_insert_with(|| {
+            let e = Editor::new(body);
+            e.goto(first);
+            e.constant(ty, 0)
+        });
+        let (func, mut variable) = (&mut body.func, Variable::new(&cfg, initial));
+        variable.at_end = at_end;
+        found.extend(
+            wanted.into_iter().map(|(block, stand_in)| (stand_in, variable.on_entry(func, block))),
+        );
+        variable.finish(func, |_, _| {});
+    }
+    let func = &mut body.func;
+    resolve_aliases(func);
+    // What a block finds can itself be what an earlier block found.
+    let resolve = |value| {
+        std::iter::successors(Some(value), |value| found.get(value).copied())
+            .last()
+            .unwrap_or(value)
+    };
+    for inst in instructions(func).collect::<Vec<_>>() {
+        func.dfg.map_inst_values(inst, resolve);
+    }
+    bypass_redundant_params(func);
+}
