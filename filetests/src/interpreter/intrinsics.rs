@@ -103,6 +103,13 @@ pub(super) fn call(
         }
         Intrinsic::FromGeneric(_) => vec![if bits[0] == 0 { null } else { bits[0] }],
         Intrinsic::GenericIs(space) => vec![(space_of(bits[0]) == space).into()],
+        Intrinsic::DotBytes(signs) => {
+            let byte = |arg: usize, index: u32| match (bits[arg] >> (8 * index)) as u8 {
+                byte if signs.each()[arg] => i32::from(byte as i8),
+                byte => i32::from(byte),
+            };
+            vec![u64::from((0..4).map(|index| byte(0, index) * byte(1, index)).sum::<i32>() as u32)]
+        }
         Intrinsic::Math(op) => vec![math(op, results[0], &bits)?],
         Intrinsic::Extension(Extension::Query(query)) => {
             vec![item.query(query).ok_or("there is no accelerator")?]

@@ -62,6 +62,7 @@ impl Selector<'_> {
                 let [mask, ones, zeros] = SOURCE_TABLES;
                 self.ternary_logic(mask & ones | !mask & zeros, [x, args[1], y])
             }
+            Iadd if let Some(dot) = self.accumulated_dot(x, y) => dot,
             Iadd | Isub => self.sum(x, y, opcode == Isub),
             Ineg => {
                 let negated = self.term(x).negated();

@@ -6,6 +6,7 @@
 mod conditions;
 mod constants;
 mod control;
+mod dot;
 mod fields;
 mod float;
 mod images;
@@ -168,6 +169,7 @@ impl Selector<'_> {
         }
         let held = match (self.kernel.body.intrinsic(inst), data) {
             (Some(Intrinsic::Math(op)), _) => self.math(op, args)?.into(),
+            (Some(Intrinsic::DotBytes(signs)), _) => self.dot(signs, args, Arg::imm(0)).into(),
             (Some(Intrinsic::Subgroup(op)), _) => self.subgroup(op, args)?,
             (Some(Intrinsic::Message(message)), _) => return self.sample(message, args, results),
             (Some(Intrinsic::Texel(op, image)), _) => return self.texel(op, image, args, results),

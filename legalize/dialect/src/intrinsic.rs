@@ -50,6 +50,28 @@ pub enum Intrinsic {
     Ray(RayOp),
     /// `()`: how to unroll the loop whose header holds it.
     Unroll(UnrollHint),
+    /// `(i32, i32) -> i32`: the sum of the products of their four bytes.
+    DotBytes(ByteSigns),
+}
+
+named_enum! {
+    /// How [`Intrinsic::DotBytes`] reads the bytes of its arguments.
+    #[non_exhaustive]
+    ByteSigns {
+        /// Both are signed.
+        Signed = "signed",
+        /// Only the first is.
+        Mixed = "mixed",
+        /// Neither is.
+        Unsigned = "unsigned",
+    }
+}
+
+impl ByteSigns {
+    /// Whether each argument's bytes are signed.
+    pub fn each(self) -> [bool; 2] {
+        [self != Self::Unsigned, self == Self::Signed]
+    }
 }
 
 /// What the source asks of a loop. It never changes a result.
@@ -100,6 +122,7 @@ impl Intrinsic {
             | Self::FromGeneric(_)
             | Self::GenericIs(_)
             | Self::Math(_)
+            | Self::DotBytes(_)
             | Self::Routine(_)
             | Self::Sample(_)
             | Self::Message(_)

@@ -37,7 +37,9 @@ pub use image::{
 pub use interface::{
     Axis, Builtin, Input, Interface, Param, ParamIndex, ParamKind, Resource, VmeQuery,
 };
-pub use intrinsic::{Effect, Extension, GroupOp, Intrinsic, MathOp, SubgroupOp, UnrollHint};
+pub use intrinsic::{
+    ByteSigns, Effect, Extension, GroupOp, Intrinsic, MathOp, SubgroupOp, UnrollHint,
+};
 pub use kernel::Kernel;
 pub use library::{Helper, Library, RoutineName};
 pub use memory::{

@@ -2,9 +2,9 @@
 //! underscores.
 
 use crate::{
-    Access, AtomicOp, Axis, Binding, Builtin, Error, Extension, Fence, GroupOp, ImageQuery, Input,
-    Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope, Section, Space, StackSpace,
-    SubgroupOp, UnrollHint, VmeQuery,
+    Access, AtomicOp, Axis, Binding, Builtin, ByteSigns, Error, Extension, Fence, GroupOp,
+    ImageQuery, Input, Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope, Section,
+    Space, StackSpace, SubgroupOp, UnrollHint, VmeQuery,
 };
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -124,6 +124,7 @@ impl Display for Intrinsic {
             Self::ToGeneric(space) => write!(f, "generic_from_{space}"),
             Self::FromGeneric(space) => write!(f, "generic_to_{space}"),
             Self::GenericIs(space) => write!(f, "generic_is_{space}"),
+            Self::DotBytes(signs) => write!(f, "dot_{signs}"),
             Self::Math(op) => write!(f, "math_{op}"),
             Self::Subgroup(op) => write!(f, "subgroup_{op}"),
             Self::Ray(op) => write!(f, "ray_{}", op.name()),
@@ -159,6 +160,7 @@ fn intrinsic(text: &str) -> Option<Intrinsic> {
         ["generic", "from", space] => Intrinsic::ToGeneric(Space::from_name(space)?),
         ["generic", "to", space] => Intrinsic::FromGeneric(Space::from_name(space)?),
         ["generic", "is", space] => Intrinsic::GenericIs(Space::from_name(space)?),
+        ["dot", signs] => Intrinsic::DotBytes(ByteSigns::from_name(signs)?),
         ["math", op] => Intrinsic::Math(MathOp::from_name(op)?),
         ["subgroup", rest @ ..] => Intrinsic::Subgroup(subgroup_op(rest)?),
         _ => Intrinsic::Extension(Extension::from_import(text)?),

@@ -2,7 +2,8 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::FloatCC;
-use cranelift_codegen::ir::types::{I8, I32};
+use cranelift_codegen::ir::types::I32;
+use genlift_dialect::{ByteSigns, Intrinsic};
 use spirv::Op;
 
 use super::emit::{Emitter, Values};
@@ -113,19 +114,21 @@ impl Lowerer<'_, '_> {
 
     fn integer_dot(&mut self, operation: Operation) -> Result<Val> {
         let (e, ty) = (self.e, self.ty(operation.ty).element()?);
-        let (a_signed, b_signed) = match operation.op {
-            Op::SDot | Op::SDotAccSat => (true, true),
-            Op::SUDot | Op::SUDotAccSat => (true, false),
-            _ => (false, false),
+        let signs = match operation.op {
+            Op::SDot | Op::SDotAccSat => ByteSigns::Signed,
+            Op::SUDot | Op::SUDotAccSat => ByteSigns::Mixed,
+            _ => ByteSigns::Unsigned,
         };
-        let [mut a, mut b] = self.operands(operation.args)?;
-        if a.len() == 1 {
-            well_typed(e.ty(a[0]) == I32)?;
-            (a, b) = (self.reinterpret(&a, I8)?, self.reinterpret(&b, I8)?);
-        }
-        let product = |(&a, &b)| e.imul(e.resize_as(ty, a, a_signed), e.resize_as(ty, b, b_signed));
-        let products: Values = a.iter().zip(&b).map(product).collect();
-        let mut sum = products[1..].iter().fold(products[0], |sum, &next| e.iadd(sum, next));
+        let ([a_signed, b_signed], [a, b]) = (signs.each(), self.operands(operation.args)?);
+        let mut sum = if a.len() == 1 {
+            well_typed(e.ty(a[0]) == I32 && e.ty(b[0]) == I32)?;
+            e.resize_as(ty, e.call_one(Intrinsic::DotBytes(signs), &[a[0], b[0]], I32), a_signed)
+        } else {
+            let product =
+                |(&a, &b)| e.imul(e.resize_as(ty, a, a_signed), e.resize_as(ty, b, b_signed));
+            let products: Values = a.iter().zip(&b).map(product).collect();
+            products[1..].iter().fold(products[0], |sum, &next| e.iadd(sum, next))
+        };
         if matches!(operation.op, Op::SDotAccSat | Op::UDotAccSat | Op::SUDotAccSat) {
             let accumulator = self.scalar(*operation.args.get(2).ok_or_else(Problem::mistyped)?)?;
             sum = e.add_saturating(sum, accumulator, a_signed);
