@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use genlift::{Compiler, KernelInfo};
-use genlift_asm::{Span, Storage};
+use genlift_asm::message::{Legacy, LegacyOp, Message, Surface};
+use genlift_asm::{Inst, Op, Span, Storage, Target};
 use genlift_zebin::{Kernel, Zebin};
 
 use super::input::Input;
@@ -72,10 +73,30 @@ fn describe(info: &KernelInfo, zebin: &Zebin, kernel: &Kernel) -> Result<String>
     }
     row("registers", format!("{} of {}", registers.len(), kernel.env.grf_count))?;
     row("spills", format!("{} bytes, in {} of scratch", info.spill_bytes, info.scratch_bytes))?;
+    // Scratch is rounded up, and an older IGC states nothing more exact.
+    let arrays = match (kernel.env.private_size, kernel.env.spill_size) {
+        (0, 0) => info.scratch_bytes.saturating_sub(info.spill_bytes.into()),
+        (stated, _) => stated.into(),
+    };
+    let messages = code.insts.iter().filter(|inst| reaches_scratch(code.target, inst)).count();
+    row("private", format!("{arrays} bytes of arrays; {messages} messages reach scratch"))?;
     row("local memory", format!("{} bytes", info.local_bytes))?;
     row("size", format!("{} instructions in {} bytes", code.insts.len(), info.code_bytes))?;
     if let Some(hash) = info.source_hash {
         row("source hash", format!("{hash:#018x}"))?;
     }
     Ok(text)
+}
+
+fn reaches_scratch(target: Target, inst: &Inst) -> bool {
+    let Op::Send(send) = inst.op else { return false };
+    match Message::decode(target, send, inst.exec_size) {
+        Some(Message::Lsc(lsc)) => matches!(lsc.surface, Surface::State(_)),
+        Some(Message::Legacy(legacy)) => match legacy.op {
+            LegacyOp::ScratchRead { .. } | LegacyOp::ScratchWrite { .. } => true,
+            // A block from the stateless space is the thread's payload.
+            _ => legacy.binding == Legacy::STATELESS && !legacy.a64 && !legacy.header,
+        },
+        _ => false,
+    }
 }

@@ -276,9 +276,10 @@ fn list_buffers(bound: &[Bound]) -> Result<String> {
 }
 
 fn stats_json(stats: Stats, simd: u32) -> String {
-    let Stats { instructions, sends, spill_sends, slots, cycles, .. } = stats;
+    let Stats { instructions, sends, spill_sends, private_sends, slots, cycles, .. } = stats;
     let json = serde_json::json!({
-        "instructions": instructions, "sends": sends, "spill_sends": spill_sends, "slots": slots, "cycles": cycles, "simd": simd,
+        "instructions": instructions, "sends": sends, "spill_sends": spill_sends,
+        "private_sends": private_sends, "slots": slots, "cycles": cycles, "simd": simd,
     });
     format!("{json:#}\n")
 }

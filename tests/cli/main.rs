@@ -187,6 +187,22 @@ fn buffers_come_from_and_go_to_files() {
 }
 
 #[test]
+fn traffic_to_private_arrays_is_shown() {
+    let folder = Folder::new();
+    let body = "var a: array<u32, 100>; a[out[0]] = 7u; out[0] = a[out[1]];";
+    folder.write("a.wgsl", shader("", body));
+    for target in ["dg2", "tgl"] {
+        let info = folder.succeeds(&format!("info a.wgsl --target {target} --simd 8"));
+        assert!(info.contains("3200 bytes of arrays") && !info.contains(" 0 messages"), "{info}");
+        let run = "run a.wgsl --global 1 --arg buffer:u32:5,5 --stats stats.json";
+        assert_eq!(folder.succeeds(&format!("{run} --target {target}")), "arg 0: 7 5\n");
+        let stats: serde_json::Value = serde_json::from_slice(&folder.read("stats.json")).unwrap();
+        assert!(stats["private_sends"].as_u64() > Some(2) && stats["spill_sends"] == 0, "{stats}");
+    }
+    assert!(folder.succeeds("info saxpy.wgsl").contains("0 bytes of arrays; 0 messages"));
+}
+
+#[test]
 fn values_are_padded_and_may_mix_types() {
     let folder = Folder::new();
     let declarations = "struct P { v: vec3u, s: f32, t: u32 } var<immediate> p: P;";

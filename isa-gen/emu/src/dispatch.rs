@@ -93,6 +93,8 @@ pub struct Stats {
     pub sends: u64,
     /// Messages that spill or fill registers.
     pub spill_sends: u64,
+    /// Messages to the private arrays that are in scratch memory.
+    pub private_sends: u64,
     /// Registers' worth of operands processed, whatever the mask; for a message, the registers
     /// sent and received. It compares code across SIMD widths.
     pub slots: u64,
@@ -105,6 +107,7 @@ impl std::ops::AddAssign for Stats {
         self.instructions += other.instructions;
         self.sends += other.sends;
         self.spill_sends += other.spill_sends;
+        self.private_sends += other.private_sends;
         self.slots += other.slots;
         self.cycles += other.cycles;
     }

@@ -74,10 +74,6 @@ impl Thread {
         }
         let (space, memory_bytes) = (self.lsc_space(group, lsc)?, lsc.data.memory_bytes());
         let (address_bytes, data) = (lsc.addr.bytes(), request.src0_bytes());
-        if let Space::Scratch(0) = space {
-            let at = (request.enabled.trailing_zeros() as u16) * u16::from(address_bytes);
-            count_spill(group, request.read(&self.registers, at, address_bytes).bits);
-        }
         if let LscOp::LoadBlock(count) | LscOp::StoreBlock(count) = lsc.op {
             let address = request.defined(&self.registers, 0, address_bytes, AN_ADDRESS)?;
             check_alignment(address, memory_bytes)?;
@@ -166,7 +162,6 @@ impl Thread {
                     return Err(Rule::Message("a scratch header must hold r0.5".into()).into());
                 }
                 let address = u64::from(offset) * u64::from(GRF_BYTES);
-                count_spill(group, address);
                 // Dword `n` belongs to lane `n`, counted round and round.
                 let repeats = (0..32).step_by(request.exec_size.into());
                 let mask = repeats.fold(0, |mask, shift| mask | request.enabled << shift);
@@ -215,6 +210,7 @@ impl Thread {
         data: u16,
         mask: u32,
     ) -> Outcome {
+        count_scratch(group, space, address);
         group.check_reach(space, address)?;
         for offset in (0..bytes).step_by(4).filter(|offset| mask >> (offset / 4 % 32) & 1 == 1) {
             let at = address.wrapping_add(offset.into());
@@ -250,6 +246,9 @@ impl Thread {
                     *operand = request.read(&self.registers, at, size);
                 }
             }
+        }
+        if let Some(lane) = lanes(request.enabled).next() {
+            count_scratch(group, space, inputs[lane as usize].0);
         }
         for lane in lanes(request.enabled) {
             let (address, operands) = inputs[lane as usize];
@@ -312,8 +311,15 @@ impl Thread {
 }
 
 /// Spills lie below `spill_size` where a kernel states one; above is private memory.
-fn count_spill(group: &mut Group, offset: u64) {
+fn count_scratch(group: &mut Group, space: Space, address: u64) {
+    let offset = match space {
+        Space::Scratch(0) => address,
+        Space::Scratch(_) => return group.stats.private_sends += 1,
+        Space::Stateless if let Some(offset) = address.checked_sub(SCRATCH_BASE.into()) => offset,
+        _ => return,
+    };
     let env = &group.launch.kernel.env;
     let is_stated = env.spill_size != 0 || env.private_size != 0;
-    group.stats.spill_sends += u64::from(!is_stated || offset < env.spill_size.into());
+    let is_spill = !is_stated || offset < env.spill_size.into();
+    *(if is_spill { &mut group.stats.spill_sends } else { &mut group.stats.private_sends }) += 1;
 }
