@@ -39,7 +39,12 @@ const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
 /// Making room needs registers of its own, so it can take several rounds.
 const MAX_ROUNDS: usize = 6;
 /// Half the lanes cost more than one spill or fill in this many instructions.
-const INSTS_FOR_A_SPILL: u64 = 16;
+const INSTS_FOR_A_SPILL: u64 = 48;
+
+/// A file with fewer registers to spare than this has held the scheduler back.
+const CROWDED: i32 = 8;
+/// What it costs to start a thread and to load its payload.
+const THREAD_CYCLES: u64 = 250;
 
 pub(crate) enum Outcome {
     Placed(Program, RegisterFile),
@@ -127,22 +132,52 @@ pub(crate) fn allocate(
     if base.peak.uniform > MAX_UNIFORMS {
         return Ok(Outcome::Homeless(base.homeless()));
     }
+    let mut best: Option<Candidate> = None;
     for (index, &lanes) in widths.iter().enumerate() {
         payload.lanes = lanes;
         file = RegisterFile::new(payload, &base.program);
         if base.scale != file.scale {
             base = Measured::new(base.program, flow, file.scale);
         }
-        let attempt =
-            Attempt { isa, flow, payload, base: &base, is_last: index + 1 == widths.len() };
-        if let Some(outcome) = attempt.run(file) {
-            return Ok(outcome);
+        let is_last = index + 1 == widths.len();
+        let candidate = match (Attempt { isa, flow, payload, base: &base, is_last }).run(file) {
+            Ok(Some(candidate)) => candidate,
+            Ok(None) => continue,
+            Err(homeless) => return Ok(Outcome::Homeless(homeless)),
+        };
+        // A crowded file keeps few loads in flight, so half the lanes may be faster.
+        let is_final = !candidate.is_crowded || lanes <= MAX_ISSUED_LANES;
+        if best.as_ref().is_none_or(|wider| candidate.cost() < wider.cost() * 7 / 8) {
+            best = Some(candidate);
+        }
+        if is_final {
+            break;
         }
     }
-    Err(Error::Limit(format!(
-        "the arguments and messages leave too few registers for SIMD{}",
-        payload.lanes
-    )))
+    let Some(Candidate { program, file, .. }) = best else {
+        return Err(Error::Limit(format!(
+            "the arguments and messages leave too few registers for SIMD{}",
+            payload.lanes
+        )));
+    };
+    payload.lanes = file.lanes;
+    Ok(Outcome::Placed(program, file))
+}
+
+/// The code for one width.
+struct Candidate {
+    program: Program,
+    file: RegisterFile,
+    cycles: u64,
+    /// The scheduler has used up its registers.
+    is_crowded: bool,
+}
+
+impl Candidate {
+    /// The cycles for 32 work-items.
+    fn cost(&self) -> u64 {
+        (THREAD_CYCLES + self.cycles) * u64::from(32 / self.file.lanes)
+    }
 }
 
 /// One width's try.
@@ -156,7 +191,7 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    fn run(&self, mut file: RegisterFile) -> Option<Outcome> {
+    fn run(&self, mut file: RegisterFile) -> Result<Option<Candidate>, Vec<Value>> {
         let (base, flow, facts) = (self.base, self.flow, self.payload.hardware.facts());
         let (scale, issues) = (file.scale, file.issues());
         let means = if issues > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
@@ -166,7 +201,7 @@ impl Attempt<'_> {
         let limit = self.isa.register_limit.map(|it| it.clamp(MIN_VALUES, 256) * value);
         let room = i32::from(file.lane_registers()).min(limit.unwrap_or(u32::MAX >> 1) as i32);
         if means == Means::Recomputing && base.peak.lanes > room * 5 / 4 {
-            return None;
+            return Ok(None);
         }
         // The schedule gives way first, and only then are more values spilled.
         let spill_margins = [0, 0].into_iter().chain(MARGINS);
@@ -174,13 +209,14 @@ impl Attempt<'_> {
             let budget = room - spill_margin;
             let mut fitted = base.clone().make_room(flow, budget, means);
             if !self.is_last && (fitted.peak.lanes > budget || fitted.spills_heavily(flow)) {
-                return None;
+                return Ok(None);
             }
             let budget =
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
             let machine = Machine { scale, issues, tokens: facts.tokens };
             let Measured { program, lifetimes, pressure, .. } = &mut fitted;
-            schedule::hide_latency(program, lifetimes, pressure, machine, budget);
+            let cycles =
+                schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget);
             flags::assign(program, file.lanes);
             let done = Measured::new(fitted.program, flow, scale);
             let [uniform, lanes] =
@@ -191,13 +227,14 @@ impl Attempt<'_> {
                 let mut strategies = Strategy::ALL.into_iter();
                 strategies.any(|it| uniform.place(registers * scale.dwords(), it, &mut file.bytes))
             });
-            let Some(pool) = pool else { return Some(Outcome::Homeless(done.homeless())) };
+            let Some(pool) = pool else { return Err(done.homeless()) };
             file.pool_registers = pool;
             let capacity = file.lane_registers();
             if Strategy::ALL.into_iter().any(|it| lanes.place(capacity, it, &mut file.bytes)) {
-                return Some(Outcome::Placed(done.program, file));
+                let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
+                return Ok(Some(Candidate { program: done.program, file, cycles, is_crowded }));
             }
         }
-        None
+        Ok(None)
     }
 }

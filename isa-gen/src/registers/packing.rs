@@ -10,6 +10,8 @@ use std::ops::Range;
 
 /// Items that live this many points are placed first, side by side.
 const LONG_LIFE: u32 = 96;
+/// A register that was in use this recently is taken only if no other is free.
+const COOLING: Point = 8;
 /// Occupancy is summed up for runs of this many points.
 const CHUNK: Point = 16;
 
@@ -77,16 +79,25 @@ impl Items {
         let mut cursor = 0;
         for (index, item) in order {
             let pieces = &self.pieces[item.pieces.clone()];
-            let mut free = Bits::range(0..(capacity + 1).saturating_sub(item.size))
-                & Bits::multiples(item.alignment);
-            for piece in pieces {
-                let taken = occupancy.during(piece.life);
-                free = piece.units.clone().fold(free, |free, unit| free & !taken.lowered(unit));
-            }
+            let free_during = |free: Bits, life: fn(Interval) -> Interval| {
+                pieces.iter().fold(free, |free, piece| {
+                    let taken = occupancy.during(life(piece.life));
+                    piece.units.clone().fold(free, |free, unit| free & !taken.lowered(unit))
+                })
+            };
+            let within = Bits::range(0..(capacity + 1).saturating_sub(item.size));
+            let free = free_during(within & Bits::multiples(item.alignment), |life| life);
             let offset = match strategy {
                 Strategy::Rotating if is_long(item) => free.last(),
                 Strategy::Rotating => {
-                    let next = (free & Bits::range(cursor..capacity)).first().or(free.first());
+                    let before = |life: Interval| Interval {
+                        start: life.start.saturating_sub(COOLING),
+                        end: life.start,
+                    };
+                    let next = |free: Bits| {
+                        (free & Bits::range(cursor..capacity)).first().or(free.first())
+                    };
+                    let next = next(free_during(free, before)).or(next(free));
                     cursor = next? + item.size;
                     next
                 }

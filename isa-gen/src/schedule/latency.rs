@@ -14,8 +14,10 @@ use std::collections::BinaryHeap;
 /// How far a node may move up. It bounds the work for each node.
 const WINDOW: usize = 384;
 /// Arithmetic that moves further than this leaves `RESERVE` registers for the loads.
-const NEAR: usize = 12;
-const RESERVE: i32 = 6;
+const NEAR: usize = 16;
+const RESERVE: i32 = 4;
+/// If no load needs it, it moves that far only to fill a stall longer than this.
+const SHORT_STALL: i32 = 24;
 
 #[derive(Clone, Copy)]
 struct State {
@@ -26,6 +28,7 @@ struct State {
     ready_at: i32,
     waiting_for: u32,
     first_user: u32,
+    feeds_load: bool,
     is_done: bool,
 }
 
@@ -41,7 +44,7 @@ pub(super) struct Scheduler {
     candidates: Vec<u32>,
     /// When each token is free.
     tokens: BinaryHeap<Reverse<i32>>,
-    order: Vec<u32>,
+    pub order: Vec<u32>,
 }
 
 impl Scheduler {
@@ -59,16 +62,16 @@ impl Scheduler {
         }
     }
 
-    /// `pressure` starts at the block's first point.
+    /// Answers how many cycles the block should take. `pressure` starts at its first point.
     pub fn run(
         &mut self,
         graph: &Graph,
         program: &Program,
         position: usize,
         pressure: &[Load],
-    ) -> &[u32] {
+    ) -> i32 {
         self.prepare(graph, program, position, pressure);
-        let (mut clock, mut first, mut admitted) = (0, 0, 0);
+        let (mut clock, mut results_at, mut first, mut admitted) = (0, 0, 0, 0);
         while first < graph.len() {
             while admitted < graph.len().min(first + WINDOW) {
                 if self.states[admitted].waiting_for == 0 {
@@ -86,6 +89,9 @@ impl Scheduler {
                 self.tokens.push(Reverse(start + timing.latency));
             }
             clock = start + timing.issue;
+            if graph.node(node).is_load {
+                results_at = results_at.max(start + timing.latency);
+            }
             for user in self.states[node].first_user..self.states[node + 1].first_user {
                 let Edge { node: user, is_data } = self.users[user as usize];
                 let state = &mut self.states[user as usize];
@@ -102,7 +108,7 @@ impl Scheduler {
                 first += 1;
             }
         }
-        &self.order
+        clock.max(results_at)
     }
 
     fn prepare(&mut self, graph: &Graph, program: &Program, position: usize, pressure: &[Load]) {
@@ -113,6 +119,7 @@ impl Scheduler {
             ready_at: 0,
             waiting_for,
             first_user: 0,
+            feeds_load: false,
             is_done: false,
         };
         states.clear();
@@ -136,10 +143,13 @@ impl Scheduler {
                 if graph.node(node).is_store { end } else { end - states[node].timing.latency };
             let deadline = states[node].deadline.min(wanted);
             states[node].deadline = deadline;
+            states[node].feeds_load |= graph.node(node).is_load;
+            let feeds_load = states[node].feeds_load;
             for need in graph.needs(node) {
                 let earlier = &mut states[need.node as usize];
                 let lead = if need.is_data { earlier.timing.latency } else { earlier.timing.issue };
                 earlier.deadline = earlier.deadline.min(deadline - lead);
+                earlier.feeds_load |= feeds_load;
                 earlier.first_user -= 1;
                 self.users[earlier.first_user as usize] = Edge { node: node as u32, ..*need };
             }
@@ -173,7 +183,7 @@ impl Scheduler {
     fn choose(&self, graph: &Graph, first: usize, clock: i32) -> (usize, Load) {
         let (mut best, mut soonest) = ((0, Load::default()), i32::MAX);
         for (index, node) in self.candidates.iter().map(|&node| node as usize).enumerate().rev() {
-            let start = self.start_of(node, clock);
+            let mut start = self.start_of(node, clock);
             if start >= soonest {
                 continue;
             }
@@ -182,9 +192,12 @@ impl Scheduler {
             let mut needed = added;
             if added.lanes > 0 && node > first + NEAR && !graph.node(node).is_load {
                 needed.lanes += RESERVE;
+                start += if self.states[node].feeds_load { 0 } else { SHORT_STALL };
             }
             let adds = added.exceeds(Load::default());
-            if adds && self.room[first..node].iter().any(|&room| needed.exceeds(room)) {
+            if start >= soonest
+                || adds && self.room[first..node].iter().any(|&room| needed.exceeds(room))
+            {
                 continue;
             }
             (best, soonest) = ((index, added), start);

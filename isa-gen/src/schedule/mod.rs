@@ -8,6 +8,7 @@ mod timing;
 
 pub(crate) use timing::latency_of_unit;
 
+use crate::flow::Flow;
 use crate::mir::Program;
 use crate::registers::{Lifetimes, Load, Scale, peak};
 use graph::Graph;
@@ -43,25 +44,30 @@ pub(crate) fn relieve_pressure(
     changed
 }
 
-/// Moves instructions up past those that wait, wherever that keeps within `budget`.
+/// Moves instructions up past those that wait, wherever that keeps within `budget`. Answers
+/// how many cycles a thread should then take, with each loop at its weight.
 pub(crate) fn hide_latency(
     program: &mut Program,
     lifetimes: &Lifetimes,
     pressure: &[Load],
+    flow: &Flow,
     machine: Machine,
     budget: Load,
-) {
+) -> u64 {
+    let mut cycles = 0;
     let mut graph = Graph::default();
     let mut scheduler = latency::Scheduler::new(machine, budget);
     for position in 0..program.blocks.len() {
-        if program.blocks[position].insts.len() < 3 {
+        if program.blocks[position].insts.is_empty() {
             continue;
         }
         graph.build(program, position, lifetimes, machine.scale);
         let first = lifetimes.block_start(position) as usize;
-        let order = scheduler.run(&graph, program, position, &pressure[first..]);
-        reorder(program, position, order);
+        let taken = scheduler.run(&graph, program, position, &pressure[first..]);
+        cycles += flow.weight(position) * taken as u64;
+        reorder(program, position, &scheduler.order);
     }
+    cycles
 }
 
 /// What the cost of an instruction depends on.

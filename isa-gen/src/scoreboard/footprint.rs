@@ -51,6 +51,7 @@ fn octets(first_lane: u8, lanes: u8) -> Octets {
 pub(super) struct Footprint {
     pub touched: Touched,
     pub pipe: Pipe,
+    pub is_branch: bool,
     /// It runs if one of these has a live lane. An unmasked instruction always runs, and has none.
     pub mask: Octets,
     /// The thread's lanes.
@@ -72,6 +73,7 @@ impl Footprint {
             touched: Touched { reads, writes: registers(&effects.writes) },
             // Not counting a branch can only make a distance shorter, which is safe.
             pipe: if matches!(inst.op, Op::Branch(_)) { Pipe::None } else { effects.pipe },
+            is_branch: matches!(inst.op, Op::Branch(_)),
             mask: if inst.no_mask { 0 } else { octets(inst.first_lane, inst.exec_size) },
             all: octets(0, code.lanes),
             token: None,

@@ -6,7 +6,7 @@
 
 use super::footprint::{Footprint, OCTETS, Octets, Touched};
 use crate::bits::Bits;
-use genlift_asm::{Distance, Inst, Pipe, Swsb, Target, Token, WaitPipe};
+use genlift_asm::{Distance, Inst, Operand, Pipe, Swsb, SyncFn, Target, Token, WaitPipe};
 
 // The largest `pipe_depth` and `tokens` of any target. They size the state's arrays.
 const PIPE_DEPTH: usize = 10;
@@ -20,9 +20,21 @@ struct Holder {
     /// The lanes that have yet to wait for its sources to be read, and for its result.
     unread: Octets,
     unwritten: Octets,
+    /// What earlier holders touched, and the lanes that have neither awaited them nor taken over.
+    earlier: Touched,
+    unaware: Octets,
+    /// The lanes of the only holder, if no branch has come since. An instruction on all of those
+    /// is dropped only if the holder was, so its wait counts for everything.
+    fresh: Octets,
     for_unmasked: Touched,
     /// It ran even in a block with no lane, so only an unmasked wait is sure to see it out.
     unmasked: bool,
+}
+
+impl Holder {
+    fn is_settled_by(&self, inst: &Footprint) -> bool {
+        self.fresh != 0 && self.fresh & !inst.mask == 0
+    }
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +71,8 @@ impl State {
             changed |= mine.for_masked.merge(theirs.for_masked)
                 | mine.for_unmasked.merge(theirs.for_unmasked);
             changed |= theirs.unread & !mine.unread | theirs.unwritten & !mine.unwritten != 0;
+            changed |= mine.earlier.merge(theirs.earlier) | (theirs.unaware & !mine.unaware != 0);
+            mine.unaware |= theirs.unaware;
             mine.unread |= theirs.unread;
             mine.unwritten |= theirs.unwritten;
             changed |= theirs.unmasked && !std::mem::replace(&mut mine.unmasked, true);
@@ -67,18 +81,26 @@ impl State {
     }
 
     pub fn step(&mut self, inst: &Footprint) -> Waits {
+        if inst.is_branch {
+            self.holders.iter_mut().for_each(|holder| holder.fresh = 0);
+        }
         let mut waits = self.await_tokens(inst);
         waits.distance = self.await_pipes(inst);
         if let Some(token) = inst.token {
             let holder = &mut self.holders[token];
             // Taking a token waits for its last holder.
-            if inst.mask == 0 {
+            if inst.mask == 0 || holder.is_settled_by(inst) {
                 *holder = Holder::default();
             }
-            if holder.unwritten & !inst.mask == 0 {
-                holder.for_masked = Touched::default();
+            if holder.unaware & !inst.mask == 0 {
+                holder.earlier = Touched::default();
             }
-            holder.for_masked.merge(inst.touched);
+            if holder.unwritten & !inst.mask != 0 {
+                holder.earlier.merge(holder.for_masked);
+            }
+            holder.unaware = (holder.unaware | holder.unwritten) & !inst.mask;
+            holder.fresh = if holder.for_unmasked == Touched::default() { inst.mask } else { 0 };
+            holder.for_masked = inst.touched;
             (holder.unread, holder.unwritten) = (inst.all, inst.all);
             holder.for_unmasked.merge(inst.touched);
             holder.unmasked = inst.mask == 0;
@@ -98,19 +120,24 @@ impl State {
         }
         let Touched { reads, writes } = inst.touched;
         for (token, holder) in self.holders.iter_mut().enumerate() {
-            if inst.mask != 0 && holder.unread | holder.unwritten == 0 && !holder.unmasked {
+            let any = holder.for_unmasked;
+            let may_conflict = any.writes.meets(reads | writes) || any.reads.meets(writes);
+            if !may_conflict && inst.token != Some(token) {
                 continue;
             }
             let for_lanes = |registers, lanes: Octets| {
                 if lanes & inst.mask == 0 { Bits::NONE } else { registers }
             };
-            let pending = match inst.mask {
+            let mut pending = match inst.mask {
                 0 => holder.for_unmasked,
                 _ => Touched {
                     reads: for_lanes(holder.for_masked.reads, holder.unread),
                     writes: for_lanes(holder.for_masked.writes, holder.unwritten),
                 },
             };
+            if holder.unaware & inst.mask != 0 {
+                pending.merge(holder.earlier);
+            }
             let may_outlive_us = holder.unmasked && inst.mask != 0;
             let result =
                 pending.writes.meets(reads | writes) || may_outlive_us && inst.token == Some(token);
@@ -123,14 +150,16 @@ impl State {
                 reads: Bits::NONE,
                 writes: if result { Bits::NONE } else { touched.writes },
             };
-            if inst.mask == 0 || may_outlive_us {
+            let is_sure = inst.mask == 0 || may_outlive_us || holder.is_settled_by(inst);
+            if is_sure {
                 holder.for_unmasked = left(holder.for_unmasked);
                 holder.unmasked &= !result;
             }
-            let served = if inst.mask == 0 || may_outlive_us { inst.all } else { inst.mask };
+            let served = if is_sure { inst.all } else { inst.mask };
             holder.unread &= !served;
             if result {
                 holder.unwritten &= !served;
+                holder.unaware &= !served;
             }
         }
         waits
@@ -173,7 +202,7 @@ impl State {
 }
 
 impl Waits {
-    /// Appends `inst` with as many of the waits as it can carry, after a `sync.nop` for each other.
+    /// Appends `inst` with as many of the waits as it can carry, after `sync`s for the rest.
     pub fn attach(self, target: Target, mut inst: Inst, out: &mut Vec<Inst>) {
         let has_one_pipe = !target.facts().split_pipes;
         let mut distance = self.distance.map(|distance| {
@@ -194,27 +223,41 @@ impl Waits {
                 _ => distance = shared.flatten(),
             }
         }
-        let mut tokens = self.results | self.sources;
-        while tokens != 0 {
-            let number = tokens.trailing_zeros() as u8;
-            tokens &= tokens - 1;
-            let token = if self.results >> number & 1 == 1 {
-                Token::Dst(number)
-            } else {
-                Token::Src(number)
-            };
-            let swsb = Swsb { distance: shared.flatten(), token: Some(token) };
-            let is_free =
-                inst.swsb.token.is_none() && !inst.is_eot() && self.unmasked >> number & 1 == 0;
-            if is_free && shared != Some(None) && inst.can_carry(target, swsb) {
-                (inst.swsb.token, distance) = (swsb.token, swsb.distance);
-            } else {
-                out.push(Inst::wait(Swsb::token(token)));
+        let (mut results, mut sources) = (self.results, self.sources);
+        if let Some(Token::Set(own)) = inst.swsb.token {
+            // Taking a token waits for its holder.
+            let implied = 1 << own & !self.unmasked;
+            (results, sources) = (results & !implied, sources & !implied);
+        } else if !inst.is_eot() && shared != Some(None) {
+            // The rarer kind goes on the instruction, since one `sync` serves all of the other.
+            let mut kinds: [(_, fn(u8) -> Token); 2] =
+                [(&mut results, Token::Dst), (&mut sources, Token::Src)];
+            kinds.sort_by_key(|(tokens, _)| tokens.count_ones());
+            for (tokens, kind) in kinds {
+                let Some(number) = (*tokens & !self.unmasked).checked_ilog2() else { continue };
+                let swsb = Swsb { distance: shared.flatten(), token: Some(kind(number as u8)) };
+                if inst.can_carry(target, swsb) {
+                    (inst.swsb.token, distance) = (swsb.token, swsb.distance);
+                    *tokens &= !(1 << number);
+                    break;
+                }
             }
         }
+        out.extend(wait_for(sources, Token::Src, SyncFn::AllRead));
+        out.extend(wait_for(results, Token::Dst, SyncFn::AllWrite));
         inst.swsb.distance = distance;
         out.push(inst);
     }
+}
+
+fn wait_for(tokens: u16, one: fn(u8) -> Token, several: SyncFn) -> Option<Inst> {
+    let last = tokens.checked_ilog2()?;
+    if tokens.is_power_of_two() {
+        return Some(Inst::wait(Swsb::token(one(last as u8))));
+    }
+    let mut sync = Inst::sync(several).unmasked();
+    sync.src[0] = Operand::ud(tokens.into());
+    Some(sync)
 }
 
 #[test]

@@ -80,7 +80,13 @@ impl Selector<'_> {
 
     fn set_flag(&mut self, value: Value, depth: usize, setters: &mut Setters) -> Option<Predicate> {
         let held = self.held(value);
-        if !self.scalar && held.form == Form::Mask && matches!(held.arg.place, Place::Uniform(_)) {
+        // A branch would wait twice for a mask that only it wants.
+        let is_direct = self.origin.is_none()
+            && self.uses[value] == 1
+            && self.foldable(value).is_some_and(|data| is_comparison(&data));
+        let is_uniform_mask =
+            held.form == Form::Mask && matches!(held.arg.place, Place::Uniform(_));
+        if !self.scalar && is_uniform_mask && !is_direct {
             setters.push(Inst { scalar: true, ..Inst::new(Op::SetFlag, Arg::NULL, &[held.arg]) });
             return Some(SET);
         }
