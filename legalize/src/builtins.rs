@@ -78,15 +78,19 @@ fn compute(kernel: &mut Kernel, builtin: Builtin) -> Option<Value> {
     use Builtin::*;
     let (fixed_size, subgroup_size) = (kernel.interface.local_size, kernel.interface.subgroup_size);
     let local_size = |axis| fixed_size.map(|size| size[axis as usize]);
+    let is_partial = kernel.interface.partial_groups;
+    let whole_size = if is_partial { EnqueuedLocalSize } else { LocalSize };
     let known = match builtin {
         GlobalId(axis) => {
-            let parts = [GroupId, LocalSize, GlobalOffset, LocalId].map(|part| part(axis));
+            let parts = [GroupId, whole_size, GlobalOffset, LocalId].map(|part| part(axis));
             // The local id comes last, so that the rest is computed once for a thread.
             return from_parts(kernel, parts, |e, [group, size, offset, local]| {
                 e.add(e.add(e.mul(group, size), offset), local)
             });
         }
-        LocalSize(axis) => local_size(axis)?,
+        LocalSize(axis) => local_size(axis).filter(|&size| !is_partial || size == 1)?,
+        EnqueuedLocalSize(axis) if is_partial => local_size(axis)?,
+        EnqueuedLocalSize(axis) => return from_parts(kernel, [LocalSize(axis)], |_, [size]| size),
         LocalId(axis) if local_size(axis) == Some(1) => 0,
         SubgroupSize => subgroup_size?,
         _ => return None,

@@ -12,11 +12,20 @@ use std::sync::Arc;
 /// Inlines every routine call. `find` gives routines that call no other and have no `br_table`.
 pub(crate) fn inline_routines(
     body: &mut Body,
+    find: impl FnMut(RoutineName) -> Result<Arc<Body>, Error>,
+) -> Result<(), Error> {
+    inline_some_routines(body, |_| true, find)
+}
+
+pub(crate) fn inline_some_routines(
+    body: &mut Body,
+    wanted: impl Fn(RoutineName) -> bool,
     mut find: impl FnMut(RoutineName) -> Result<Arc<Body>, Error>,
 ) -> Result<(), Error> {
     let mut calls = Vec::new();
     let mut size = body.func.dfg.num_insts();
-    for (inst, intrinsic) in calls_in_reverse(body, |call| matches!(call, Intrinsic::Routine(_))) {
+    let is_wanted = |call| matches!(call, Intrinsic::Routine(name) if wanted(name));
+    for (inst, intrinsic) in calls_in_reverse(body, is_wanted) {
         let Intrinsic::Routine(name) = intrinsic else { continue };
         let routine = find(name)?;
         size += routine.func.dfg.num_insts();

@@ -1,8 +1,8 @@
 //! The passes by name.
 
 use crate::{
-    AliasHook, Error, Routines, builtins, contract, expand, extension, gradients, inline, memory,
-    optimize, ray, sampling, split, subgroup,
+    AliasHook, Error, FloatRules, Routines, builtins, contract, expand, extension, float_rules,
+    gradients, inline, memory, optimize, ray, reassociate, sampling, split, subgroup,
 };
 use genlift_dialect::{Capabilities, Data, Kernel, named_enum};
 
@@ -70,6 +70,10 @@ GradientInputs = "gradient-inputs",
         Split = "split",
         /// Gives a loop that stays several copies of its body.
         PartialUnroll = "partial-unroll",
+        /// Picks the accuracy of division, square roots and the library's functions.
+        FloatRules = "float-rules",
+        /// Regroups float sums and products.
+        Reassociate = "reassociate",
     }
 }
 
@@ -81,6 +85,7 @@ pub struct PassContext<'a> {
     aliasing: &'a dyn AliasHook,
     large_buffers: bool,
     data: Option<&'a Data>,
+    float_rules: FloatRules,
 }
 
 impl<'a> PassContext<'a> {
@@ -90,13 +95,26 @@ impl<'a> PassContext<'a> {
         routines: &'a Routines,
         aliasing: &'a dyn AliasHook,
     ) -> Self {
-        Self { capabilities, routines, aliasing, large_buffers: false, data: None }
+        Self {
+            capabilities,
+            routines,
+            aliasing,
+            large_buffers: false,
+            data: None,
+            float_rules: FloatRules::default(),
+        }
     }
 
     /// The program's data, for passes to read constants from.
     #[must_use]
     pub fn data(self, data: &'a Data) -> Self {
         Self { data: Some(data), ..self }
+    }
+
+    /// What the build asks of float arithmetic.
+    #[must_use]
+    pub fn float_rules(self, float_rules: FloatRules) -> Self {
+        Self { float_rules, ..self }
     }
 
     /// Whether a pointer argument may be in an allocation of 4 GiB or more.
@@ -130,7 +148,11 @@ impl Pass {
             Self::Numbering => optimize::number_values(body, &kernel.interface),
             Self::DeadCode => optimize::remove_dead_code_and_inputs(kernel),
             Self::Contract => contract::contract(kernel)?,
-            Self::DescriptorArrays => memory::dispatch_descriptor_arrays(body),
+            Self::FloatRules => {
+                float_rules::apply_float_rules(kernel, context.float_rules, context.routines)?
+            }
+            Self::Reassociate => reassociate::reassociate(kernel)?,
+            Self::DescriptorArrays => memory::dispatch_descriptor_arrays(kernel),
             Self::Sampling => sampling::choose_messages(kernel, context.capabilities),
             Self::GradientInputs => {
                 gradients::shorten_gradient_messages(kernel, context.capabilities)

@@ -92,10 +92,11 @@ impl<'a> Item<'a> {
                 Builtin::GlobalId(Axis::X) => group * group_size + local,
                 Builtin::LocalId(Axis::X) => local,
                 Builtin::GroupId(Axis::X) => group,
-                Builtin::LocalSize(Axis::X) => group_size,
+                Builtin::LocalSize(Axis::X) | Builtin::EnqueuedLocalSize(Axis::X) => group_size,
                 Builtin::GlobalSize(Axis::X) => items,
                 Builtin::GroupCount(Axis::X) => items / group_size,
                 Builtin::LocalSize(_)
+                | Builtin::EnqueuedLocalSize(_)
                 | Builtin::GlobalSize(_)
                 | Builtin::GroupCount(_)
                 | Builtin::Dimensions => 1,

@@ -60,7 +60,9 @@ impl Selector<'_> {
             )
         };
         Some(match input {
-            Input::Builtin(LocalSize(_)) => Held::with_form(arg, Form::ZeroExtended),
+            Input::Builtin(LocalSize(_) | EnqueuedLocalSize(_)) => {
+                Held::with_form(arg, Form::ZeroExtended)
+            }
             Input::Argument { param, .. } if is_local(param) && self.payload.local_bytes > 0 => {
                 self.emit_as(
                     true,

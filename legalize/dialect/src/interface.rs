@@ -32,6 +32,14 @@ pub struct Interface {
     pub local_bytes: u32,
     /// Whether a multiply and an add may be fused.
     pub contract: bool,
+    /// Whether float sums and products may be regrouped, with no care for the sign of a zero.
+    pub reassociate: bool,
+    /// Whether the last work-group on each axis may be smaller than the others.
+    pub partial_groups: bool,
+    /// The work-group size that the source expects, which the driver reports and nothing needs.
+    pub size_hint: Option<[u32; 3]>,
+    /// Likewise the type that the source mostly computes in, such as `float4`.
+    pub type_hint: Option<String>,
     /// What starts it.
     pub stage: Stage,
     /// For a ray-tracing shader, a hash of its source.
@@ -73,12 +81,40 @@ pub struct Param {
     pub name: String,
     /// Its type in the source, or empty.
     pub type_name: String,
+    /// What the source says of a pointer.
+    pub qualifiers: Qualifiers,
+}
+
+/// The qualifiers of a pointer parameter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Qualifiers {
+    /// It points to `const`.
+    pub constant: bool,
+    /// What is reached through it, and written, is reached through no other parameter.
+    pub restrict: bool,
+    /// It points to `volatile`.
+    pub volatile: bool,
+}
+
+impl Qualifiers {
+    /// Those that are set, as C spells them.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        let all =
+            [(self.constant, "const"), (self.restrict, "restrict"), (self.volatile, "volatile")];
+        all.into_iter().filter_map(|(is_set, name)| is_set.then_some(name))
+    }
 }
 
 impl Param {
     /// A parameter with no name.
     pub fn new(kind: ParamKind) -> Self {
-        Self { kind, name: String::new(), type_name: String::new() }
+        Self {
+            kind,
+            name: String::new(),
+            type_name: String::new(),
+            qualifiers: Qualifiers::default(),
+        }
     }
 
     /// The same parameter with its source name and type, for messages and reflection.
@@ -163,6 +199,8 @@ pub enum Input {
     BufferOffset(ParamIndex),
     /// Part of a bindless thread's payload.
     Ray(RayInput),
+    /// The `i64` address of the driver's buffer for failed assertions.
+    AssertBuffer,
 }
 
 impl Input {
@@ -173,7 +211,7 @@ impl Input {
             Self::Builtin(_) | Self::Vme(_) | Self::Image(..) | Self::BufferOffset(_) => {
                 Some(types::I32)
             }
-            Self::Data(_) | Self::PrintfBuffer => Some(types::I64),
+            Self::Data(_) | Self::PrintfBuffer | Self::AssertBuffer => Some(types::I64),
             Self::Ray(input) => Some(input.ty()),
         }
     }
@@ -195,7 +233,7 @@ named_enum! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Builtin {
-    /// `GroupId * LocalSize + LocalId + GlobalOffset`.
+    /// `GroupId * EnqueuedLocalSize + LocalId + GlobalOffset`.
     GlobalId(Axis),
     /// The position within the work-group.
     LocalId(Axis),
@@ -218,6 +256,8 @@ pub enum Builtin {
     SubgroupId,
     /// The work-item's lane.
     SubgroupLane,
+    /// Work-items in a whole group, which is `LocalSize` unless the kernel has partial groups.
+    EnqueuedLocalSize(Axis),
 }
 
 named_enum! {

@@ -18,7 +18,7 @@ pub enum Intrinsic {
     Load(Access),
     /// `(address, values)`: consecutive scalars of one type.
     Store(Access),
-    /// `(address, operands) -> old value`, on 32 or 64 bits.
+    /// `(address, operands) -> old value`, on 16, 32 or 64 bits.
     Atomic(AtomicOp, Space),
     /// `() -> i32`: the size in bytes of a bound buffer.
     BufferSize(Binding),

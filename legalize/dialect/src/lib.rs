@@ -35,7 +35,7 @@ pub use image::{
     SampleKind, SampleOperands, Sampler, SamplerMessage, Slot, TexelOp, Texture,
 };
 pub use interface::{
-    Axis, Builtin, Input, Interface, Param, ParamIndex, ParamKind, Resource, VmeQuery,
+    Axis, Builtin, Input, Interface, Param, ParamIndex, ParamKind, Qualifiers, Resource, VmeQuery,
 };
 pub use intrinsic::{
     ByteSigns, Effect, Extension, GroupOp, Intrinsic, MathOp, SubgroupOp, UnrollHint,
@@ -43,9 +43,9 @@ pub use intrinsic::{
 pub use kernel::Kernel;
 pub use library::{Helper, Library, RoutineName};
 pub use memory::{
-    Access, AtomicOp, Binding, Fence, MAX_COMPONENTS, NULL_OFFSET, Scope, Space, StackSpace,
-    generic_tag,
+    Access, AliasScopes, AtomicOp, Binding, Fence, MAX_COMPONENTS, NULL_OFFSET, Scope, Space,
+    StackSpace, generic_tag,
 };
-pub use program::{Data, DataPointer, Program, Section};
+pub use program::{Data, DataPointer, DataSymbol, Program, Section};
 pub use ray::{RayInput, RayOp, RayValue, StackPointer, Stage};
 pub use target::{Capabilities, Target};

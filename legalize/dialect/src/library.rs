@@ -23,6 +23,7 @@ pub struct RoutineName {
 
 impl RoutineName {
     const CAPACITY: usize = 31;
+    const RELAXED: &str = "relaxed_";
 
     /// `None` if `name` is too long or has other characters.
     pub fn new(name: &str) -> Option<Self> {
@@ -36,6 +37,21 @@ impl RoutineName {
         let mut bytes = [0; Self::CAPACITY];
         bytes[..len].copy_from_slice(&name.as_bytes()[..len]);
         Self { len: len as u8, bytes }
+    }
+
+    /// The faster routine that OpenCL's relaxed rules allow in this one's place, if there is one.
+    pub fn relaxed(self) -> Option<Self> {
+        const FUNCTIONS: [&str; 16] = [
+            "cos", "cospi", "divide", "exp", "exp10", "exp2", "log", "log10", "log2", "pow",
+            "pown", "powr", "sin", "sincos", "sinpi", "tan",
+        ];
+        let function = self.as_str().strip_suffix("_f32")?;
+        FUNCTIONS.contains(&function).then(|| Self::truncating(&format!("{}{self}", Self::RELAXED)))
+    }
+
+    /// Whether it is such a faster routine.
+    pub fn is_relaxed(self) -> bool {
+        self.as_str().starts_with(Self::RELAXED)
     }
 
     /// The name as text.

@@ -72,7 +72,7 @@ pub enum Binding {
     /// One parameter. A pointer parameter has a surface too.
     Direct(ParamIndex),
     /// One of consecutive parameters, picked by an extra, last, `i32` argument.
-    /// A number past the end picks the last.
+    /// A number past the end picks the last, as does that of a parameter of another kind.
     Indexed {
         /// The first element.
         first: ParamIndex,
@@ -117,6 +117,17 @@ pub struct Access {
     /// Volatile, coherent or atomic: never merged, moved or removed, and not served by a cache
     /// that other work-groups cannot see.
     pub volatile: bool,
+    /// What the source promises of other accesses.
+    pub scopes: AliasScopes,
+}
+
+/// Sets of a kernel's alias scopes, one bit each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct AliasScopes {
+    /// The scopes that the access is in.
+    pub within: u16,
+    /// The scopes with whose accesses it shares no byte.
+    pub apart: u16,
 }
 
 impl Access {
@@ -126,13 +137,19 @@ impl Access {
     /// An ordinary access whose address is a multiple of `align` bytes.
     pub fn new(space: Space, align: u32) -> Self {
         let align_log2 = align.max(1).trailing_zeros().min(Self::MAX_ALIGN_LOG2) as u8;
-        Self { space, align_log2, volatile: false }
+        Self { space, align_log2, volatile: false, scopes: AliasScopes::default() }
     }
 
     /// The same access, volatile or not.
     #[must_use]
     pub fn with_volatile(self, volatile: bool) -> Self {
         Self { volatile, ..self }
+    }
+
+    /// The same access in other alias scopes.
+    #[must_use]
+    pub fn with_scopes(self, scopes: AliasScopes) -> Self {
+        Self { scopes, ..self }
     }
 
     /// The same access in another space.

@@ -34,6 +34,31 @@ pub struct Data {
     pub pointers: Vec<DataPointer>,
     /// The text that `printf` records point to, each string ending in a zero byte.
     pub strings: Vec<u8>,
+    /// The variables that the host can find by name.
+    pub symbols: Vec<DataSymbol>,
+}
+
+/// A program-scope variable that the host can find.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DataSymbol {
+    /// Its name in the program.
+    pub name: String,
+    /// The section that holds it.
+    pub section: Section,
+    /// Where in it.
+    pub offset: u32,
+    /// Its size in bytes.
+    pub size: u32,
+    /// A second name, by which SYCL's runtime finds a `device_global`.
+    pub host_name: Option<String>,
+}
+
+impl DataSymbol {
+    /// A symbol with no second name.
+    pub fn new(name: impl Into<String>, section: Section, offset: u32, size: u32) -> Self {
+        Self { name: name.into(), section, offset, size, host_name: None }
+    }
 }
 
 impl Data {

@@ -2,9 +2,9 @@
 //! underscores.
 
 use crate::{
-    Access, AtomicOp, Axis, Binding, Builtin, ByteSigns, Error, Extension, Fence, GroupOp,
-    ImageQuery, Input, Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope, Section,
-    Space, StackSpace, SubgroupOp, UnrollHint, VmeQuery,
+    Access, AliasScopes, AtomicOp, Axis, Binding, Builtin, ByteSigns, Error, Extension, Fence,
+    GroupOp, ImageQuery, Input, Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope,
+    Section, Space, StackSpace, SubgroupOp, UnrollHint, VmeQuery,
 };
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -62,18 +62,29 @@ impl Space {
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let volatile = if self.volatile { "_volatile" } else { "" };
-        write!(f, "{}_a{}{volatile}", self.space, self.align())
+        write!(f, "{}_a{}{volatile}", self.space, self.align())?;
+        match self.scopes {
+            AliasScopes { within: 0, apart: 0 } => Ok(()),
+            AliasScopes { within, apart } => write!(f, "_scopes_{within:x}_{apart:x}"),
+        }
     }
 }
 
 fn access(words: &[&str]) -> Option<Access> {
+    let set = |digits| u16::from_str_radix(digits, 16).ok();
+    let (words, scopes) = match words {
+        [plain @ .., "scopes", within, apart] => {
+            (plain, AliasScopes { within: set(within)?, apart: set(apart)? })
+        }
+        _ => (words, AliasScopes::default()),
+    };
     let (space, align, volatile) = match words {
         [space, align] => (space, align, false),
         [space, align, "volatile"] => (space, align, true),
         _ => return None,
     };
     let align = align.strip_prefix('a')?.parse().ok().filter(|n: &u32| n.is_power_of_two())?;
-    Some(Access::new(Space::from_name(space)?, align).with_volatile(volatile))
+    Some(Access::new(Space::from_name(space)?, align).with_volatile(volatile).with_scopes(scopes))
 }
 
 impl Display for SubgroupOp {
@@ -185,6 +196,7 @@ impl Display for Builtin {
             Self::GlobalSize(axis) => write!(f, "global_size_{axis}"),
             Self::GlobalOffset(axis) => write!(f, "global_offset_{axis}"),
             Self::GroupCount(axis) => write!(f, "group_count_{axis}"),
+            Self::EnqueuedLocalSize(axis) => write!(f, "enqueued_local_size_{axis}"),
             Self::Dimensions => f.write_str("dimensions"),
             Self::SubgroupSize => f.write_str("subgroup_size"),
             Self::SubgroupId => f.write_str("subgroup_id"),
@@ -207,6 +219,7 @@ fn builtin(text: &str) -> Option<Builtin> {
         "local_id" => Builtin::LocalId,
         "group_id" => Builtin::GroupId,
         "local_size" => Builtin::LocalSize,
+        "enqueued_local_size" => Builtin::EnqueuedLocalSize,
         "global_size" => Builtin::GlobalSize,
         "global_offset" => Builtin::GlobalOffset,
         "group_count" => Builtin::GroupCount,
@@ -223,6 +236,7 @@ impl Display for Input {
             Self::Builtin(builtin) => builtin.fmt(f),
             Self::Data(section) => section.fmt(f),
             Self::PrintfBuffer => f.write_str("printf_buffer"),
+            Self::AssertBuffer => f.write_str("assert_buffer"),
             Self::Vme(query) => query.fmt(f),
             Self::Ray(input) => input.fmt(f),
             Self::BufferOffset(param) => write!(f, "arg{}.buffer_offset", param.0),
@@ -253,6 +267,7 @@ impl Input {
             .or_else(|| VmeQuery::from_name(text).map(Self::Vme))
             .or_else(|| RayInput::from_name(text).map(Self::Ray))
             .or_else(|| (text == "printf_buffer").then_some(Self::PrintfBuffer))
+            .or_else(|| (text == "assert_buffer").then_some(Self::AssertBuffer))
     }
 }
 
@@ -266,6 +281,7 @@ mod tests {
             "load_global_a4",
             "load_uniform3x4_a16",
             "store_storage0_a1_volatile",
+            "store_global_a4_scopes_1_c",
             "store_hotzone_a16",
             "atomic_cmpxchg_local",
             "buffer_size_2",

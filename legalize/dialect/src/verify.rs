@@ -20,6 +20,15 @@ impl Program {
                 )));
             }
         }
+        for symbol in &self.data.symbols {
+            let end = u64::from(symbol.offset) + u64::from(symbol.size);
+            if end > self.data.section(symbol.section).len() as u64 {
+                return Err(Error::Invalid(format!(
+                    "`{}` is outside {}",
+                    symbol.name, symbol.section
+                )));
+            }
+        }
         self.kernels.iter().try_for_each(Kernel::verify)
     }
 }
@@ -156,7 +165,8 @@ fn check_binding(
     if binding.params().next().is_none() {
         return Err("the array of buffers is empty".to_owned());
     }
-    for param in binding.params() {
+    // Other parameters may lie between the first and the last.
+    for param in binding.params().take(1).chain(binding.params().last()) {
         match (interface.param(param).map(|param| param.kind), space) {
             (Some(ParamKind::Storage(_)), Some(Space::Storage(_)) | None)
             | (Some(ParamKind::Uniform(_)), Some(Space::Uniform(_)) | None) => {}
@@ -187,7 +197,7 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         (Intrinsic::Atomic(op, space), &[address, ref operands @ ..], &[ty]) => {
             address == space.address_type()
                 && operands == &[ty; 2][..op.operands()]
-                && ty.bits() >= 32
+                && ty.bits() >= 16
                 && ty.is_float() == op.is_float()
         }
         (Intrinsic::BufferSize(_) | Intrinsic::Extension(Extension::Query(_)), [], [I32]) => true,

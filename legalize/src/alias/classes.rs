@@ -4,7 +4,7 @@ use super::{AliasHook, Location};
 use crate::editor::{definition, instructions};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value, ValueDef};
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Binding, Input, Kernel, ParamIndex, ParamKind, Space};
+use genlift_dialect::{Binding, Input, Intrinsic, Kernel, ParamIndex, ParamKind, Space};
 
 /// A set of classes, one bit each.
 pub(crate) type ClassSet = u64;
@@ -30,14 +30,16 @@ impl Classes {
         let mut locations = Vec::new();
         let mut of_access = SecondaryMap::new();
         for inst in instructions(&kernel.body.func) {
-            let Some(space) = kernel.body.intrinsic(inst).and_then(|call| call.space()) else {
-                continue;
-            };
+            let call = kernel.body.intrinsic(inst);
+            let Some(space) = call.and_then(Intrinsic::space) else { continue };
             let address = kernel.body.func.dfg.inst_args(inst)[0];
-            let location = through_surface(kernel, space).unwrap_or_else(|| Location {
-                space,
+            let mut location = through_surface(kernel, space).unwrap_or_else(|| Location {
                 argument: argument(kernel, address, SEARCH_DEPTH),
+                ..Location::new(space)
             });
+            if let Some(Intrinsic::Load(access) | Intrinsic::Store(access)) = call {
+                location.scopes = access.scopes;
+            }
             let class =
                 locations.iter().position(|&known| known == location).unwrap_or(locations.len());
             if class == locations.len() && class <= OVERFLOW {

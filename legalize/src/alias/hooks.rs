@@ -72,6 +72,20 @@ impl AliasHook for RayTracingStacks {
     }
 }
 
+/// What the source promises: `restrict` parameters, and alias scopes.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct SourcePromises;
+
+impl AliasHook for SourcePromises {
+    fn may_alias(&self, interface: &Interface, a: Location, b: Location) -> bool {
+        let is_restrict = |at| interface.param(at).is_some_and(|param| param.qualifiers.restrict);
+        let restricted = (a.argument.zip(b.argument))
+            .is_some_and(|(x, y)| x != y && (is_restrict(x) || is_restrict(y)));
+        !restricted && a.scopes.within & b.scopes.apart | a.scopes.apart & b.scopes.within == 0
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

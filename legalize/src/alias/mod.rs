@@ -4,9 +4,9 @@ mod classes;
 mod hooks;
 
 pub(crate) use classes::{ClassSet, Classes, members};
-pub use hooks::{AddressSpaces, RayTracingStacks};
+pub use hooks::{AddressSpaces, RayTracingStacks, SourcePromises};
 
-use genlift_dialect::{Interface, ParamIndex, Space};
+use genlift_dialect::{AliasScopes, Interface, ParamIndex, Space};
 use std::sync::Arc;
 
 /// The memory that an access may touch.
@@ -17,12 +17,14 @@ pub struct Location {
     pub space: Space,
     /// The pointer argument to which the address adds an offset, where that is plain to see.
     pub argument: Option<ParamIndex>,
+    /// What the source says of the access.
+    pub scopes: AliasScopes,
 }
 
 impl Location {
     /// Anywhere in `space`.
     pub fn new(space: Space) -> Self {
-        Self { space, argument: None }
+        Self { space, argument: None, scopes: AliasScopes::default() }
     }
 
     /// The part of the space that is reached from a pointer argument.

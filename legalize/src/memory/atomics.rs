@@ -24,6 +24,7 @@ pub(crate) fn lower_atomics(kernel: &mut Kernel, capabilities: Capabilities) -> 
                 e.goto(inst);
                 e.replace(inst, &[read_and_update(&e, op, space, &e.args(inst))]);
             }
+            _ if ty.bits() < 32 => within_dword(&e, inst, op, space),
             Space::Local if ty.bits() == 64 && !capabilities.local_atomics_64 => {
                 let lock =
                     *lock.get_or_insert_with(|| new_lock(&e, &mut kernel.interface.local_bytes));
@@ -136,5 +137,24 @@ fn compare_and_swap_loop(e: &Editor<'_>, inst: Inst, op: AtomicOp, space: Space)
     let new = e.bits(updated(e, op, old, &args[1..]));
     let swap = Intrinsic::Atomic(AtomicOp::CompareExchange, space);
     let found = e.call_for(bits, swap, &[address, params[0], new]);
+    e.branch(e.eq(found, params[0]), (after, &[old]), (retry, &[found]));
+}
+
+/// Updates a word by swapping the dword that holds it.
+fn within_dword(e: &Editor<'_>, inst: Inst, op: AtomicOp, space: Space) {
+    let (args, ty) = (e.args(inst), e.result_types(inst)[0]);
+    let after = e.open_block_at(inst);
+    let (retry, params) = e.new_block(after, &[I32]);
+    let (address, shift) = (e.and(args[0], -4), e.shl(e.and(e.unsigned(I32, args[0]), 2), 3));
+    let guess = e.call_for(I32, Intrinsic::Load(Access::new(space, 4)), &[address]);
+    e.jump(retry, &[guess]);
+
+    e.switch_to(retry);
+    let old_bits = e.unsigned(ty.as_int(), e.ushr(params[0], shift));
+    let old = e.bitcast(ty, old_bits);
+    let change = e.xor(old_bits, e.bits(updated(e, op, old, &args[1..])));
+    let new = e.xor(params[0], e.shl(e.unsigned(I32, change), shift));
+    let swap = Intrinsic::Atomic(AtomicOp::CompareExchange, space);
+    let found = e.call_for(I32, swap, &[address, params[0], new]);
     e.branch(e.eq(found, params[0]), (after, &[old]), (retry, &[found]));
 }

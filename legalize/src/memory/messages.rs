@@ -6,14 +6,17 @@ use crate::Error;
 use crate::editor::{Editor, Values, rewrite};
 use cranelift_codegen::ir::types::{I8, I16, I32};
 use cranelift_codegen::ir::{Type, Value};
-use genlift_dialect::Body;
+use genlift_dialect::{AliasScopes, Body};
 
 const MAX_DWORDS: u32 = 4;
 
 pub(crate) fn fit_messages(body: &mut Body) -> Result<(), Error> {
     rewrite(body, |e, inst| {
-        let unfit = |transfer: &Transfer| transfer.ty.bytes() <= 4 && !fits(transfer);
-        Ok(Transfer::decode(e, inst).filter(unfit).map(|transfer| cut(e, &transfer)))
+        let Some(mut transfer) = Transfer::decode(e, inst) else { return Ok(None) };
+        // From here on accesses are joined, and a promise about one does not hold of both.
+        let had_scopes = std::mem::take(&mut transfer.access.scopes) != AliasScopes::default();
+        let is_unfit = transfer.ty.bytes() <= 4 && (had_scopes || !fits(&transfer));
+        Ok(is_unfit.then(|| cut(e, &transfer)))
     })
 }
 

@@ -1,7 +1,7 @@
 use super::{FORMAT_VERSION, MARKER};
 use crate::{
-    Body, Data, DataPointer, Error, Image, ImageAccess, ImageShape, Input, Interface, Kernel,
-    Param, ParamKind, Program, Resource, Section,
+    Body, Data, DataPointer, DataSymbol, Error, Image, ImageAccess, ImageShape, Input, Interface,
+    Kernel, Param, ParamKind, Program, Qualifiers, Resource, Section,
 };
 use percent_encoding::percent_decode_str;
 use std::str::FromStr;
@@ -79,6 +79,13 @@ impl Headers {
                 target: section(to)?,
                 target_offset: number(target_offset)?,
             }),
+            ["symbol", name, within, offset, size, ref rest @ ..] => {
+                let mut settings = Settings::new(rest);
+                let mut symbol =
+                    DataSymbol::new(word(name)?, section(within)?, number(offset)?, number(size)?);
+                symbol.host_name = settings.take("host_name").map(word).transpose()?;
+                self.data.symbols.push(settings.finish(symbol)?);
+            }
             [name, bytes] if name.ends_with("_data") => {
                 let bytes = hex::decode(bytes).map_err(|error| error.to_string())?;
                 self.data.section_mut(section(name)?).extend(bytes);
@@ -111,6 +118,12 @@ impl<'a> Settings<'a> {
         self.take(key).map(number).transpose()
     }
 
+    fn size(&mut self, key: &str) -> Result<Option<[u32; 3]>, String> {
+        let Some(text) = self.take(key) else { return Ok(None) };
+        let sizes = text.split(',').map(number).collect::<Result<Vec<u32>, _>>()?;
+        sizes.try_into().map(Some).map_err(|_| format!("`{key}` takes X,Y,Z"))
+    }
+
     fn flag(&mut self, key: &str) -> Result<bool, String> {
         match self.take(key) {
             Some(value) if !value.is_empty() => Err(format!("`{key}` takes no value")),
@@ -128,10 +141,6 @@ impl<'a> Settings<'a> {
 
 fn interface(words: &[&str]) -> Result<Interface, String> {
     let mut settings = Settings::new(words);
-    let local_size = settings.take("local_size").map(|sizes| {
-        let sizes = sizes.split(',').map(number).collect::<Result<Vec<u32>, _>>()?;
-        <[u32; 3]>::try_from(sizes).map_err(|_| "`local_size` takes X,Y,Z".to_owned())
-    });
     let stage = settings
         .take("stage")
         .map(|name| crate::Stage::from_name(name).ok_or(format!("unknown stage `{name}`")));
@@ -142,7 +151,11 @@ fn interface(words: &[&str]) -> Result<Interface, String> {
         stage: stage.transpose()?.unwrap_or_default(),
         source_hash: source_hash.transpose()?,
         frame_bytes: settings.number("frame_bytes")?.unwrap_or(0),
-        local_size: local_size.transpose()?,
+        local_size: settings.size("local_size")?,
+        size_hint: settings.size("size_hint")?,
+        type_hint: settings.take("type_hint").map(word).transpose()?,
+        partial_groups: settings.flag("partial_groups")?,
+        reassociate: settings.flag("reassociate")?,
         subgroup_size: settings.number("subgroup_size")?,
         local_bytes: settings.number("local_bytes")?.unwrap_or(0),
         contract: settings.flag("contract")?,
@@ -168,7 +181,12 @@ fn param(kind: &str, words: &[&str]) -> Result<Param, String> {
     };
     let name = word(settings.take("name").unwrap_or_default())?;
     let type_name = word(settings.take("type").unwrap_or_default())?;
-    settings.finish(Param::new(kind).named(name, type_name))
+    let qualifiers = Qualifiers {
+        constant: settings.flag("const")?,
+        restrict: settings.flag("restrict")?,
+        volatile: settings.flag("volatile")?,
+    };
+    settings.finish(Param { qualifiers, ..Param::new(kind).named(name, type_name) })
 }
 
 fn image(settings: &mut Settings<'_>) -> Result<Image, String> {
@@ -212,10 +230,12 @@ mod tests {
     const TEXT: &str = ";! genlift 1
 ;! constant_data 0102030405060708
 ;! pointer constant_data 0 constant_data 4
+;! symbol table constant_data 0 8 host_name=_Z5table
 
-;! kernel my%20kernel local_size=8,2,1 local_bytes=64 contract
+;! kernel my%20kernel local_size=8,2,1 local_bytes=64 size_hint=4,1,1 type_hint=int4 partial_groups contract
 ;! param storage set=1 binding=2 aliased name=out type=array<vec2<f32>,%204>
 ;! param value size=8
+;! param global const restrict
 ;! inputs arg1+4 global_id_x
 function %my_kernel(i32, i32) fast {
     sig0 = (i32, i32) fast
@@ -245,10 +265,10 @@ block0(v0: i32, v1: i32):
     fn mistakes_are_named_with_their_line() {
         for (from, to, message) in [
             ("genlift 1", "genlift 2", "line 1: format 2 needs a newer genlift"),
-            ("contract", "fast", "line 5: unknown or repeated setting `fast`"),
-            ("global_id_x", "id", "line 8: unknown input `id`"),
+            ("contract", "fast", "line 6: unknown or repeated setting `fast`"),
+            ("global_id_x", "id", "line 10: unknown input `id`"),
             ("%store_storage0_a4", "%puts", "unknown function `%puts`"),
-            ("v1", "v4000000000", "line 13: `v4000000000` is numbered past the limit of 16777216"),
+            ("v1", "v4000000000", "line 15: `v4000000000` is numbered past the limit of 16777216"),
         ] {
             let error = TEXT.replace(from, to).parse::<Program>().unwrap_err();
             assert_eq!(error.to_string(), message);

@@ -1,5 +1,5 @@
 use super::{FORMAT_VERSION, MARKER};
-use crate::{Image, Kernel, Param, ParamKind, Program, Resource, Section, Stage};
+use crate::{DataSymbol, Image, Kernel, Param, ParamKind, Program, Resource, Section, Stage};
 use cranelift_codegen::ir::UserFuncName;
 use std::fmt::{self, Display, Formatter};
 
@@ -35,6 +35,11 @@ impl Display for Program {
                 pointer.offset, pointer.target_offset
             )?;
         }
+        for DataSymbol { name, section, offset, size, host_name } in &self.data.symbols {
+            write!(f, "{MARKER} symbol {} {section} {offset} {size}", Word(name))?;
+            host_name.iter().try_for_each(|name| write!(f, " host_name={}", Word(name)))?;
+            writeln!(f)?;
+        }
         self.kernels.iter().try_for_each(|kernel| write!(f, "\n{kernel}"))
     }
 }
@@ -61,7 +66,19 @@ impl Display for Kernel {
         if interface.local_bytes > 0 {
             write!(f, " local_bytes={}", interface.local_bytes)?;
         }
-        writeln!(f, "{}", if interface.contract { " contract" } else { "" })?;
+        if let Some([x, y, z]) = interface.size_hint {
+            write!(f, " size_hint={x},{y},{z}")?;
+        }
+        if let Some(name) = &interface.type_hint {
+            write!(f, " type_hint={}", Word(name))?;
+        }
+        let flags = [
+            (interface.partial_groups, "partial_groups"),
+            (interface.contract, "contract"),
+            (interface.reassociate, "reassociate"),
+        ];
+        flags.iter().filter(|flag| flag.0).try_for_each(|flag| write!(f, " {}", flag.1))?;
+        writeln!(f)?;
         interface.params.iter().try_for_each(|param| write_param(f, param))?;
         write!(f, "{MARKER} inputs")?;
         interface.inputs.iter().try_for_each(|input| write!(f, " {input}"))?;
@@ -89,6 +106,7 @@ fn write_param(f: &mut Formatter<'_>, param: &Param) -> fmt::Result {
             write!(f, "image shape={shape} access={access} set={set} binding={binding}")?
         }
     }
+    param.qualifiers.names().try_for_each(|name| write!(f, " {name}"))?;
     for (key, text) in [("name", &param.name), ("type", &param.type_name)] {
         if !text.is_empty() {
             write!(f, " {key}={}", Word(text))?;

@@ -1,0 +1,105 @@
+//! Regroups `f32` sums and products where that saves an instruction.
+
+use crate::Error;
+use crate::editor::{Editor, instructions, rewrite};
+use cranelift_codegen::ir::types::F32;
+use cranelift_codegen::ir::{InstructionData, Opcode, Value};
+use cranelift_entity::SecondaryMap;
+use genlift_dialect::Kernel;
+use smallvec::smallvec;
+
+/// Like `contract`, this uses up the kernel's permission before library routines are inlined.
+pub(crate) fn reassociate(kernel: &mut Kernel) -> Result<(), Error> {
+    if !std::mem::take(&mut kernel.interface.reassociate) {
+        return Ok(());
+    }
+    rewrite(&mut kernel.body, |e, inst| {
+        let folded = match e.data(inst) {
+            InstructionData::Binary { opcode, args } if e.ty(args[0]) == F32 => {
+                join_constants(e, opcode, args)
+            }
+            _ => None,
+        };
+        Ok::<_, Error>(folded.map(|value| smallvec![value]))
+    })?;
+    let (func, mut uses) = (&kernel.body.func, SecondaryMap::<Value, u32>::new());
+    instructions(func).flat_map(|inst| func.dfg.inst_values(inst)).for_each(|used| uses[used] += 1);
+    rewrite(&mut kernel.body, |e, inst| {
+        let chained = match e.data(inst) {
+            InstructionData::Binary { opcode: Opcode::Fadd, args: [x, y] } if e.ty(x) == F32 => {
+                let is_local = |value| {
+                    e.with(|cursor| {
+                        let (dfg, layout) = (&cursor.func.dfg, &cursor.func.layout);
+                        dfg.value_def(value).inst().map(|def| layout.inst_block(def))
+                            == Some(layout.inst_block(inst))
+                    })
+                };
+                let is_private = |value| uses[value] == 1 && is_local(value);
+                chain_products(e, x, y, is_private).or_else(|| chain_products(e, y, x, is_private))
+            }
+            _ => None,
+        };
+        Ok(chained.map(|value| smallvec![value]))
+    })
+}
+
+fn operands(e: &Editor<'_>, value: Value, wanted: Opcode) -> Option<[Value; 2]> {
+    match e.definition(value)? {
+        InstructionData::Binary { opcode, args } if opcode == wanted => Some(args),
+        _ => None,
+    }
+}
+
+/// An operation as the sum or the product of a value and a constant.
+fn with_constant(
+    e: &Editor<'_>,
+    opcode: Opcode,
+    [x, y]: [Value; 2],
+) -> Option<(Opcode, Value, f32)> {
+    let number = |value| e.known(value).map(|bits| f32::from_bits(bits as u32));
+    match (opcode, number(x), number(y)) {
+        (Opcode::Fadd | Opcode::Fmul, None, Some(constant)) => Some((opcode, x, constant)),
+        (Opcode::Fadd | Opcode::Fmul, Some(constant), None) => Some((opcode, y, constant)),
+        (Opcode::Fsub, None, Some(constant)) => Some((Opcode::Fadd, x, -constant)),
+        _ => None,
+    }
+}
+
+/// `(x * a) * b` becomes `x * (a * b)`, and `x * 1` becomes `x`. Sums likewise.
+fn join_constants(e: &Editor<'_>, opcode: Opcode, args: [Value; 2]) -> Option<Value> {
+    let (opcode, inner, outer_constant) = with_constant(e, opcode, args)?;
+    let is_sum = opcode == Opcode::Fadd;
+    if outer_constant == if is_sum { 0.0 } else { 1.0 } {
+        return Some(inner);
+    }
+    let InstructionData::Binary { opcode: inner_opcode, args } = e.definition(inner)? else {
+        return None;
+    };
+    let (_, x, constant) = with_constant(e, inner_opcode, args).filter(|it| it.0 == opcode)?;
+    let joined = if is_sum { constant + outer_constant } else { constant * outer_constant };
+    // Two factors that scale in steps do so because their product is out of range.
+    (joined.is_normal() || is_sum && joined == 0.0)
+        .then(|| e.binary(opcode, x, e.constant(F32, joined.to_bits().into())))
+}
+
+/// `(a * b + c * d) + rest` becomes `(rest + a * b) + c * d`, in which both products fuse.
+fn chain_products(
+    e: &Editor<'_>,
+    sum: Value,
+    rest: Value,
+    is_private: impl Fn(Value) -> bool,
+) -> Option<Value> {
+    let is_product = |value| operands(e, value, Opcode::Fmul).is_some() && is_private(value);
+    let (mut first, mut products) = (sum, Vec::new());
+    while let Some([x, y]) = operands(e, first, Opcode::Fadd).filter(|_| is_private(first)) {
+        let (product, other) = if is_product(y) { (y, x) } else { (x, y) };
+        is_product(product).then(|| products.push(product))?;
+        first = other;
+    }
+    (is_product(first) && !products.is_empty() && operands(e, rest, Opcode::Fmul).is_none()).then(
+        || {
+            let terms = products.into_iter().chain([first]).rev();
+            terms.fold(rest, |total, product| e.binary(Opcode::Fadd, total, product))
+        },
+    )
+}
