@@ -6,10 +6,12 @@ use crate::payload::ThreadPayload;
 use crate::{Compiled, Error, Isa};
 use genlift_asm::message::{AddrSize, LscOp};
 use genlift_asm::{GRF_BYTES, Inst, Sfid, validate_strictly};
-use genlift_dialect::{Data, Fence, ImageAccess, Kernel, Param, ParamKind, Section, Target};
+use genlift_dialect::{
+    Data, DataSymbol, Fence, ImageAccess, Kernel, Param, ParamKind, Section, Target,
+};
 use genlift_zebin::{
     AllocationType, ArgInfo, LocalIds, MemoryBuffer, MemoryUsage, Product, Relocation,
-    RelocationKind, RelocationTarget, Segment, Zebin,
+    RelocationKind, RelocationTarget, Segment, Symbol, Zebin,
 };
 
 /// Instructions are prefetched, so zeros follow the code, up to a whole cache line.
@@ -73,6 +75,8 @@ pub(crate) fn kernel(
 
     let interface = source.interface;
     kernel.source_hash = interface.source_hash;
+    kernel.partial_groups = interface.partial_groups;
+    (kernel.size_hint, kernel.type_hint) = (interface.size_hint, interface.type_hint);
     // Any 64-bit address may have come from memory.
     for inst in program.insts() {
         if let Op::Send(message) = inst.op
@@ -135,6 +139,9 @@ fn describe((index, param): (u32, Param)) -> ArgInfo {
     };
     let mut info = ArgInfo::new(index, param.name, param.type_name, size);
     qualifier.clone_into(&mut info.address_qualifier);
+    if param.qualifiers.names().next().is_some() {
+        info.type_qualifiers = param.qualifiers.names().collect::<Vec<_>>().join(" ");
+    }
     if let ParamKind::Image(image) = param.kind {
         info.access_qualifier = match image.access {
             ImageAccess::Read => "__read_only",
@@ -161,6 +168,11 @@ pub(crate) fn program(
         let relocation =
             Relocation { offset: pointer.offset.into(), kind: RelocationKind::Address64, target };
         zebin.data_mut(segment(pointer.section)?).relocations.push(relocation);
+    }
+    for DataSymbol { name, section, offset, size, host_name, .. } in data.symbols {
+        zebin.host_names.extend(host_name.map(|host_name| (name.clone(), host_name)));
+        let (segment, offset, size) = (segment(section)?, offset.into(), size.into());
+        zebin.symbols.push(Symbol { name, segment, offset, size });
     }
     Ok(zebin)
 }

@@ -339,11 +339,13 @@ impl ThreadPayload {
 fn implicit(input: Input) -> Option<(Implicit, u32, Axis)> {
     Some(match input {
         Input::Builtin(Builtin::LocalSize(axis)) => (Implicit::LocalSize, 12, axis),
+        Input::Builtin(Builtin::EnqueuedLocalSize(axis)) => (Implicit::EnqueuedLocalSize, 12, axis),
         Input::Builtin(Builtin::GlobalSize(axis)) => (Implicit::GlobalSize, 12, axis),
         Input::Builtin(Builtin::GlobalOffset(axis)) => (Implicit::GlobalIdOffset, 12, axis),
         Input::Builtin(Builtin::GroupCount(axis)) => (Implicit::GroupCount, 12, axis),
         Input::Builtin(Builtin::Dimensions) => (Implicit::WorkDimensions, 4, Axis::X),
         Input::PrintfBuffer => (Implicit::PrintfBuffer, 8, Axis::X),
+        Input::AssertBuffer => (Implicit::AssertBuffer, 8, Axis::X),
         _ => return None,
     })
 }

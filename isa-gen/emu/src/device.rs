@@ -251,13 +251,26 @@ impl Device {
         let found = program.kernels.iter().position(|(candidate, _)| candidate.name == kernel);
         let (kernel, code) =
             program.decoded(found.ok_or_else(|| Error::NoKernel(kernel.into()))?)?;
-        let mut launch = Launch::new(program.target, kernel, grid, &self.options)?;
-        let bound = launch.bind(&mut self.heap, program, args, &self.options);
-        let stats = bound
-            .and_then(|()| group::run_all(&launch, code, &mut self.heap, self.options, progress));
-        let cross_thread = std::mem::take(&mut launch.cross_thread);
-        let printed = launch.finish(&mut self.heap);
-        Ok(Report { stats: stats?, printed: printed?, cross_thread })
+        let (mut report, mut done) = (Report::default(), 0);
+        for (index, region) in grid.regions().enumerate() {
+            let mut launch = Launch::new(program.target, kernel, (grid, region), &self.options)?;
+            let bound = launch.bind(&mut self.heap, program, args, &self.options);
+            let before = done;
+            let mut note = |items| {
+                done = before + items;
+                progress(done)
+            };
+            let stats = bound.and_then(|()| {
+                group::run_all(&launch, code, &mut self.heap, self.options, &mut note)
+            });
+            if index == 0 {
+                report.cross_thread = std::mem::take(&mut launch.cross_thread);
+            }
+            // A fault may well follow from an assertion that failed.
+            report.printed += &launch.finish(&mut self.heap)?;
+            report.stats += stats?;
+        }
+        Ok(report)
     }
 
     /// Runs a program that is a ray-tracing pipeline, with one argument for each of the

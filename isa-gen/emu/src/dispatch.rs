@@ -1,5 +1,7 @@
 //! What a dispatch takes and gives.
 
+use std::ops::Range;
+
 use crate::{Buffer, Image, Sampler};
 
 /// The value of one kernel parameter.
@@ -39,7 +41,7 @@ pub struct Accelerator {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Grid {
-    /// Work-items in all; a multiple of `local`.
+    /// Work-items in all; a multiple of `local`, unless the kernel takes partial groups.
     pub global: [u32; 3],
     /// Work-items in a group.
     pub local: [u32; 3],
@@ -67,8 +69,35 @@ impl Grid {
     }
 
     pub(crate) fn groups(self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.global[axis] / self.local[axis])
+        [0, 1, 2].map(|axis| self.global[axis].div_ceil(self.local[axis].max(1)))
     }
+
+    /// The whole groups, and then the partial ones. The driver launches each kind by itself.
+    pub(crate) fn regions(self) -> impl Iterator<Item = Region> {
+        let region = move |edges: u32| {
+            let along = |axis: usize| {
+                let (all, each) = (self.global[axis], self.local[axis].max(1));
+                match edges >> axis & 1 {
+                    0 => (0..all / each, self.local[axis]),
+                    _ => (all / each..all.div_ceil(each), all % each),
+                }
+            };
+            Region {
+                groups: [0, 1, 2].map(|it| along(it).0),
+                size: [0, 1, 2].map(|it| along(it).1),
+            }
+        };
+        let partial =
+            (1..8).map(region).filter(|region| !region.groups.iter().any(Range::is_empty));
+        [region(0)].into_iter().chain(partial)
+    }
+}
+
+/// A block of groups that have one size.
+#[derive(Clone)]
+pub(crate) struct Region {
+    pub groups: [Range<u32>; 3],
+    pub size: [u32; 3],
 }
 
 /// What a dispatch produced, besides its writes to memory.

@@ -37,6 +37,9 @@ pub enum Error {
     /// The kernel broke a rule as it ran.
     #[error(transparent)]
     Fault(Box<Fault>),
+    /// Assertions in the kernel failed, with these messages.
+    #[error("{0}")]
+    Assertion(String),
 }
 
 /// Where and why a kernel was stopped.

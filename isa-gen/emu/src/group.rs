@@ -89,14 +89,14 @@ pub fn run_all(
     let mut group = Group::new(launch, code, heap, options);
     group.payload = Block::new("the payload", std::mem::take(&mut start.loaded));
     let mut threads: Vec<Thread> = (0..launch.threads).map(|_| Thread::new(launch)).collect();
-    let [columns, rows, layers] = launch.grid.groups();
-    if [columns, rows, layers].contains(&0) {
+    let [columns, rows, layers] = launch.region.groups.clone();
+    if launch.region.groups.iter().any(|range| range.is_empty()) {
         return Ok(group.stats);
     }
     let mut done = 0;
-    for z in 0..layers {
-        for y in 0..rows {
-            for x in 0..columns {
+    for z in layers {
+        for y in rows.clone() {
+            for x in columns.clone() {
                 for (index, thread) in (0..).zip(&mut threads) {
                     group.start(thread, index, [x, y, z], &start);
                 }

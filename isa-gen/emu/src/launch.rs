@@ -7,8 +7,10 @@ use genlift_zebin::{
 };
 
 use crate::Options;
+use crate::dispatch::Region;
 use crate::group::SAMPLER_BASE;
-use crate::memory::{Heap, Role};
+use crate::memory::{Heap, Role, read_le};
+use crate::printf::decode_records;
 use crate::reach::Reach;
 use crate::surface::BoundBuffer;
 use crate::walk::Walk;
@@ -24,6 +26,9 @@ const MAX_SCRATCH_BYTES: u32 = 2 << 20;
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
 const PRINTF_BYTES: u64 = 4 << 20;
+/// The buffer for failed assertions starts with its size, a flag, and the offset of its free space.
+const ASSERT_BYTES: u32 = 256 << 10;
+const ASSERT_HEADER_BYTES: usize = 12;
 /// How far into its allocation a pointer is made to be. Every type stays aligned.
 const INTERIOR_OFFSET: u32 = 384;
 /// Entries of the binding table. Bindless surfaces follow them.
@@ -46,6 +51,7 @@ pub struct Launch<'a> {
     pub target: Target,
     pub kernel: &'a Kernel,
     pub grid: Grid,
+    pub region: Region,
     pub simd: u32,
     pub group_items: u32,
     pub threads: u32,
@@ -56,6 +62,7 @@ pub struct Launch<'a> {
     /// The size of each of a thread's two scratch spaces.
     pub scratch_bytes: [u32; 2],
     pub printf: Option<Buffer>,
+    pub assertions: Option<Buffer>,
     pub private: Option<Buffer>,
     pub walk: Walk,
     /// What 64-bit addresses may reach, if that is checked.
@@ -70,7 +77,7 @@ impl<'a> Launch<'a> {
     pub fn new(
         target: Target,
         kernel: &'a Kernel,
-        grid: Grid,
+        (grid, region): (Grid, Region),
         options: &Options,
     ) -> Result<Self, Error> {
         let env = &kernel.env;
@@ -82,7 +89,9 @@ impl<'a> Launch<'a> {
         if !(1..=most).contains(&items) {
             return refuse(format!("a work-group has 1 to {most} work-items, not {items}"));
         }
-        if global.iter().zip(local).any(|(&all, each)| !all.is_multiple_of(each)) {
+        if !kernel.partial_groups
+            && global.iter().zip(local).any(|(&all, each)| !all.is_multiple_of(each))
+        {
             return refuse(format!("{global:?} is not a whole number of groups of {local:?}"));
         }
         if let Some(size) =
@@ -115,21 +124,24 @@ impl<'a> Launch<'a> {
         let inline_samplers = kernel.inline_samplers.iter().map(|inline| {
             (inline.index, Sampler::new(inline.filter, inline.address, inline.normalized))
         });
+        let items: u32 = region.size.iter().product();
         Ok(Self {
             target,
             kernel,
             grid,
             simd: env.simd_size,
-            group_items: items as u32,
-            threads: (items as u32).div_ceil(env.simd_size),
+            group_items: items,
+            threads: items.div_ceil(env.simd_size),
             cross_thread: vec![0; kernel.cross_thread_size() as usize],
             bindings: vec![None; BINDINGS],
             samplers: inline_samplers.collect(),
             local_bytes: env.slm_size.into(),
             scratch_bytes,
             printf: None,
+            assertions: None,
             private: None,
-            walk: Walk::new(kernel, local, options.strict),
+            walk: Walk::new(kernel, region.size, options.strict),
+            region,
             reach: None,
         })
     }
@@ -276,7 +288,8 @@ impl<'a> Launch<'a> {
         let pointer = |buffer: Buffer| buffer.address().to_le_bytes().into();
         Ok(match what {
             Implicit::GlobalIdOffset => dwords(&self.grid.offset),
-            Implicit::LocalSize | Implicit::EnqueuedLocalSize => dwords(&self.grid.local),
+            Implicit::LocalSize => dwords(&self.region.size),
+            Implicit::EnqueuedLocalSize => dwords(&self.grid.local),
             Implicit::GlobalSize => dwords(&self.grid.global),
             Implicit::GroupCount => dwords(&self.grid.groups()),
             Implicit::WorkDimensions => dwords(&[self.grid.dimensions]),
@@ -304,6 +317,15 @@ impl<'a> Launch<'a> {
                     // The first dword is where the next record goes.
                     heap.bytes_mut(buffer)?[0] = 4;
                     buffer
+                }
+            }),
+            Implicit::AssertBuffer => pointer(match self.assertions {
+                Some(buffer) => buffer,
+                None => {
+                    let buffer = heap.alloc(ASSERT_BYTES.into(), Role::Internal)?;
+                    let header = dwords(&[ASSERT_BYTES, 0, ASSERT_HEADER_BYTES as u32]);
+                    heap.bytes_mut(buffer)?[..ASSERT_HEADER_BYTES].copy_from_slice(&header);
+                    *self.assertions.insert(buffer)
                 }
             }),
             other => return Err(Error::Program(format!("cannot supply {}", other.keyword()))),
@@ -342,8 +364,12 @@ impl<'a> Launch<'a> {
         let decode =
             |records| Ok(decode_printf(heap.bytes(records)?, |address| heap.tail(address)));
         let printed = self.printf.map_or(Ok(String::new()), decode);
-        self.printf.into_iter().chain(self.private).for_each(|buffer| heap.free(buffer));
-        printed
+        let asserted = self.assertions.map_or(Ok(()), |buffer| check_assertions(heap, buffer));
+        [self.printf, self.assertions, self.private]
+            .into_iter()
+            .flatten()
+            .for_each(|it| heap.free(it));
+        asserted.and(printed)
     }
 
     /// A thread's local ids, in whole registers.
@@ -357,6 +383,16 @@ impl<'a> Launch<'a> {
         bytes.resize(ids.size.next_multiple_of(GRF_BYTES.into()) as usize, 0);
         bytes
     }
+}
+
+fn check_assertions(heap: &Heap, buffer: Buffer) -> Result<(), Error> {
+    let bytes = heap.bytes(buffer)?;
+    let [flag, end] = [4, 8].map(|at| read_le(&bytes[at..][..4]) as usize);
+    if flag == 0 {
+        return Ok(());
+    }
+    let records = bytes.get(ASSERT_HEADER_BYTES..end.min(bytes.len())).unwrap_or_default();
+    Err(Error::Assertion(decode_records(records, |address| heap.tail(address)).trim_end().into()))
 }
 
 fn binding(heap: &Heap, arg: &Arg, offset: Option<u32>) -> Result<Option<Binding>, Error> {

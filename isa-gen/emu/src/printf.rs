@@ -39,7 +39,13 @@ const TYPES: [(Class, usize, bool); 14] = [
 /// address on. Decoding ends at the first damaged record.
 pub fn decode_printf<'a>(buffer: &[u8], memory: impl Fn(u64) -> Option<&'a [u8]>) -> String {
     let used = buffer.get(..4).map_or(0, read_le) as usize;
-    let mut records = buffer.get(4..used.min(buffer.len())).unwrap_or_default();
+    decode_records(buffer.get(4..used.min(buffer.len())).unwrap_or_default(), memory)
+}
+
+pub(crate) fn decode_records<'a>(
+    mut records: &[u8],
+    memory: impl Fn(u64) -> Option<&'a [u8]>,
+) -> String {
     let string = |address| memory(address)?.split(|&byte| byte == 0).next();
     let mut text = Vec::new();
     while record(&mut records, &string, &mut text).is_some() {}

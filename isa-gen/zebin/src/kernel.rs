@@ -37,6 +37,13 @@ pub struct Kernel {
     pub required_walk_order: Option<[u32; 3]>,
     /// What the code may do to memory that is no argument's.
     pub indirect_access: IndirectAccess,
+    /// The last work-group on each axis may be smaller than the others. A file says this of all
+    /// its kernels or of none.
+    pub partial_groups: bool,
+    /// The source's `work_group_size_hint`.
+    pub size_hint: Option<[u32; 3]>,
+    /// The source's `vec_type_hint`.
+    pub type_hint: Option<String>,
 }
 
 /// Unless a kernel declares one of these, the driver may leave memory that is no argument out of
@@ -77,6 +84,9 @@ impl Kernel {
             source_hash: None,
             required_walk_order: None,
             indirect_access: IndirectAccess::default(),
+            partial_groups: false,
+            size_hint: None,
+            type_hint: None,
         }
     }
 

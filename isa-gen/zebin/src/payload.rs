@@ -68,6 +68,7 @@ keywords! {
         ConstBase = "const_base",
         GlobalBase = "global_base",
         RtGlobalBuffer = "rt_global_buffer",
+        AssertBuffer = "assert_buffer",
     }
 }
 

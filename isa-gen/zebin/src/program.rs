@@ -18,13 +18,23 @@ pub struct Zebin {
     pub strings: Data,
     /// Names of objects in the data.
     pub symbols: Vec<Symbol>,
+    /// Pairs of a symbol's name and a second one, by which SYCL finds a `device_global`.
+    pub host_names: Vec<(String, String)>,
 }
 
 impl Zebin {
     /// An empty program.
     pub fn new(product: Product) -> Self {
         let [constants, globals, strings] = Default::default();
-        Self { product, kernels: Vec::new(), constants, globals, strings, symbols: Vec::new() }
+        Self {
+            product,
+            kernels: Vec::new(),
+            constants,
+            globals,
+            strings,
+            symbols: Vec::new(),
+            host_names: Vec::new(),
+        }
     }
 
     /// Whether `bytes` begin as an ELF file does.

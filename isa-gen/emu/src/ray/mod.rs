@@ -11,6 +11,7 @@ use dispatcher::Batch;
 pub use dispatcher::Dispatcher;
 use layout::{LINE, record};
 
+use crate::dispatch::Region;
 use crate::group::{Group, PAYLOAD_BASE, SAMPLER_BASE, SCRATCH_BASE};
 use crate::launch::Launch;
 use crate::memory::Heap;
@@ -110,7 +111,9 @@ fn bind<'a>(
             return Err(Error::Program("a bindless shader is SIMD8 or SIMD16".into()));
         }
         let (lanes, options) = ([kernel.env.simd_size, 1, 1], Options::new());
-        let mut launch = Launch::new(program.target(), kernel, Grid::new(lanes, lanes), &options)?;
+        let one_group =
+            (Grid::new(lanes, lanes), Region { groups: [0..1, 0..1, 0..1], size: lanes });
+        let mut launch = Launch::new(program.target(), kernel, one_group, &options)?;
         let bound = launch.bind(heap, program, args, &options);
         shaders.push(Shader { thread: Thread::new(&launch), launch, code });
         bound?;

@@ -11,7 +11,10 @@ pub(crate) use write::write;
 
 const EM_INTELGT: Machine = Machine(205);
 const SHT_ZE_INFO: SectionType = SectionType(0xff00_0011);
+const SHT_MISC: SectionType = SectionType(0xff00_0014);
 
+/// The OpenCL driver learns from the build's options whether groups may be partial.
+const OPTIONS_SECTION: &str = ".misc.buildOptions";
 const TEXT_PREFIX: &str = ".text.";
 const NOTE_SECTION: &str = ".note.intelgt.compat";
 const NOTE_OWNER: &str = "IntelGT";

@@ -46,7 +46,13 @@ pub(crate) fn read(file: &[u8]) -> Result<Zebin, Error> {
     let ze_info = ze_info.ok_or_else(|| damaged("there is no .ze_info section"))?;
 
     let mut program = Zebin::new(product(&sections, file)?);
-    program.kernels = ze_info::read(ze_info.data(LE, file).map_err(damaged)?)?;
+    ze_info::read(ze_info.data(LE, file).map_err(damaged)?, &mut program)?;
+    if let Some((_, options)) = sections.section_by_name(LE, OPTIONS_SECTION.as_bytes()) {
+        let options = String::from_utf8_lossy(options.data(LE, file).map_err(damaged)?);
+        let partial_groups = ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|it| options.contains(it))
+            && !options.contains("-cl-uniform-work-group-size");
+        program.kernels.iter_mut().for_each(|kernel| kernel.partial_groups = partial_groups);
+    }
     program.kernels.retain(|kernel| kernel.name != PLACEHOLDER_KERNEL);
     let mut reader = Reader { file, sections, symbols, homes: HashMap::new(), program };
     reader.read_code()?;

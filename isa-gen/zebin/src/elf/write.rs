@@ -34,7 +34,7 @@ pub(crate) fn write(program: &Zebin) -> Result<Vec<u8>, Error> {
     if program.kernels.len() > MAX_KERNELS {
         return Err(Error::Unwritable(format!("there are more than {MAX_KERNELS} kernels")));
     }
-    let ze_info = ze_info::write(&program.kernels)?;
+    let ze_info = ze_info::write(program)?;
     let code_bytes: usize = program.kernels.iter().map(|kernel| kernel.code.len()).sum();
     let mut writer = Writer {
         program,
@@ -55,6 +55,9 @@ pub(crate) fn write(program: &Zebin) -> Result<Vec<u8>, Error> {
     writer.relocations()?;
     writer.symbol_table(relocation_sections, local_symbols);
     writer.section(&[".ze_info"], SHT_ZE_INFO, SectionFlags(0), ze_info.as_bytes());
+    if !program.kernels.is_empty() && program.kernels.iter().all(|kernel| kernel.partial_groups) {
+        writer.section(&[OPTIONS_SECTION], SHT_MISC, SectionFlags(0), b"-cl-std=CL3.0");
+    }
     writer.target_note();
     Ok(writer.finish())
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{
     AccessType, AddressSpace, Addressing, ArgInfo, ArgProperty, BindingTableEntry, Error,
     ExecutionEnv, ImageType, Implicit, IndirectAccess, InlineSampler, Kernel, LocalIds,
-    MemoryBuffer, Payload, PayloadArgument, SamplerType,
+    MemoryBuffer, Payload, PayloadArgument, SamplerType, Zebin,
 };
 
 /// The drivers hold offsets into the cross-thread data in 16 bits.
@@ -21,6 +21,13 @@ struct Document {
     version: Option<String>,
     kernels: Option<Vec<KernelEntry>>,
     kernels_misc_info: Option<Vec<MiscEntry>>,
+    global_host_access_table: Option<Vec<HostAccess>>,
+}
+
+#[derive(Deserialize)]
+struct HostAccess {
+    device_name: String,
+    host_name: String,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +90,8 @@ struct IndirectEntry {
 struct Attributes {
     genlift_source_hash_hint: Option<u64>,
     intel_reqd_workgroup_walk_order: Option<[u32; 3]>,
+    work_group_size_hint: Option<[u32; 3]>,
+    vec_type_hint: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -119,8 +128,8 @@ struct ArgEntry {
     type_qualifiers: String,
 }
 
-/// Reads every kernel, without its code.
-pub(crate) fn read(text: &[u8]) -> Result<Vec<Kernel>, Error> {
+/// Gives `program` its host names and its kernels, without their code.
+pub(crate) fn read(text: &[u8], program: &mut Zebin) -> Result<(), Error> {
     check_depth(text)?;
     let document: Document =
         serde_norway::from_slice(text).map_err(|error| Error::ZeInfo(error.to_string()))?;
@@ -136,7 +145,10 @@ pub(crate) fn read(text: &[u8]) -> Result<Vec<Kernel>, Error> {
             .into_kernel(args)
             .map_err(|problem| Error::ZeInfo(format!("kernel `{name}`: {problem}")))
     });
-    kernels.collect()
+    program.kernels = kernels.collect::<Result<_, _>>()?;
+    let table = document.global_host_access_table.into_iter().flatten();
+    program.host_names = table.map(|entry| (entry.device_name, entry.host_name)).collect();
+    Ok(())
 }
 
 fn check_depth(text: &[u8]) -> Result<(), Error> {
@@ -174,6 +186,8 @@ impl KernelEntry {
         let kernel = Kernel {
             source_hash: self.user_attributes.genlift_source_hash_hint,
             required_walk_order: self.user_attributes.intel_reqd_workgroup_walk_order,
+            size_hint: self.user_attributes.work_group_size_hint,
+            type_hint: self.user_attributes.vec_type_hint,
             indirect_access: self.experimental_properties.indirect_access(),
             env,
             payload: self

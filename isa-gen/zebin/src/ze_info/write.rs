@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use crate::{ArgInfo, Error, ExecutionEnv, ImageType, Kernel, Payload, PayloadArgument};
+use crate::{ArgInfo, Error, ExecutionEnv, ImageType, Kernel, Payload, PayloadArgument, Zebin};
 
 /// The indentation of a kernel's keys, and of the keys one level below them.
 const KERNEL: &str = "    ";
@@ -14,7 +14,7 @@ const FIELD: &str = "      ";
 const ITEM: &str = "      - ";
 const MEMBER: &str = "        ";
 
-pub(crate) fn write(kernels: &[Kernel]) -> Result<String, Error> {
+pub(crate) fn write(Zebin { kernels, host_names, .. }: &Zebin) -> Result<String, Error> {
     let entries: usize =
         kernels.iter().map(|kernel| 4 + kernel.payload.len() + kernel.args.len()).sum();
     let mut yaml = Yaml(String::with_capacity(192 * entries));
@@ -24,6 +24,13 @@ pub(crate) fn write(kernels: &[Kernel]) -> Result<String, Error> {
     }
     for kernel in kernels {
         yaml.kernel(kernel)?;
+    }
+    if !host_names.is_empty() {
+        yaml.heading("", "global_host_access_table");
+    }
+    for (symbol, host_name) in host_names {
+        yaml.name("  - ", "device_name", symbol)?;
+        yaml.name(KERNEL, "host_name", host_name)?;
     }
     if kernels.iter().any(|kernel| !kernel.args.is_empty()) {
         yaml.heading("", "kernels_misc_info");
@@ -43,14 +50,7 @@ impl Yaml {
     fn kernel(&mut self, kernel: &Kernel) -> Result<(), Error> {
         self.kernel_name(&kernel.name)?;
         self.execution_env(&kernel.env);
-        if kernel.source_hash.is_some() || kernel.required_walk_order.is_some() {
-            self.heading(KERNEL, "user_attributes");
-        }
-        self.triple(FIELD, "intel_reqd_workgroup_walk_order", kernel.required_walk_order);
-        // The only unknown keys that the drivers accept are attributes that end in `_hint`.
-        if let Some(hash) = kernel.source_hash {
-            self.word(FIELD, "genlift_source_hash_hint", &hash.to_string());
-        }
+        self.attributes(kernel)?;
         for entry in self.list("payload_arguments", &kernel.payload) {
             self.payload_argument(entry)?;
         }
@@ -82,6 +82,26 @@ impl Yaml {
             self.number(ITEM, "has_non_kernel_arg_load", indirect.loads.into());
             self.number(MEMBER, "has_non_kernel_arg_store", indirect.stores.into());
             self.number(MEMBER, "has_non_kernel_arg_atomic", indirect.atomics.into());
+        }
+        Ok(())
+    }
+
+    /// The drivers report these as `CL_KERNEL_ATTRIBUTES`.
+    fn attributes(&mut self, kernel: &Kernel) -> Result<(), Error> {
+        let before = self.0.len();
+        self.heading(KERNEL, "user_attributes");
+        let after = self.0.len();
+        self.nonzero(FIELD, "intel_reqd_sub_group_size", kernel.env.required_sub_group_size);
+        self.triple(FIELD, "intel_reqd_workgroup_walk_order", kernel.required_walk_order);
+        self.triple(FIELD, "reqd_work_group_size", kernel.env.required_work_group_size);
+        self.triple(FIELD, "work_group_size_hint", kernel.size_hint);
+        kernel.type_hint.iter().try_for_each(|name| self.name(FIELD, "vec_type_hint", name))?;
+        // The only unknown keys that the drivers accept are attributes that end in `_hint`.
+        if let Some(hash) = kernel.source_hash {
+            self.word(FIELD, "genlift_source_hash_hint", &hash.to_string());
+        }
+        if self.0.len() == after {
+            self.0.truncate(before);
         }
         Ok(())
     }
@@ -168,15 +188,19 @@ impl Yaml {
         self.text("type_qualifiers", &arg.type_qualifiers);
     }
 
-    /// The drivers match this name against a section's without undoing escapes, so it can have none.
     fn kernel_name(&mut self, name: &str) -> Result<(), Error> {
+        self.name("  - ", "name", name)
+    }
+
+    /// The drivers match names without undoing escapes, so they can have none.
+    fn name(&mut self, indent: &str, key: &str, name: &str) -> Result<(), Error> {
         if name.is_empty() || name.contains(needs_escape) {
             let rule =
                 "must not be empty, or hold a double quote, a backslash or a control character";
-            return Err(Error::Unwritable(format!("the kernel name {name:?} {rule}")));
+            return Err(Error::Unwritable(format!("the name {name:?} {rule}")));
         }
         let quote = if is_plain(name) { "" } else { "\"" };
-        self.0.extend(["  - name: ", quote, name, quote, "\n"]);
+        self.0.extend([indent, key, ": ", quote, name, quote, "\n"]);
         Ok(())
     }
 
