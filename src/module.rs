@@ -13,6 +13,7 @@ pub struct Module(Arc<Source>);
 
 enum Source {
     Spirv(Box<Spirv>),
+    Linked(Box<Spirv>),
     #[cfg(feature = "wgsl")]
     Wgsl(Box<frontend::wgsl::Wgsl>),
     Stages(Stages),
@@ -25,6 +26,13 @@ impl Module {
         frontend::has_magic(bytes)
     }
 
+    /// Whether `bytes` are OpenCL's flavour of SPIR-V.
+    #[cfg(feature = "cli")]
+    #[doc(hidden)]
+    pub fn is_linkable(bytes: &[u8]) -> bool {
+        frontend::words(bytes).is_ok_and(|words| frontend::declares_kernel(&words))
+    }
+
     /// Reads SPIR-V for OpenCL or for Vulkan, in either byte order. A module that has only
     /// ray-tracing stages is a [pipeline](Self::ray_pipeline).
     pub fn from_spirv(bytes: &[u8]) -> Result<Self, Error> {
@@ -35,6 +43,20 @@ impl Module {
             return Self::from_stages(vec![module.words]);
         }
         Self::new(Source::Spirv(Box::new(module)))
+    }
+
+    /// Reads modules of OpenCL's SPIR-V as one program, in which each may use the functions and
+    /// variables that the others export.
+    pub fn link(modules: &[&[u8]]) -> Result<Self, Error> {
+        let read = |bytes: &&[u8]| {
+            let module = Spirv::parse(frontend::words(bytes)?.into(), &Specialization::new())?;
+            let refusal = || Error::Link("only modules for OpenCL or SYCL can be linked".into());
+            module.is_kernel.then_some(module.words).ok_or_else(refusal)
+        };
+        let modules = modules.iter().map(read).collect::<Result<Vec<_>, Error>>()?;
+        let words = frontend::link(&modules.iter().map(|words| &**words).collect::<Vec<_>>())
+            .map_err(|problem| Error::Link(problem.message().into()))?;
+        Self::new(Source::Linked(Box::new(Spirv::parse(words.into(), &Specialization::new())?)))
     }
 
     /// Reads WGSL. `path` names the source in messages.
@@ -90,7 +112,7 @@ impl Module {
     /// The names of the entry points.
     pub fn entry_points(&self) -> Vec<&str> {
         match &*self.0 {
-            Source::Spirv(module) => {
+            Source::Spirv(module) | Source::Linked(module) => {
                 module.entries.iter().map(|entry| entry.name.as_str()).collect()
             }
             #[cfg(feature = "wgsl")]
@@ -119,7 +141,7 @@ impl Module {
             Source::Stages(Stages(modules)) if modules.len() == 1 => {
                 Some(modules[0].words.to_vec())
             }
-            Source::Stages(_) | Source::Clif(_) => None,
+            Source::Stages(_) | Source::Linked(_) | Source::Clif(_) => None,
         })
     }
 
@@ -134,8 +156,10 @@ impl Module {
             return Err(Error::UnknownEntryPoint { name: name.into(), known });
         }
         match &*self.0 {
-            Source::Spirv(module) if specialization.is_empty() => Ok(module.lower(entry)?),
-            Source::Spirv(module) => {
+            Source::Spirv(module) | Source::Linked(module) if specialization.is_empty() => {
+                Ok(module.lower(entry)?)
+            }
+            Source::Spirv(module) | Source::Linked(module) => {
                 check_keys(specialization, &module.specialization_keys)?;
                 // Constants decide the sizes of types, so all of module scope is declared again.
                 Ok(Spirv::parse(module.words.clone(), specialization)?.lower(entry)?)
@@ -172,7 +196,10 @@ impl std::fmt::Debug for Module {
 }
 
 fn check_keys(specialization: &Specialization, known: &[String]) -> Result<(), Error> {
-    match specialization.iter().find(|(key, _)| !known.iter().any(|name| name == key)) {
+    // As in Vulkan, where one list of ids serves all the variants of a shader.
+    let is_unknown =
+        |key: &str| key.parse::<u32>().is_err() && !known.iter().any(|name| name == key);
+    match specialization.iter().find(|(key, _)| is_unknown(key)) {
         Some((name, _)) => Err(Error::UnknownConstant { name: name.into(), known: known.to_vec() }),
         None => Ok(()),
     }

@@ -1,10 +1,13 @@
 //! Names and decorations, found by id without hashing.
 
-use spirv::{Decoration, Op};
+use spirv::{Decoration, FunctionParameterAttribute, LinkageType, Op};
 
 use super::problem::{Problem, Result, fail};
 use super::reader::{Id, Inst, split, string, take};
 use crate::limits;
+
+/// The number that DPC++ still writes, from `SPV_INTEL_global_variable_decorations`.
+const PROVISIONAL_HOST_ACCESS: u32 = 6147;
 
 /// What one instruction says about one id.
 #[derive(Clone, Copy)]
@@ -65,7 +68,11 @@ impl Annotations {
             (None, rest.len())
         } else {
             // A decoration that changes meaning needs a capability, and those are checked.
-            let Some(decoration) = Decoration::from_u32(take::<1>(rest)?[0]) else { return Ok(()) };
+            let decoration = match take(rest)? {
+                [PROVISIONAL_HOST_ACCESS] => Some(Decoration::HostAccessINTEL),
+                [number] => Decoration::from_u32(number),
+            };
+            let Some(decoration) = decoration else { return Ok(()) };
             self.no_contraction |= decoration == Decoration::NoContraction;
             (Some(decoration), rest.len() - 1)
         };
@@ -119,6 +126,18 @@ impl<'m> Annotated<'m> {
 
     pub fn number(self, decoration: Decoration) -> Option<u32> {
         self.get(decoration)?.first().copied()
+    }
+
+    pub fn has_attribute(self, attribute: FunctionParameterAttribute) -> bool {
+        self.all().any(|(_, kind, operands)| {
+            (kind, operands) == (Decoration::FuncParamAttr, &[attribute as u32])
+        })
+    }
+
+    /// The name by which other modules know it, and which way it goes.
+    pub fn linkage(self) -> Option<(String, LinkageType)> {
+        let (&kind, name) = self.get(Decoration::LinkageAttributes)?.split_last()?;
+        Some((string(name), LinkageType::from_u32(kind)?))
     }
 
     /// The debug name, else the linkage name.

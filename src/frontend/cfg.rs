@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use genlift_dialect::UnrollHint;
 use spirv::{LoopControl, Op};
 
+use super::memory_operands::MemoryOperands;
 use super::module::{Def, FunctionRef, Spirv};
 use super::problem::{Problem, Result, fail};
 use super::reader::{Id, Inst, split, take};
@@ -14,6 +15,7 @@ use super::types::TypeRef;
 use crate::limits;
 
 const NONE: u32 = u32::MAX;
+const MAX_SCOPES: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Cfg {
@@ -30,6 +32,8 @@ pub(crate) struct Cfg {
     /// Every loop has one entry.
     pub is_reducible: bool,
     pub returns: u32,
+    /// The first few alias scopes that an access is in.
+    pub entered_scopes: Vec<Id>,
     /// The callee and position of each call.
     calls: Vec<(FunctionRef, usize)>,
     instructions: u64,
@@ -156,6 +160,18 @@ impl Cfg {
                 block.unroll = inst.operands.get(2..).and_then(unroll_hint);
             }
             (Op::LoopControlINTEL, Some(block)) => block.unroll = unroll_hint(inst.operands),
+            (op @ (Op::Load | Op::Store), _) if module.is_kernel => {
+                let mut rest =
+                    inst.operands.get(2 + usize::from(op == Op::Load)..).unwrap_or_default();
+                let list = MemoryOperands::read(&mut rest).within.map(|id| module.scope_list(id));
+                for scope in list.unwrap_or_default().iter().take(MAX_SCOPES) {
+                    if self.entered_scopes.len() < MAX_SCOPES
+                        && !self.entered_scopes.contains(scope)
+                    {
+                        self.entered_scopes.push(*scope);
+                    }
+                }
+            }
             (Op::FunctionCall, _) => {
                 self.calls.push((module.function_of(take::<3>(inst.operands)?[2])?, inst.position))
             }
@@ -314,9 +330,14 @@ impl Cfg {
         }
         self.is_reducible = edges.iter().all(|&(to, from)| from < to || self.dominates(to, from));
         for edges in edges.chunk_by(|a, b| a.0 == b.0) {
-            let block = &mut self.blocks[edges[0].0 as usize];
-            block.follows_on =
-                block.phis.is_empty() && matches!(edges, &[(to, from)] if to == from + 1);
+            // What follows a loop must not share a block with the end of the loop's text.
+            let [block, before] = [edges[0].0, edges[0].1].map(|it| &self.blocks[it as usize]);
+            let leaves_loop = before.enclosing_loop.is_some_and(|header| {
+                self.blocks[header as usize].merge_label == Some(block.label)
+            });
+            self.blocks[edges[0].0 as usize].follows_on = !leaves_loop
+                && block.phis.is_empty()
+                && matches!(edges, &[(to, from)] if to == from + 1);
         }
         let last_edges = edges.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
         self.loop_headers =

@@ -1,15 +1,15 @@
 //! Module-scope variables, and the program's data.
 
 use cranelift_entity::entity_impl;
-use genlift_dialect::{DataPointer, ParamIndex, Section};
+use genlift_dialect::{DataPointer, DataSymbol, ParamIndex, Section};
 use spirv::{BuiltIn, Decoration, LinkageType, StorageClass};
 
 use super::constants::{ConstRef, ConstValue};
 use super::module::{Def, Spirv};
 use super::problem::{Problem, Result, fail, well_typed};
-use super::reader::{Id, Inst, enumerant, split};
-use super::types::TypeRef;
-use crate::limits;
+use super::reader::{Id, Inst, enumerant, split, string};
+use super::types::{Kind, TypeRef};
+use crate::{Specialization, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct GlobalRef(u32);
@@ -22,6 +22,8 @@ pub(crate) struct Global {
     pub pointee: TypeRef,
     pub initializer: Option<ConstRef>,
     pub home: Home,
+    /// How many elements it has, if it is an array of descriptors with no size.
+    pub length: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +53,11 @@ pub(crate) enum Home {
 }
 
 impl Spirv {
-    pub(super) fn declare_global(&mut self, inst: Inst) -> Result<()> {
+    pub(super) fn declare_global(
+        &mut self,
+        inst: Inst,
+        specialization: &Specialization,
+    ) -> Result<()> {
         let ([ty, id, _class], initializer) = split(inst.operands)?;
         let ty = self.type_of(ty)?;
         let (class, pointee) = self.pointee(ty)?;
@@ -86,13 +92,36 @@ impl Spirv {
             // Buffers get their homes once all are known.
             _ => Home::Unsupported(class),
         };
-        let global = self.variables.push(Global { id, ty, pointee, initializer, home });
+        if let Home::Data(section, offset) = home {
+            self.export(id, section, offset, self.types[pointee].size);
+        }
+        let is_unsized = matches!(self.types[pointee].kind, Kind::Sequence { count: 0, .. });
+        let length = if is_unsized && !self.is_kernel {
+            self.descriptor_count(id, specialization)?
+        } else {
+            0
+        };
+        let global = self.variables.push(Global { id, ty, pointee, initializer, home, length });
         self.define(id, Def::Variable(global))?;
         match (home, initializer) {
             (Home::Data(section, offset), Some(initializer)) => {
                 self.initialize(section, offset, initializer)
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Lets the host find the variable, if the module gives it a name for that.
+    fn export(&mut self, id: Id, section: Section, offset: u32, size: u32) {
+        let annotated = self.annotated(id);
+        let host_name =
+            annotated.get(Decoration::HostAccessINTEL).and_then(|it| it.get(1..)).map(string);
+        let name = annotated.linkage().map(|(name, _)| name).or_else(|| host_name.clone());
+        if let Some(name) =
+            name.filter(|name| size != 0 && !name.is_empty() && !name.starts_with('.'))
+        {
+            self.data.symbols.push_mut(DataSymbol::new(name, section, offset, size)).host_name =
+                host_name;
         }
     }
 

@@ -10,7 +10,9 @@ mod constants;
 mod fold;
 mod globals;
 mod images;
+mod link;
 mod lower;
+mod memory_operands;
 mod module;
 mod problem;
 mod reader;
@@ -22,7 +24,10 @@ mod types;
 #[cfg(feature = "wgsl")]
 pub(crate) mod wgsl;
 
-use genlift_dialect::{Input, Program, Section};
+use genlift_dialect::Program;
+#[cfg(feature = "cli")]
+pub(crate) use link::declares_kernel;
+pub(crate) use link::link;
 pub(crate) use lower::Session;
 pub(crate) use module::{EntryPoint, FunctionRef, Spirv};
 use problem::Problem;
@@ -37,12 +42,7 @@ impl Spirv {
             self.entries.iter().filter(|entry| only.is_none_or(|name| name == entry.name));
         let kernels = entries.map(|entry| session.kernel(entry)).collect::<Result<Vec<_>, _>>()?;
         let mut data = self.data.clone();
-        if kernels
-            .iter()
-            .any(|kernel| kernel.interface.inputs.contains(&Input::Data(Section::Strings)))
-        {
-            data.strings.clone_from(&data.constant);
-        }
+        data.strings = session.strings.bytes;
         Ok(Program::new(kernels, data))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use genlift_dialect::{Data, Param, Stage};
-use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op};
+use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, Op, SourceLanguage};
 
 use super::annotations::{Annotated, Annotations};
 use super::cfg::Cfg;
@@ -19,6 +19,9 @@ use crate::Specialization;
 
 /// naga's number in the Khronos registry of generators, which it writes in the wrong half.
 const NAGA: [u32; 2] = [28, 28 << 16];
+
+/// As `OpSource` numbers it.
+const OPENCL_2: u32 = 200_000;
 
 /// An indexed and specialised module. Function bodies stay undecoded until a kernel needs them.
 pub(crate) struct Spirv {
@@ -48,8 +51,10 @@ pub(crate) struct Spirv {
     pub specialization_keys: Vec<String>,
     /// The positions of the `OpExecutionMode`s, sorted by their function's id.
     modes: Vec<(Id, usize)>,
-    /// The `kernel_arg_type.KERNEL.TYPE,TYPE,` strings that LLVM's translator leaves, sorted.
-    argument_types: Vec<String>,
+    /// The source's language lets the last work-group be smaller than the others.
+    pub has_partial_groups: bool,
+    /// What follows `kernel_arg_` in the strings that LLVM's translator leaves, sorted.
+    argument_notes: Vec<String>,
 }
 
 /// What a module-scope id names.
@@ -61,6 +66,13 @@ pub(crate) enum Def {
     Variable(GlobalRef),
     Function(FunctionRef),
     Set(InstructionSet),
+    /// The position of an `OpString`.
+    String(u32),
+    AliasScope {
+        domain: Id,
+    },
+    /// The position of a list of alias scopes.
+    ScopeList(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +81,7 @@ pub(crate) enum InstructionSet {
     Glsl,
     /// AMD's `min3`, `max3` and `mid3`.
     Trinary,
+    DebugPrintf,
     /// Debug information and the like.
     Ignored,
 }
@@ -140,7 +153,8 @@ impl Spirv {
             workgroup_size: None,
             specialization_keys: Vec::new(),
             modes: Vec::new(),
-            argument_types: Vec::new(),
+            has_partial_groups: false,
+            argument_notes: Vec::new(),
             image_types: Default::default(),
         };
         let mut position = HEADER_WORDS;
@@ -153,7 +167,7 @@ impl Spirv {
             .map_err(|problem| problem.at(inst))?;
         }
         module.modes.sort_unstable();
-        module.argument_types.sort_unstable();
+        module.argument_notes.sort_unstable();
         module.data.pointers.sort_unstable_by_key(|pointer| (pointer.section, pointer.offset));
         Ok(module)
     }
@@ -161,17 +175,12 @@ impl Spirv {
     fn declare(&mut self, inst: Inst, specialization: &Specialization) -> Result<()> {
         match inst.op {
             Op::Capability => {
-                let capability = enumerant(take::<1>(inst.operands)?[0], Capability::from_u32)?;
-                if !support::CAPABILITIES.contains(&capability) {
-                    return Err(Problem::unsupported(format_args!("capability {capability:?}")));
-                }
-                self.is_kernel |= capability == Capability::Kernel;
+                let [capability] = take(inst.operands)?;
+                support::check_capability(capability, &self.words)?;
+                self.is_kernel |= capability == Capability::Kernel as u32;
             }
             Op::Extension => {
-                let name = string(inst.operands);
-                if !support::EXTENSIONS.contains(&name.as_str()) {
-                    return Err(Problem::unsupported(format_args!("extension {name}")));
-                }
+                support::check_extension(&string(inst.operands))?;
             }
             Op::ExtInstImport => {
                 let ([id], name) = split(inst.operands)?;
@@ -196,10 +205,25 @@ impl Spirv {
                 self.modes.push((take::<2>(inst.operands)?[0], inst.position))
             }
             Op::String => {
-                let text = string(split::<1>(inst.operands)?.1);
-                self.argument_types.extend(text.strip_prefix("kernel_arg_type.").map(String::from));
+                let ([id], text) = split(inst.operands)?;
+                self.define(id, Def::String(inst.position as u32))?;
+                self.argument_notes
+                    .extend(string(text).strip_prefix("kernel_arg_").map(String::from));
             }
-            Op::Variable => self.declare_global(inst)?,
+            Op::Source => {
+                let [language, version] = take(inst.operands)?;
+                self.has_partial_groups |=
+                    language == SourceLanguage::OpenCL_C as u32 && version >= OPENCL_2;
+            }
+            Op::AliasDomainDeclINTEL => {}
+            Op::AliasScopeDeclINTEL => {
+                let [id, domain] = take(inst.operands)?;
+                self.define(id, Def::AliasScope { domain })?;
+            }
+            Op::AliasScopeListDeclINTEL => {
+                self.define(take::<1>(inst.operands)?[0], Def::ScopeList(inst.position as u32))?
+            }
+            Op::Variable => self.declare_global(inst, specialization)?,
             Op::Undef => self.declare_constant(inst, specialization)?,
             Op::MemoryModel
             | Op::Nop
@@ -307,11 +331,31 @@ impl Spirv {
         )
     }
 
-    /// The source's names for the types of a kernel's parameters, if the module has them.
-    pub fn argument_types(&self, kernel: &str) -> impl Iterator<Item = &str> {
-        let prefix = format!("{kernel}.");
+    /// The operands after the id, of the declaration at `position`.
+    fn declared_at(&self, position: u32) -> &[u32] {
+        let inst = Inst::read(&self.words, position as usize);
+        inst.ok().and_then(|inst| inst.operands.get(1..)).unwrap_or_default()
+    }
+
+    pub fn string(&self, id: Id) -> Result<String> {
+        match self.def(id) {
+            Def::String(position) => Ok(string(self.declared_at(position))),
+            _ => fail!("%{id} is not a string"),
+        }
+    }
+
+    pub fn scope_list(&self, id: Id) -> &[Id] {
+        match self.def(id) {
+            Def::ScopeList(position) => self.declared_at(position),
+            _ => &[],
+        }
+    }
+
+    /// The source's `type` or `type_qual` for each of a kernel's parameters, if the module has them.
+    pub fn argument_notes(&self, kind: &str, kernel: &str) -> impl Iterator<Item = &str> {
+        let prefix = format!("{kind}.{kernel}.");
         let found =
-            self.argument_types.get(self.argument_types.partition_point(|text| *text < prefix));
+            self.argument_notes.get(self.argument_notes.partition_point(|text| *text < prefix));
         found
             .and_then(|text| text.strip_prefix(&prefix))
             .into_iter()
@@ -325,6 +369,7 @@ impl InstructionSet {
             "OpenCL.std" => Ok(Self::OpenCl),
             "SPV_AMD_shader_trinary_minmax" => Ok(Self::Trinary),
             "GLSL.std.450" => Ok(Self::Glsl),
+            "NonSemantic.DebugPrintf" => Ok(Self::DebugPrintf),
             "OpenCL.DebugInfo.100" | "DebugInfo" | "SPIRV.debug" => Ok(Self::Ignored),
             _ if name.starts_with("NonSemantic.") => Ok(Self::Ignored),
             _ => Err(Problem::unsupported(format_args!("instruction set {name}"))),

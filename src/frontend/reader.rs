@@ -9,6 +9,9 @@ use crate::limits;
 pub(crate) type Id = u32;
 
 pub(crate) const HEADER_WORDS: usize = 5;
+/// `OpFDot2MixAcc32VALVE` and `OpFDot2MixAcc16VALVE`, which the `spirv` crate lacks. They are read
+/// as `OpDot` with an accumulator.
+const MIXED_DOTS: [u32; 2] = [6916, 6917];
 const NEWEST_VERSION: u32 = 0x0001_0600;
 
 /// Whether `bytes` begin with SPIR-V's magic number, in either byte order.
@@ -72,7 +75,8 @@ impl<'m> Inst<'m> {
     pub fn read(words: &'m [u32], position: usize) -> Result<Self> {
         let first = words.get(position).copied().unwrap_or(0);
         let operands = words.get(position + 1..position + (first >> 16) as usize);
-        match (Op::from_u32(first & 0xffff), operands) {
+        let op = Op::from_u32(first & 0xffff);
+        match (op.or_else(|| MIXED_DOTS.contains(&(first & 0xffff)).then_some(Op::Dot)), operands) {
             (Some(op), Some(operands)) => Ok(Self { op, operands, position }),
             (Some(op), None) => Err(Problem::new("the instruction is cut short").at(Self {
                 op,
@@ -87,6 +91,12 @@ impl<'m> Inst<'m> {
     pub fn end(self) -> usize {
         self.position + 1 + self.operands.len()
     }
+}
+
+/// A module's instructions, up to the first that cannot be read.
+pub(crate) fn instructions(words: &[u32]) -> impl Iterator<Item = Result<Inst<'_>>> {
+    let at = |position| (position < words.len()).then(|| Inst::read(words, position));
+    std::iter::successors(at(HEADER_WORDS), move |last| at(last.as_ref().ok()?.end()))
 }
 
 /// The first `N` operands.

@@ -8,7 +8,12 @@ use super::module::Spirv;
 use super::problem::{Problem, Result, fail};
 use super::reader::Id;
 use super::types::{Kind, Shape, TypeRef};
-use crate::limits;
+use crate::{Specialization, limits};
+
+/// How many elements an array of descriptors with no size has, unless a constant says.
+const DEFAULT_LENGTH: u32 = 8;
+/// Ends the key of that constant.
+pub(super) const LENGTH_SUFFIX: &str = ".length";
 
 /// A variable that is bound to a descriptor.
 struct Descriptor {
@@ -118,8 +123,29 @@ impl Spirv {
             .unwrap_or_default()
     }
 
+    pub(super) fn descriptor_count(
+        &mut self,
+        id: Id,
+        specialization: &Specialization,
+    ) -> Result<u32> {
+        let annotated = self.annotated(id);
+        let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
+            .map(|it| annotated.number(it).unwrap_or(0));
+        let names = [Some(format!("{set}.{binding}")), annotated.name()];
+        let keys: Vec<_> = names.into_iter().flatten().map(|name| name + LENGTH_SUFFIX).collect();
+        let given = keys.iter().find_map(|key| Some((key, specialization.get(key)?)));
+        let length = match given.map(|(key, value)| (key, value.as_integer())) {
+            None => DEFAULT_LENGTH,
+            Some((_, Some(length @ 1..))) => length.min(u32::MAX.into()) as u32,
+            Some((key, _)) => fail!("`{key}` must be a whole number of 1 or more"),
+        };
+        self.specialization_keys.extend(keys);
+        Ok(length)
+    }
+
     fn descriptor(&self, global: GlobalRef) -> Result<Option<Descriptor>> {
-        let Global { id, pointee, home, .. } = self.variables[global];
+        let Global { id, pointee, home, length, .. } = self.variables[global];
+        let sized = |count| if count == 0 { length } else { count };
         let annotated = self.annotated(id);
         let number = |decoration| annotated.number(decoration).unwrap_or(0);
         let mut resource =
@@ -130,11 +156,11 @@ impl Spirv {
             }
             Home::Unsupported(StorageClass::UniformConstant) => {
                 let (mut block, mut count) = (pointee, None);
-                while let Kind::Sequence {
-                    shape: Shape::Array, element, count: length @ 1.., ..
-                } = self.types[block].kind
+                while let Kind::Sequence { shape: Shape::Array, element, count: own, .. } =
+                    self.types[block].kind
+                    && sized(own) != 0
                 {
-                    let total = length.saturating_mul(count.unwrap_or(1u16).into());
+                    let total = sized(own).saturating_mul(count.unwrap_or(1u16).into());
                     (block, count) =
                         (element, Some(total.min(limits::PARAMETERS as u32 + 1) as u16));
                 }
@@ -159,14 +185,8 @@ impl Spirv {
             _ => return Ok(None),
         };
         let (block, count) = match self.types[pointee].kind {
-            Kind::Sequence { shape: Shape::Array, count: 0, .. } => {
-                return Err(Problem::unsupported(format_args!(
-                    "the unsized array of buffers {}",
-                    annotated.label()
-                )));
-            }
-            Kind::Sequence { shape: Shape::Array, element, count, .. } => {
-                (element, Some(count.min(limits::PARAMETERS as u32 + 1) as u16))
+            Kind::Sequence { shape: Shape::Array, element, count, .. } if sized(count) != 0 => {
+                (element, Some(sized(count).min(limits::PARAMETERS as u32 + 1) as u16))
             }
             _ => (pointee, None),
         };

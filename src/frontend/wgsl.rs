@@ -12,7 +12,7 @@ use spirv::Op;
 
 use super::Spirv;
 use super::problem::Problem;
-use super::reader::{HEADER_WORDS, Inst};
+use super::reader::instructions;
 use crate::{Error, Specialization, limits};
 
 /// naga recurses on the shape of its input, so it gets a stack of its own.
@@ -124,8 +124,8 @@ impl Wgsl {
 
     /// Points at the source of the instruction at fault.
     fn locate(&self, problem: &Problem, words: &[u32]) -> Error {
-        let first: Option<Inst> = Inst::read(words, HEADER_WORDS).ok();
-        let before = std::iter::successors(first, |inst| Inst::read(words, inst.end()).ok())
+        let before = instructions(words)
+            .flatten()
             .take_while(|inst| Some(inst.position) <= problem.position());
         let span = match before.filter(|inst| inst.op == Op::Line).last().map(|inst| inst.operands)
         {

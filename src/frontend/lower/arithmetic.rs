@@ -4,7 +4,7 @@ use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::I32;
 use genlift_dialect::{ByteSigns, Intrinsic};
-use spirv::Op;
+use spirv::{FPFastMathMode, Op};
 
 use super::emit::{Emitter, Values};
 use super::values::Val;
@@ -46,11 +46,17 @@ impl Lowerer<'_, '_> {
         }
         let is_kernel = self.module.is_kernel;
         let remainder = if is_kernel { "fmod" } else { "fast_fmod" };
+        if matches!(op, Op::FAdd | Op::FSub | Op::FMul) {
+            self.note_sum_or_product(operation.id);
+        }
         match op {
             Op::FAdd => self.map(operation, |[a, b]| e.fadd(a, b)),
             Op::FSub => self.map(operation, |[a, b]| e.fsub(a, b)),
             Op::FMul => self.map(operation, |[a, b]| e.fmul(a, b)),
-            Op::FDiv if is_kernel => self.map(operation, |[a, b]| e.div(a, b)),
+            Op::FDiv if is_kernel => {
+                let by_reciprocal = self.allows(operation.id, FPFastMathMode::ALLOW_RECIP);
+                self.map(operation, |[a, b]| e.div(a, b, by_reciprocal))
+            }
             Op::FDiv => self.map(operation, |[a, b]| e.fast_div(a, b)),
             Op::FRem => self.map_routine::<2>(remainder, operation),
             Op::FMod => self.map(operation, |[a, b]| {
@@ -112,7 +118,7 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn integer_dot(&mut self, operation: Operation) -> Result<Val> {
+    pub(super) fn integer_dot(&mut self, operation: Operation) -> Result<Val> {
         let (e, ty) = (self.e, self.ty(operation.ty).element()?);
         let signs = match operation.op {
             Op::SDot | Op::SDotAccSat => ByteSigns::Signed,

@@ -78,8 +78,9 @@ impl Lowerer<'_, '_> {
             ordering.semantics |= Semantics::WORKGROUP_MEMORY;
         }
         self.fence(ordering);
-        // The lanes of a subgroup run together anyway.
-        if self.literal(execution)? != spirv::Scope::Subgroup as u32 {
+        // The lanes of a subgroup run together anyway. A split barrier does all its waiting last.
+        let waits = op != Op::ControlBarrierArriveINTEL;
+        if waits && self.literal(execution)? != spirv::Scope::Subgroup as u32 {
             self.e.call(Intrinsic::Barrier, &[], &[]);
         }
         Ok(())
@@ -185,7 +186,7 @@ impl Lowerer<'_, '_> {
         }
         let (e, address) = (self.e, self.address(pointer)?);
         check_writable(address.space)?;
-        if ty.bits() < 32 {
+        if ty.bits() < 16 {
             return Err(Problem::unsupported(format_args!("a {}-bit atomic", ty.bits())));
         }
         let moves_bits = matches!(op, AtomicOp::Exchange | AtomicOp::CompareExchange);

@@ -19,7 +19,11 @@ impl Lowerer<'_, '_> {
     /// One of the dialect's built-ins, or the constant that a fixed size makes of it.
     pub(super) fn built_in(&mut self, built_in: Builtin) -> Value {
         match (built_in, self.interface.local_size, self.interface.subgroup_size) {
-            (Builtin::LocalSize(axis), Some(size), _) => self.e.i32(size[axis as usize]),
+            // An OpenCL kernel's last group may be smaller, depending on how it is built.
+            (Builtin::LocalSize(axis), Some(size), _) if !self.module.is_kernel => {
+                self.e.i32(size[axis as usize])
+            }
+            (Builtin::EnqueuedLocalSize(axis), Some(size), _) => self.e.i32(size[axis as usize]),
             (Builtin::LocalId(axis), Some(size), _) if size[axis as usize] == 1 => self.e.i32(0),
             (Builtin::SubgroupSize, _, Some(size)) => self.e.i32(size),
             _ => self.input(Input::Builtin(built_in), I32),
@@ -46,10 +50,9 @@ impl Lowerer<'_, '_> {
         self.e.imul(self.e.imul(x, y), z)
     }
 
-    /// How many whole subgroups `work_items` make.
-    fn in_subgroups(&mut self, work_items: Value) -> Value {
-        let size = self.built_in(Builtin::SubgroupSize);
-        self.e.ushr(work_items, self.e.ctz(size))
+    fn subgroups_for(&mut self, work_items: Value) -> Value {
+        let (e, size) = (self.e, self.built_in(Builtin::SubgroupSize));
+        e.iadd(e.ushr(e.isub(work_items, e.i32(1)), e.ctz(size)), e.i32(1))
     }
 
     pub(super) fn subgroup_id(&mut self) -> Value {
@@ -57,8 +60,8 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn subgroup_count(&mut self) -> Value {
-        let (e, work_items) = (self.e, self.group_size());
-        e.iadd(self.in_subgroups(e.isub(work_items, e.i32(1))), e.i32(1))
+        let work_items = self.group_size();
+        self.subgroups_for(work_items)
     }
 
     /// A bit for each lane of a full subgroup.
@@ -102,9 +105,8 @@ impl Lowerer<'_, '_> {
             BuiltIn::GlobalInvocationId => self.per_axis(Builtin::GlobalId)[..].into(),
             BuiltIn::LocalInvocationId => self.per_axis(Builtin::LocalId)[..].into(),
             BuiltIn::WorkgroupId => self.per_axis(Builtin::GroupId)[..].into(),
-            BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize => {
-                self.per_axis(Builtin::LocalSize)[..].into()
-            }
+            BuiltIn::WorkgroupSize => self.per_axis(Builtin::LocalSize)[..].into(),
+            BuiltIn::EnqueuedWorkgroupSize => self.per_axis(Builtin::EnqueuedLocalSize)[..].into(),
             BuiltIn::GlobalSize => self.per_axis(Builtin::GlobalSize)[..].into(),
             BuiltIn::GlobalOffset => self.per_axis(Builtin::GlobalOffset)[..].into(),
             BuiltIn::NumWorkgroups => self.per_axis(Builtin::GroupCount)[..].into(),
@@ -129,7 +131,11 @@ impl Lowerer<'_, '_> {
             }
             BuiltIn::SubgroupLocalInvocationId => one(self.built_in(Builtin::SubgroupLane)),
             BuiltIn::SubgroupId => one(self.subgroup_id()),
-            BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => one(self.subgroup_count()),
+            BuiltIn::NumSubgroups => one(self.subgroup_count()),
+            BuiltIn::NumEnqueuedSubgroups => {
+                let [x, y, z] = self.per_axis(Builtin::EnqueuedLocalSize);
+                one(self.subgroups_for(e.imul(e.imul(x, y), z)))
+            }
             BuiltIn::SubgroupEqMask
             | BuiltIn::SubgroupGeMask
             | BuiltIn::SubgroupGtMask

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use spirv::Op;
 
 use super::emit::Values;
+use super::pointers::Pointer;
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::cfg::Cfg;
@@ -157,6 +158,14 @@ impl<'a> Lowerer<'a, '_> {
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         for (&(ty, id), &arg) in cfg.params.iter().zip(args) {
             let arg = if self.callers.len() > 1 { self.copy_if_by_value(id, arg)? } else { arg };
+            let arg = match arg {
+                // Each of several linked modules has its own types.
+                Val::Pointer(index) if self.module.is_kernel => {
+                    let pointee = self.module.pointee(ty)?.1;
+                    self.add_pointer(Pointer { pointee, ..self.pointers[index as usize] })
+                }
+                _ => arg,
+            };
             self.define(id, ty, arg)?;
         }
         Ok(())
@@ -167,7 +176,8 @@ impl<'a> Lowerer<'a, '_> {
         if is_only {
             // It dominates all that follows the call, so the value needs no block parameter.
             self.frame.returned = Some(value);
-            if self.frame.block as usize + 1 == self.frame.cfg.blocks.len() {
+            let is_last = self.frame.block as usize + 1 == self.frame.cfg.blocks.len();
+            if is_last && self.frame.enclosing_loops().next().is_none() {
                 return Ok(());
             }
         }

@@ -1,6 +1,6 @@
 //! Numeric conversions, with every rounding mode and saturation.
 
-use cranelift_codegen::ir::types::{F16, F32};
+use cranelift_codegen::ir::types::{F16, F32, I16, I32};
 use cranelift_codegen::ir::{Type, Value};
 use spirv::{Decoration, FPRoundingMode, Op};
 
@@ -35,6 +35,8 @@ impl Lowerer<'_, '_> {
             Op::ConvertUToF | Op::ConvertSToF => {
                 e.round_integer(ty, a, op == Op::ConvertSToF, mode)
             }
+            Op::ConvertFToBF16INTEL => e.round_to_bfloat(a),
+            Op::ConvertBF16ToFINTEL => e.widen_bfloat(a),
             Op::QuantizeToF16 => {
                 let rounded = e.resize_float(F32, e.resize_float(F16, a));
                 let is_subnormal =
@@ -47,6 +49,19 @@ impl Lowerer<'_, '_> {
 }
 
 impl Emitter<'_> {
+    /// The upper half of an `f32`, rounded to nearest even.
+    pub fn round_to_bfloat(&self, a: Value) -> Value {
+        let bits = self.bitcast(I32, a);
+        let is_odd = self.and(self.ushr(bits, self.i32(16)), self.i32(1));
+        let rounded = self.iadd(self.iadd(bits, self.i32(0x7fff)), is_odd);
+        let quiet = self.or(bits, self.i32(1 << 22));
+        self.shift_bytes(I16, self.select(self.is_nan(a), quiet, rounded), -2)
+    }
+
+    pub fn widen_bfloat(&self, a: Value) -> Value {
+        self.bitcast(F32, self.shift_bytes(I32, self.bitcast(I16, a), 2))
+    }
+
     pub fn saturate(&self, ty: Type, mut a: Value, from_signed: bool, to_signed: bool) -> Value {
         let magnitude = |ty: Type, signed| ty.bits() - u32::from(signed);
         let (from, to) = (magnitude(self.ty(a), from_signed), magnitude(ty, to_signed));

@@ -7,7 +7,10 @@ use cranelift_codegen::ir::{AbiParam, Block, InstBuilder, Type, Value};
 use genlift_dialect::{
     Access, Input, Intrinsic, Param, ParamIndex, ParamKind, RayValue, Space, Stage,
 };
-use spirv::{BuiltIn, ExecutionMode, Op, StorageClass};
+use spirv::{
+    BuiltIn, Decoration, ExecutionMode, FPFastMathMode, FunctionParameterAttribute, Op,
+    StorageClass,
+};
 
 use super::Lowerer;
 use super::emit::Values;
@@ -42,7 +45,8 @@ impl Lowerer<'_, '_> {
         self.interface.params.clone_from(&self.module.resources);
         let body = self.start_body();
         let (module, mut args) = (self.module, Vec::new());
-        let mut type_names = module.argument_types(&entry.name);
+        let mut type_names = module.argument_notes("type", &entry.name);
+        let mut qualifiers = module.argument_notes("type_qual", &entry.name);
         for &(ty, id) in &module.cfg(function)?.params {
             if self.interface.params.len() >= limits::PARAMETERS {
                 return Err(Problem::limit("the number of parameters", limits::PARAMETERS));
@@ -52,13 +56,21 @@ impl Lowerer<'_, '_> {
                 module.pointee(ty).ok().filter(|_| matches!(kind, ParamKind::Value { .. }));
             let own_name = || module.type_name(by_value.map_or(ty, |target| target.1));
             let type_name = type_names.next().map_or_else(own_name, String::from);
-            self.interface.params.push(
-                Param::new(kind).named(module.annotated(id).name().unwrap_or_default(), type_name),
-            );
+            let (annotated, written) =
+                (module.annotated(id), qualifiers.next().unwrap_or_default());
+            let mut param = Param::new(kind).named(annotated.name().unwrap_or_default(), type_name);
+            if matches!(kind, ParamKind::Global | ParamKind::Constant | ParamKind::Local { .. }) {
+                let own = &mut param.qualifiers;
+                own.constant = written.contains("const") || kind == ParamKind::Constant;
+                own.restrict = annotated.has_attribute(FunctionParameterAttribute::NoAlias);
+                own.volatile = written.contains("volatile") || annotated.has(Decoration::Volatile);
+            }
+            self.interface.params.push(param);
             args.push(value);
         }
         self.inline(function, &args)?;
         self.leave();
+        self.grant_liberties();
         self.finish_entry_block(body)
     }
 
@@ -96,6 +108,7 @@ impl Lowerer<'_, '_> {
         let module = self.module;
         let integer = |id| module.integer(id).map(|value| value.min(u32::MAX.into()) as u32);
         self.interface.contract = !module.forbids_contraction();
+        self.interface.partial_groups = module.has_partial_groups;
         for (inst, mode, operands) in module.modes(entry) {
             let mut apply = || {
                 match mode {
@@ -108,9 +121,31 @@ impl Lowerer<'_, '_> {
                         self.interface.subgroup_size = Some(take::<1>(operands)?[0])
                     }
                     ExecutionMode::ContractionOff => self.interface.contract = false,
-                    ExecutionMode::LocalSizeHint
-                    | ExecutionMode::LocalSizeHintId
-                    | ExecutionMode::VecTypeHint
+                    ExecutionMode::LocalSizeHint => {
+                        self.interface.size_hint = Some(take(operands)?)
+                    }
+                    ExecutionMode::VecTypeHint => {
+                        self.interface.type_hint = type_hint(take::<1>(operands)?[0])
+                    }
+                    ExecutionMode::FPFastMathDefault => {
+                        let mode =
+                            FPFastMathMode::from_bits_truncate(integer(take::<2>(operands)?[1])?);
+                        *self.liberties.default.get_or_insert(mode) &= mode;
+                    }
+                    // Lanes always meet again as soon as their paths do.
+                    ExecutionMode::SubgroupUniformControlFlowKHR
+                    | ExecutionMode::MaximallyReconvergesKHR => {}
+                    ExecutionMode::LocalSizeHintId
+                    | ExecutionMode::MaxWorkgroupSizeINTEL
+                    | ExecutionMode::MaxWorkDimINTEL
+                    | ExecutionMode::NoGlobalOffsetINTEL
+                    | ExecutionMode::NumSIMDWorkitemsINTEL
+                    | ExecutionMode::SchedulerTargetFmaxMhzINTEL
+                    | ExecutionMode::StreamingInterfaceINTEL
+                    | ExecutionMode::RegisterMapInterfaceINTEL
+                    | ExecutionMode::MaximumRegistersINTEL
+                    | ExecutionMode::MaximumRegistersIdINTEL
+                    | ExecutionMode::NamedMaximumRegistersINTEL
                     | ExecutionMode::DenormPreserve
                     | ExecutionMode::SignedZeroInfNanPreserve
                     | ExecutionMode::RoundingModeRTE => {}
@@ -268,4 +303,11 @@ impl Lowerer<'_, '_> {
         )
         .map(drop)
     }
+}
+
+/// The type that `VecTypeHint` encodes: the number of components above the component's code.
+fn type_hint(code: u32) -> Option<String> {
+    let scalars = ["char", "short", "int", "long", "half", "float", "double"];
+    let scalar = scalars.get(code as usize & 0xffff)?;
+    Some(if code >> 16 > 1 { format!("{scalar}{}", code >> 16) } else { scalar.to_string() })
 }

@@ -1,20 +1,33 @@
 //! Vectors and matrices. A matrix's leaves are its columns, one after another.
 
 use cranelift_codegen::ir::Value;
+use cranelift_codegen::ir::types::F32;
 use spirv::Op;
 
 use super::emit::{Emitter, Values};
 use super::values::Val;
 use super::{Lowerer, Operation};
-use crate::frontend::problem::{Problem, Result, well_typed};
+use crate::frontend::problem::{Problem, Result, fail, well_typed};
 use crate::frontend::reader::take;
 
 impl Lowerer<'_, '_> {
     pub(super) fn linear_algebra(&mut self, operation: Operation) -> Result<Val> {
         let e = self.e;
+        self.note_sum_or_product(operation.id);
         let leaves: Values = match operation.op {
             Op::VectorTimesScalar | Op::MatrixTimesScalar => {
                 return self.map(operation, |[a, b]| e.fmul(a, b));
+            }
+            Op::Dot if self.ty(operation.ty).element()?.is_int() => {
+                fail!("the translator has lost whether this `dot` is signed: use `dot_4x8packed`")
+            }
+            Op::Dot if let &[a, b, accumulator] = operation.args => {
+                let ([a, b], sum) = (self.operands(&[a, b])?, self.scalar(accumulator)?);
+                let wide = |value| e.resize_float(F32, value);
+                let add = |sum, (&a, &b)| e.fma(wide(a), wide(b), sum);
+                Values::from_slice(&[
+                    e.resize_float(e.ty(sum), a.iter().zip(&b).fold(wide(sum), add))
+                ])
             }
             Op::Transpose => {
                 let [matrix] = self.operands(operation.args)?;

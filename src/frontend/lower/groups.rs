@@ -34,6 +34,9 @@ impl Lowerer<'_, '_> {
         for value in values {
             results.push(match operation.op {
                 Op::GroupBroadcast => self.broadcast_in_group(value, take::<2>(args)?[1])?,
+                Op::GroupLogicalAndKHR => {
+                    self.e.and(self.reduce_in_group(op, kind, value)?, self.e.int(value, 1))
+                }
                 _ => self.reduce_in_group(op, kind, value)?,
             });
         }
@@ -77,7 +80,7 @@ impl Lowerer<'_, '_> {
         let (end, within) = match kind {
             GroupOperation::Reduce => {
                 let count = self.subgroup_count();
-                (self.exchange_slot(count)?, identity(e, op, ty))
+                (self.exchange_slot(count)?, e.identity(op, ty))
             }
             GroupOperation::InclusiveScan => {
                 (own_slot, e.subgroup(SubgroupOp::InclusiveScan(op), value))
@@ -97,7 +100,7 @@ impl Lowerer<'_, '_> {
             let part = e.call_one(Intrinsic::Load(slot_access()), &[state[0]], ty);
             Ok(Values::from_slice(&[
                 e.iadd(state[0], e.i32(SLOT_BYTES)),
-                combine(e, op, state[1], part),
+                e.combine(op, state[1], part),
             ]))
         };
         let state = e.repeat(&[first_slot, within], |state| e.ult(state[0], end), gather)?;
@@ -107,6 +110,36 @@ impl Lowerer<'_, '_> {
 }
 
 impl Emitter<'_> {
+    pub fn identity(&self, op: GroupOp, ty: Type) -> Value {
+        let sign_bit = 1 << (ty.bits() - 1);
+        let bits = match op {
+            GroupOp::UMin | GroupOp::And => u64::MAX,
+            GroupOp::SMin => sign_bit - 1,
+            GroupOp::SMax | GroupOp::FAdd => sign_bit,
+            GroupOp::FMin | GroupOp::FMax => fold::float_bits(ty, f64::NAN),
+            GroupOp::FMul => fold::float_bits(ty, 1.0),
+            GroupOp::Mul => 1,
+            _ => 0,
+        };
+        self.constant(ty, bits)
+    }
+
+    pub fn combine(&self, op: GroupOp, a: Value, b: Value) -> Value {
+        match op {
+            GroupOp::SMin | GroupOp::UMin => self.min(a, b, op == GroupOp::SMin),
+            GroupOp::SMax | GroupOp::UMax => self.max(a, b, op == GroupOp::SMax),
+            GroupOp::FAdd => self.fadd(a, b),
+            GroupOp::FMul => self.fmul(a, b),
+            GroupOp::FMin => self.fmin(a, b),
+            GroupOp::FMax => self.fmax(a, b),
+            GroupOp::Mul => self.imul(a, b),
+            GroupOp::And => self.and(a, b),
+            GroupOp::Or => self.or(a, b),
+            GroupOp::Xor => self.xor(a, b),
+            _ => self.iadd(a, b),
+        }
+    }
+
     /// A barrier that orders local memory.
     pub fn synchronize(&self) {
         self.call(Intrinsic::Fence(Fence::Local), &[], &[]);
@@ -116,27 +149,4 @@ impl Emitter<'_> {
 
 fn slot_access() -> Access {
     Access::new(Space::Local, SLOT_BYTES)
-}
-
-fn identity(e: &Emitter, op: GroupOp, ty: Type) -> Value {
-    let sign_bit = 1 << (ty.bits() - 1);
-    let bits = match op {
-        GroupOp::UMin => u64::MAX,
-        GroupOp::SMin => sign_bit - 1,
-        GroupOp::SMax | GroupOp::FAdd => sign_bit,
-        GroupOp::FMin | GroupOp::FMax => fold::float_bits(ty, f64::NAN),
-        _ => 0,
-    };
-    e.constant(ty, bits)
-}
-
-fn combine(e: &Emitter, op: GroupOp, a: Value, b: Value) -> Value {
-    match op {
-        GroupOp::SMin | GroupOp::UMin => e.min(a, b, op == GroupOp::SMin),
-        GroupOp::SMax | GroupOp::UMax => e.max(a, b, op == GroupOp::SMax),
-        GroupOp::FAdd => e.fadd(a, b),
-        GroupOp::FMin => e.fmin(a, b),
-        GroupOp::FMax => e.fmax(a, b),
-        _ => e.iadd(a, b),
-    }
 }

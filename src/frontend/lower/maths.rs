@@ -2,8 +2,9 @@
 
 use cranelift_codegen::ir::types::{F16, F32, F64, I32};
 use cranelift_codegen::ir::{Type, Value};
-use genlift_dialect::MathOp;
+use genlift_dialect::{MathOp, RoutineName};
 use smallvec::SmallVec;
+use spirv::FPFastMathMode;
 
 use super::emit::{Emitter, Values};
 use super::values::Val;
@@ -33,14 +34,10 @@ impl Emitter<'_> {
         self.library_call(name, args, &[self.ty(args[0])])[0]
     }
 
-    /// Division to 2.5 ULP, as OpenCL wants it for every divisor.
-    pub fn div(&self, a: Value, b: Value) -> Value {
-        let has_normal_reciprocal = |bits| {
-            let divisor = f32::from_bits(bits as u32);
-            divisor.is_normal() && divisor.recip().is_normal()
-        };
-        let is_plain = self.ty(b) != F32 || self.bits_of(b).is_some_and(has_normal_reciprocal);
-        if is_plain { self.fast_div(a, b) } else { self.library("divide", &[a, b]) }
+    /// OpenCL's division, whose accuracy in `f32` depends on the build's options.
+    pub fn div(&self, a: Value, b: Value, by_reciprocal: bool) -> Value {
+        let name = if by_reciprocal { "relaxed_divide" } else { "divide" };
+        if self.ty(b) == F32 { self.library(name, &[a, b]) } else { self.fast_div(a, b) }
     }
 
     /// Division to 2.5 ULP while the divisor's reciprocal is normal, as Vulkan wants it.
@@ -186,8 +183,12 @@ impl Lowerer<'_, '_> {
         name: &str,
         operation: Operation,
     ) -> Result<Val> {
-        let results =
-            self.call_routine::<N>(name, operation, &[self.ty(operation.ty).element()?])?;
+        let ty = self.ty(operation.ty).element()?;
+        let is_fast = ty == F32 && self.allows(operation.id, FPFastMathMode::FAST);
+        let relaxed =
+            is_fast.then(|| RoutineName::new(&format!("{name}_f32"))?.relaxed()).flatten();
+        let name = relaxed.as_ref().map_or(name, |it| it.as_str().trim_end_matches("_f32"));
+        let results = self.call_routine::<N>(name, operation, &[ty])?;
         Ok(self.add(&results[0]))
     }
 }

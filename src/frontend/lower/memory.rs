@@ -3,12 +3,13 @@
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Type, Value};
 use genlift_dialect::{Access, Intrinsic, Section, Space};
-use spirv::{MemoryAccess, Op};
+use spirv::Op;
 
 use super::emit::Values;
 use super::pointers::{Address, Base, Pointer};
 use super::values::Val;
 use super::{Lowerer, Operation};
+use crate::frontend::memory_operands::MemoryOperands;
 use crate::frontend::problem::{Result, fail, well_typed};
 use crate::frontend::reader::split;
 use crate::frontend::types::{Kind, Leaves, int_type};
@@ -19,17 +20,6 @@ const MAX_RUN: usize = 16;
 const MAX_UNROLLED_BYTES: u32 = 128;
 /// As an alignment: whatever the scalars themselves need.
 pub(super) const NATURAL: u32 = 0;
-
-/// Applies an instruction's memory operands to `pointer`. Returns the alignment that they claim.
-fn memory_operands(pointer: &mut Pointer, operands: &[u32]) -> u32 {
-    let flags = MemoryAccess::from_bits_truncate(operands.first().copied().unwrap_or(0));
-    let coherent = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
-    pointer.volatile |= flags.intersects(MemoryAccess::VOLATILE | coherent);
-    let claimed = operands
-        .get(1)
-        .filter(|align| flags.contains(MemoryAccess::ALIGNED) && align.is_power_of_two());
-    claimed.copied().unwrap_or(NATURAL)
-}
 
 /// Splits leaves into vectors: adjacent scalars of one type.
 fn runs(leaves: &[(u32, Type)]) -> impl Iterator<Item = &[(u32, Type)]> {
@@ -43,13 +33,21 @@ pub(super) fn vector(ty: Type, count: u32) -> Leaves {
 }
 
 impl<'a> Lowerer<'a, '_> {
+    /// Applies a load's or a store's operands to `pointer`. Returns the alignment that they claim.
+    fn memory_operands(&mut self, pointer: &mut Pointer, mut operands: &[u32]) -> u32 {
+        let operands = MemoryOperands::read(&mut operands);
+        pointer.volatile |= operands.is_volatile;
+        pointer.scopes = self.alias_scopes(operands);
+        operands.align.unwrap_or(NATURAL)
+    }
+
     pub(super) fn load_instruction(&mut self, operation: Operation) -> Result<Val> {
         let ([pointer], operands) = split(operation.args)?;
         if self.is_built_in_size(pointer) {
             self.size_vectors.insert(operation.id);
         }
         let mut pointer = self.pointer(pointer)?;
-        let align = memory_operands(&mut pointer, operands);
+        let align = self.memory_operands(&mut pointer, operands);
         if let Base::Descriptors { first, count } = pointer.base {
             return self.descriptor(pointer, first, count);
         }
@@ -75,7 +73,7 @@ impl<'a> Lowerer<'a, '_> {
             return Ok(());
         }
         let (mut pointer, value) = (self.pointer(pointer)?, self.get(value)?.1);
-        let align = memory_operands(&mut pointer, operands);
+        let align = self.memory_operands(&mut pointer, operands);
         self.store(pointer, value, align)
     }
 
@@ -170,7 +168,9 @@ impl<'a> Lowerer<'a, '_> {
         let volatile =
             pointer.volatile && !matches!(address.space, Space::Constant | Space::Uniform(_));
         Ok((
-            Access::new(address.space, claimed.max(pointer.known_align())).with_volatile(volatile),
+            Access::new(address.space, claimed.max(pointer.known_align()))
+                .with_volatile(volatile)
+                .with_scopes(pointer.scopes),
             address,
         ))
     }
@@ -199,13 +199,11 @@ impl<'a> Lowerer<'a, '_> {
             let ([id], rest) = split(operands)?;
             (size, operands) = (Some(self.e.at_least_32_bits(self.scalar(id)?, false)), rest);
         }
-        let mut align = memory_operands(&mut target, operands);
-        source.volatile |= target.volatile;
-        if let Some(second) =
-            operands.get(2..).filter(|second| align != NATURAL && !second.is_empty())
-        {
-            align = align.min(memory_operands(&mut source, second).max(1));
-        }
+        let first = MemoryOperands::read(&mut operands);
+        let second = if operands.is_empty() { first } else { MemoryOperands::read(&mut operands) };
+        target.volatile |= first.is_volatile;
+        source.volatile |= target.volatile || second.is_volatile;
+        let align = first.align.map_or(NATURAL, |align| align.min(second.align.unwrap_or(1)));
         match size
             .map(|size| (size, self.e.bits_of(size).and_then(|bits| u32::try_from(bits).ok())))
         {

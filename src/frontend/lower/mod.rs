@@ -14,6 +14,7 @@ mod convergence;
 mod convert;
 mod emit;
 mod entry;
+mod fast_maths;
 mod geometry;
 mod glsl;
 mod groups;
@@ -24,9 +25,11 @@ mod maths;
 mod memory;
 mod opencl;
 mod opencl_memory;
+mod partitions;
 mod pointers;
 mod printf;
 mod rays;
+mod scopes;
 mod subgroups;
 mod values;
 mod variables;
@@ -48,6 +51,7 @@ use control::Frame;
 use emit::Emitter;
 use entry::Setup;
 use pointers::Pointer;
+pub(super) use subgroups::combining;
 use values::{Slot, Val};
 use variables::Variables;
 
@@ -61,6 +65,7 @@ pub(crate) struct Session<'m> {
     slots: Vec<Slot>,
     last_serial: u32,
     inlined: SecondaryMap<FunctionRef, Inlined>,
+    pub strings: printf::Strings,
 }
 
 /// The variables that need an address.
@@ -100,6 +105,12 @@ struct Lowerer<'a, 'f> {
     size_vectors: FxHashSet<Id>,
     /// The code is the built-in library's, and may call hardware operations by name.
     is_library: bool,
+    strings: &'a mut printf::Strings,
+    /// The alias scope that each bit stands for.
+    scopes: Vec<scopes::Scope>,
+    liberties: fast_maths::Liberties,
+    /// Whether the workgroup variables so far are blocks, which all lie at offset 0.
+    has_local_blocks: Option<bool>,
 }
 
 /// An instruction with a result.
@@ -118,6 +129,7 @@ impl<'m> Session<'m> {
             slots: vec![Slot::default(); module.bound()],
             last_serial: 0,
             inlined: SecondaryMap::new(),
+            strings: Default::default(),
         }
     }
 
@@ -176,6 +188,10 @@ impl<'m> Session<'m> {
                 memberships: Vec::new(),
                 size_vectors: FxHashSet::default(),
                 is_library: false,
+                strings: &mut self.strings,
+                scopes: Vec::new(),
+                liberties: fast_maths::Liberties::NONE,
+                has_local_blocks: None,
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
             let Lowerer { escaped, interface, memberships, .. } = lowerer;
@@ -215,9 +231,15 @@ impl<'a> Lowerer<'a, '_> {
             | Op::Line
             | Op::NoLine
             | Op::Nop => Ok(()),
-            Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => Ok(()),
+            Op::LifetimeStart
+            | Op::LifetimeStop
+            | Op::AssumeTrueKHR
+            | Op::SubgroupBlockPrefetchINTEL => Ok(()),
             Op::CopyMemory | Op::CopyMemorySized => self.copy_instruction(inst.op, operands),
-            Op::ControlBarrier | Op::MemoryBarrier => self.barrier_instruction(inst.op, operands),
+            Op::ControlBarrier
+            | Op::MemoryBarrier
+            | Op::ControlBarrierArriveINTEL
+            | Op::ControlBarrierWaitINTEL => self.barrier_instruction(inst.op, operands),
             Op::AtomicStore | Op::AtomicFlagClear => {
                 self.atomic_store(inst.op, operands).map(|()| self.note_convergent())
             }
@@ -257,13 +279,16 @@ impl<'a> Lowerer<'a, '_> {
             PtrEqual | PtrNotEqual | PtrDiff | GenericPtrMemSemantics => {
                 self.inspect_pointer(operation)
             }
-            Undef | CopyObject | CopyLogical | ExpectKHR | Select | CompositeConstruct
-            | CompositeExtract | CompositeInsert | VectorShuffle | VectorExtractDynamic
-            | VectorInsertDynamic => self.composite(operation),
-            UConvert | SConvert | FConvert | ConvertFToU | ConvertFToS | ConvertSToF
-            | ConvertUToF | SatConvertSToU | SatConvertUToS | QuantizeToF16 => {
-                self.conversion(operation)
+            ArithmeticFenceEXT => {
+                self.liberties.forbid_all();
+                self.composite(operation)
             }
+            Undef | CopyObject | CopyLogical | FPGARegALTERA | ExpectKHR | Select
+            | CompositeConstruct | CompositeExtract | CompositeInsert | VectorShuffle
+            | VectorExtractDynamic | VectorInsertDynamic => self.composite(operation),
+            UConvert | SConvert | FConvert | ConvertFToU | ConvertFToS | ConvertSToF
+            | ConvertUToF | SatConvertSToU | SatConvertUToS | QuantizeToF16
+            | ConvertFToBF16INTEL | ConvertBF16ToFINTEL => self.conversion(operation),
             Dot | VectorTimesScalar | MatrixTimesScalar | VectorTimesMatrix | MatrixTimesVector
             | MatrixTimesMatrix | OuterProduct | Transpose => self.linear_algebra(operation),
             AtomicLoad
@@ -288,7 +313,9 @@ impl<'a> Lowerer<'a, '_> {
             ConvertUToAccelerationStructureKHR => self.structure_from_address(operation),
             GroupAsyncCopy => self.async_copy(operation),
             GroupAll | GroupAny | GroupBroadcast | GroupIAdd | GroupFAdd | GroupFMin
-            | GroupUMin | GroupSMin | GroupFMax | GroupUMax | GroupSMax => {
+            | GroupUMin | GroupSMin | GroupFMax | GroupUMax | GroupSMax | GroupIMulKHR
+            | GroupFMulKHR | GroupBitwiseAndKHR | GroupBitwiseOrKHR | GroupBitwiseXorKHR
+            | GroupLogicalAndKHR | GroupLogicalOrKHR | GroupLogicalXorKHR => {
                 self.group_operation(operation)
             }
             ExtInst | ExtInstWithForwardRefsKHR => self.extended(operation),
@@ -314,6 +341,7 @@ impl<'a> Lowerer<'a, '_> {
                 enumerant(number, spirv::SpvAmdShaderTrinaryMinmaxOp::from_u32)?,
                 operation,
             ),
+            Def::Set(InstructionSet::DebugPrintf) => self.debug_printf(operation),
             Def::Set(InstructionSet::Ignored) => self.zero(operation.ty),
             _ => fail!("%{set} is not an instruction set"),
         }

@@ -61,6 +61,9 @@ impl Lowerer<'_, '_> {
                 })
             }
             nextafter => self.map(operation, |[a, b]| e.next_after(a, b)),
+            sqrt if self.ty(operation.ty).scalar == Some(F32) => {
+                self.map(operation, |[a]| e.library("sqrt", &[a]))
+            }
             sqrt | half_sqrt | native_sqrt => self.map(operation, |[a]| e.sqrt(a)),
             rsqrt | half_rsqrt | native_rsqrt => self.map(operation, |[a]| e.rsqrt(a)),
             native_cos => self.map(operation, |[a]| e.native(MathOp::Cos, a)),
@@ -72,7 +75,7 @@ impl Lowerer<'_, '_> {
                 self.map_routine::<1>(name().trim_start_matches("half_"), operation)
             }
             half_powr => self.map_routine::<2>("powr", operation),
-            half_divide => self.map(operation, |[a, b]| e.div(a, b)),
+            half_divide => self.map(operation, |[a, b]| e.div(a, b, false)),
             native_divide => self.map(operation, |[a, b]| e.fast_div(a, b)),
             half_recip | native_recip => self.map(operation, |[a]| e.fast_div(e.float(a, 1.0), a)),
             half_exp | native_exp => self.map(operation, |[a]| e.native_exp(E, a)),

@@ -3,8 +3,8 @@
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, StackSlot, Type, Value};
 use genlift_dialect::{
-    Binding, Input, Intrinsic, NULL_OFFSET, ParamIndex, RayInput, RayOp, RayValue, Section, Space,
-    StackSpace,
+    AliasScopes, Binding, Input, Intrinsic, NULL_OFFSET, Param, ParamIndex, ParamKind, RayInput,
+    RayOp, RayValue, Section, Space, StackSpace,
 };
 use spirv::{MemorySemantics, Op, StorageClass};
 
@@ -30,6 +30,7 @@ pub(super) struct Pointer {
     pub pointee: TypeRef,
     pub matrix: MatrixLayout,
     pub volatile: bool,
+    pub scopes: AliasScopes,
     /// The leaf that it was made from, while it has not changed.
     pub leaf: Option<Value>,
 }
@@ -85,6 +86,7 @@ impl Pointer {
             pointee,
             matrix,
             volatile: false,
+            scopes: AliasScopes::default(),
             leaf: None,
         }
     }
@@ -145,13 +147,41 @@ impl Lowerer<'_, '_> {
     /// A pointer of type `ty` to `address`.
     pub(super) fn pointer_to(&self, ty: TypeRef, address: Value) -> Result<Pointer> {
         let target = self.module.pointee(ty)?;
+        if target.0 == StorageClass::StorageBuffer {
+            return self.variable_pointer(target, address);
+        }
         let space = space_of(target.0)?;
         let dynamic = Some(self.e.resize(space.address_type(), address));
         Ok(Pointer { dynamic, ..Pointer::new(Base::Memory(space), target, 1) })
     }
 
+    /// The parameters from the first storage buffer to the last.
+    fn storage_buffers(&self) -> Result<(ParamIndex, u16)> {
+        let (params, is_storage) =
+            (&self.module.resources, |it: &Param| matches!(it.kind, ParamKind::Storage(_)));
+        match (params.iter().position(is_storage), params.iter().rposition(is_storage)) {
+            (Some(first), Some(last)) => Ok((ParamIndex(first as u16), (last + 1 - first) as u16)),
+            _ => fail!("there is no storage buffer to point into"),
+        }
+    }
+
+    /// A pointer into a storage buffer has the offset in its low half, and in its high half the
+    /// parameter's number, counted from 1.
+    fn variable_pointer(&self, target: (StorageClass, TypeRef), bits: Value) -> Result<Pointer> {
+        let (e, (first, count)) = (self.e, self.storage_buffers()?);
+        let element = e.isub(e.shift_bytes(I32, bits, -4), e.i32(u32::from(first.0) + 1));
+        let base = match count {
+            1 => Base::Memory(Space::Storage(Binding::Direct(first))),
+            _ => Base::Element(Space::Storage(Binding::Indexed { first, count }), element),
+        };
+        Ok(Pointer { dynamic: Some(e.resize(I32, bits)), ..Pointer::new(base, target, 1) })
+    }
+
     pub(super) fn constant_pointer(&self, ty: TypeRef, bits: u64) -> Result<Pointer> {
         let target = self.module.pointee(ty)?;
+        if target.0 == StorageClass::StorageBuffer {
+            return self.pointer_from_leaf(ty, self.e.shared_constant(I64, bits));
+        }
         Ok(Pointer::new(Base::Memory(space_of(target.0)?), target, 1).offset(bits as i64))
     }
 
@@ -160,8 +190,13 @@ impl Lowerer<'_, '_> {
         if let Some(leaf) = pointer.leaf {
             return Ok(leaf);
         }
-        let (declared, Address { space, value, .. }) =
-            (space_of(pointer.class)?, self.address(pointer)?);
+        let (e, Address { space, value, element }) = (self.e, self.address(pointer)?);
+        if let (StorageClass::StorageBuffer, Space::Storage(binding)) = (pointer.class, space) {
+            let first = e.i32(binding.params().next().map_or(0, |first| u32::from(first.0) + 1));
+            let number = element.map_or(first, |element| e.iadd(first, element));
+            return Ok(e.or(e.shift_bytes(I64, number, 4), e.resize(I64, value)));
+        }
+        let declared = space_of(pointer.class)?;
         Ok(match space {
             Space::Private | Space::Local | Space::Global if declared == Space::Generic => {
                 self.e.call_one(Intrinsic::ToGeneric(space), &[value], I64)
@@ -225,16 +260,20 @@ impl Lowerer<'_, '_> {
         if matches!(operation.op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain) {
             let element;
             ([element], indices) = split(indices)?;
-            let (base_type, element) = (self.get(base)?.0, self.scalar(element)?);
-            let explicit =
-                self.module.annotated(self.ty(base_type).id).number(spirv::Decoration::ArrayStride);
-            pointer =
-                self.advance(pointer, element, explicit.unwrap_or(self.ty(pointer.pointee).size));
+            let (stride, element) = (self.element_stride(base)?, self.scalar(element)?);
+            pointer = self.advance(pointer, element, stride);
         }
         for &index in indices {
             pointer = self.index(pointer, index)?;
         }
         Ok(self.add_pointer(pointer.retyped((pointer.class, self.module.pointee(operation.ty)?.1))))
+    }
+
+    /// The distance to the next of what `pointer` points to.
+    fn element_stride(&mut self, pointer: Id) -> Result<u32> {
+        let (ty, pointee) = (self.get(pointer)?.0, self.pointer(pointer)?.pointee);
+        let explicit = self.module.annotated(self.ty(ty).id).number(spirv::Decoration::ArrayStride);
+        Ok(explicit.unwrap_or(self.ty(pointee).size))
     }
 
     fn index(&mut self, pointer: Pointer, index: Id) -> Result<Pointer> {
@@ -407,8 +446,8 @@ impl Lowerer<'_, '_> {
             match fold::integer_condition(operation.op) {
                 Some(condition) => e.icmp(condition, a, b),
                 None => {
-                    let elements =
-                        e.sdiv(e.isub(a, b), e.int(a, self.ty(first.pointee).size.into()));
+                    let stride = self.element_stride(operation.args[0])?;
+                    let elements = e.sdiv(e.isub(a, b), e.int(a, stride.into()));
                     e.resize(self.ty(operation.ty).element()?, elements)
                 }
             }

@@ -23,6 +23,7 @@ fn has_scope(op: Op) -> bool {
 
 pub(super) fn is_subgroup_operation(op: Op) -> bool {
     has_scope(op)
+        || op == Op::GroupNonUniformPartitionEXT
         || (Op::SubgroupShuffleINTEL..=Op::SubgroupBlockReadINTEL).contains(&op)
         || matches!(
             op,
@@ -31,21 +32,30 @@ pub(super) fn is_subgroup_operation(op: Op) -> bool {
         || matches!(op, Op::SubgroupAllKHR | Op::SubgroupAnyKHR | Op::SubgroupAllEqualKHR)
 }
 
-pub(super) fn combining(op: Op) -> Option<GroupOp> {
+pub(crate) fn combining(op: Op) -> Option<GroupOp> {
     Some(match op {
         Op::GroupNonUniformIAdd | Op::GroupIAdd => GroupOp::Add,
         Op::GroupNonUniformFAdd | Op::GroupFAdd => GroupOp::FAdd,
-        Op::GroupNonUniformIMul => GroupOp::Mul,
-        Op::GroupNonUniformFMul => GroupOp::FMul,
+        Op::GroupNonUniformIMul | Op::GroupIMulKHR => GroupOp::Mul,
+        Op::GroupNonUniformFMul | Op::GroupFMulKHR => GroupOp::FMul,
         Op::GroupNonUniformSMin | Op::GroupSMin => GroupOp::SMin,
         Op::GroupNonUniformUMin | Op::GroupUMin => GroupOp::UMin,
         Op::GroupNonUniformFMin | Op::GroupFMin => GroupOp::FMin,
         Op::GroupNonUniformSMax | Op::GroupSMax => GroupOp::SMax,
         Op::GroupNonUniformUMax | Op::GroupUMax => GroupOp::UMax,
         Op::GroupNonUniformFMax | Op::GroupFMax => GroupOp::FMax,
-        Op::GroupNonUniformBitwiseAnd | Op::GroupNonUniformLogicalAnd => GroupOp::And,
-        Op::GroupNonUniformBitwiseOr | Op::GroupNonUniformLogicalOr => GroupOp::Or,
-        Op::GroupNonUniformBitwiseXor | Op::GroupNonUniformLogicalXor => GroupOp::Xor,
+        Op::GroupNonUniformBitwiseAnd
+        | Op::GroupNonUniformLogicalAnd
+        | Op::GroupBitwiseAndKHR
+        | Op::GroupLogicalAndKHR => GroupOp::And,
+        Op::GroupNonUniformBitwiseOr
+        | Op::GroupNonUniformLogicalOr
+        | Op::GroupBitwiseOrKHR
+        | Op::GroupLogicalOrKHR => GroupOp::Or,
+        Op::GroupNonUniformBitwiseXor
+        | Op::GroupNonUniformLogicalXor
+        | Op::GroupBitwiseXorKHR
+        | Op::GroupLogicalXorKHR => GroupOp::Xor,
         _ => return None,
     })
 }
@@ -78,7 +88,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn shuffle(&self, value: Value, lane: Value) -> Value {
+    pub fn shuffle(&self, value: Value, lane: Value) -> Value {
         self.call_one(
             Intrinsic::Subgroup(SubgroupOp::Shuffle),
             &[value, self.resize(I32, lane)],
@@ -86,7 +96,11 @@ impl Emitter<'_> {
         )
     }
 
-    fn ballot(&self, boolean: Value) -> Value {
+    pub fn equal(&self, a: Value, b: Value) -> Value {
+        if self.ty(a).is_float() { self.feq(a, b) } else { self.eq(a, b) }
+    }
+
+    pub fn ballot(&self, boolean: Value) -> Value {
         self.check(self.ty(boolean) == I8);
         self.call_one(Intrinsic::Subgroup(SubgroupOp::Ballot), &[boolean], I32)
     }
@@ -129,11 +143,7 @@ impl Lowerer<'_, '_> {
             Op::GroupNonUniformAllEqual | Op::SubgroupAllEqualKHR => {
                 let [vector] = self.operands(operation.args)?;
                 let same = vector.iter().fold(e.constant(I8, 1), |same, &own| {
-                    let first = e.subgroup(SubgroupOp::BroadcastFirst, own);
-                    e.and(
-                        same,
-                        if e.ty(own).is_float() { e.feq(own, first) } else { e.eq(own, first) },
-                    )
+                    e.and(same, e.equal(own, e.subgroup(SubgroupOp::BroadcastFirst, own)))
                 });
                 Ok(self.add(&[e.all(same)]))
             }
@@ -184,6 +194,10 @@ impl Lowerer<'_, '_> {
                     (e.ballot(self.scalar(take::<1>(operation.args)?[0])?), e.i32(0));
                 Ok(self.add(&[mask, zero, zero, zero]))
             }
+            Op::GroupNonUniformPartitionEXT => {
+                let ([vector], zero) = (self.operands(operation.args)?, e.i32(0));
+                Ok(self.add(&[e.partition(&vector, lane)?, zero, zero, zero]))
+            }
             Op::SubgroupBlockReadINTEL => {
                 let (result, [pointer]) = (self.ty(operation.ty), take(operation.args)?);
                 let ty = result.element()?;
@@ -200,6 +214,10 @@ impl Lowerer<'_, '_> {
 
     fn reduce_lanes(&mut self, combine: GroupOp, operation: Operation) -> Result<Val> {
         let (e, ([kind], args)) = (self.e, split(operation.args)?);
+        // The identity of `And` is all ones, which is not a Boolean.
+        let is_logical_and =
+            matches!(operation.op, Op::GroupNonUniformLogicalAnd | Op::GroupLogicalAndKHR);
+        let finish = |total| if is_logical_and { e.and(total, e.int(total, 1)) } else { total };
         let op = match enumerant(kind, GroupOperation::from_u32)? {
             GroupOperation::Reduce => SubgroupOp::Reduce(combine),
             GroupOperation::InclusiveScan => SubgroupOp::InclusiveScan(combine),
@@ -210,17 +228,17 @@ impl Lowerer<'_, '_> {
                 }
                 size => fail!("the cluster size {size} is not a power of two"),
             },
-            other => return Err(Problem::unsupported(format_args!("group operation {other:?}"))),
+            kind => {
+                let ([vector], [mask]) =
+                    (self.operands(args)?, self.operands(&take::<2>(args)?[1..])?);
+                let lane = self.built_in(Builtin::SubgroupLane);
+                let totals = e.within_partition((combine, kind), &vector, mask[0], lane)?;
+                return Ok(self.add(&totals.into_iter().map(finish).collect::<Values>()));
+            }
         };
         self.map(Operation { args, ..operation }, |[a]| {
             e.check(e.ty(a).is_float() == combine.is_float());
-            let combined = e.subgroup(op, a);
-            // The identity of `And` is all ones, which is not a Boolean.
-            if operation.op == Op::GroupNonUniformLogicalAnd {
-                e.and(combined, e.int(a, 1))
-            } else {
-                combined
-            }
+            finish(e.subgroup(op, a))
         })
     }
 

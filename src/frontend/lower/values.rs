@@ -115,6 +115,9 @@ impl Lowerer<'_, '_> {
         };
         // Something computed for an address belongs to the block at hand.
         let is_shared = match self.module.def(id) {
+            Def::Constant(_) if let Val::Pointer(index) = value => {
+                self.pointers[index as usize].dynamic.is_none()
+            }
             Def::Constant(constant) => !self.holds_address(constant)?,
             _ => true,
         };

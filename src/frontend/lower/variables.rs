@@ -169,23 +169,15 @@ impl Lowerer<'_, '_> {
     /// A callee gets its own copy of what a `ByVal` parameter points to.
     pub(super) fn copy_if_by_value(&mut self, param: Id, arg: Val) -> Result<Val> {
         let Val::Pointer(index) = arg else { return Ok(arg) };
-        if !self.is_by_value(param) {
+        if !self.module.is_kernel
+            || !self.module.annotated(param).has_attribute(FunctionParameterAttribute::ByVal)
+        {
             return Ok(arg);
         }
         let source = self.pointers[index as usize];
         let copy = self.frame_variable(param, (source.class, source.pointee))?;
         self.copy_bytes(copy, source, self.ty(source.pointee).size, 1)?;
         Ok(self.add_pointer(copy))
-    }
-
-    fn is_by_value(&self, param: Id) -> bool {
-        let by_value = (Decoration::FuncParamAttr, &[FunctionParameterAttribute::ByVal as u32][..]);
-        self.module.is_kernel
-            && self
-                .module
-                .annotated(param)
-                .all()
-                .any(|(_, kind, operands)| (kind, operands) == by_value)
     }
 
     fn private_variable(
@@ -259,7 +251,7 @@ impl Lowerer<'_, '_> {
 
     /// A pointer to a module-scope variable. It holds no CLIF value, so any block can use it.
     pub(super) fn global_variable(&mut self, global: GlobalRef) -> Result<Pointer> {
-        let Global { id, ty, pointee, initializer, home } = self.module.variables[global];
+        let Global { id, ty, pointee, initializer, home, .. } = self.module.variables[global];
         let (target, annotated) = (self.module.pointee(ty)?, self.module.annotated(id));
         let align = self.module.alignment(id, pointee);
         let mut pointer = match home {
@@ -279,7 +271,14 @@ impl Lowerer<'_, '_> {
             }
             Home::Workgroup => {
                 let size = self.ty(pointee).size.next_multiple_of(4);
+                let is_block = self.module.annotated(self.ty(pointee).id).has(Decoration::Block);
+                if self.has_local_blocks.replace(is_block) == Some(!is_block) {
+                    fail!("some workgroup variables are blocks and some are not");
+                }
+                let others =
+                    if is_block { std::mem::take(&mut self.interface.local_bytes) } else { 0 };
                 let start = self.allocate_local(size, align)?;
+                self.interface.local_bytes = self.interface.local_bytes.max(others);
                 self.setup.extend(initializer.map(|_| Setup::ZeroLocal(start..start + size)));
                 Pointer::new(Base::Memory(Space::Local), target, align).offset(start.into())
             }

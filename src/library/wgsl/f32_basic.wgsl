@@ -30,6 +30,8 @@ fn divide_f32(a: f32, b: f32) -> f32 {
     return a * hw_rcp(b * scale) * scale;
 }
 
+fn sqrt_f32(x: f32) -> f32 { return sqrt(x); }
+
 struct SingleAndInteger { value: f32, integer: i32 }
 
 fn frexp_f32(x: f32) -> SingleAndInteger {
