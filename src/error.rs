@@ -34,7 +34,7 @@ pub enum Error {
     /// A zebin for a GPU that genlift does not know, with Intel's number for its family.
     #[error("the zebin is for Intel product family {0}, not for dg2 or tgl")]
     UnknownProduct(u32),
-    /// Kernels and data that one zebin cannot hold.
+    /// Modules that cannot be joined, or kernels and data that one zebin cannot hold.
     #[error("{0}")]
     Link(String),
     /// The module is a library, or has only graphics stages.
@@ -58,6 +58,9 @@ pub enum Error {
         /// The ids and names that there are.
         known: Vec<String>,
     },
+    /// A build option that is unknown or incomplete.
+    #[error("build option {0}")]
+    BuildOption(String),
 }
 
 impl Error {

@@ -13,6 +13,7 @@
 //! | `rays` | Running ray-tracing pipelines on the emulator |
 //! | `cli`, the default | All of them, and the `genlift` command |
 
+mod build_options;
 mod error;
 mod frontend;
 mod library;
@@ -33,6 +34,7 @@ struct Readme;
 #[doc = include_str!("../docs/images.md")]
 struct Images;
 
+pub use build_options::BuildOptions;
 pub use error::Error;
 pub use genlift_dialect as dialect;
 pub use genlift_dialect::Target;

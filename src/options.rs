@@ -1,8 +1,10 @@
 use genlift_dialect::{Capabilities, Kernel, Target};
 use genlift_isa_gen::Stage as MirStage;
-use genlift_legalize::{AliasChain, AliasHook, Pass};
+use genlift_legalize::{AliasChain, AliasHook, FloatRules, Pass};
 use std::fmt::Display;
 use std::sync::Arc;
+
+use crate::BuildOptions;
 
 type Observe = dyn Fn(Pass, &Kernel) + Send + Sync;
 type ObserveMir = dyn Fn(MirStage, &dyn Display) + Send + Sync;
@@ -31,6 +33,8 @@ pub struct Options {
     pub(crate) distinct_resources: bool,
     pub(crate) alias_hooks: AliasChain,
     pub(crate) large_buffers: bool,
+    pub(crate) float_rules: FloatRules,
+    pub(crate) partial_groups: Option<bool>,
     pub(crate) threads: usize,
     pub(crate) observer: Option<Observer<Observe>>,
     pub(crate) mir_observer: Option<Observer<ObserveMir>>,
@@ -49,6 +53,8 @@ impl Default for Options {
             distinct_resources: true,
             alias_hooks: AliasChain::new(),
             large_buffers: false,
+            float_rules: FloatRules::default(),
+            partial_groups: None,
             threads: 1,
             observer: None,
             mir_observer: None,
@@ -101,6 +107,18 @@ impl Options {
     #[must_use]
     pub fn large_buffers(self, large_buffers: bool) -> Self {
         Self { large_buffers, ..self }
+    }
+
+    /// Follows the options that a program would give to Intel's drivers.
+    #[must_use]
+    pub fn build(self, build: &BuildOptions) -> Self {
+        Self {
+            float_rules: build.float_rules,
+            partial_groups: build.partial_groups(),
+            optimize: self.optimize && !build.unoptimized,
+            large_buffers: self.large_buffers || build.large_buffers,
+            ..self
+        }
     }
 
     /// Compiles a module's kernels on up to so many threads. The output does not depend on it.

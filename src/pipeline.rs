@@ -5,7 +5,8 @@ use crate::{Error, Module, Options, Specialization};
 use genlift_dialect::{Data, Kernel, Program, Stage};
 use genlift_isa_gen::Isa;
 use genlift_legalize::{
-    AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, split_ray_stages,
+    AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, SourcePromises,
+    split_ray_stages,
 };
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -25,6 +26,7 @@ const CANONICALIZE: &[Step] = &[
     Required(Pass::Accesses),
     Required(Pass::ExtensionFunctions),
     Optimizing(Pass::DeadCode),
+    Required(Pass::FloatRules),
     Required(Pass::Builtins),
     Required(Pass::GenericPointers),
 ];
@@ -39,6 +41,7 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Addresses),
     Optimizing(Pass::Memory),
     Required(Pass::DeadCode),
+    Optimizing(Pass::Reassociate),
     Optimizing(Pass::Contract),
     Optimizing(Pass::PartialUnroll),
     // Down to what the hardware has.
@@ -87,6 +90,7 @@ impl Compiler {
         let aliasing = AliasChain::new()
             .with(AddressSpaces::new(options.distinct_resources))
             .with(RayTracingStacks::new())
+            .with(SourcePromises::default())
             .with(options.alias_hooks.clone());
         Self { options, aliasing }
     }
@@ -126,6 +130,7 @@ impl Compiler {
         let capabilities = self.options.capabilities.unwrap_or(self.options.target.capabilities());
         let context = PassContext::new(capabilities, &ROUTINES, &self.aliasing)
             .large_buffers(self.options.large_buffers)
+            .float_rules(self.options.float_rules)
             .data(data);
         pass.run(kernel, context).map_err(|error| Error::in_kernel(&kernel.name, error))?;
         if let Some(observer) = &self.options.observer {
@@ -146,7 +151,11 @@ impl Compiler {
         data: &Data,
         finish: impl Fn(Kernel) -> Result<T, Error> + Sync,
     ) -> Result<Vec<T>, Error> {
-        kernels.iter_mut().try_for_each(|kernel| self.run_steps(CANONICALIZE, kernel, data))?;
+        for kernel in &mut kernels {
+            let partial_groups = &mut kernel.interface.partial_groups;
+            *partial_groups = self.options.partial_groups.unwrap_or(*partial_groups);
+            self.run_steps(CANONICALIZE, kernel, data)?;
+        }
         let kernels =
             split_ray_stages(kernels).map_err(|(stage, error)| Error::in_kernel(&stage, error))?;
         let compile =

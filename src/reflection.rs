@@ -38,6 +38,8 @@ pub struct KernelInfo {
     pub takes_more: bool,
     /// The work-group size, if the kernel fixes it.
     pub local_size: Option<[u32; 3]>,
+    /// Whether the last work-group on each axis may be smaller than the others.
+    pub partial_groups: bool,
     /// Work-items in a hardware thread.
     pub simd: u32,
     /// Bytes of machine code.
@@ -136,6 +138,7 @@ impl KernelInfo {
             parameters: parameters(kernel),
             takes_more: kernel.args.is_empty(),
             local_size: env.required_work_group_size.filter(|size| !size.contains(&0)),
+            partial_groups: kernel.partial_groups,
             simd: env.simd_size,
             code_bytes: kernel.code_size,
             local_bytes: env.slm_size,

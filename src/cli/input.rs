@@ -15,16 +15,30 @@ pub enum Input {
 }
 
 impl Input {
-    /// One input, or the stages of a ray-tracing pipeline.
+    /// One input, the modules of an OpenCL program, or the stages of a ray-tracing pipeline.
     pub fn read_all(paths: &[PathBuf], preprocessor: &Preprocessor) -> Result<Self> {
         if let [path] = paths {
             return Self::read(path, preprocessor);
         }
-        let stage = |path: &PathBuf| match Self::read(path, preprocessor)? {
-            Self::Source(module) => Ok(module),
-            Self::Binary(_) => bail!("{}: a zebin cannot be a stage", path.display()),
+        let spirv = |path: &PathBuf| {
+            let bytes = files::read(path)?;
+            let spirv = to_spirv(path, &bytes, preprocessor)?;
+            spirv.with_context(|| {
+                format!(
+                    "{}: each of several inputs must be SPIR-V, OpenCL C or GLSL",
+                    path.display()
+                )
+            })
         };
-        let stages = paths.iter().map(stage).collect::<Result<Vec<_>>>()?;
+        let modules = paths.iter().map(spirv).collect::<Result<Vec<_>>>()?;
+        if modules.iter().any(|bytes| Module::is_linkable(bytes)) {
+            let modules: Vec<&[u8]> = modules.iter().map(Vec::as_slice).collect();
+            return Module::link(&modules).map(Self::Source).context("cannot link the inputs");
+        }
+        let read = |(bytes, path): (&Vec<u8>, &PathBuf)| {
+            Module::from_spirv(bytes).map_err(|error| in_file(error, path))
+        };
+        let stages = modules.iter().zip(paths).map(read).collect::<Result<Vec<_>>>()?;
         let pipeline = Module::ray_pipeline(&stages);
         pipeline
             .map(Self::Source)
@@ -38,11 +52,7 @@ impl Input {
         if Zebin::has_magic(&bytes) || files::has_extension(path, "zebin") {
             return Ok(Self::Binary(bytes));
         }
-        if Module::is_spirv(&bytes) || files::has_extension(path, "spv") {
-            return Module::from_spirv(&bytes).map(Self::Source).context(name);
-        }
-        if let Some(language) = Language::of(path) {
-            let spirv = language.to_spirv(path, &bytes, preprocessor).context(name.clone())?;
+        if let Some(spirv) = to_spirv(path, &bytes, preprocessor)? {
             return Module::from_spirv(&spirv).map(Self::Source).context(name);
         }
         ensure!(preprocessor.is_empty(), "{name}: -D and -I are only for OpenCL C and GLSL");
@@ -57,6 +67,15 @@ impl Input {
             if is_clif { Module::from_clif(&text) } else { Module::from_wgsl(&text, &name) };
         module.map(Self::Source).map_err(|error| in_file(error, path))
     }
+}
+
+/// `None` if the file is not SPIR-V, nor in a language that outside tools translate.
+fn to_spirv(path: &Path, bytes: &[u8], preprocessor: &Preprocessor) -> Result<Option<Vec<u8>>> {
+    if Module::is_spirv(bytes) || files::has_extension(path, "spv") {
+        return Ok(Some(bytes.into()));
+    }
+    let translate = |language: Language| language.to_spirv(path, bytes, preprocessor);
+    Language::of(path).map(translate).transpose().with_context(|| path.display().to_string())
 }
 
 /// Names the file, unless the message does.

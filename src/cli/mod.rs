@@ -19,6 +19,7 @@ mod settings;
 mod spec;
 mod translate;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -55,6 +56,18 @@ pub enum Command {
         /// A zebin made by genlift or by Intel's compiler
         zebin: PathBuf,
     },
+}
+
+/// The process's arguments, with `--options` before each build option that stands alone.
+pub fn arguments() -> impl Iterator<Item = OsString> {
+    let (mut is_value, mut has_ended) = (false, false);
+    std::env::args_os().flat_map(move |argument| {
+        let is_option =
+            [b"-cl-", b"-ze-"].iter().any(|it| argument.as_encoded_bytes().starts_with(*it));
+        let flag = (is_option && !is_value && !has_ended).then(|| "--options".into());
+        (is_value, has_ended) = (argument == "--options", has_ended || argument == "--");
+        flag.into_iter().chain([argument])
+    })
 }
 
 impl Command {

@@ -218,7 +218,7 @@ impl Run {
         let program = match input {
             Input::Binary(zebin) => device.load(&zebin),
             Input::Source(module) => device
-                .program(&module, settings.options(None))
+                .program(&module, settings.options(None)?)
                 .specialize(settings.specialization()),
         };
         let program = program.map_err(in_input)?;

@@ -72,7 +72,7 @@ fn parse_constant(text: &str) -> Result<(String, Constant)> {
 
 impl Settings {
     /// `bar` counts the kernels that have been started on.
-    pub fn options(&self, bar: Option<ProgressBar>) -> Options {
+    pub fn options(&self, bar: Option<ProgressBar>) -> Result<Options> {
         let dumped = self.dump_after.clone();
         // Dumps come in the kernels' order.
         let jobs = self.jobs.or_else(|| std::thread::available_parallelism().ok());
@@ -89,6 +89,7 @@ impl Settings {
             .optimize(self.level != Some(0))
             .distinct_resources(!self.aliased_resources)
             .large_buffers(self.large_buffers)
+            .build(&self.preprocessor.build_options()?)
             .threads(threads)
             .mir_observer(move |stage, mir| {
                 if is_stage_asked(stage.name()) {
@@ -103,7 +104,7 @@ impl Settings {
                     super::files::tell(format_args!("; after {pass}\n{kernel}"));
                 }
             });
-        self.simd.into_iter().fold(options, Options::simd)
+        Ok(self.simd.into_iter().fold(options, Options::simd))
     }
 
     pub fn specialization(&self) -> Specialization {
@@ -123,7 +124,8 @@ impl Settings {
         work: impl FnOnce(&Compiler, Program) -> Result<T, genlift::Error>,
     ) -> Result<T> {
         let bar = progress::bar(program.kernels.len() as u64, "kernels");
-        work(&Compiler::new(self.options(Some(bar))), program).map_err(|error| in_file(error, path))
+        work(&Compiler::new(self.options(Some(bar))?), program)
+            .map_err(|error| in_file(error, path))
     }
 
     /// Gives a zebin's target, and refuses the settings that a finished binary cannot follow.
@@ -138,8 +140,9 @@ impl Settings {
                 && self.level.is_none()
                 && self.constants.is_empty()
                 && !self.large_buffers
+                && self.preprocessor.build_options()? == Default::default()
                 && self.dump_after.is_empty(),
-            "a zebin is compiled already, so --simd, -O, --constant, --large-buffers and \
+            "a zebin is compiled already, so --simd, -O, --constant, --large-buffers, --options and \
              --dump-after do not apply"
         );
         Ok(own)

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use genlift::BuildOptions;
 use which::which;
 
 use super::files;
@@ -20,7 +21,9 @@ const LLVM_VERSIONS: std::ops::Range<u32> = 14..30;
 const CLANG_FLAGS: &str = "-c -x cl -cl-std=CL3.0 -target spir64 -emit-llvm -O0 -fgnu89-inline \
     -cl-no-stdinc -Xclang -finclude-default-header -D__opencl_c_work_group_collective_functions";
 const TRANSLATOR_FLAGS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,\
-    +SPV_EXT_shader_atomic_float_min_max";
+    +SPV_EXT_shader_atomic_float_min_max,+SPV_KHR_bit_instructions,+SPV_INTEL_fp_fast_math_mode";
+/// Without it, the parameters' types lose their signs and qualifiers.
+const KEEP_TYPES: &str = "--preserve-ocl-kernel-arg-type-metadata-through-string";
 const OUTPUT: &str = "out.spv";
 
 #[derive(Args)]
@@ -32,6 +35,9 @@ pub struct Preprocessor {
     /// Looks for included files here too
     #[arg(short = 'I', value_name = "FOLDER")]
     includes: Vec<PathBuf>,
+    /// Build options as Intel's drivers take them. Those that begin -cl- or -ze- can also stand alone
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    options: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +54,10 @@ struct Workshop {
 }
 
 impl Preprocessor {
+    pub fn build_options(&self) -> Result<BuildOptions> {
+        Ok(self.options.join(" ").parse()?)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.defines.is_empty() && self.includes.is_empty()
     }
@@ -72,16 +82,20 @@ impl Language {
         text: &[u8],
         preprocessor: &Preprocessor,
     ) -> Result<Vec<u8>> {
-        let workshop = Workshop::new(path, text, preprocessor)?;
+        let workshop = Workshop::new(self, path, text, preprocessor)?;
         let name = path.display();
         match self {
             Self::OpenCl if let Some((clang, translator)) = llvm() => {
-                workshop.compile(
-                    &clang,
-                    &format!("{CLANG_FLAGS} -fno-discard-value-names -o out.bc"),
+                fs::write(
+                    workshop.folder.path().join(".extensions.h"),
+                    include_str!("extensions.h"),
                 )?;
+                let own =
+                    "-Xclang -include -Xclang .extensions.h -fno-discard-value-names -o out.bc";
+                workshop.compile(&clang, &format!("{CLANG_FLAGS} {own}"))?;
                 workshop.run(Command::new(translator).args([
                     TRANSLATOR_FLAGS,
+                    KEEP_TYPES,
                     "out.bc",
                     "-o",
                     OUTPUT,
@@ -89,12 +103,16 @@ impl Language {
             }
             Self::OpenCl if let Ok(ocloc) = which("ocloc") => {
                 // It takes its options as one string, which it splits at spaces outside quotes.
-                let mut options = OsString::from("-cl-std=CL3.0");
+                let has_version =
+                    workshop.flags.iter().any(|it| it.to_string_lossy().starts_with("-cl-std="));
+                let mut options = OsString::from(if has_version { "" } else { "-cl-std=CL3.0" });
                 for flag in &workshop.flags {
                     let flag = flag.to_string_lossy();
                     ensure!(!flag.contains('"'), "ocloc cannot be given {flag}");
-                    let (letter, value) = flag.split_at("-D".len());
-                    options.push(format!(" {letter} \"{value}\""));
+                    options.push(match flag.split_at("-D".len()) {
+                        (letter @ ("-D" | "-I"), value) => format!(" {letter} \"{value}\""),
+                        _ => format!(" {flag}"),
+                    });
                 }
                 let fixed = "-device acm-g10 -spv_only -output_no_suffix -output out -file";
                 let mut command = Command::new(ocloc);
@@ -137,7 +155,12 @@ fn llvm() -> Option<(PathBuf, PathBuf)> {
 }
 
 impl Workshop {
-    fn new(path: &Path, text: &[u8], preprocessor: &Preprocessor) -> Result<Self> {
+    fn new(
+        language: Language,
+        path: &Path,
+        text: &[u8],
+        preprocessor: &Preprocessor,
+    ) -> Result<Self> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         // It keeps its name for the tools' messages, and loses a byte order mark, which some refuse.
         let source = Path::new(".").join(path.file_name().unwrap_or_default());
@@ -150,6 +173,15 @@ impl Workshop {
         home.pop();
         for include in std::iter::once(&home).chain(&preprocessor.includes) {
             flags.push_mut("-I".into()).push(path::absolute(include)?);
+        }
+        for flag in preprocessor.build_options()?.source_flags() {
+            match flag.strip_prefix("-I") {
+                Some(include) => flags.push_mut("-I".into()).push(path::absolute(include)?),
+                None if flag.starts_with("-D") || matches!(language, Language::OpenCl) => {
+                    flags.push(flag.into())
+                }
+                None => {}
+            }
         }
         Ok(Self { folder, source, flags })
     }

@@ -19,7 +19,8 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// So many work-items in all. They must be a whole number of groups.
+    /// So many work-items in all. They must be a whole number of groups, unless the kernel is from
+    /// OpenCL C 2.0 or later.
     pub fn new(global: impl Into<Vec<u32>>) -> Self {
         Self { global: global.into(), local: Vec::new(), offset: Vec::new() }
     }
@@ -81,7 +82,7 @@ impl Grid {
             let (all, each) = (global[axis], local[axis]);
             all.checked_next_multiple_of(each).unwrap_or(all / each * each)
         });
-        if next != global {
+        if next != global && !kernel.partial_groups {
             let [global, local, next] = [global, local, next].map(trimmed);
             return Err(Error::PartialGroup { global, local, next });
         }
