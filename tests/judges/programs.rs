@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use genlift_asm::Target;
+use genlift_zebin::Zebin;
 use libtest_mimic::Trial;
 
 use crate::outside::corpus::{self, Source};
@@ -26,7 +27,9 @@ pub fn trials() -> Result<Vec<Trial>> {
         let name = path.file_name().unwrap_or_default().display().to_string();
         crate::trial("programs", &name, 1, move |_| check(&path))
     };
-    Ok(corpus::files(&folder, &["cl", "comp", "cpp"])?.into_iter().map(trial).collect())
+    // Those in folders of their own are parts of programs.
+    let files = corpus::files(&folder, &["cl", "comp", "cpp"])?.into_iter();
+    Ok(files.filter(|path| path.parent() == Some(&folder)).map(trial).collect())
 }
 
 /// The forms in which genlift is given a program, and the name of its entry point in them.
@@ -34,7 +37,8 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
     let (text, name) = (fs::read_to_string(path)?, corpus::stem(path));
     let inputs = match path.extension().and_then(|it| it.to_str()) {
         Some("cpp") => {
-            let images = sycl::dpcpp(path, &[])?;
+            let images =
+                sycl::dpcpp(path, &["-Xspirv-translator", "--spirv-ext=+SPV_INTEL_split_barrier"])?;
             let image = images.into_iter().find(|it| it.class == entry).ok_or("no such kernel")?;
             return Ok((vec![image.path], image.kernel));
         }
@@ -47,7 +51,10 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
             let source = Source { name, path: path.into(), options: vec!["-cl-std=CL3.0".into()] };
             let zebin = tools::igc_under(tools::NO_WRAPPER.as_ref(), &source, target)?;
             let peers = tools::cached("programs", (&source.name, "zebin"), &zebin, |work| {
-                Ok(fs::write(work.join("out"), &zebin)?)
+                // This IGC leaves out the section that says which OpenCL it is for.
+                let mut zebin = Zebin::parse(&zebin)?;
+                zebin.kernels.iter_mut().for_each(|kernel| kernel.partial_groups = true);
+                Ok(fs::write(work.join("out"), zebin.to_bytes()?)?)
             })?;
             vec![peers, Route::Ocloc.spirv(&source)?, path.into()]
         }
@@ -80,7 +87,7 @@ fn check(path: &Path) -> Result {
 }
 
 fn compare(outcome: Result<String>, notes: &str) -> Result {
-    let expected = |kind| notes.lines().filter_map(move |line| line.strip_prefix(kind));
+    let expected = |kind| notes.lines().filter_map(move |line| line.trim().strip_prefix(kind));
     match (outcome, expected("// error: ").next()) {
         (Err(error), Some(part)) if error.to_string().contains(part) => Ok(()),
         (Err(error), _) => Err(error),

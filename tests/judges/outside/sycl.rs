@@ -23,14 +23,19 @@ pub struct Image {
 }
 
 impl Image {
-    /// The class without its arguments, or SYCL's wrapper for rounded ranges.
-    pub fn template(&self) -> &str {
-        let class = self.class.trim_start_matches("sycl::_V1::detail::__pf_kernel_wrapper<");
-        class.split('<').next().unwrap_or(class)
+    /// The names in its class, without those of numbers and their types.
+    fn template(&self) -> Vec<&str> {
+        const NUMERIC: &str = "bool char complex detail double false float half half_impl int long \
+            short signed std sycl true unsigned _V1";
+        let names = self.class.split(|it: char| !it.is_alphanumeric() && it != '_');
+        let is_name = |name: &&str| name.starts_with(|it: char| !it.is_ascii_digit());
+        names.filter(is_name).filter(|&name| !NUMERIC.split(' ').any(|it| it == name)).collect()
     }
 
     pub fn name(&self) -> String {
-        let short = self.template().rsplit("::").next().unwrap_or_default();
+        let class = self.class.trim_start_matches("sycl::_V1::detail::__pf_kernel_wrapper<");
+        let short =
+            class.split('<').next().and_then(|it| it.rsplit("::").next()).unwrap_or_default();
         format!("{short}-{}", corpus::stem(&self.path))
     }
 }
@@ -51,7 +56,7 @@ fn images(folder: &Path) -> Result<Vec<Image>> {
             (kernel.into(), class.trim_start_matches("typeinfo name for ").into());
         let path = folder.join(format!("{number}.spv"));
         let module = Image { path, kernel, class, is_first: false };
-        Some(Image { is_first: templates.insert(module.template().to_owned()), ..module })
+        Some(Image { is_first: templates.insert(module.template().concat()), ..module })
     };
     Ok(index.lines().map(module).collect::<Option<_>>().ok_or("the index is damaged")?)
 }

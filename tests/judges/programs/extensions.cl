@@ -1,0 +1,19 @@
+// Extensions whose functions clang leaves as calls, or does not declare.
+// run: --entry dots --global 1 --arg buffer:u32:0x01ff0280,0xfe03ff02,0x7fffff00 --arg buffer:i32[6]
+// out: arg 1: 1785 -263 505 1017 2147483647 2147483129
+kernel void dots(global uint *in, global int *out) {
+  out[0] = dot_4x8packed_uu_uint(in[0], in[1]);
+  out[1] = dot_4x8packed_ss_int(in[0], in[1]);
+  out[2] = dot_4x8packed_su_int(in[0], in[1]);
+  out[3] = dot_4x8packed_us_int(in[0], in[1]);
+  out[4] = dot_acc_sat_4x8packed_us_int(in[0], in[1], in[2]);
+  out[5] = dot_acc_sat(as_char4(in[0]), as_char4(in[1]), (int)in[2]);
+}
+
+// run: --entry bytes --global 8 --local 8 --arg buffer:u8:0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15 --arg buffer:u64[8]
+// out: arg 1: 10 8 14 12 18 16 22 20
+__attribute__((intel_reqd_sub_group_size(8)))
+kernel void bytes(global uchar *in, global ulong *out) {
+  uchar2 both = intel_sub_group_shuffle_xor(intel_sub_group_block_read_uc2(in), 1);
+  intel_sub_group_block_write_ul(out, both.x + both.y);
+}
