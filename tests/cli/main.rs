@@ -228,7 +228,17 @@ fn constants_are_set_by_name_or_id() {
         &format!("{run} --constant m=1"),
         "no specialization constant `m`; the module has `7`, `n`, `on`",
     );
-    folder.fails(1, run, "a.wgsl: Missing value");
+    folder.fails(1, run, "Missing value");
+    folder.fails(1, run, "a.wgsl:2:");
+}
+
+#[test]
+fn a_panic_in_naga_is_a_plain_error() {
+    let folder = Folder::new();
+    folder.write("a.wgsl", shader("", "out[0] = u32(firstLeadingBit(u64(id.x)));"));
+    let (code, _, errors) = folder.run("info a.wgsl");
+    assert!(code == Some(1) && errors.starts_with("error: naga cannot translate"), "{errors}");
+    assert!(errors.contains("a.wgsl:4:1") && !errors.contains("panic"), "{errors}");
 }
 
 #[test]

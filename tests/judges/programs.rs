@@ -28,7 +28,7 @@ pub fn trials() -> Result<Vec<Trial>> {
         crate::trial("programs", &name, 1, move |_| check(&path))
     };
     // Those in folders of their own are parts of programs.
-    let files = corpus::files(&folder, &["cl", "comp", "cpp"])?.into_iter();
+    let files = corpus::files(&folder, &["cl", "comp", "cpp", "spvasm", "wgsl"])?.into_iter();
     Ok(files.filter(|path| path.parent() == Some(&folder)).map(trial).collect())
 }
 
@@ -47,6 +47,11 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
             glslc.current_dir(work).args(["--target-env=vulkan1.3", "-o", "out"]);
             tools::run(glslc.arg(path)).map(drop)
         })?],
+        Some("spvasm") => vec![tools::cached("programs", (&name, "spv"), &text, |work| {
+            let flags = ["--target-env", "spv1.4", "-o", "out"];
+            tools::run(Command::new("spirv-as").current_dir(work).args(flags).arg(path))?;
+            tools::run(Command::new("spirv-val").current_dir(work).arg("out")).map(drop)
+        })?],
         _ if text.contains("// peer: igc") => {
             let source = Source { name, path: path.into(), options: vec!["-cl-std=CL3.0".into()] };
             let zebin = tools::igc_under(tools::NO_WRAPPER.as_ref(), &source, target)?;
@@ -64,7 +69,7 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
 }
 
 fn check(path: &Path) -> Result {
-    let text = fs::read_to_string(path)?;
+    let text = fs::read_to_string(path)?.replace("\n; ", "\n// ");
     let runs: Vec<&str> = text.split("// run: ").skip(1).collect();
     if runs.is_empty() {
         return Err("the file has no `run` line".into());

@@ -16,6 +16,11 @@ fn refuses(declarations: &str, body: &str, instruction: &str, message: &str) {
 #[test]
 fn what_is_unsupported_is_named() {
     refuses("Capability Pipes", "", "Capability", "capability Pipes is not supported");
+    refuses("Capability 6914", "", "Capability", "DotProductBFloat16AccVALVE is not supported");
+    refuses("Capability 9999; Extension \"SPV_NEW\"", "", "Capability", "extension SPV_NEW");
+    for name in ["VectorComputeINTEL", "AsmINTEL", "FunctionPointersINTEL"] {
+        refuses(&format!("Capability {name}"), "", "Capability", name);
+    }
     refuses("Extension \"SPV_X\"", "", "Extension", "extension SPV_X");
     refuses("MemoryModel 1 2", "", "MemoryModel", "spir64");
     refuses("TypeInt %odd 7 0", "", "TypeInt", "7-bit");
@@ -88,6 +93,23 @@ fn wgsl_errors_have_a_file_a_line_and_a_caret() {
         (
             "@group(0) @binding(0) var<storage, read_write> a: array<array<u32, 70000>, 2>;\n@compute @workgroup_size(1) fn main() {\n  a[0] = a[1];\n}",
             "s.wgsl:3:",
+        ),
+        // naga panics on the next two, and gives the last two no position.
+        (
+            "const a = 1;\n@group(0) @binding(0) var t: texture_external;\n@compute @workgroup_size(1) fn main() {}",
+            "s.wgsl:2:1",
+        ),
+        (
+            "fn f(x: u64) -> u64 {\n  for (var i = 0; i < 2; i++) {\n    switch i { case 0 { } default { } }\n    let y = firstLeadingBit(x);\n  }\n  return x;\n}\n@compute @workgroup_size(1) fn main() { _ = f(1); }",
+            "s.wgsl:4:5",
+        ),
+        (
+            "var<private> a: u32;\noverride unset: u32;\n@compute @workgroup_size(1) fn main() { a = unset; }",
+            "s.wgsl:2:1",
+        ),
+        (
+            "var<private> a: u32; override zero = 0u;\n@compute @workgroup_size(1) fn main() {\n  a = 4 / zero;\n  a++;\n}",
+            "s.wgsl:3:3",
         ),
     ];
     for (source, place) in cases {

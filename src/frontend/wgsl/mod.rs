@@ -1,10 +1,15 @@
 //! WGSL, by way of naga's SPIR-V.
 
+mod guard;
+mod pointers;
+mod text;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use genlift_dialect::Program;
-use naga::back::{pipeline_constants, spv};
+use naga::back::pipeline_constants::{self, PipelineConstantError};
+use naga::back::{PipelineConstants, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{ShaderStage, Span, WithSpan};
@@ -14,9 +19,7 @@ use super::Spirv;
 use super::problem::Problem;
 use super::reader::instructions;
 use crate::{Error, Specialization, limits};
-
-/// naga recurses on the shape of its input, so it gets a stack of its own.
-const STACK_BYTES: usize = 128 << 20;
+use guard::guarded;
 
 /// A parsed and validated shader.
 pub(crate) struct Wgsl {
@@ -24,32 +27,39 @@ pub(crate) struct Wgsl {
     path: String,
     module: naga::Module,
     info: ModuleInfo,
+    has_copied_arguments: bool,
 }
 
 impl Wgsl {
     pub fn parse(source: &str, path: &str) -> Result<Self, Error> {
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         check_limits(source, path)?;
-        with_large_stack(|| {
-            let mut module = naga::front::wgsl::parse_str(source)
-                .map_err(|error| diagnostic(error.emit_to_string_with_path(source, path)))?;
-            let validate = |module: &naga::Module| {
-                let validated =
-                    Validator::new(ValidationFlags::all(), Capabilities::all()).validate(module);
-                validated.map_err(|error| diagnostic(error.emit_to_string_with_path(source, path)))
-            };
-            let mut info = validate(&module)?;
-            if module.entry_points.iter().any(|entry| entry.stage != ShaderStage::Compute) {
-                module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute);
-                naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
-                info = validate(&module)?;
-            }
-            if !module.overrides.is_empty() {
-                keep_unused_resources(&mut module, &info);
-                info = validate(&module)?;
-            }
-            Ok(Self { source: source.into(), path: path.into(), module, info })
-        })
+        guarded(|| Self::read(source, path, ValidationFlags::all()))
+            .unwrap_or_else(|| Err(blame(source, path, &PipelineConstants::default(), None)))
+    }
+
+    fn read(source: &str, path: &str, checks: ValidationFlags) -> Result<Self, Error> {
+        let source = text::for_naga(source);
+        let mut module = naga::front::wgsl::parse_str(&source)
+            .map_err(|error| diagnostic(error.emit_to_string_with_path(&source, path)))?;
+        let validate = |module: &naga::Module| {
+            let validated = Validator::new(checks, Capabilities::all()).validate(module);
+            validated.map_err(|error| diagnostic(error.emit_to_string_with_path(&source, path)))
+        };
+        let mut info = validate(&module)?;
+        if module.entry_points.iter().any(|entry| entry.stage != ShaderStage::Compute) {
+            module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute);
+            naga::compact::compact(&mut module, naga::compact::KeepUnused::No);
+            info = validate(&module)?;
+        }
+        if !module.overrides.is_empty() {
+            keep_unused_resources(&mut module, &info);
+        }
+        let has_copied_arguments = pointers::pass_copies(&mut module);
+        if has_copied_arguments || !module.overrides.is_empty() {
+            info = validate(&module)?;
+        }
+        Ok(Self { source, path: path.into(), module, info, has_copied_arguments })
     }
 
     pub fn entry_points(&self) -> impl Iterator<Item = &str> {
@@ -75,21 +85,31 @@ impl Wgsl {
         specialization: &Specialization,
         with_lines: bool,
     ) -> Result<Vec<u32>, Error> {
-        let mut constants = naga::back::PipelineConstants::default();
+        let mut constants = PipelineConstants::default();
         for (key, value) in specialization.iter() {
             let keys = |constant: &naga::Override| {
                 [constant.id.map(|id| id.to_string()), constant.name.clone()]
             };
-            let all = || self.module.overrides.iter().map(|(_, constant)| keys(constant));
-            let found = all().find(|keys| keys.iter().flatten().any(|known| known == key));
-            let Some([id, name]) = found else {
+            let all = || self.module.overrides.iter().map(|(_, constant)| constant);
+            let found = all().find(|it| keys(it).iter().flatten().any(|known| known == key));
+            let Some(constant) = found else {
                 return Err(Error::UnknownConstant {
                     name: key.into(),
-                    known: all().flatten().flatten().collect(),
+                    known: all().flat_map(keys).flatten().collect(),
                 });
             };
-            constants.insert(id.or(name).unwrap_or_default(), value.as_float());
+            constants.insert(key_of(constant), value.as_float());
         }
+        match guarded(|| Ok(self.write(&constants, with_lines))).transpose()? {
+            Some(Ok(words)) => Ok(words),
+            Some(Err(refusal)) if refusal.span.is_defined() => {
+                Err(error_at(&refusal.message, refusal.span, &self.source, &self.path))
+            }
+            other => Err(blame(&self.source, &self.path, &constants, other.and_then(Result::err))),
+        }
+    }
+
+    fn write(&self, constants: &PipelineConstants, with_lines: bool) -> Result<Vec<u32>, Refusal> {
         let debug_info = spv::DebugInfo {
             source_code: &self.source,
             file_name: &self.path,
@@ -108,18 +128,24 @@ impl Wgsl {
             debug_info: with_lines.then_some(debug_info),
             ..spv::Options::default()
         };
-        let failed = |error: &dyn std::error::Error| {
-            let causes: Vec<_> = std::iter::successors(Some(error), |error| error.source())
-                .map(ToString::to_string)
-                .collect();
-            Error::Wgsl(format!("{}: {}", self.path, causes.join(": ")))
+        let (module, info) =
+            pipeline_constants::process_overrides(&self.module, &self.info, None, constants)
+                .map_err(|error| Refusal::new(&error, self.span_of(&error)))?;
+        let words = spv::write_vec(&module, &info, &options, None)
+            .map_err(|error| Refusal::new(&error, Span::UNDEFINED))?;
+        Ok(if self.has_copied_arguments { pointers::remove_copies(&words) } else { words })
+    }
+
+    fn span_of(&self, error: &PipelineConstantError) -> Span {
+        let overrides = &self.module.overrides;
+        let span = match error {
+            PipelineConstantError::MissingValue(key) => (overrides.iter())
+                .find(|(_, constant)| key_of(constant) == *key)
+                .map(|(handle, _)| overrides.get_span(handle)),
+            PipelineConstantError::ValidationError(error) => error.spans().last().map(|it| it.0),
+            _ => None,
         };
-        with_large_stack(|| {
-            let specialized =
-                pipeline_constants::process_overrides(&self.module, &self.info, None, &constants);
-            let (module, info) = specialized.map_err(|error| failed(&error))?;
-            spv::write_vec(&module, &info, &options, None).map_err(|error| failed(&error))
-        })
+        span.unwrap_or_default()
     }
 
     /// Points at the source of the instruction at fault.
@@ -145,6 +171,49 @@ impl Wgsl {
         };
         error_at(problem.message(), span, &self.source, &self.path)
     }
+}
+
+/// What naga's back end says of a valid module that it cannot write.
+struct Refusal {
+    message: String,
+    span: Span,
+}
+
+impl Refusal {
+    fn new(error: &dyn std::error::Error, span: Span) -> Self {
+        let causes = std::iter::successors(Some(error), |error| error.source());
+        Self { message: causes.map(ToString::to_string).collect::<Vec<_>>().join(": "), span }
+    }
+}
+
+/// Places a refusal that has no position, or else a panic.
+fn blame(
+    source: &str,
+    path: &str,
+    constants: &PipelineConstants,
+    refusal: Option<Refusal>,
+) -> Error {
+    let message = refusal.map(|refusal| refusal.message);
+    let translate = |start: &str| {
+        // A function that is cut short may lack its result, which only the checks mind.
+        let shader = Wgsl::read(start, path, ValidationFlags::all())
+            .or_else(|_| Wgsl::read(start, path, ValidationFlags::empty()))?;
+        let mut constants = constants.clone();
+        constants.retain(|key, _| shader.module.overrides.iter().any(|it| key_of(it.1) == *key));
+        Ok(shader.write(&constants, false).err())
+    };
+    let span = guard::find_culprit(source, |start| match guarded(|| translate(start)) {
+        Some(Ok(None)) => Some(false),
+        Some(Ok(Some(other))) => (Some(other.message) == message).then_some(true),
+        Some(Err(_)) => None,
+        None => message.is_none().then_some(true),
+    });
+    error_at(message.as_deref().unwrap_or("naga cannot translate this"), span, source, path)
+}
+
+/// What naga's constants call an override.
+fn key_of(constant: &naga::Override) -> String {
+    constant.id.map(|id| id.to_string()).or_else(|| constant.name.clone()).unwrap_or_default()
 }
 
 /// Specialising drops the resources that nothing uses, which would renumber the parameters.
@@ -235,17 +304,4 @@ fn diagnostic(rendered: String) -> Error {
     let lines: Vec<_> =
         lines.map(|line| &line[..line.floor_char_boundary(MAX_LINE_BYTES)]).collect();
     Error::Wgsl(lines.join("\n"))
-}
-
-/// A panic inside naga also ends here, as an error.
-fn with_large_stack<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new()
-            .name("naga".into())
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, work);
-        let thread = thread
-            .map_err(|error| Error::Wgsl(format!("cannot start a thread to read WGSL: {error}")))?;
-        thread.join().unwrap_or_else(|_| Err(Error::Wgsl("naga failed on this shader".into())))
-    })
 }
