@@ -120,6 +120,7 @@ fn specialisation_sizes_arrays_and_groups() {
         (Specialization::new(), 2),
         (Specialization::new().set(5, 8), 8),
         (Specialization::new().set("n", 3), 3),
+        (Specialization::new().set("n", 3).set(6, 1), 3),
     ] {
         let interface = module.lower(None, &constants).unwrap().kernels.remove(0).interface;
         assert_eq!((interface.local_size, interface.local_bytes), (Some([n, 1, 1]), 8 * n));
@@ -132,7 +133,7 @@ fn specialisation_sizes_arrays_and_groups() {
         refusal(Specialization::new().set(5, 1.5))
             .ends_with("constant 5 is a uint, and cannot be 1.5")
     );
-    assert!(refusal(Specialization::new().set(6, 1)).ends_with("the module has `5`, `n`"));
+    assert!(refusal(Specialization::new().set("m", 1)).ends_with("the module has `5`, `n`"));
 }
 
 #[test]

@@ -197,7 +197,8 @@ impl Yaml {
         if name.is_empty() || name.contains(needs_escape) {
             let rule =
                 "must not be empty, or hold a double quote, a backslash or a control character";
-            return Err(Error::Unwritable(format!("the name {name:?} {rule}")));
+            let what = if key == "name" { "kernel name" } else { key };
+            return Err(Error::Unwritable(format!("the {what} {name:?} {rule}")));
         }
         let quote = if is_plain(name) { "" } else { "\"" };
         self.0.extend([indent, key, ": ", quote, name, quote, "\n"]);
