@@ -20,7 +20,20 @@
   __attribute__((overloadable, convergent)) type intel_sub_group_block_read_##suffix(              \
       const global GENLIFT_SCALAR *);                                                              \
   __attribute__((overloadable, convergent)) void intel_sub_group_block_write_##suffix(             \
-      global GENLIFT_SCALAR *, type);
+      global GENLIFT_SCALAR *, type);                                                              \
+  GENLIFT_IMAGE_BLOCK(type, suffix, read_only, write_only)                                         \
+  GENLIFT_READ_WRITE_BLOCK(type, suffix)
+#define GENLIFT_IMAGE_BLOCK(type, suffix, reading, writing)                                        \
+  __attribute__((overloadable, convergent)) type intel_sub_group_block_read_##suffix(              \
+      reading image2d_t, int2);                                                                    \
+  __attribute__((overloadable, convergent)) void intel_sub_group_block_write_##suffix(             \
+      writing image2d_t, int2, type);
+#if __OPENCL_C_VERSION__ >= 200
+#define GENLIFT_READ_WRITE_BLOCK(type, suffix)                                                     \
+  GENLIFT_IMAGE_BLOCK(type, suffix, read_write, read_write)
+#else
+#define GENLIFT_READ_WRITE_BLOCK(type, suffix)
+#endif
 #define GENLIFT_BLOCKS(type, suffix)                                                               \
   GENLIFT_BLOCK(type, suffix) GENLIFT_BLOCK(type##2, suffix##2)                                    \
   GENLIFT_BLOCK(type##4, suffix##4) GENLIFT_BLOCK(type##8, suffix##8)

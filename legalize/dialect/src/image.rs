@@ -368,13 +368,21 @@ pub enum TexelOp {
     Write,
     /// `(coordinates, operands) -> old value`, on an `i32`.
     Atomic(AtomicOp),
+    /// `(byte, row) -> an i32 for each of up to 8 rows`, on a 2D image that may be read-only. The
+    /// whole subgroup gives the same place, and its lanes get consecutive dwords, unconverted.
+    /// Outside the image they get the edge.
+    BlockRead,
+    /// `(byte, row, i32)`: the reverse, for one row. Of the lanes' dwords in order, it writes as
+    /// many as make 1, 2 or 4 bytes for each lane.
+    BlockWrite(u8),
 }
 
 impl TexelOp {
     /// How many values follow the coordinates.
     pub fn operands(self) -> usize {
         match self {
-            Self::Read => 0,
+            Self::Read | Self::BlockRead => 0,
+            Self::BlockWrite(_) => 1,
             Self::Write => 4,
             Self::Atomic(op) => op.operands(),
         }

@@ -1,8 +1,8 @@
 //! How operations on images are spelled, and the checks on their operands.
 
 use crate::{
-    Addressing, AtomicOp, ImageAccess, Interface, Intrinsic, Layout, LiteralSampler, ParamIndex,
-    ParamKind, Sample, SampleKind, Sampler, SamplerMessage, TexelOp, Texture,
+    Addressing, AtomicOp, ImageAccess, ImageShape, Interface, Intrinsic, Layout, LiteralSampler,
+    ParamIndex, ParamKind, Sample, SampleKind, Sampler, SamplerMessage, TexelOp, Texture,
 };
 use cranelift_codegen::ir::Type;
 use cranelift_codegen::ir::types::{F32, I32};
@@ -69,6 +69,8 @@ impl Display for TexelOp {
             Self::Read => f.write_str("read"),
             Self::Write => f.write_str("write"),
             Self::Atomic(op) => op.fmt(f),
+            Self::BlockRead => f.write_str("block_read"),
+            Self::BlockWrite(bytes) => write!(f, "block_write{bytes}"),
         }
     }
 }
@@ -88,6 +90,10 @@ pub(crate) fn parse(text: &str) -> Option<Intrinsic> {
         }
         ("texel", "read") => Intrinsic::Texel(TexelOp::Read, texture.image),
         ("texel", "write") => Intrinsic::Texel(TexelOp::Write, texture.image),
+        ("texel", "block_read") => Intrinsic::Texel(TexelOp::BlockRead, texture.image),
+        ("texel", op) if let Some(bytes) = op.strip_prefix("block_write") => {
+            Intrinsic::Texel(TexelOp::BlockWrite(bytes.parse().ok()?), texture.image)
+        }
         ("texel", op) => Intrinsic::Texel(TexelOp::Atomic(AtomicOp::from_name(op)?), texture.image),
         _ => return None,
     };
@@ -131,12 +137,19 @@ pub(crate) fn fits(
         }
         Intrinsic::Texel(op, _) => {
             let (coordinates, values) = params.split_at(params.len().saturating_sub(op.operands()));
-            image.access != ImageAccess::Read
+            let is_block = image.shape == ImageShape::D2 && coordinates == [I32; 2];
+            (image.access != ImageAccess::Read || op == TexelOp::BlockRead)
                 && (coordinates == [I32; 4]
                     || coordinates == &[I32; 3][..image.shape.texel_coordinates()])
                 && match op {
                     TexelOp::Read => is_texel(results),
                     TexelOp::Write => is_texel(values) && results.is_empty(),
+                    TexelOp::BlockRead => {
+                        is_block && !results.is_empty() && [I32; 8].starts_with(results)
+                    }
+                    TexelOp::BlockWrite(bytes) => {
+                        is_block && matches!((bytes, values, results), (1 | 2 | 4, [I32], []))
+                    }
                     TexelOp::Atomic(op) => {
                         !op.is_float() && values.iter().all(|&ty| ty == I32) && results == [I32]
                     }

@@ -48,6 +48,8 @@ pub enum Intrinsic {
     Texel(TexelOp, ParamIndex),
     /// Something that only a ray-tracing stage does.
     Ray(RayOp),
+    /// `() -> i32, i32`: the low and high halves of a count of cycles.
+    Clock,
     /// `()`: how to unroll the loop whose header holds it.
     Unroll(UnrollHint),
     /// `(i32, i32) -> i32`: the sum of the products of their four bytes.
@@ -115,7 +117,7 @@ impl Intrinsic {
             Self::Ray(
                 RayOp::Input(_) | RayOp::Pointer(_) | RayOp::Signpost | RayOp::PayloadPointer,
             ) => Effect::Pure,
-            Self::Ray(_) => Effect::Ordered,
+            Self::Ray(_) | Self::Clock => Effect::Ordered,
             Self::Unroll(_) => Effect::Marker,
             Self::BufferSize(_)
             | Self::ToGeneric(_)

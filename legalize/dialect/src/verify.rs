@@ -202,6 +202,7 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         }
         (Intrinsic::BufferSize(_) | Intrinsic::Extension(Extension::Query(_)), [], [I32]) => true,
         (Intrinsic::Barrier | Intrinsic::Fence(_) | Intrinsic::Unroll(_), [], []) => true,
+        (Intrinsic::Clock, [], [I32, I32]) => true,
         (Intrinsic::ToGeneric(space), &[pointer], [I64])
         | (Intrinsic::FromGeneric(space), [I64], &[pointer]) => {
             castable(space) && pointer == space.address_type()

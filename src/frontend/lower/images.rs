@@ -82,7 +82,7 @@ impl Lowerer<'_, '_> {
         Ok(self.add(&values[..result.leaves as usize].iter().map(fit).collect::<Values>()))
     }
 
-    fn image_of(&self, handle: Handle) -> Result<Image> {
+    pub(super) fn image_of(&self, handle: Handle) -> Result<Image> {
         handle
             .image
             .and_then(|pick| self.interface.image(pick.first()))

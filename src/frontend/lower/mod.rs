@@ -19,6 +19,7 @@ mod geometry;
 mod glsl;
 mod groups;
 mod handles;
+mod image_blocks;
 mod images;
 mod imports;
 mod maths;
@@ -34,10 +35,11 @@ mod subgroups;
 mod values;
 mod variables;
 
+use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{StackSlot, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use genlift_dialect::{Body, Interface, Kernel, Stage};
+use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use spirv::Op;
 use std::hash::BuildHasher;
@@ -249,6 +251,7 @@ impl<'a> Lowerer<'a, '_> {
             }
             Op::TraceRayKHR | Op::ExecuteCallableKHR => self.shader_call(inst.op, operands),
             Op::ImageWrite => self.write_image(operands),
+            Op::SubgroupImageBlockWriteINTEL => self.write_image_block(operands),
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
             op => {
                 let (Ok(([ty, id], args)), Some(Def::Type(_))) =
@@ -311,6 +314,11 @@ impl<'a> Lowerer<'a, '_> {
             | AtomicFMinEXT
             | AtomicFMaxEXT => self.atomic(operation).inspect(|_| self.note_convergent()),
             ConvertUToAccelerationStructureKHR => self.structure_from_address(operation),
+            SubgroupImageBlockReadINTEL => self.read_image_block(operation),
+            ReadClockKHR => {
+                let halves = self.e.call(Intrinsic::Clock, &[], &[I32; 2]);
+                Ok(self.add(&self.reinterpret(&halves, self.ty(operation.ty).element()?)?))
+            }
             GroupAsyncCopy => self.async_copy(operation),
             GroupAll | GroupAny | GroupBroadcast | GroupIAdd | GroupFAdd | GroupFMin
             | GroupUMin | GroupSMin | GroupFMax | GroupUMax | GroupSMax | GroupIMulKHR

@@ -1,6 +1,6 @@
 //! Messages to the legacy data port: all of Tiger Lake's memory traffic, and DG2's payload loads.
 
-use super::{AtomicOp, BINDING, Bits, HEADER, Lengths, SRC0_LEN, registers};
+use super::{AtomicOp, BINDING, Bits, HEADER, Lengths, RESPONSE_LEN, SRC0_LEN, registers};
 use crate::Sfid;
 
 const CONTROL: Bits = Bits(13, 8);
@@ -29,9 +29,11 @@ mod dc0 {
 mod dc1 {
     pub const READ: u32 = 0x01;
     pub const ATOMIC: u32 = 0x02;
+    pub const MEDIA_BLOCK_READ: u32 = 0x04;
     pub const TYPED_READ: u32 = 0x05;
     pub const TYPED_ATOMIC: u32 = 0x06;
     pub const WRITE: u32 = 0x09;
+    pub const MEDIA_BLOCK_WRITE: u32 = 0x0A;
     pub const TYPED_WRITE: u32 = 0x0D;
     pub const A64_SCATTERED_READ: u32 = 0x10;
     pub const A64_READ: u32 = 0x11;
@@ -118,6 +120,11 @@ pub enum LegacyOp {
     Fence,
     /// The same, and empties L1, so that later reads see other subslices' writes.
     FlushingFence,
+    /// Reads a rectangle of an image's bytes into so many registers. The header's dwords are the
+    /// byte in the row, the row, and `height - 1` above 16 bits of `width - 1`.
+    MediaBlockRead(u8),
+    /// Writes one.
+    MediaBlockWrite(u8),
 }
 
 /// A legacy message. The header and addresses are the first payload, and data the second,
@@ -161,6 +168,8 @@ impl Legacy {
                 | ScratchWrite { .. }
                 | Fence
                 | FlushingFence
+                | MediaBlockRead(_)
+                | MediaBlockWrite(_)
         );
         Self { op, binding, a64: false, header, coordinates: 1, upper_lanes: false }
     }
@@ -189,8 +198,8 @@ impl Legacy {
         let (addresses, src1, response) = match self.op {
             BlockRead(owords) | UnalignedBlockRead(owords) => (0, 0, registers(owords, 16)),
             BlockWrite(owords) => (0, registers(owords, 16), 0),
-            ScratchRead { registers, .. } => (0, 0, registers),
-            ScratchWrite { registers, .. } => (0, registers, 0),
+            ScratchRead { registers, .. } | MediaBlockRead(registers) => (0, 0, registers),
+            ScratchWrite { registers, .. } | MediaBlockWrite(registers) => (0, registers, 0),
             Fence | FlushingFence => (0, 0, 1),
             Read(mask) | TypedRead(mask) => (addresses, 0, channels(mask)),
             Write(mask) | TypedWrite(mask) => (addresses, channels(mask), 0),
@@ -261,6 +270,8 @@ impl Legacy {
             (Atomic(op), true) if is_float(op) => (Dc1, dc1::A64_FLOAT_ATOMIC, atomic(op, false)),
             (Atomic(op), true) => (Dc1, dc1::A64_ATOMIC, atomic(op, false)),
             (QwordAtomic(op), _) => (Dc1, dc1::A64_ATOMIC, atomic(op, true)),
+            (MediaBlockRead(_), _) => (Dc1, dc1::MEDIA_BLOCK_READ, 0),
+            (MediaBlockWrite(_), _) => (Dc1, dc1::MEDIA_BLOCK_WRITE, 0),
             (TypedRead(mask), _) => (Dc1, dc1::TYPED_READ, typed(mask)),
             (TypedWrite(mask), _) => (Dc1, dc1::TYPED_WRITE, typed(mask)),
             (TypedAtomic(op), _) => (Dc1, dc1::TYPED_ATOMIC, atomic(op, self.upper_lanes)),
@@ -288,6 +299,9 @@ impl Legacy {
             };
             return Some(Self::new(op, 0));
         }
+        let header = HEADER.get(desc) == 1;
+        let sent =
+            (SRC0_LEN.get(desc) as u8).saturating_add(src1_len).saturating_sub(header.into());
         let op = if sfid == Sfid::DataCache1 {
             match (kind, control & 3) {
                 (dc1::READ | dc1::A64_READ, _) => Read(mask),
@@ -295,6 +309,10 @@ impl Legacy {
                 (dc1::A64_ATOMIC, _) if bit4 => QwordAtomic(atomic(&INT_ATOMICS)?),
                 (dc1::ATOMIC | dc1::A64_ATOMIC, _) => Atomic(atomic(&INT_ATOMICS)?),
                 (dc1::FLOAT_ATOMIC | dc1::A64_FLOAT_ATOMIC, _) => Atomic(atomic(&FLOAT_ATOMICS)?),
+                (dc1::MEDIA_BLOCK_READ, _) if control == 0 && header => {
+                    MediaBlockRead(RESPONSE_LEN.get(desc) as u8)
+                }
+                (dc1::MEDIA_BLOCK_WRITE, _) if control == 0 && header => MediaBlockWrite(sent),
                 (dc1::TYPED_READ, _) => TypedRead(mask),
                 (dc1::TYPED_WRITE, _) => TypedWrite(mask),
                 (dc1::TYPED_ATOMIC, _) => TypedAtomic(atomic(&INT_ATOMICS)?),
@@ -324,9 +342,6 @@ impl Legacy {
                 _ => return None,
             }
         };
-        let header = HEADER.get(desc) == 1;
-        let sent =
-            (SRC0_LEN.get(desc) as u8).saturating_add(src1_len).saturating_sub(header.into());
         let (coordinates, upper_lanes) = match op {
             TypedRead(_) => (sent, control >> 4 == 2),
             TypedWrite(mask) => (sent.saturating_sub(mask.count_ones() as u8), control >> 4 == 2),

@@ -108,7 +108,7 @@ impl Thread {
             BlockWrite(_) | Write(_) | ByteWrite(_) | DwordWrite(_) | QwordWrite(_) => {
                 Access::Store
             }
-            TypedWrite(_) | ScratchWrite { .. } => Access::Store,
+            TypedWrite(_) | ScratchWrite { .. } | MediaBlockWrite(_) => Access::Store,
             _ => Access::Load,
         };
         let header = u16::from(legacy.header) * GRF_BYTES;
@@ -135,6 +135,9 @@ impl Thread {
                     header,
                     legacy.coordinates,
                 );
+            }
+            MediaBlockRead(registers) | MediaBlockWrite(registers) => {
+                return self.serve_image_block(group, request, access, binding, registers);
             }
             BlockRead(owords) | UnalignedBlockRead(owords) | BlockWrite(owords) => {
                 let space = space(group)?;

@@ -2,6 +2,7 @@
 
 mod atomic;
 mod data;
+mod image_blocks;
 mod rays;
 mod space;
 mod texels;

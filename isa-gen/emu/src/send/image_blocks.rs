@@ -1,0 +1,76 @@
+//! Media block messages: a rectangle of an image's bytes, with no conversion.
+
+use genlift_asm::GRF_BYTES;
+
+use super::Request;
+use super::data::Access;
+use crate::error::Outcome;
+use crate::group::Group;
+use crate::launch::Binding;
+use crate::memory::{Datum, STORED};
+use crate::thread::Thread;
+use crate::{Rule, Shape};
+
+/// Edges are found in dwords, so only for texels of this size is the outside defined.
+const EDGE_UNIT: i64 = 4;
+const MAX_BLOCK_BYTES: u64 = 256;
+
+impl Thread {
+    pub(super) fn serve_image_block(
+        &mut self,
+        group: &mut Group,
+        request: &Request,
+        access: Access,
+        binding: u32,
+        registers: u8,
+    ) -> Outcome {
+        let refuse = |what: &str| Err(Rule::Message(format!("a block of an image {what}")).into());
+        let image = match group.binding(binding)? {
+            Binding::Image(image) if image.desc().shape == Shape::D2 => image,
+            _ => return refuse("needs a 2D image"),
+        };
+        let field = |at, size| request.defined(&self.registers, at, size, "a block's header");
+        let [left, top] = [field(0, 4)?, field(4, 4)?].map(|bits| i64::from(bits as i32));
+        let (width, height) = (field(8, 2)? + 1, field(10, 2)? + 1);
+        let pitch = width.next_power_of_two().max(4);
+        let writes = matches!(access, Access::Store);
+        if pitch > 64
+            || pitch * height > MAX_BLOCK_BYTES
+            || (pitch * height).div_ceil(GRF_BYTES.into()) != registers.into()
+        {
+            return refuse(&format!("of {width} by {height} bytes is not {registers} registers"));
+        }
+        if writes && (left % EDGE_UNIT != 0 || width as i64 % EDGE_UNIT != 0) {
+            return refuse("is written in whole dwords");
+        }
+        let texel = image.desc().format.texel_bytes() as i64;
+        if texel > EDGE_UNIT {
+            return refuse("needs texels of at most 4 bytes");
+        }
+        let [columns, rows, _] = image.desc().size.map(i64::from);
+        let checks_values = group.options.check_stored_values;
+        let bytes = group.heap.bytes_mut(image.buffer());
+        let bytes = bytes.map_err(|error| Rule::Memory(error.to_string()))?;
+        request.spoil(&mut self.registers);
+        for (down, across) in (0..height).flat_map(|down| (0..width).map(move |it| (down, it))) {
+            let (x, y, at) =
+                (left + across as i64, top + down as i64, (down * pitch + across) as u16);
+            let column = x.div_euclid(texel).clamp(0, columns - 1);
+            let byte = (y.clamp(0, rows - 1) * columns + column) * texel + x.rem_euclid(texel);
+            let (byte, is_in_row) = (&mut bytes[byte as usize], column == x.div_euclid(texel));
+            if !writes && (is_in_row || texel == EDGE_UNIT) {
+                request.respond(&mut self.registers, at, 1, Datum::defined((*byte).into()));
+            } else if writes && is_in_row && (0..rows).contains(&y) {
+                let sent = request.read(&self.registers, GRF_BYTES + at, 1);
+                if sent.undefined != 0 && checks_values {
+                    return Err(Rule::Undefined(STORED).into());
+                }
+                *byte = sent.bits as u8;
+            }
+        }
+        if writes && !self.written_images.contains(&image.buffer()) {
+            self.written_images.push(image.buffer());
+        }
+        Ok(())
+    }
+}
