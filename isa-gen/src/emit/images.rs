@@ -3,7 +3,7 @@
 use super::messages::register;
 use super::thread::header;
 use super::{Emitter, NARROW_LANES};
-use crate::mir::{ImageMessage, Sampling};
+use crate::mir::{ImageBlock, ImageMessage, Sampling};
 use crate::select::SAMPLERS_IN_DESCRIPTOR;
 use genlift_asm::message::{Legacy, LegacyOp, Message, Sample};
 use genlift_asm::{Alu, Inst, Op, Operand, Type};
@@ -58,6 +58,37 @@ impl Emitter<'_> {
             x.unwrap_or_default(),
             y,
         ));
+    }
+
+    /// Eight lanes' dwords make a row of one message, as in IGC.
+    pub(super) fn image_block(
+        &mut self,
+        block: ImageBlock,
+        binding: u8,
+        dst: Operand,
+        [x, y, data]: [Operand; 3],
+    ) {
+        let start = 4 * self.part.first;
+        let (op, rows, lane_bytes) = match block {
+            ImageBlock::Read { rows } => (LegacyOp::MediaBlockRead(rows), rows, 4),
+            ImageBlock::Write { lane_bytes } => (LegacyOp::MediaBlockWrite(1), 1, lane_bytes),
+        };
+        let width = (lane_bytes * self.file.lanes).saturating_sub(start).min(4 * NARROW_LANES);
+        if width == 0 {
+            return;
+        }
+        let size = Operand::ud(u32::from(rows - 1) << 16 | u32::from(width - 1));
+        let staged = self.staging(Type::UD);
+        self.push(Inst::mov(8, staged, Operand::grf(0, Type::UD)).unmasked());
+        for (dword, value) in (0..).zip([x, y, size]) {
+            self.push(Inst::mov(1, staged.at(dword), value.scalar()).unmasked());
+        }
+        if start != 0 {
+            self.scalar(Alu::Add, staged, staged.scalar(), Operand::uw(start.into()));
+        }
+        let (message, header) = (Message::Legacy(Legacy::new(op, binding)), self.file.staging);
+        let (target, dst, data) = (self.code.target, register(dst), register(data));
+        self.if_any_lane(Inst::send(target, NARROW_LANES, message, dst, header, data));
     }
 
     /// Intel's and Mesa's compilers both use the legacy data port for these, on DG2 too.

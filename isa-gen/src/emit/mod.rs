@@ -187,7 +187,7 @@ impl Emitter<'_> {
                 return self.file.lanes;
             }
             _ if inst.scalar => return self.file.lanes,
-            Op::MulHigh | Op::Typed(..) => true,
+            Op::MulHigh | Op::Typed(..) | Op::ImageBlock(..) => true,
             Op::Send(message) => is_narrow_atomic(self.code.target, message),
             // Mixing the two float types is SIMD8.
             Op::Alu(_)
@@ -234,6 +234,11 @@ impl Emitter<'_> {
             }
             Op::Sample(sampling, message) => self.sample(sampling, message, [dst, x, y]),
             Op::Typed(op, message) => self.typed(op, message, [dst, x, y]),
+            Op::ImageBlock(block, binding) => self.image_block(block, binding, dst, src),
+            Op::Clock(half) => {
+                let clock = Operand::arf(genlift_asm::Arf::Timestamp, 0, Type::UD);
+                self.set(true, dst, clock.at(half as u16).scalar());
+            }
             Op::BufferSize(binding) => self.buffer_size(binding, dst),
             Op::Fence(fence) => self.fence(fence),
             Op::Barrier => self.barrier(),

@@ -151,7 +151,7 @@ impl Emitter<'_> {
                     matches!(message.op, LscOp::Store(_) | LscOp::Atomic(_))
                         && (message.unit == Sfid::Slm) == is_local
                 }
-                op => matches!(op, Op::Typed(..)) && !is_local,
+                op => matches!(op, Op::Typed(..) | Op::ImageBlock(..)) && !is_local,
             })
         };
         for is_local in [false, true] {

@@ -8,7 +8,7 @@ mod operand;
 mod print;
 mod validate;
 
-pub(crate) use op::{Half, ImageMessage, Memory, Op, Order, Sampling, Scan};
+pub(crate) use op::{Half, ImageBlock, ImageMessage, Memory, Op, Order, Sampling, Scan};
 pub(crate) use operand::{Arg, Bank, Layout, Place, Reg, RegData, Tuple, TupleData};
 
 use cranelift_codegen::ir::{self, Value};

@@ -33,6 +33,9 @@ pub(crate) enum Op {
     Sample(Sampling, ImageMessage),
     /// The sources are the first coordinate, and the other coordinates and the values.
     Typed(LegacyOp, ImageMessage),
+    /// The sources are the byte in the row, the row, and for a write the dwords.
+    ImageBlock(ImageBlock, u8),
+    Clock(Half),
     /// The size of the buffer at this binding table index.
     BufferSize(u8),
     Fence(Fence),
@@ -61,6 +64,12 @@ pub(crate) struct ImageMessage {
     /// The parameters of a sample, or the coordinates of a typed access.
     pub parameters: u8,
     pub channels: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ImageBlock {
+    Read { rows: u8 },
+    Write { lane_bytes: u8 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +117,9 @@ impl Op {
     /// Whether it reads or writes memory through a message.
     pub fn is_message(self) -> bool {
         use Op::*;
-        matches!(self, Send(_) | FixedLoad(_) | Spill(_) | Fill(_) | Sample(..) | Typed(..))
+        matches!(
+            self,
+            Send(_) | FixedLoad(_) | Spill(_) | Fill(_) | Sample(..) | Typed(..) | ImageBlock(..)
+        )
     }
 }

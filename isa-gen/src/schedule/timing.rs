@@ -34,7 +34,9 @@ impl Timing {
             Op::Math(_) => Some(None),
             Op::Send(message) | Op::FixedLoad(message) => Some(Some(message.unit)),
             Op::Sample(..) | Op::BufferSize(_) => Some(Some(Sfid::Sampler)),
-            Op::Typed(..) | Op::Spill(_) | Op::Fill(_) => Some(Some(Sfid::Ugm)),
+            Op::Typed(..) | Op::ImageBlock(..) | Op::Spill(_) | Op::Fill(_) => {
+                Some(Some(Sfid::Ugm))
+            }
             _ => None,
         };
         let args = || inst.src.iter().chain([&inst.dst]).filter(|arg| arg.place != Place::Null);

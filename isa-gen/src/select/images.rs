@@ -2,7 +2,9 @@
 
 use super::memory::atomic_op;
 use super::{Form, Selector};
-use crate::mir::{Arg, ImageMessage, Inst, Layout as Arrangement, Memory, Op, Order, Sampling};
+use crate::mir::{
+    Arg, ImageBlock, ImageMessage, Inst, Layout as Arrangement, Memory, Op, Order, Sampling,
+};
 use cranelift_codegen::ir::Value;
 use genlift_asm::message::{LegacyOp, SampleOp, SamplerHeader};
 use genlift_dialect::{
@@ -97,7 +99,11 @@ impl Selector<'_> {
         let is_unused = results.iter().all(|&result| self.uses[result] == 0);
         let results = if is_unused { &[] } else { self.used(results) };
         let op = match op {
-            TexelOp::Read if is_unused => return Some(()),
+            TexelOp::Read | TexelOp::BlockRead if is_unused => return Some(()),
+            TexelOp::BlockRead | TexelOp::BlockWrite(_) => {
+                self.image_block(op, image, args, results);
+                return Some(());
+            }
             // Only formats of floats can lack a typed read.
             TexelOp::Read
                 if self.dfg.value_type(results[0]).is_float()
@@ -123,6 +129,20 @@ impl Selector<'_> {
         let send = Inst::new(Op::Typed(op, message), Arg::NULL, &payloads).ordered(order);
         self.receive(send, results, Arrangement::Eights, Form::Plain);
         Some(())
+    }
+
+    fn image_block(&mut self, op: TexelOp, image: ParamIndex, args: &[Value], results: &[Value]) {
+        let mut sources = [self.raw(args[0]), self.raw(args[1]), Arg::NULL];
+        let (block, order) = if let TexelOp::BlockWrite(lane_bytes) = op {
+            let data = self.raw(args[2]);
+            (sources[2], self.has_written_texels) = (self.in_lanes(data), true);
+            (ImageBlock::Write { lane_bytes }, Order::Writes(Memory::Device))
+        } else {
+            (ImageBlock::Read { rows: results.len() as u8 }, READS)
+        };
+        let op = Op::ImageBlock(block, self.payload.binding_index(image));
+        let send = Inst::new(op, Arg::NULL, &sources).ordered(order);
+        self.receive(send, results, Arrangement::Eights, Form::Plain);
     }
 
     /// A work-item must see its own writes, and the sampler's cache does not.

@@ -1,7 +1,7 @@
 //! Loads, stores, atomics, fences and barriers.
 
 use super::{Form, Held, Selector};
-use crate::mir::{Arg, Inst, Layout, Memory, Op, Order, Place, TupleData};
+use crate::mir::{Arg, Half, Inst, Layout, Memory, Op, Order, Place, TupleData};
 use cranelift_codegen::ir::{Value, types};
 use genlift_asm::message::{self, Cache, DataSize, Lsc, LscOp, Surface};
 use genlift_asm::{Alu, Type};
@@ -71,6 +71,13 @@ impl Selector<'_> {
                     &[],
                 );
                 self.define(results[0], size.into());
+            }
+            Intrinsic::Clock => {
+                for (&result, half) in results.iter().zip([Half::Low, Half::High]) {
+                    let count = self.new_reg(true);
+                    self.insts.push(Inst::new(Op::Clock(half), count, &[]).ordered(Order::Fence));
+                    self.define(result, count.into());
+                }
             }
             Intrinsic::Fence(fence) => {
                 self.insts.push(Inst::new(Op::Fence(fence), Arg::NULL, &[]).ordered(Order::Fence))
