@@ -27,9 +27,12 @@ pub fn validate_strictly(target: Target, insts: &[Inst]) -> Result<(), Violation
 }
 
 /// Whether the first instruction that does something waits for all before it, itself or through
-/// a `sync.nop`.
+/// a `sync.nop`. A branch need not: IGC puts a bare `while` after an indirect source.
 fn waits_for_previous(target: Target, insts: &[Inst]) -> bool {
     let nops = insts.iter().take_while(|inst| inst.op == Op::Sync(SyncFn::Nop)).count();
+    if insts.first().is_some_and(|inst| matches!(inst.op, Op::Branch(_))) {
+        return true;
+    }
     insts.iter().take(nops + 1).filter_map(|inst| inst.swsb.distance).any(|distance| {
         distance.count == 1 && (distance.pipe == WaitPipe::All || !target.facts().split_pipes)
     })
