@@ -155,9 +155,9 @@ fn result_varies(
 ) -> bool {
     let dfg = &kernel.body.func.dfg;
     match kernel.body.intrinsic(inst) {
-        // One lane can load only whole dwords for the thread.
+        // One lane can load only whole, aligned dwords for the thread.
         Some(Intrinsic::Load(access)) => {
-            let narrow = dfg.value_type(dfg.first_result(inst)).bytes() < 4;
+            let narrow = dfg.value_type(dfg.first_result(inst)).bytes() < 4 || access.align() < 4;
             let needs_block = dfg.inst_args(inst).len() > 1 && dfg.inst_results(inst).len() > 1;
             first
                 || others

@@ -94,6 +94,32 @@ impl Emitter<'_> {
         )
     }
 
+    /// Only the messages for bytes take any address.
+    pub(super) fn send_bytes(
+        &mut self,
+        message: Lsc,
+        dst: Operand,
+        addresses: Operand,
+        data: Operand,
+    ) {
+        let (mut legacy, bytes) = (translate(message), message.data.memory_bytes());
+        legacy.op = match message.op {
+            LscOp::Store(_) => LegacyOp::ByteWrite(bytes),
+            _ => LegacyOp::ByteRead(bytes),
+        };
+        let (message, addresses) =
+            (Message::Legacy(legacy), register(addresses).unwrap_or_default());
+        let target = self.code.target;
+        self.push(Inst::send(
+            target,
+            self.lanes(),
+            message,
+            register(dst),
+            addresses,
+            register(data),
+        ));
+    }
+
     /// Without a scratch surface, an offset in scratch memory needs the thread's base.
     pub(super) fn add_scratch_base(&mut self, offsets: Operand) {
         if !self.code.target.facts().lsc {

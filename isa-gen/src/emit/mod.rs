@@ -226,6 +226,9 @@ impl Emitter<'_> {
             Op::SetFlag => self.set_flag(inst.flag, x),
             Op::Spill(slot) => self.spill(x, slot),
             Op::Fill(slot) => self.fill(dst, slot),
+            Op::Send(message) if inst.unaligned && !self.code.target.facts().lsc => {
+                self.send_bytes(message, dst, x, y);
+            }
             Op::Send(message) => self.send(message, inst.scalar, dst, x, y),
             Op::FixedLoad(message) => {
                 let may_be_empty = std::mem::take(&mut self.may_be_empty);

@@ -78,6 +78,8 @@ pub(crate) struct Inst {
     /// What the predicate tests and a comparison sets.
     pub flag: Flag,
     pub saturate: bool,
+    /// A message's address may be no multiple of its element's size.
+    pub unaligned: bool,
     pub order: Order,
     /// The CLIF instruction that it is selected for.
     pub source: PackedOption<ir::Inst>,
@@ -96,6 +98,7 @@ impl Inst {
             cond: None,
             flag: Flag::None,
             saturate: false,
+            unaligned: false,
             order: Order::Free,
             source: None.into(),
         }

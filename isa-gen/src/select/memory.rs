@@ -123,7 +123,9 @@ impl Selector<'_> {
     fn transfer(&self, access: Access, op: fn(u8) -> LscOp, values: &[Value]) -> Option<Lsc> {
         let bytes = self.dfg.value_type(*values.first()?).bytes();
         let data = match (bytes, values.len()) {
-            _ if access.align() < bytes => return None,
+            _ if access.align() < bytes && (values.len() > 1 || access.space == Space::Private) => {
+                return None;
+            }
             (1, 1) => DataSize::D8,
             (2, 1) => DataSize::D16,
             (4, ..=MAX_COMPONENTS) => DataSize::D32,
@@ -203,6 +205,7 @@ impl Selector<'_> {
         let addresses = self.addresses(access.space, address)?;
         let form = if message.data == DataSize::D32 { Form::Plain } else { Form::ZeroExtended };
         let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses]);
+        let send = Inst { unaligned: access.align() < message.data.memory_bytes().into(), ..send };
         self.receive(send.ordered(order_of_load(access)), results, Layout::Plain, form);
         Some(())
     }
@@ -232,10 +235,9 @@ impl Selector<'_> {
         let message = self.transfer(access, LscOp::Store, values)?;
         let addresses = self.addresses(access.space, address)?;
         let data = self.data(values, addresses);
-        self.insts.push(
-            Inst::new(Op::Send(message), Arg::NULL, &[addresses, data])
-                .ordered(Order::Writes(memory_of(access.space))),
-        );
+        let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses, data]);
+        let send = Inst { unaligned: access.align() < message.data.memory_bytes().into(), ..send };
+        self.insts.push(send.ordered(Order::Writes(memory_of(access.space))));
         Some(())
     }
 
