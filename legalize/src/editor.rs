@@ -1,6 +1,7 @@
 //! Replacing instructions by expressions.
 
 use crate::Error;
+use crate::optimize::plus_constant;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::function::FunctionStencil;
@@ -317,6 +318,28 @@ impl<'f> Editor<'f> {
             let inst = cursor.ins().call(callee, args);
             Values::from_slice(cursor.func.dfg.inst_results(inst))
         })
+    }
+
+    /// Makes `inst` another call, with the same values for its results.
+    pub fn change_call(&self, inst: Inst, intrinsic: Intrinsic, args: &[Value]) {
+        let (params, results) = (self.types(args), self.result_types(inst));
+        self.with(|cursor| {
+            let callee =
+                self.intrinsics.borrow_mut().declare(cursor.func, intrinsic, &params, &results);
+            cursor.func.replace(inst).call(callee, args);
+        });
+    }
+
+    /// `address + bytes`, as one addition at most.
+    pub fn offset(&self, address: Value, bytes: i64) -> Value {
+        let ty = self.ty(address);
+        let (base, first) = self.with(|cursor| plus_constant(cursor.func, address));
+        match (self.known(address), bytes.wrapping_add(first as i64)) {
+            _ if bytes == 0 => address,
+            (Some(known), _) => self.constant(ty, bytes.wrapping_add(known as i64)),
+            (_, sum) if sum << (64 - ty.bits()) == 0 => base,
+            (_, sum) => self.add(base, sum),
+        }
     }
 
     pub fn call_for(&self, ty: Type, intrinsic: Intrinsic, args: &[Value]) -> Value {

@@ -33,7 +33,7 @@ named_enum! {
         Promote = "promote",
         /// Takes constants out of addresses, and narrows those that come from one argument.
         Addresses = "addresses",
-        /// Joins accesses to neighbouring dwords.
+        /// Joins accesses to neighbouring bytes.
         Coalesce = "coalesce",
         /// Moves pure work down to the branch that needs it.
         Sinking = "sinking",
@@ -74,6 +74,10 @@ GradientInputs = "gradient-inputs",
         FloatRules = "float-rules",
         /// Regroups float sums and products.
         Reassociate = "reassociate",
+        /// Tests a loop at its end.
+        Rotate = "rotate",
+        /// Steps the product of a loop's counter and a stride by additions.
+        Induction = "induction",
     }
 }
 
@@ -139,6 +143,8 @@ impl Pass {
             Self::Threading => optimize::thread_jumps(body),
             Self::Unroll => optimize::unroll_loops(kernel, context.data),
             Self::PartialUnroll => optimize::unroll_partly(body),
+            Self::Rotate => optimize::rotate_loops(body),
+            Self::Induction => optimize::step_products(body),
             Self::Promote => optimize::promote_stack_slots(body),
             Self::Addresses => memory::simplify_addresses(kernel, context.large_buffers),
             Self::Coalesce => optimize::coalesce_accesses(kernel, context.aliasing),
@@ -160,7 +166,7 @@ impl Pass {
             Self::Atomics => memory::lower_atomics(kernel, context.capabilities)?,
             Self::Subgroups => subgroup::lower_subgroup_operations(kernel),
             Self::WideAccesses => memory::split_wide_accesses(body)?,
-            Self::Messages => memory::fit_messages(body)?,
+            Self::Messages => memory::fit_messages(body, &kernel.interface)?,
             Self::Expand => {
                 expand::expand_switches(body);
                 expand::expand_operations(body)?;

@@ -1,44 +1,51 @@
-//! Cuts loads and stores into what one message moves: up to four aligned dwords, or one aligned
+//! Cuts loads and stores into what one message moves: up to four aligned dwords, or one dword,
 //! word or byte.
 
-use super::Transfer;
+use super::{Bytes, Transfer};
 use crate::Error;
 use crate::editor::{Editor, Values, rewrite};
 use cranelift_codegen::ir::types::{I8, I16, I32};
-use cranelift_codegen::ir::{Type, Value};
-use genlift_dialect::{AliasScopes, Body};
+use genlift_dialect::{AliasScopes, Body, Interface, Space};
 
-const MAX_DWORDS: u32 = 4;
+pub(crate) const MAX_DWORDS: u32 = 4;
 
-pub(crate) fn fit_messages(body: &mut Body) -> Result<(), Error> {
+/// Whether a lone word or dword may be at any address. Across the end of a bound buffer it would
+/// lose the bytes that are within, and scratch memory is laid out by dwords.
+pub(crate) fn takes_any_address(interface: &Interface, space: Space) -> bool {
+    space != Space::Private && !interface.is_bounded(space)
+}
+
+pub(crate) fn fit_messages(body: &mut Body, interface: &Interface) -> Result<(), Error> {
     rewrite(body, |e, inst| {
         let Some(mut transfer) = Transfer::decode(e, inst) else { return Ok(None) };
         // From here on accesses are joined, and a promise about one does not hold of both.
         let had_scopes = std::mem::take(&mut transfer.access.scopes) != AliasScopes::default();
-        let is_unfit = transfer.ty.bytes() <= 4 && (had_scopes || !fits(&transfer));
-        Ok(is_unfit.then(|| cut(e, &transfer)))
+        let is_unfit = transfer.ty.bytes() <= 4 && (had_scopes || !fits(&transfer, interface));
+        Ok(is_unfit.then(|| cut(e, &transfer, interface)))
     })
 }
 
-fn fits(transfer: &Transfer) -> bool {
+fn fits(transfer: &Transfer, interface: &Interface) -> bool {
     let most = if transfer.ty.bytes() == 4 { MAX_DWORDS as usize } else { 1 };
     transfer.access.align() >= transfer.ty.bytes() && transfer.count <= most
+        || transfer.count == 1 && takes_any_address(interface, transfer.access.space)
 }
 
-fn cut(e: &Editor<'_>, transfer: &Transfer) -> Values {
+fn cut(e: &Editor<'_>, transfer: &Transfer, interface: &Interface) -> Values {
     let size = transfer.ty.bytes() * transfer.count as u32;
     let stored = Bytes::of(&transfer.stored, transfer.ty);
     let mut loaded = Bytes::default();
     let mut offset = 0;
     while offset < size {
-        let left = size - offset;
-        let unit = match transfer.access.at_offset(offset).align().min(left) {
+        let (left, align) = (size - offset, transfer.access.at_offset(offset).align());
+        let is_free = takes_any_address(interface, transfer.access.space);
+        let unit = match if is_free { left } else { align.min(left) } {
             1 => I8,
             2 | 3 => I16,
             _ if transfer.ty.bytes() == 4 => transfer.ty,
             _ => I32,
         };
-        let count = if unit.bytes() == 4 { (left / 4).min(MAX_DWORDS) } else { 1 };
+        let count = if unit.bytes() == 4 && align >= 4 { (left / 4).min(MAX_DWORDS) } else { 1 };
         let offsets = (0..count).map(|index| offset + index * unit.bytes());
         if transfer.stored.is_empty() {
             let types = [unit; MAX_DWORDS as usize];
@@ -57,37 +64,4 @@ fn cut(e: &Editor<'_>, transfer: &Transfer) -> Values {
     }
     let offsets = (0..size).step_by(transfer.ty.bytes() as usize);
     offsets.map(|at| loaded.read(e, at, transfer.ty)).collect()
-}
-
-/// Values laid out in memory order, each at a multiple of its size.
-#[derive(Default)]
-struct Bytes(Vec<(u32, Value)>);
-
-impl Bytes {
-    fn of(values: &[Value], ty: Type) -> Self {
-        Self((0..).step_by(ty.bytes() as usize).zip(values.iter().copied()).collect())
-    }
-
-    /// The `ty` at `offset`: part of one value, or several put together.
-    fn read(&self, e: &Editor<'_>, offset: u32, ty: Type) -> Value {
-        let overlaps = |&&(at, value): &&(u32, Value)| {
-            at < offset + ty.bytes() && offset < at + e.ty(value).bytes()
-        };
-        let parts = self.0.iter().filter(overlaps).map(|&(at, value)| {
-            if e.ty(value) == ty {
-                return value;
-            }
-            let bits = e.unsigned(I32, e.bits(value));
-            match 8 * (i64::from(at) - i64::from(offset)) {
-                0 => bits,
-                shift @ 1.. => e.shl(bits, shift),
-                shift => e.ushr(bits, -shift),
-            }
-        });
-        match parts.reduce(|low, high| e.or(low, high)) {
-            Some(value) if e.ty(value) == ty => value,
-            Some(bits) => e.bitcast(ty, e.unsigned(ty.as_int(), bits)),
-            None => e.constant(ty, 0),
-        }
-    }
 }

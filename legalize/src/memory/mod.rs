@@ -2,6 +2,7 @@
 
 mod addresses;
 mod atomics;
+mod bytes;
 mod canonical;
 mod descriptors;
 mod generic;
@@ -10,10 +11,11 @@ mod wide;
 
 pub(crate) use addresses::simplify_addresses;
 pub(crate) use atomics::lower_atomics;
+pub(crate) use bytes::Bytes;
 pub(crate) use canonical::canonicalize_accesses;
 pub(crate) use descriptors::dispatch_descriptor_arrays;
 pub(crate) use generic::resolve_generic_pointers;
-pub(crate) use messages::fit_messages;
+pub(crate) use messages::{MAX_DWORDS, fit_messages, takes_any_address};
 pub(crate) use wide::split_wide_accesses;
 
 use crate::editor::{Editor, Values};
@@ -45,17 +47,14 @@ impl Transfer {
         whole.then_some(Self { access, address, stored, element, ty, count })
     }
 
-    fn address_at(&self, e: &Editor<'_>, offset: u32) -> Value {
-        if offset == 0 { self.address } else { e.add(self.address, i64::from(offset)) }
-    }
-
     fn load(&self, e: &Editor<'_>, offset: u32, types: &[Type]) -> Values {
-        let args: Values = [self.address_at(e, offset)].into_iter().chain(self.element).collect();
+        let args: Values =
+            [e.offset(self.address, offset.into())].into_iter().chain(self.element).collect();
         e.call(Intrinsic::Load(self.access.at_offset(offset)), &args, types)
     }
 
     fn store(&self, e: &Editor<'_>, offset: u32, values: &[Value]) {
-        let address = [self.address_at(e, offset)].into_iter();
+        let address = [e.offset(self.address, offset.into())].into_iter();
         let args: Values = address.chain(values.iter().copied()).chain(self.element).collect();
         e.call(Intrinsic::Store(self.access.at_offset(offset)), &args, &[]);
     }

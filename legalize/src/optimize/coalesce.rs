@@ -1,33 +1,35 @@
-//! Joins loads, or stores, of neighbouring dwords into one message.
+//! Joins loads, or stores, of neighbouring bytes into one message.
 
-use super::effect;
 use super::memory_state::Place;
+use super::{effect, trailing_zeros};
 use crate::alias::{AliasHook, Classes};
 use crate::editor::{Editor, Values, resolve_aliases};
-use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Inst, Value};
-use genlift_dialect::{Access, Effect, Intrinsic, Kernel};
+use crate::memory::{Bytes, MAX_DWORDS, takes_any_address};
+use cranelift_codegen::ir::Inst;
+use cranelift_codegen::ir::types::{I16, I32};
+use genlift_dialect::{Access, Effect, Interface, Intrinsic, Kernel};
 use smallvec::SmallVec;
 
-const MAX_DWORDS: usize = 4;
+const MAX_BYTES: u32 = 4 * MAX_DWORDS;
 /// Bounds on what is remembered, which keep a long block linear.
 const MAX_OPEN_GROUPS: usize = 16;
-const MAX_MEMBERS: usize = 48;
+const MAX_MEMBERS: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Member {
     inst: Inst,
     /// Its place in the block's order.
     time: usize,
-    access: Access,
+    /// A power of two that divides its address.
+    align: u32,
     /// In bytes, from the group's first member.
     offset: i64,
-    dwords: usize,
+    bytes: u32,
 }
 
 impl Member {
     fn end(&self) -> i64 {
-        self.offset + 4 * self.dwords as i64
+        self.offset + i64::from(self.bytes)
     }
 }
 
@@ -86,29 +88,53 @@ pub(crate) fn coalesce_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) {
     if closed.is_empty() {
         return;
     }
-    let may_wrap: Vec<_> = closed.iter().map(|group| may_wrap(kernel, group)).collect();
     let e = &Editor::new(&mut kernel.body);
-    for (mut group, may_wrap) in closed.into_iter().zip(may_wrap) {
+    for mut group in closed {
         group.members.sort_by_key(|member| member.offset);
+        for member in &mut group.members {
+            let address = e.args(member.inst)[0];
+            let zeros = e.with(|cursor| trailing_zeros(&cursor.func.dfg, address));
+            member.align = member.align.max(1 << zeros.min(MAX_BYTES.ilog2()));
+        }
         let mut rest = &group.members[..];
         while let [first, ..] = rest {
-            let room = if may_wrap {
-                MAX_DWORDS.min(first.access.align() as usize / 4)
-            } else {
-                MAX_DWORDS
-            };
-            let fits = |pair: &[Member]| {
-                pair[0].end() == pair[1].offset && pair[1].end() - first.offset <= 4 * room as i64
-            };
-            let (run, later) =
-                rest.split_at(1 + rest.windows(2).take_while(|pair| fits(pair)).count());
+            let align = group.align_at(first.offset);
+            let (run, later) = rest.split_at(group.run_length(&kernel.interface, rest, align));
             if run.len() > 1 {
-                join(e, run, group.stores);
+                join(e, run, Access::new(group.origin.space, align), group.stores);
             }
             rest = later;
         }
     }
     resolve_aliases(&mut kernel.body.func);
+}
+
+impl Group {
+    /// What any member tells of the address at `offset`.
+    fn align_at(&self, offset: i64) -> u32 {
+        let told =
+            |it: &Member| 1 << (offset.wrapping_sub(it.offset) as u32 | it.align).trailing_zeros();
+        self.members.iter().map(told).max().unwrap_or(1)
+    }
+
+    /// How many of `rest` one message can serve.
+    fn run_length(&self, interface: &Interface, rest: &[Member], align: u32) -> usize {
+        let (space, start) = (self.origin.space, rest[0].offset);
+        // A shader may go outside a bound buffer. An access at -4 must not take the one at 0 with it.
+        let may_wrap = interface.is_bounded(space) && !self.origin.plus(start).is_small_constant();
+        let room = match align {
+            _ if may_wrap => align.min(MAX_BYTES),
+            4.. => MAX_BYTES,
+            _ if takes_any_address(interface, space) => 4,
+            _ => align,
+        };
+        let adjacent = 1 + rest.windows(2).take_while(|it| it[0].end() == it[1].offset).count();
+        let fills_message = |last: &Member| {
+            let bytes = last.end().wrapping_sub(start);
+            bytes <= room.into() && (bytes == 2 || bytes % 4 == 0)
+        };
+        rest[..adjacent].iter().rposition(fills_message).map_or(1, |last| last + 1)
+    }
 }
 
 fn describe(kernel: &Kernel, inst: Inst, time: usize) -> Option<(Place, Member)> {
@@ -118,73 +144,42 @@ fn describe(kernel: &Kernel, inst: Inst, time: usize) -> Option<(Place, Member)>
     let dfg = &kernel.body.func.dfg;
     let (&address, stored) = dfg.inst_args(inst).split_first()?;
     let moved = if stored.is_empty() { dfg.inst_results(inst) } else { stored };
-    let is_dwords = access.align() >= 4
-        && dfg.value_type(*moved.first()?).bytes() == 4
-        && access.space.address_type() == I32;
-    let place =
-        Place::of(dfg, access.space, address).filter(|_| is_dwords && moved.len() < MAX_DWORDS)?;
-    Some((place, Member { inst, time, access, offset: 0, dwords: moved.len() }))
-}
-
-/// A shader may go outside a bound buffer. An access at -4 must not take the one at 0 with it.
-fn may_wrap(kernel: &Kernel, group: &Group) -> bool {
-    kernel.interface.is_bounded(group.members[0].access.space)
-        && !group.members.iter().all(|member| group.origin.plus(member.offset).is_small_constant())
+    let each = dfg.value_type(*moved.first()?).bytes();
+    let bytes = each * moved.len() as u32;
+    let place = Place::of(dfg, access.space, address).filter(|_| each <= 4 && bytes < MAX_BYTES)?;
+    Some((place, Member { inst, time, align: access.align(), offset: 0, bytes }))
 }
 
 /// Loads move up to the first of them, and stores down to the last.
-fn join(e: &Editor<'_>, run: &[Member], stores: bool) {
+fn join(e: &Editor<'_>, run: &[Member], access: Access, stores: bool) {
     let anchor = if stores {
         run.iter().max_by_key(|member| member.time)
     } else {
         run.iter().min_by_key(|member| member.time)
     };
     let Some(anchor) = anchor else { return };
+    let (start, bytes) = (run[0].offset, run.iter().map(|member| member.bytes).sum::<u32>());
+    let unit = if bytes == 2 { I16 } else { I32 };
+    let types = &[unit; MAX_DWORDS as usize][..bytes.div_ceil(4) as usize];
     e.goto(anchor.inst);
-    let mut address = e.args(run[0].inst)[0];
-    if !stores && anchor.inst != run[0].inst {
-        address = shifted(e, e.args(anchor.inst)[0], run[0].offset - anchor.offset);
-    }
     if stores {
-        let values = run
-            .iter()
-            .flat_map(|member| e.args(member.inst).into_iter().skip(1))
-            .map(|value| e.bits(value));
-        e.call(
-            Intrinsic::Store(run[0].access),
-            &[address].into_iter().chain(values).collect::<Values>(),
-            &[],
-        );
+        let mut stored = Bytes::default();
+        for value in run.iter().flat_map(|member| e.args(member.inst).into_iter().skip(1)) {
+            let at = stored.0.last().map_or(0, |&(at, last)| at + e.ty(last).bytes());
+            stored.0.push((at, value));
+        }
+        let values = (0..bytes).step_by(4).map(|at| stored.read(e, at, unit));
+        let args: Values = [e.args(run[0].inst)[0]].into_iter().chain(values).collect();
+        e.call(Intrinsic::Store(access), &args, &[]);
         return run.iter().for_each(|member| e.replace(member.inst, &[]));
     }
-    let dwords = run.iter().map(|member| member.dwords).sum();
-    let mut loaded = e
-        .call(Intrinsic::Load(run[0].access), &[address], &[I32; MAX_DWORDS][..dwords])
-        .into_iter();
-    let parts = |member: &Member| {
-        e.result_types(member.inst)
-            .into_iter()
-            .zip(loaded.by_ref())
-            .map(|(ty, bits)| e.bitcast(ty, bits))
-            .collect()
-    };
-    let parts: SmallVec<[Values; MAX_DWORDS]> = run.iter().map(parts).collect();
-    run.iter().zip(parts).for_each(|(member, values)| e.replace(member.inst, &values));
-}
-
-/// `address + bytes`, as one addition at most.
-fn shifted(e: &Editor<'_>, address: Value, bytes: i64) -> Value {
-    use cranelift_codegen::ir::{InstructionData, Opcode};
-    match (e.known(address), e.definition(address)) {
-        (Some(known), _) => e.constant(I32, known as i64 + bytes),
-        (_, Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [base, step] }))
-            if let Some(step) = e.known(step) =>
-        {
-            match i64::from(step as i32) + bytes {
-                0 => base,
-                sum => e.add(base, sum),
-            }
-        }
-        _ => e.add(address, bytes),
+    let address = e.offset(e.args(anchor.inst)[0], start - anchor.offset);
+    let loaded = Bytes::of(&e.call(Intrinsic::Load(access), &[address], types), unit);
+    for member in run {
+        e.goto(member.inst);
+        let (types, first) = (e.result_types(member.inst), (member.offset - start) as u32);
+        let parts =
+            (0..).zip(types).map(|(index, ty)| loaded.read(e, first + index * ty.bytes(), ty));
+        e.replace(member.inst, &parts.collect::<Values>());
     }
 }

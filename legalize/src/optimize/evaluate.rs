@@ -91,7 +91,7 @@ pub(super) fn apply(data: InstructionData, [from, to]: [Type; 2], x: u64, y: u64
 
 /// How many low bits of the integer `value` are certainly zero.
 pub(crate) fn trailing_zeros(dfg: &DataFlowGraph, value: Value) -> u32 {
-    zeros_within(dfg, value, MAX_DEPTH)
+    zeros_within(dfg, value, MAX_DEPTH + 2)
 }
 
 fn zeros_within(dfg: &DataFlowGraph, value: Value, depth: u32) -> u32 {

@@ -102,7 +102,7 @@ impl Folder {
 }
 
 /// `value` as another plus a constant, which may be 0.
-pub(super) fn plus_constant(func: &Function, value: Value) -> (Value, u64) {
+pub(crate) fn plus_constant(func: &Function, value: Value) -> (Value, u64) {
     let dfg = &func.dfg;
     let value = dfg.resolve_aliases(value);
     let Some(InstructionData::Binary { opcode, args }) = definition(dfg, value) else {

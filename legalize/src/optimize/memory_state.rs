@@ -36,7 +36,7 @@ struct Stored {
 /// An address as a constant distance from a value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Place {
-    space: Space,
+    pub space: Space,
     base: Base,
     offset: i64,
 }

@@ -7,6 +7,7 @@
 use super::effect;
 use super::loops::Flow;
 use super::memory_state::{MemoryState, Place, Source, Version};
+use super::rates::is_per_lane;
 use crate::alias::{AliasHook, Classes};
 use crate::editor::{
     Editor, Values, instructions, replace_inst, resolve_aliases, resolve_arguments,
@@ -15,7 +16,7 @@ use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type,
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_codegen::post_dominator_tree::PostDominatorTree;
 use cranelift_entity::{EntitySet, SecondaryMap};
-use genlift_dialect::{Body, Builtin, Effect, Input, Interface, Kernel, RayInput, Space};
+use genlift_dialect::{Body, Effect, Interface, Kernel, Space};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -52,13 +53,6 @@ struct Numbering<'a> {
 impl<'a> Numbering<'a> {
     fn new(body: &'a mut Body, interface: &'a Interface, flow: &'a Flow) -> Self {
         let mut varying = EntitySet::with_capacity(body.func.dfg.num_values());
-        let is_per_lane = |input: &Input| {
-            matches!(
-                input,
-                Input::Builtin(Builtin::LocalId(_) | Builtin::GlobalId(_) | Builtin::SubgroupLane)
-                    | Input::Ray(RayInput::StackId)
-            )
-        };
         for (position, block) in body.func.layout.blocks().enumerate() {
             let params = body.func.dfg.block_params(block).iter().enumerate();
             varying.extend(

@@ -1,9 +1,9 @@
 //! Copies the trips of a loop one after another, and folds each instruction as it is copied.
 
-use super::shape::{Exit, Shape};
 use crate::cfg::{edge_args, edges, jump_instead, map_edges, new_edge, target};
 use crate::editor::Values;
 use crate::optimize::fold::{Folded, Folder};
+use crate::optimize::shape::{Exit, Shape};
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
 use genlift_dialect::constant_bits;
 use rustc_hash::FxHashMap;

@@ -2,13 +2,13 @@
 
 mod copy;
 mod partial;
-mod shape;
 
 pub(crate) use partial::unroll_partly;
 
 use super::evaluate::is_evaluable;
 use super::fold::{Folder, fold_function};
 use super::loops::Flow;
+use super::shape::{Count, Shape, shapes};
 use super::ssa::Variable;
 use super::tables::read_constant_tables;
 use super::{effect, remove_dead_code, remove_unreachable_blocks, run_egraph, thread_jumps};
@@ -17,13 +17,11 @@ use crate::editor::instructions;
 use copy::Copier;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
-use cranelift_codegen::loop_analysis::Loop;
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 use genlift_dialect::{
     Body, Data, Effect, Intrinsic, Kernel, Space, Stage, UnrollHint, constant_bits,
 };
 use rustc_hash::FxHashMap;
-use shape::{Count, Shape};
 use std::collections::BTreeMap;
 
 /// The most instructions that a loop may become.
@@ -89,23 +87,6 @@ fn divides_by_constant(func: &Function) -> bool {
         matches!(func.dfg.insts[inst], InstructionData::Binary { opcode: Udiv | Sdiv | Urem | Srem | Fdiv, args }
             if constant_bits(&func.dfg, args[1]).is_some())
     })
-}
-
-/// Each loop that has fewer than `depth` levels of loops within it, inner ones first.
-fn shapes(body: &Body, flow: &Flow, depth: usize) -> Vec<(Loop, Shape)> {
-    let (mut members, mut too_deep) = (SecondaryMap::<Loop, Vec<Block>>::new(), EntitySet::new());
-    for &block in flow.domtree.cfg_rpo() {
-        flow.around(block).take(depth).for_each(|lp| members[lp].push(block));
-        if flow.loops.is_loop_header(block).is_some() {
-            too_deep.extend(flow.around(block).skip(depth));
-        }
-    }
-    let mut loops: Vec<_> = flow.loops.loops().filter(|&lp| !too_deep.contains(lp)).collect();
-    loops.sort_by_key(|&lp| {
-        std::cmp::Reverse(flow.loops.loop_level(flow.loops.loop_header(lp)).level())
-    });
-    let shape = |lp| Some((lp, Shape::of(body, flow, lp, std::mem::take(&mut members[lp]))?));
-    loops.into_iter().filter_map(shape).collect()
 }
 
 /// Picks loops of which none is inside another.

@@ -4,12 +4,12 @@
 //! trips that are left.
 
 use super::copy::{Copier, redirect};
-use super::shape::{Exit, Shape};
-use super::{HINTED_LIMIT, MAX_COPIED, measure, shapes};
+use super::{HINTED_LIMIT, MAX_COPIED, measure};
 use crate::cfg::{block_of, edge_args, edges, may_loop};
 use crate::editor::{Editor, definition};
 use crate::optimize::fold::{Folder, plus_constant};
 use crate::optimize::loops::Flow;
+use crate::optimize::shape::{Exit, Shape, shapes};
 use crate::optimize::{effect, remove_dead_code};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};

@@ -5,7 +5,7 @@ use crate::optimize::evaluate;
 use crate::optimize::loops::Flow;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Opcode, Value};
 use cranelift_codegen::loop_analysis::Loop;
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::{Body, Intrinsic, UnrollHint};
 use smallvec::SmallVec;
 
@@ -20,6 +20,8 @@ pub(super) struct Shape {
     pub inner_headers: SmallVec<[Block; 2]>,
     /// The jump into the loop.
     pub entry: Inst,
+    /// The branch that goes round, and its edge.
+    pub latch: Inst,
     pub back: BlockCall,
     /// The exits that each trip comes to.
     pub tests: SmallVec<[Exit; 2]>,
@@ -37,8 +39,25 @@ pub(super) struct Count {
     pub counters: SmallVec<[Value; 2]>,
 }
 
+/// Each loop that has fewer than `depth` levels of loops within it, inner ones first.
+pub(super) fn shapes(body: &Body, flow: &Flow, depth: usize) -> Vec<(Loop, Shape)> {
+    let (mut members, mut too_deep) = (SecondaryMap::<Loop, Vec<Block>>::new(), EntitySet::new());
+    for &block in flow.domtree.cfg_rpo() {
+        flow.around(block).take(depth).for_each(|lp| members[lp].push(block));
+        if flow.loops.is_loop_header(block).is_some() {
+            too_deep.extend(flow.around(block).skip(depth));
+        }
+    }
+    let mut loops: Vec<_> = flow.loops.loops().filter(|&lp| !too_deep.contains(lp)).collect();
+    loops.sort_by_key(|&lp| {
+        std::cmp::Reverse(flow.loops.loop_level(flow.loops.loop_header(lp)).level())
+    });
+    let shape = |lp| Some((lp, Shape::of(body, flow, lp, std::mem::take(&mut members[lp]))?));
+    loops.into_iter().filter_map(shape).collect()
+}
+
 impl Shape {
-    pub fn of(body: &Body, flow: &Flow, lp: Loop, blocks: Vec<Block>) -> Option<Self> {
+    fn of(body: &Body, flow: &Flow, lp: Loop, blocks: Vec<Block>) -> Option<Self> {
         let (func, header) = (&body.func, *blocks.first()?);
         let (mut back, mut out) = (SmallVec::<[_; 2]>::new(), SmallVec::<[_; 2]>::new());
         let (mut seen, mut inner_headers) = (EntitySet::new(), SmallVec::new());
@@ -71,7 +90,8 @@ impl Shape {
         });
         let entry = func.layout.last_inst(flow.preheader(lp)?)?;
         let (tests, exit_count) = (tests.collect(), out.len());
-        Some(Self { blocks, inner_headers, entry, back, tests, exit_count, hint })
+        let latch = func.layout.last_inst(latch)?;
+        Some(Self { blocks, inner_headers, entry, latch, back, tests, exit_count, hint })
     }
 
     pub fn header(&self) -> Block {
