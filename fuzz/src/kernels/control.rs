@@ -63,7 +63,10 @@ impl Generator<'_> {
         self.statements_left = left;
         self.wants_uniform = false;
         let can_nest = context.nesting < MAX_NESTING;
-        match self.below(23) {
+        match self.below(26) {
+            25 => self.strided_walk(),
+            24 if context.nesting < 2 => self.tile(),
+            23 => self.neighbouring_accesses(),
             22 if can_nest => self.flagged_branch(context),
             21 => self.neighbouring_accesses(),
             20 => self.sample(),
@@ -181,6 +184,9 @@ impl Generator<'_> {
         let tests_first = self.one_in(2);
         let test_counter = |this: &mut Self| {
             this.b.switch_to_block(test);
+            if tests_first {
+                this.hint();
+            }
             let i = this.b.use_var(counter);
             let more = this.b.ins().icmp(IntCC::UnsignedLessThan, i, end);
             this.b.ins().brif(more, body, &[], exit, &[]);
@@ -198,6 +204,9 @@ impl Generator<'_> {
             ..context.nested()
         };
         self.b.switch_to_block(body);
+        if !tests_first {
+            self.hint();
+        }
         let i = self.b.use_var(counter);
         let steps_first = self.one_in(2);
         let stepped = self.b.ins().iadd(i, step);

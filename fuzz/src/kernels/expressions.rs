@@ -4,7 +4,7 @@ use super::{Generator, INTEGERS, TYPES};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F16, F32, I8, I32};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Type, Value, immediates};
-use genlift_dialect::{Builtin, GroupOp, Input, Intrinsic, SubgroupOp};
+use genlift_dialect::{Builtin, ByteSigns, GroupOp, Input, Intrinsic, SubgroupOp};
 use std::cmp::Ordering;
 
 const DEPTH: u32 = 3;
@@ -87,6 +87,11 @@ impl Generator<'_> {
             9 => {
                 let cond = self.condition(depth);
                 if self.one_in(3) { self.b.ins().bmask(ty, cond) } else { self.convert(cond, ty) }
+            }
+            5 if ty == I32 && self.one_in(3) => {
+                let (signs, args) =
+                    (self.pick(ByteSigns::ALL), [(); 2].map(|()| self.value(ty, depth)));
+                self.call(Intrinsic::DotBytes(signs), &args, &[ty])[0]
             }
             _ => self.integer(ty, depth),
         }

@@ -2,7 +2,7 @@
 
 use super::{Generator, TYPES};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F32, I32, I64};
+use cranelift_codegen::ir::types::{F16, F32, I8, I16, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Type, Value};
 use genlift_dialect::{
     Access, AtomicOp, Binding, Builtin, Fence, Image, ImageAccess, ImageShape, Input, Intrinsic,
@@ -11,7 +11,7 @@ use genlift_dialect::{
 use genlift_filetests::{Argument, Launch};
 
 /// The bytes that one work-item owns in each memory.
-const CELL: u32 = 32;
+pub(super) const CELL: u32 = 32;
 const VALUE_BYTES: u32 = 24;
 
 const RESULTS: ParamIndex = ParamIndex(0);
@@ -50,10 +50,10 @@ pub(super) struct Layout {
 }
 
 /// An address, and the element of an array of buffers.
-struct Pointer {
-    space: Space,
-    address: Value,
-    element: Option<Value>,
+pub(super) struct Pointer {
+    pub space: Space,
+    pub address: Value,
+    pub element: Option<Value>,
 }
 
 impl Generator<'_> {
@@ -206,7 +206,7 @@ impl Generator<'_> {
         self.b.ins().iadd(base, offset)
     }
 
-    fn some_cell(&mut self, neighbours: bool) -> Pointer {
+    pub(super) fn some_cell(&mut self, neighbours: bool) -> Pointer {
         let memory = self.pick(&self.memory.memories.clone());
         self.cell(memory, neighbours)
     }
@@ -232,7 +232,7 @@ impl Generator<'_> {
         pointer.address = self.b.ins().iadd(pointer.address, offset);
     }
 
-    fn access(
+    pub(super) fn access(
         &mut self,
         intrinsic: Intrinsic,
         pointer: &Pointer,
@@ -331,23 +331,27 @@ impl Generator<'_> {
         self.keep(value);
     }
 
-    /// Loads and stores of dwords that could share a message, were it not for those between them.
+    /// Loads and stores that could share a message, were it not for those between them.
     pub(super) fn neighbouring_accesses(&mut self) {
-        let (cells, mut word) = ([(); 2].map(|()| self.some_cell(false)), self.below(CELL / 4));
-        let mut stores = self.one_in(2);
-        for _ in 0..2 + self.below(5) {
-            let cell = &cells[usize::from(self.one_in(5))];
-            let address = self.b.ins().iadd_imm_u(cell.address, i64::from(4 * word));
-            let (at, access) = (Pointer { address, ..*cell }, Access::new(cell.space, 4));
+        let (cells, usual) = ([(); 2].map(|()| self.some_cell(false)), self.pick(&[I32, I8, I16]));
+        let (mut at, mut stores) = (self.below(CELL), self.one_in(2));
+        for _ in 0..2 + self.below(9) {
+            let ty = if self.one_in(5) { self.pick(&[I8, I16, F16, F32]) } else { usual };
+            at = at.next_multiple_of(ty.bytes()) % CELL;
+            let cell = &cells[usize::from(self.one_in(8))];
+            let address = self.b.ins().iadd_imm_u(cell.address, i64::from(at));
+            let (place, access) =
+                (Pointer { address, ..*cell }, Access::new(cell.space, ty.bytes()));
             if stores {
-                let value = self.expression(I32);
-                self.access(Intrinsic::Store(access), &at, &[value], &[]);
+                let value = self.expression(ty);
+                let value = self.defined(value);
+                self.access(Intrinsic::Store(access), &place, &[value], &[]);
             } else {
-                let value = self.access(Intrinsic::Load(access), &at, &[], &[I32])[0];
-                self.keep(value);
+                let value = self.access(Intrinsic::Load(access), &place, &[], &[ty])[0];
+                self.mix_in(value);
             }
-            stores ^= self.one_in(5);
-            word = (word + self.pick(&[1, 1, 1, 0, 2, CELL / 4 - 1])) % (CELL / 4);
+            stores ^= self.one_in(8);
+            at += ty.bytes() * self.pick(&[1, 1, 1, 1, 1, 0, 2, CELL - 1]);
         }
     }
 

@@ -9,6 +9,7 @@ mod expressions;
 mod memory;
 mod report;
 mod sampling;
+mod tiles;
 
 use arbitrary::Unstructured;
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
@@ -150,6 +151,19 @@ impl Generator<'_> {
         let local = self.some_local(|local| !local.leans_uniform);
         let value = self.convert(value, local.ty);
         self.b.def_var(local.variable, value);
+    }
+
+    /// As `keep`, but what the variable held still counts.
+    fn mix_in(&mut self, value: Value) {
+        let local = self.some_local(|local| !local.leans_uniform && local.ty.is_int());
+        let (old, value) = (self.b.use_var(local.variable), self.convert(value, local.ty));
+        let new = if local.ty.is_int() {
+            let turned = self.b.ins().rotl_imm_u(old, 1);
+            self.b.ins().bxor(turned, value)
+        } else {
+            value
+        };
+        self.b.def_var(local.variable, new);
     }
 
     /// A variable that passes `test`, if any does.
