@@ -1,7 +1,7 @@
-//! Times one compiler, warm and on one thread, in a process of its own.
+//! Runs one compiler in a process of its own: timed, warm and on one thread, or for its listing.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
@@ -14,6 +14,7 @@ use crate::{igc, mesa};
 
 /// The first argument of a child process.
 pub const FLAG: &str = "--child";
+pub const LISTING_FLAG: &str = "--mesa-listing";
 /// An input is a file of SPIR-V or WGSL, or this.
 pub const RAY_EXAMPLE: &str = "rays";
 /// An input is compiled again and again for this long, and the best time counts.
@@ -27,12 +28,35 @@ pub struct Measurement {
     pub peak_megabytes: f64,
 }
 
+fn child_under(wrapper: &OsStr) -> Result<Command> {
+    let mut command = Command::new(wrapper);
+    command.env("MESA_SHADER_CACHE_DISABLE", "true").env("ANV_ENABLE_PIPELINE_CACHE", "false");
+    command.arg(env::current_exe()?);
+    Ok(command)
+}
+
+/// Mesa's version, its assembly for a compute shader, and that code's SIMD width.
+pub fn mesa_listing(spirv: &Path, constants: &[u32]) -> Result<(String, String, u32)> {
+    let mut command = child_under(&tools::wrapper("mesa"))?;
+    command.arg(LISTING_FLAG).arg(spirv).args(constants.iter().map(u32::to_string));
+    let printed = tools::run(command.env("INTEL_DEBUG", "cs"))?;
+    let version = printed.lines().find_map(|line| line.strip_prefix(MARK)).unwrap_or_default();
+    let code = printed.rsplit_once("\nSIMD").ok_or("Mesa printed no code")?.1;
+    let (lanes, listing) = code.split_once(" shader:").ok_or("Mesa printed no width")?;
+    Ok((version.into(), listing.into(), lanes.parse()?))
+}
+
+pub fn listing_main(spirv: &str, constants: &[String]) -> Result {
+    let driver = mesa::Driver::open()?;
+    let constants = constants.iter().map(|it| it.parse()).collect::<Result<Vec<u32>, _>>()?;
+    println!("{MARK}{}", driver.version);
+    driver.specialized(&fs::read(spirv)?, &constants)
+}
+
 /// `compiler` is `genlift`, `igc` or `mesa`.
 pub fn measure(compiler: &str, wrapper: &OsStr, inputs: &[PathBuf]) -> Result<Measurement> {
-    let (mut command, work) = (Command::new(wrapper), tempfile::tempdir()?);
-    command.arg(env::current_exe()?).args([FLAG, compiler]).args(inputs).current_dir(&work);
-    command.env("MESA_SHADER_CACHE_DISABLE", "true").env("ANV_ENABLE_PIPELINE_CACHE", "false");
-    let printed = tools::run(&mut command)?;
+    let (mut command, work) = (child_under(wrapper)?, tempfile::tempdir()?);
+    let printed = tools::run(command.args([FLAG, compiler]).args(inputs).current_dir(&work))?;
     let figures = printed.lines().find_map(|line| line.strip_prefix(MARK)).unwrap_or_default();
     let [name, seconds, kilobytes] = figures.split('|').collect::<Vec<_>>()[..] else {
         return Err("the child measured nothing".into());

@@ -1,6 +1,8 @@
 //! CLBlast's tuned kernels. The inputs are small integers, so the results equal the host's exactly,
 //! in half precision too.
 
+use std::path::PathBuf;
+
 use genlift_emu::Grid;
 
 use crate::costs::{Contest, Suite, is_wanted};
@@ -221,6 +223,10 @@ fn cases() -> impl Iterator<Item = Case> {
         dot(),
     ];
     GEMMS.into_iter().map(gemm).chain(others).chain(axpys()).chain(copies())
+}
+
+pub fn modules() -> Result<Vec<PathBuf>> {
+    cases().map(|case| Route::Ocloc.spirv(&case.source()?)).collect()
 }
 
 fn run(contest: &mut Contest) -> Result {

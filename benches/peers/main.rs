@@ -10,6 +10,7 @@ mod costs;
 mod darktable;
 mod igc;
 mod launch;
+mod llama;
 mod mesa;
 #[path = "../../tests/judges/outside/mod.rs"]
 #[expect(dead_code, reason = "the judges use the rest")]
@@ -24,11 +25,12 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 6] = [
+const SECTIONS: [(&str, Section); 7] = [
     ("time", time::report),
     ("darktable", |summary| darktable::SUITE.report(summary)),
     ("clblast", |summary| clblast::SUITE.report(summary)),
     ("cases", |summary| cases::SUITE.report(summary)),
+    ("llama", llama::report),
     ("scaling", scaling::report),
     ("parallel", parallel::report),
 ];
@@ -38,6 +40,9 @@ fn main() -> Result {
     match &args[..] {
         [flag, compiler, inputs @ ..] if flag == child::FLAG => {
             return child::main(compiler, inputs);
+        }
+        [flag, file, constants @ ..] if flag == child::LISTING_FLAG => {
+            return child::listing_main(file, constants);
         }
         [flag, file] if flag == scaling::FLAG => return scaling::child_main(file),
         _ => {}

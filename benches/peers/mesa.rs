@@ -70,6 +70,7 @@ impl Driver {
     fn layout(
         &self,
         bindings: impl IntoIterator<Item = (u32, vk::DescriptorType)>,
+        push_bytes: u32,
     ) -> Result<vk::PipelineLayout> {
         let describe = |(binding, ty)| {
             vk::DescriptorSetLayoutBinding::default()
@@ -83,7 +84,12 @@ impl Driver {
         unsafe {
             let set = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             let sets = [self.device.create_descriptor_set_layout(&set, None)?];
-            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets);
+            let pushed = [vk::PushConstantRange::default()
+                .stage_flags(vk::ShaderStageFlags::ALL)
+                .size(push_bytes)];
+            let info = vk::PipelineLayoutCreateInfo::default()
+                .set_layouts(&sets)
+                .push_constant_ranges(&pushed[..usize::from(push_bytes > 0)]);
             Ok(self.device.create_pipeline_layout(&info, None)?)
         }
     }
@@ -131,18 +137,37 @@ impl Driver {
             };
             Some((global.binding?.binding, ty))
         };
-        let layout = self.layout(module.global_variables.iter().filter_map(describe))?;
+        let layout = self.layout(module.global_variables.iter().filter_map(describe), 0)?;
         let name = CString::new(&*module.entry_points.first().ok_or("no entry point")?.name)?;
-        Ok(move || {
-            self.compile(&[spirv], |modules| {
-                let stage = vk::PipelineShaderStageCreateInfo::default()
-                    .stage(vk::ShaderStageFlags::COMPUTE);
-                let info = vk::ComputePipelineCreateInfo::default()
-                    .stage(stage.module(modules[0]).name(&name))
-                    .layout(layout);
-                // SAFETY: the module fits the layout.
-                unsafe { self.device.create_compute_pipelines(Default::default(), &[info], None) }
-            })
+        Ok(move || self.compile_compute(spirv, &name, layout, &[]))
+    }
+
+    /// Compiles a shader that has storage buffers and push constants, with constants from id 0.
+    pub fn specialized(&self, spirv: &[u8], constants: &[u32]) -> Result {
+        let buffers = (0..8).map(|binding| (binding, vk::DescriptorType::STORAGE_BUFFER));
+        self.compile_compute(spirv, c"main", self.layout(buffers, 128)?, constants)
+    }
+
+    fn compile_compute(
+        &self,
+        spirv: &[u8],
+        name: &CStr,
+        layout: vk::PipelineLayout,
+        constants: &[u32],
+    ) -> Result {
+        let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
+        let entries: Vec<_> = (0..constants.len() as u32).map(entry).collect();
+        let bytes: Vec<_> = constants.iter().flat_map(|it| it.to_le_bytes()).collect();
+        let constants = vk::SpecializationInfo::default().map_entries(&entries).data(&bytes);
+        self.compile(&[spirv], |modules| {
+            let stage = vk::PipelineShaderStageCreateInfo::default()
+                .stage(vk::ShaderStageFlags::COMPUTE)
+                .specialization_info(&constants);
+            let info = vk::ComputePipelineCreateInfo::default()
+                .stage(stage.module(modules[0]).name(name))
+                .layout(layout);
+            // SAFETY: the module fits the layout.
+            unsafe { self.device.create_compute_pipelines(Default::default(), &[info], None) }
         })
     }
 
@@ -160,11 +185,14 @@ impl Driver {
             Stage::CALLABLE_KHR,
         ];
         const DEPTH: u32 = 5;
-        let layout = self.layout((0..).zip([
-            Type::ACCELERATION_STRUCTURE_KHR,
-            Type::STORAGE_BUFFER,
-            Type::STORAGE_IMAGE,
-        ]))?;
+        let layout = self.layout(
+            (0..).zip([
+                Type::ACCELERATION_STRUCTURE_KHR,
+                Type::STORAGE_BUFFER,
+                Type::STORAGE_IMAGE,
+            ]),
+            0,
+        )?;
         let group = |(index, kind)| {
             let none = vk::SHADER_UNUSED_KHR;
             let (ty, general, hit) = match kind {

@@ -5,11 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::child::{Measurement, RAY_EXAMPLE, measure};
-use crate::igc;
 use crate::outside::Result;
 use crate::outside::corpus::{self, Source};
 use crate::outside::tools::{self, Route};
 use crate::summary::{Goal, Summary};
+use crate::{clblast, igc};
 
 /// How many times a lone input is measured. In a corpus, noise averages out over the modules.
 const ROUNDS: usize = 7;
@@ -106,7 +106,8 @@ pub fn report(summary: &mut Summary) -> Result {
     let vello =
         corpus::vello()?.into_iter().map(|(name, text)| Ok(write(&format!("{name}.wgsl"), &text)?));
     let workloads = [
-        Workload { memory: Some(0.25), ..Workload::new("darktable", "igc", darktable()?, 20.0) },
+        Workload { memory: Some(0.25), ..Workload::new("darktable", "igc", darktable()?, 25.0) },
+        Workload::new("CLBlast", "igc", clblast::modules()?, 20.0),
         Workload::new("`a[i] = b[i] + c[i]`", "igc", vec![Route::Ocloc.spirv(&add)?], 10.0),
         Workload::new("Vello", "mesa", vello.collect::<Result<_>>()?, 8.0),
         Workload::new("`a[i] = b[i] + c[i]`", "mesa", vec![write("add.wgsl", ADD_WGSL)?], 5.0),
