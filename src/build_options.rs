@@ -8,8 +8,6 @@ use crate::Error;
 
 /// What permits something that genlift does not use, tunes IGC, or asks for what is always done.
 const IGNORED: &[&str] = &[
-    "128-GRF-per-thread",
-    "256-GRF-per-thread",
     "debug-info",
     "disable-sendwarwa",
     "enable-auto-large-GRF-mode",
@@ -17,7 +15,6 @@ const IGNORED: &[&str] = &[
     "fp64-gen-emu",
     "has-buffer-offset-arg",
     "kernel-arg-info",
-    "large-register-file",
     "match-sincospi",
     "no-local-to-generic",
     "no-signed-zeroes",
@@ -39,6 +36,7 @@ pub struct BuildOptions {
     pub(crate) float_rules: FloatRules,
     pub(crate) unoptimized: bool,
     pub(crate) large_buffers: bool,
+    pub(crate) most_registers: Option<bool>,
     uniform_groups: bool,
     /// Whether the language has partial work-groups, if its version is given.
     has_partial_groups: Option<bool>,
@@ -90,6 +88,8 @@ impl BuildOptions {
             "disable" | "level=0" | "level=O0" => self.unoptimized = true,
             "level=1" | "level=O1" | "level=2" | "level=O2" => {}
             "greater-than-4GB-buffer-required" | "64bit-addressing" => self.large_buffers = true,
+            "256-GRF-per-thread" | "large-register-file" => self.most_registers = Some(true),
+            "128-GRF-per-thread" => self.most_registers = Some(false),
             _ => return IGNORED.contains(&name).then_some(()),
         }
         Some(())

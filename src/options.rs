@@ -29,6 +29,9 @@ pub struct Options {
     pub(crate) target: Target,
     pub(crate) capabilities: Option<Capabilities>,
     pub(crate) simd: Option<u32>,
+    pub(crate) registers: Option<u32>,
+    /// What build options say, which ask no target for more than it has.
+    most_registers: Option<bool>,
     pub(crate) optimize: bool,
     pub(crate) distinct_resources: bool,
     pub(crate) alias_hooks: AliasChain,
@@ -49,6 +52,8 @@ impl Default for Options {
             target: Target::default(),
             capabilities: None,
             simd: None,
+            registers: None,
+            most_registers: None,
             optimize: true,
             distinct_resources: true,
             alias_hooks: AliasChain::new(),
@@ -114,6 +119,7 @@ impl Options {
     pub fn build(self, build: &BuildOptions) -> Self {
         Self {
             float_rules: build.float_rules,
+            most_registers: build.most_registers,
             partial_groups: build.partial_groups(),
             optimize: self.optimize && !build.unoptimized,
             large_buffers: self.large_buffers || build.large_buffers,
@@ -155,6 +161,19 @@ impl Options {
     #[must_use]
     pub fn verify(self, verify: bool) -> Self {
         Self { verify, ..self }
+    }
+
+    /// Fixes the registers in a thread: 128, or 256 on DG2, which then runs half as many threads.
+    /// By default a kernel gets 256 only if it would spill heavily and has a fixed group size.
+    #[must_use]
+    pub fn registers(self, registers: u32) -> Self {
+        Self { registers: Some(registers), ..self }
+    }
+
+    pub(crate) fn built_registers(&self) -> Option<u32> {
+        let counts = self.target.instruction_set().facts().register_counts;
+        let built = if self.most_registers? { counts.iter().max() } else { counts.first() };
+        built.map(|&count| count.into())
     }
 
     /// For debugging: waits for each instruction to complete before the next starts.

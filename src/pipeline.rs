@@ -193,6 +193,7 @@ impl Compiler {
         let options = &self.options;
         let isa = Isa::lookup(options.target)
             .simd(options.simd)
+            .registers(options.registers.or(options.built_registers()))
             .register_limit(options.register_limit)
             .serialize(options.serialize)
             .annotate(annotate)

@@ -105,11 +105,9 @@ impl KernelInfo {
     }
 
     pub(crate) fn all(zebin: &Zebin) -> Result<Vec<Self>, Error> {
-        let target = match zebin.product.family() {
-            Product::DG2 => Target::Dg2,
-            Product::TGL => Target::Tgl,
-            Product(other) => return Err(Error::UnknownProduct(other)),
-        };
+        let Product(product) = zebin.product.family();
+        let target =
+            Target::find(|facts| facts.product == product).ok_or(Error::UnknownProduct(product))?;
         Ok(zebin.kernels.iter().map(|kernel| Self::of(kernel, target)).collect())
     }
 

@@ -20,13 +20,16 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
         for (optimize, crowded) in [(true, swap), (false, !swap)] {
             let target = case.target(turn / 2 + usize::from(optimize));
             let limit = if crowded { few } else { u32::MAX };
+            let counts = target.instruction_set().facts().register_counts;
+            let registers = counts[turn / 3 % counts.len()].into();
             let options = Options::new()
                 .target(target)
                 .verify(true)
                 .simd(lanes)
                 .optimize(optimize)
                 .large_buffers(large_buffers)
-                .register_limit(limit);
+                .register_limit(limit)
+                .registers(registers);
             let run = || {
                 let zebin = Compiler::new(options).compile_program(case.program.clone())?;
                 for fused in [false, true] {
@@ -45,7 +48,7 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
             };
             without_panic(run).map_err(|error| {
                 let note =
-                    format!("target={target} simd={lanes} optimize={optimize} register_limit={limit} large_buffers={large_buffers}: {error}");
+                    format!("target={target} simd={lanes} optimize={optimize} registers={registers} register_limit={limit} large_buffers={large_buffers}: {error}");
                 case.as_filetest("test run", &note, lanes, &expected)
             })?;
         }

@@ -66,7 +66,7 @@ fn round_trip(target: Target, insts: &[Inst]) -> Result<(), Failure> {
 
 fn message_round_trip(target: Target, message: Message) -> Result<(), Failure> {
     for exec_size in [1, 8, 16] {
-        let lengths = message.lengths(exec_size);
+        let lengths = message.lengths_on(target, exec_size);
         let inst = Inst::send(target, exec_size, message, Some(1), 40, Some(80));
         let Op::Send(send) = inst.op else { continue };
         // The validator refuses what the target lacks, or what has no such width.

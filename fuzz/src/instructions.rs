@@ -45,7 +45,7 @@ fn candidate(target: Target, u: &mut Unstructured) -> Result<Inst> {
         0..=10 => arithmetic(u, exec_size)?,
         11..=13 => {
             let message = message(u)?;
-            let lengths = message.lengths(exec_size);
+            let lengths = message.lengths_on(target, exec_size);
             let [dst, src0, src1] = [(); 3].map(|()| u.int_in_range(0..=127).unwrap_or(0));
             let (dst, src1) =
                 ((lengths.response > 0).then_some(dst), (lengths.src1 > 0).then_some(src1));
@@ -91,7 +91,7 @@ fn waits(target: Target, u: &mut Unstructured, inst: Inst) -> Result<Inst> {
 fn branch(u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
     let (kind, jip, uip) =
         (pick(u, BranchKind::ALL)?, u.arbitrary::<u8>()?.into(), u.arbitrary::<u8>()?.into());
-    let link = Operand::grf(u.int_in_range(0..=127)?, Type::UD).at(2 * u.int_in_range(0..=3)?);
+    let link = Target::Dg2.grf(u.int_in_range(0..=127)?, Type::UD).at(2 * u.int_in_range(0..=3)?);
     let none = Operand::NONE;
     let (mut inst, dst, source) = match kind {
         BranchKind::Goto if u.arbitrary()? => (Inst::goto_back(exec_size, jip, uip), none, none),
@@ -133,7 +133,7 @@ fn arithmetic(u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
 
 fn register(u: &mut Unstructured, ty: Type) -> Result<Operand> {
     let operand = match u.int_in_range(0..=15)? {
-        0..=12 => Operand::grf(u.int_in_range(0..=127)?, ty),
+        0..=12 => Target::Dg2.grf(u.int_in_range(0..=127)?, ty),
         13 => Operand::arf(Arf::Accumulator, u.int_in_range(0..=3)?, ty),
         14 => Operand::arf(pick(u, &[Arf::Address, Arf::Flag, Arf::Control, Arf::State])?, 0, ty),
         _ => Operand::indirect(u.int_in_range(0..=15)?, u.int_in_range(-512..=511)?, ty),

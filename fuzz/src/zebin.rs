@@ -107,7 +107,7 @@ fn with_random_code(mut zebin: Zebin, u: &mut Unstructured) -> Result<Zebin, Fai
     kernel.args.clear();
 
     let values: [u32; 4] = [0, 4 * u.int_in_range(0..=7)?, 0.4f32.to_bits(), u.arbitrary()?];
-    let registers = (1..64).map(|pair| Operand::grf(2 * pair, Type::UD));
+    let registers = (1..64).map(|pair| Target::Dg2.grf(2 * pair, Type::UD));
     let mut plain: Vec<Inst> = (registers.zip(values.iter().cycle()))
         .map(|(register, &value)| Inst::mov(16, register, Operand::ud(value)).unmasked())
         .collect();

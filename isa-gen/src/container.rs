@@ -5,7 +5,7 @@ use crate::mir::{Half, Op, Program};
 use crate::payload::ThreadPayload;
 use crate::{Compiled, Error, Isa};
 use genlift_asm::message::{AddrSize, LscOp};
-use genlift_asm::{GRF_BYTES, Inst, Sfid, validate_strictly};
+use genlift_asm::{Inst, Sfid};
 use genlift_dialect::{
     Data, DataSymbol, Fence, ImageAccess, Kernel, Param, ParamKind, Section, Target,
 };
@@ -19,18 +19,6 @@ const MIN_PADDING: usize = 128;
 const CODE_ALIGNMENT: usize = 64;
 /// The driver hands out scratch in powers of two from this size.
 const MIN_SCRATCH_BYTES: u32 = 1024;
-
-fn hardware(target: Target) -> Result<(genlift_asm::Target, Product), Error> {
-    match target {
-        Target::Dg2 => Ok((genlift_asm::Target::Dg2, Product::DG2)),
-        Target::Tgl => Ok((genlift_asm::Target::Tgl, Product::TGL)),
-        _ => Err(Error::Unsupported(format!("the target {target}"))),
-    }
-}
-
-pub(crate) fn instruction_set(target: Target) -> Result<genlift_asm::Target, Error> {
-    Ok(hardware(target)?.0)
-}
 
 fn segment(section: Section) -> Result<Segment, Error> {
     match section {
@@ -51,7 +39,7 @@ pub(crate) fn kernel(
     for (index, inst) in code.insts.iter().enumerate().filter(|_| isa.check) {
         let name =
             |violation| Error::Internal(format!("`{}`: {violation}", inst.display(code.target)));
-        validate_strictly(code.target, &code.insts[index..]).map_err(name)?;
+        payload.mode.validate_strictly(&code.insts[index..]).map_err(name)?;
     }
     let (mut bytes, mut offsets) = (Vec::new(), Vec::new());
     genlift_asm::assemble(code.target, &code.insts, &mut bytes, &mut offsets)
@@ -92,7 +80,9 @@ pub(crate) fn kernel(
     }
     kernel.required_walk_order = (!payload.is_bindless).then_some([0, 1, 2]);
     let env = &mut kernel.env;
-    env.barrier_count = program.insts().any(|inst| inst.op == Op::Barrier).into();
+    env.grf_count = payload.mode.registers.into();
+    env.barrier_count =
+        (!payload.is_whole_group() && program.insts().any(|inst| inst.op == Op::Barrier)).into();
     env.has_global_atomics = program.insts().any(|inst| {
         matches!(inst.op, Op::Send(message) if message.unit == Sfid::Ugm && matches!(message.op, LscOp::Atomic(_)))
     });
@@ -100,8 +90,11 @@ pub(crate) fn kernel(
         program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
     env.slm_size = payload.local_bytes;
     let has_inline_data = !payload.is_bindless && !code.target.facts().pushed_payload;
-    env.inline_data_payload_size =
-        if payload.data_registers() > 0 && has_inline_data { GRF_BYTES.into() } else { 0 };
+    env.inline_data_payload_size = if payload.data_registers() > 0 && has_inline_data {
+        payload.register_bytes().into()
+    } else {
+        0
+    };
     env.offset_to_skip_per_thread_data_load = code.second_entry.map_or(0, |index| offsets[index]);
     env.required_sub_group_size = interface.subgroup_size.unwrap_or(0);
     env.required_work_group_size = interface.local_size;
@@ -116,7 +109,8 @@ pub(crate) fn kernel(
             is_simt_thread: false,
         });
     }
-    let local_id_bytes = u32::from(payload.local_id_registers()) * u32::from(GRF_BYTES);
+    let local_id_bytes =
+        u32::from(payload.local_id_registers()) * u32::from(payload.register_bytes());
     kernel.local_ids =
         (local_id_bytes > 0).then_some(LocalIds { size: local_id_bytes, packed: false });
     kernel.payload = payload.entries;
@@ -158,7 +152,7 @@ pub(crate) fn program(
     kernels: Vec<genlift_zebin::Kernel>,
     mut data: Data,
 ) -> Result<Zebin, Error> {
-    let mut zebin = Zebin::new(hardware(target)?.1);
+    let mut zebin = Zebin::new(Product(target.instruction_set().facts().product));
     zebin.kernels = kernels;
     for &section in Section::ALL {
         zebin.data_mut(segment(section)?).bytes = std::mem::take(data.section_mut(section));

@@ -33,6 +33,7 @@ use uniformity::Uniformity;
 pub struct Isa {
     target: Target,
     simd: Option<u32>,
+    registers: Option<u32>,
     register_limit: Option<u32>,
     serialize: bool,
     check: bool,
@@ -55,6 +56,7 @@ impl Isa {
         Self {
             target,
             simd: None,
+            registers: None,
             register_limit: None,
             serialize: false,
             check: false,
@@ -66,6 +68,13 @@ impl Isa {
     #[must_use]
     pub fn simd(self, lanes: Option<u32>) -> Self {
         Self { simd: lanes, ..self }
+    }
+
+    /// Fixes the registers in a thread: 128, or 256 where the target can halve its threads. By
+    /// default a kernel gets more only if it would spill heavily and its group is known to fit.
+    #[must_use]
+    pub fn registers(self, registers: Option<u32>) -> Self {
+        Self { registers, ..self }
     }
 
     /// Leaves the allocator only so many per-lane registers, to exercise spilling.

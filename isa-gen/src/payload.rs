@@ -6,7 +6,6 @@
 
 use crate::Error;
 use crate::mir::Place;
-use genlift_asm::GRF_BYTES;
 use genlift_dialect::{
     Axis, Binding, Builtin, Capabilities, Image, ImageAccess, ImageQuery, ImageShape, Input,
     Intrinsic, Kernel, LiteralSampler, ParamIndex, ParamKind, RayInput, Sampler, Space, Stage,
@@ -41,10 +40,14 @@ pub(crate) struct ThreadPayload {
     /// those from 0.
     pub local_bytes: u32,
     pub is_bindless: bool,
+    /// The work-items in a group, if the kernel fixes that.
+    pub group_items: Option<u64>,
     /// For a bindless thread, the registers of the cross-thread data that it needs.
     pub registers_read: Vec<u8>,
     pub capabilities: Capabilities,
     pub hardware: genlift_asm::Target,
+    /// The default until the width is chosen.
+    pub mode: genlift_asm::Mode,
     pub inline_samplers: Vec<InlineSampler>,
     /// One more than the last axis whose local id is read.
     pub local_id_axes: u8,
@@ -73,9 +76,13 @@ impl ThreadPayload {
             lanes: 16,
             local_bytes: interface.local_bytes,
             is_bindless: interface.stage == Stage::Bindless,
+            group_items: interface
+                .local_size
+                .map(|size| size.iter().fold(1, |items: u64, &n| items.saturating_mul(n.into()))),
             registers_read: Vec::new(),
             capabilities: target.capabilities(),
-            hardware: crate::container::instruction_set(target)?,
+            hardware: target.instruction_set(),
+            mode: target.instruction_set().mode(),
             inline_samplers: Vec::new(),
             local_id_axes: 0,
             entries: Vec::new(),
@@ -174,7 +181,7 @@ impl ThreadPayload {
                 return Err(Error::Unsupported("in a ray-tracing stage, a local id".into()));
             }
             if let Some(Place::CrossThread(byte)) = self.locate(input) {
-                self.registers_read.push((byte / GRF_BYTES) as u8);
+                self.registers_read.push((byte / self.register_bytes()) as u8);
             }
         }
         self.registers_read.sort_unstable();
@@ -273,9 +280,18 @@ impl ThreadPayload {
         self.entries.iter().find(|entry| entry.value == *value).map(|entry| entry.offset)
     }
 
+    /// A thread sees its own accesses in order, so such a group needs no barrier and no fence.
+    pub fn is_whole_group(&self) -> bool {
+        self.group_items.is_some_and(|items| items <= self.lanes.into())
+    }
+
+    pub fn register_bytes(&self) -> u16 {
+        self.hardware.facts().register_bytes
+    }
+
     /// The registers of a vector of words.
     pub fn word_registers(&self) -> u8 {
-        self.lanes.div_ceil(16)
+        (2 * u16::from(self.lanes)).div_ceil(self.register_bytes()) as u8
     }
 
     pub fn local_id_registers(&self) -> u8 {
@@ -290,7 +306,7 @@ impl ThreadPayload {
     }
 
     pub fn data_registers(&self) -> u8 {
-        self.bytes.div_ceil(GRF_BYTES.into()) as u8
+        self.bytes.div_ceil(self.register_bytes().into()) as u8
     }
 
     pub fn binding_index(&self, param: ParamIndex) -> u8 {
@@ -312,7 +328,7 @@ impl ThreadPayload {
 
     /// Where a scalar input starts.
     pub fn locate(&self, input: Input) -> Option<Place> {
-        let pointers = u16::from(POINTERS_REGISTER) * GRF_BYTES;
+        let pointers = u16::from(POINTERS_REGISTER) * self.register_bytes();
         let offset = match input {
             Input::Builtin(Builtin::GroupId(axis)) => {
                 return Some(Place::Header(4 * GROUP_ID_DWORDS[axis as usize]));

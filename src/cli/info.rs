@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use genlift::{Compiler, KernelInfo};
 use genlift_asm::message::{Legacy, LegacyOp, Message, Surface};
-use genlift_asm::{Inst, Op, Span, Storage, Target};
+use genlift_asm::{Inst, Op, Storage, Target};
 use genlift_zebin::{Kernel, Zebin};
 
 use super::input::Input;
@@ -62,8 +62,11 @@ fn describe(info: &KernelInfo, zebin: &Zebin, kernel: &Kernel) -> Result<String>
     let mut registers = BTreeSet::new();
     for effects in code.insts.iter().map(|inst| inst.effects(code.target)) {
         let spans = effects.reads.iter().chain(effects.writes.iter()).copied();
-        registers
-            .extend(spans.filter(|span| span.storage == Storage::Grf).flat_map(Span::registers));
+        registers.extend(
+            spans
+                .filter(|span| span.storage == Storage::Grf)
+                .flat_map(|span| span.registers_on(code.target)),
+        );
     }
     let mut text = format!("{info}\n");
     let mut row = |label: &str, value: String| writeln!(text, "  {label:14}{value}");

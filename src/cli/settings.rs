@@ -28,6 +28,9 @@ pub struct Settings {
     /// Work-items in a hardware thread: 8, 16 or 32 [default: chosen by register pressure]
     #[arg(long, value_name = "N")]
     simd: Option<u32>,
+    /// Registers in a hardware thread: 128, or 256 on dg2 [default: 128, unless that spills heavily]
+    #[arg(long, value_name = "N")]
+    registers: Option<u32>,
     /// 0 turns optimisation off
     #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
     level: Option<u8>,
@@ -104,6 +107,7 @@ impl Settings {
                     super::files::tell(format_args!("; after {pass}\n{kernel}"));
                 }
             });
+        let options = self.registers.into_iter().fold(options, Options::registers);
         Ok(self.simd.into_iter().fold(options, Options::simd))
     }
 
@@ -136,14 +140,14 @@ impl Settings {
             bail!("--target is {asked}, but the zebin is for {own}");
         }
         ensure!(
-            self.simd.is_none()
+            self.simd.or(self.registers).is_none()
                 && self.level.is_none()
                 && self.constants.is_empty()
                 && !self.large_buffers
                 && self.preprocessor.build_options()? == Default::default()
                 && self.dump_after.is_empty(),
-            "a zebin is compiled already, so --simd, -O, --constant, --large-buffers, --options and \
-             --dump-after do not apply"
+            "a zebin is compiled already, so --simd, --registers, -O, --constant, \
+             --large-buffers, --options and --dump-after do not apply"
         );
         Ok(own)
     }

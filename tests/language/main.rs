@@ -12,5 +12,6 @@ mod glsl;
 mod limits;
 mod memory;
 mod opencl;
+mod registers;
 mod subgroups;
 mod support;

@@ -93,6 +93,7 @@ impl<'a> TestFile<'a> {
                 self.options = options.capabilities(capabilities);
             }
             ["set", "simd", lanes] => self.options = options.simd(lanes.parse()?),
+            ["set", "registers", count] => self.options = options.registers(count.parse()?),
             ["set", "register_limit", registers] => {
                 self.options = options.register_limit(registers.parse()?)
             }

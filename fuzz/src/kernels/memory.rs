@@ -359,6 +359,7 @@ impl Generator<'_> {
         let barrier = |this: &mut Self| {
             for intrinsic in [
                 Intrinsic::Fence(Fence::Local),
+                Intrinsic::Fence(Fence::Subgroup),
                 Intrinsic::Fence(Fence::Global(Scope::Workgroup)),
                 Intrinsic::Barrier,
             ] {

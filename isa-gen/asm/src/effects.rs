@@ -2,9 +2,10 @@
 //! scoreboard pass and its checker share.
 
 use crate::message::Lengths;
+use crate::target::NARROW_REGISTER_BYTES;
 use crate::{
-    Alu, Arf, Base, BranchKind, Descriptor, GRF_BYTES, GRF_COUNT, Inst, Op, Operand, Pipe,
-    PredMode, Region, SendOp, Swsb, Target, Token, Type, WaitPipe,
+    Alu, Arf, Base, BranchKind, Descriptor, Inst, Op, Operand, Pipe, PredMode, Region, SendOp,
+    Swsb, Target, Token, Type, WaitPipe,
 };
 
 /// A register file.
@@ -34,8 +35,15 @@ pub struct Span {
 
 impl Span {
     /// The 32-byte registers that it touches.
+    #[deprecated(note = "use `Span::registers_on`")]
     pub fn registers(self) -> std::ops::Range<usize> {
-        usize::from(self.start / GRF_BYTES)..usize::from(self.end.div_ceil(GRF_BYTES))
+        self.registers_on(Target::Dg2)
+    }
+
+    /// The registers that it touches.
+    pub fn registers_on(self, target: Target) -> std::ops::Range<usize> {
+        let size = target.facts().register_bytes;
+        usize::from(self.start / size)..usize::from(self.end.div_ceil(size))
     }
 
     /// Whether two spans share a byte.
@@ -101,7 +109,11 @@ impl Effects {
                 let (number, byte) = (u16::from(number), u16::from(byte));
                 match kind {
                     Arf::Accumulator => {
-                        spans.push(Storage::Accumulator, number * GRF_BYTES + byte, extent);
+                        spans.push(
+                            Storage::Accumulator,
+                            number * NARROW_REGISTER_BYTES + byte,
+                            extent,
+                        );
                     }
                     Arf::Flag => spans.push(Storage::Flag, number * 4 + byte, extent),
                     Arf::Address => spans.push(Storage::Address, byte, extent),
@@ -119,7 +131,7 @@ impl Effects {
         }
     }
 
-    fn send(&mut self, inst: &Inst, send: SendOp) {
+    fn send(&mut self, target: Target, inst: &Inst, send: SendOp) {
         let lengths = match send.desc {
             Descriptor::Imm(desc) => Lengths::of(desc, send.src1_len.unwrap_or(0)),
             Descriptor::Address(_) => Lengths::of(0, send.src1_len.unwrap_or(0)),
@@ -129,7 +141,11 @@ impl Effects {
         self.writes_indirect = unknown && !inst.dst.is_null();
         let payload = |spans: &mut Spans, operand: Operand, registers: u8| {
             if let Base::Grf(start) = operand.base {
-                spans.push(Storage::Grf, start, u16::from(registers).min(GRF_COUNT) * GRF_BYTES);
+                spans.push(
+                    Storage::Grf,
+                    start,
+                    u16::from(registers) * target.facts().register_bytes,
+                );
             }
         };
         payload(&mut self.reads, inst.src[0], lengths.src0);
@@ -203,7 +219,7 @@ impl Inst {
     /// destination's place within its register.
     pub fn implicit_accumulator(&self) -> Operand {
         let byte = match self.dst.base {
-            Base::Grf(at) => at % GRF_BYTES,
+            Base::Grf(at) => at % NARROW_REGISTER_BYTES,
             Base::Arf { byte, .. } => byte.into(),
             _ => 0,
         };
@@ -221,7 +237,7 @@ impl Inst {
             serializes: false,
         };
         match self.op {
-            Op::Send(send) => effects.send(self, send),
+            Op::Send(send) => effects.send(target, self, send),
             Op::Branch(branch) => {
                 // A return address is followed by the mask of the lanes that called.
                 let dwords = if branch.kind == BranchKind::Ret { 2 } else { 1 };

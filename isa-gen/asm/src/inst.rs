@@ -256,10 +256,11 @@ impl Inst {
         src1: Option<u8>,
     ) -> Self {
         let send = message.encode(target, exec_size, dst.is_some());
-        Self::raw_send(send, exec_size, dst, src0, src1)
+        Self::send_from(target, send, exec_size, dst, src0, src1)
     }
 
-    /// A `send` from descriptors and register numbers.
+    /// A `send` from descriptors, and numbers of registers of 32 bytes.
+    #[deprecated(note = "use `Inst::send_from`")]
     pub fn raw_send(
         send: SendOp,
         exec_size: u8,
@@ -267,7 +268,19 @@ impl Inst {
         src0: u8,
         src1: Option<u8>,
     ) -> Self {
-        let payload = |grf: Option<u8>| grf.map_or(NONE, |grf| Operand::grf(grf, Type::UD));
+        Self::send_from(Target::Dg2, send, exec_size, dst, src0, src1)
+    }
+
+    /// A `send` from descriptors and register numbers.
+    pub fn send_from(
+        target: Target,
+        send: SendOp,
+        exec_size: u8,
+        dst: Option<u8>,
+        src0: u8,
+        src1: Option<u8>,
+    ) -> Self {
+        let payload = |grf: Option<u8>| grf.map_or(NONE, |grf| target.grf(grf, Type::UD));
         let src = [payload(Some(src0)), payload(src1), NONE];
         Self::new(Op::Send(send), exec_size, payload(dst), src)
     }

@@ -3,7 +3,7 @@
 //! ```
 //! use genlift_asm::{Alu, Inst, Operand, Target, Type, assemble, disassemble};
 //!
-//! let [sum, a] = [10, 12].map(|grf| Operand::grf(grf, Type::F));
+//! let [sum, a] = [10, 12].map(|grf| Target::Dg2.grf(grf, Type::F));
 //! let add = Inst::binary(Alu::Add, 16, sum, a, Operand::f(1.0));
 //! add.validate(Target::Dg2)?;
 //!
@@ -39,5 +39,7 @@ pub use opcode::{Alu, BranchKind, Cond, MathFn, PredMode, Sfid, SyncFn};
 pub use operand::{Arf, Base, Flag, Operand, Region, Type};
 pub use print::listing;
 pub use swsb::{Distance, Pipe, Swsb, Token, WaitPipe};
-pub use target::{Facts, GRF_BYTES, GRF_COUNT, Target};
+pub use target::{Facts, Mode, Target};
+#[expect(deprecated, reason = "they were released")]
+pub use target::{GRF_BYTES, GRF_COUNT};
 pub use validate::{Violation, validate_strictly};

@@ -1,6 +1,6 @@
 //! Registers, regions and immediates.
 
-use crate::GRF_BYTES;
+use crate::target::NARROW_REGISTER_BYTES;
 
 /// The type of an operand's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -212,9 +212,10 @@ impl Operand {
         Self::new(Base::Null, ty)
     }
 
-    /// Packed elements from the start of a general register.
+    /// Packed elements from the start of a general register of 32 bytes.
+    #[deprecated(note = "use `Target::grf`")]
     pub const fn grf(number: u8, ty: Type) -> Self {
-        Self::new(Base::Grf(number as u16 * GRF_BYTES), ty)
+        Self::new(Base::Grf(number as u16 * NARROW_REGISTER_BYTES), ty)
     }
 
     /// Packed elements from the start of an architecture register.
@@ -309,8 +310,8 @@ impl Operand {
             Base::Grf(at) => Base::Grf(at.saturating_add(bytes)),
             Base::Arf { kind, number, byte } => {
                 let at = bytes.saturating_add(byte as u16);
-                let number = number.saturating_add((at / GRF_BYTES) as u8);
-                Base::Arf { kind, number, byte: (at % GRF_BYTES) as u8 }
+                let number = number.saturating_add((at / NARROW_REGISTER_BYTES) as u8);
+                Base::Arf { kind, number, byte: (at % NARROW_REGISTER_BYTES) as u8 }
             }
             Base::Indirect { sub, offset } => {
                 Base::Indirect { sub, offset: offset.saturating_add_unsigned(bytes) }

@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter, Write, from_fn};
 use crate::binary::ternary_region;
 use crate::message::{LscOp, Message, Surface};
 use crate::{
-    Arf, Base, Branch, Descriptor, Flag, GRF_BYTES, Inst, Op, Operand, PredMode, Region, SendOp,
-    Sfid, Swsb, Target, Token, Type, WaitPipe,
+    Arf, Base, Branch, Descriptor, Flag, Inst, Op, Operand, PredMode, Region, SendOp, Sfid, Swsb,
+    Target, Token, Type, WaitPipe,
 };
 
 /// A program as text, one instruction a line. The label `Ln` marks the instruction at index `n`.
@@ -78,11 +78,11 @@ fn body(target: Target, inst: &Inst) -> impl Display {
             Op::Illegal => f.write_str("illegal")?,
         }
         match inst.op {
-            Op::Alu(_) | Op::Bfn(_) | Op::Math(_) => arithmetic(f, inst)?,
+            Op::Alu(_) | Op::Bfn(_) | Op::Math(_) => arithmetic(f, target, inst)?,
             Op::Send(send) => payloads(f, target, inst, send)?,
-            Op::Branch(branch) => targets(f, inst, branch)?,
+            Op::Branch(branch) => targets(f, target, inst, branch)?,
             Op::Sync(_) if inst.src[0].is_null() => f.write_str(" null")?,
-            Op::Sync(_) => write!(f, " {}", place(inst.src[0]))?,
+            Op::Sync(_) => write!(f, " {}", place(target, inst.src[0]))?,
             Op::Nop | Op::Illegal => {}
         }
         options(f, target, inst)?;
@@ -96,12 +96,18 @@ fn body(target: Target, inst: &Inst) -> impl Display {
     })
 }
 
-fn arithmetic(f: &mut Formatter, inst: &Inst) -> fmt::Result {
+fn arithmetic(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
     if let Some(cond) = inst.cond {
         write!(f, " ({}){}", cond.name(), inst.flag)?;
     }
     let saturate = if inst.saturate { "(sat)" } else { "" };
-    write!(f, " {saturate}{}<{}>:{}", place(inst.dst), inst.dst.region.vstride, inst.dst.ty)?;
+    write!(
+        f,
+        " {saturate}{}<{}>:{}",
+        place(target, inst.dst),
+        inst.dst.region.vstride,
+        inst.dst.ty
+    )?;
     let sources = inst.sources();
     for (index, &source) in sources.iter().enumerate() {
         let negate = match inst.op {
@@ -109,7 +115,7 @@ fn arithmetic(f: &mut Formatter, inst: &Inst) -> fmt::Result {
             Op::Alu(op) if op.is_logic() => "~",
             _ => "-",
         };
-        write!(f, " {negate}{}{}", if source.abs { "(abs)" } else { "" }, place(source))?;
+        write!(f, " {negate}{}{}", if source.abs { "(abs)" } else { "" }, place(target, source))?;
         let Region { vstride, width, hstride } = source.region;
         match ternary_region(source.region, inst.exec_size, index).filter(|_| sources.len() == 3) {
             _ if source.is_imm() => {}
@@ -124,16 +130,17 @@ fn arithmetic(f: &mut Formatter, inst: &Inst) -> fmt::Result {
 }
 
 fn payloads(f: &mut Formatter, target: Target, inst: &Inst, send: SendOp) -> fmt::Result {
+    let register = target.facts().register_bytes;
     for payload in [inst.dst, inst.src[0], inst.src[1]] {
         match payload.base {
-            Base::Grf(at) if at % GRF_BYTES == 0 => write!(f, " r{}", at / GRF_BYTES)?,
-            _ => write!(f, " {}", place(payload))?,
+            Base::Grf(at) if at % register == 0 => write!(f, " r{}", at / register)?,
+            _ => write!(f, " {}", place(target, payload))?,
         }
     }
     // Before DG2 the length is written as part of the extended descriptor.
     let mut length_bits = 0;
     match send.src1_len {
-        Some(length) if target.facts().lsc => write!(f, ":{length}")?,
+        Some(length) if target.facts().separate_src1_length => write!(f, ":{length}")?,
         length => length_bits = u32::from(length.unwrap_or(0)) << 6,
     }
     match send.ex_desc {
@@ -146,9 +153,9 @@ fn payloads(f: &mut Formatter, target: Target, inst: &Inst, send: SendOp) -> fmt
     }
 }
 
-fn targets(f: &mut Formatter, inst: &Inst, branch: Branch) -> fmt::Result {
+fn targets(f: &mut Formatter, target: Target, inst: &Inst, branch: Branch) -> fmt::Result {
     for operand in [inst.dst, inst.src[0]].into_iter().filter(|operand| !operand.is_null()) {
-        write!(f, " {}", place(operand.retype(Type::UD)))?;
+        write!(f, " {}", place(target, operand.retype(Type::UD)))?;
     }
     if inst.has_jip() {
         write!(f, " L{}", branch.jip)?;
@@ -178,11 +185,12 @@ fn options(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
 }
 
 /// A register or an immediate, without region or type.
-fn place(operand: Operand) -> impl Display {
+fn place(target: Target, operand: Operand) -> impl Display {
+    let register = target.facts().register_bytes;
     let size = u16::from(operand.ty.bytes());
     from_fn(move |f| match operand.base {
         Base::Null => f.write_str("null"),
-        Base::Grf(at) => write!(f, "r{}.{}", at / GRF_BYTES, at % GRF_BYTES / size),
+        Base::Grf(at) => write!(f, "r{}.{}", at / register, at % register / size),
         Base::Arf { kind: Arf::Ip, .. } => f.write_str("ip"),
         Base::Arf { kind, number, byte } => {
             write!(f, "{}{number}.{}", kind.name(), u16::from(byte) / size)

@@ -1,9 +1,18 @@
-//! The GPUs that this crate knows, and the facts in which they differ.
+//! The one table of GPUs. Every other crate reads its facts from here.
 
-/// Bytes in a general register.
+use crate::{Base, Operand, Type};
+use std::ops::RangeInclusive;
+
+/// Bytes in a general register of DG2 or Tiger Lake.
+#[deprecated(note = "use `Facts::register_bytes`")]
 pub const GRF_BYTES: u16 = 32;
-/// General registers in a thread.
+/// General registers in a thread of DG2 or Tiger Lake, by default.
+#[deprecated(note = "use `Mode::registers`")]
 pub const GRF_COUNT: u16 = 128;
+
+/// The register size of the released forms that take no target, of the architecture registers,
+/// and of every GPU that has the legacy data port.
+pub(crate) const NARROW_REGISTER_BYTES: u16 = 32;
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,8 +30,32 @@ pub enum Target {
 pub struct Facts {
     /// The short name, as on the command line.
     pub name: &'static str,
+    /// The names of other GPUs that run its code.
+    pub aliases: &'static [&'static str],
     /// The value of `iga64 -p`.
     pub iga_platform: &'static str,
+    /// Intel's `PRODUCT_FAMILY` number.
+    pub product: u32,
+    /// The major number of its parts' IP versions, and their minor numbers.
+    pub ip_versions: (u32, &'static [RangeInclusive<u32>]),
+    /// The major and minor number that drivers from before 2023 give instead.
+    pub old_ip_version: Option<(u32, u32)>,
+    /// Bytes in a general register.
+    pub register_bytes: u16,
+    /// How many general registers a thread can have. The first is the default.
+    pub register_counts: &'static [u16],
+    /// The lanes that a thread can have, the most first.
+    pub widths: &'static [u8],
+    /// Bytes of flag registers.
+    pub flag_bytes: u16,
+    /// The most work-items in a group.
+    pub max_group_size: u32,
+    /// The most threads in a group, with the default number of registers.
+    pub max_group_threads: u32,
+    /// The most local memory that a group can have, in bytes.
+    pub max_local_bytes: u32,
+    /// The most scratch memory for one thread, in bytes.
+    pub max_scratch_bytes: u32,
     /// Float and integer instructions run in separate in-order pipes, which a wait can name.
     pub split_pipes: bool,
     /// How many later instructions of its pipe it takes for an instruction to be surely complete.
@@ -33,6 +66,14 @@ pub struct Facts {
     pub tokens: u8,
     /// Memory is reached through load/store cache messages.
     pub lsc: bool,
+    /// Scratch memory is a surface, and not a range of addresses.
+    pub scratch_surface: bool,
+    /// A `send` holds its second payload's length apart from its extended descriptor.
+    pub separate_src1_length: bool,
+    /// Bindless threads and a traversal unit.
+    pub ray_tracing: bool,
+    /// A thread is told its number in its group.
+    pub thread_numbers: bool,
     /// `add3` and `bfn` exist.
     pub ternary_logic: bool,
     /// The alignment in bytes of a three-source destination.
@@ -62,12 +103,28 @@ pub struct Facts {
 
 const DG2: Facts = Facts {
     name: "dg2",
+    aliases: &[],
     iga_platform: "12p71",
+    product: 1270,
+    ip_versions: (12, &[55..=57]),
+    old_ip_version: Some((12, 7)),
+    register_bytes: 32,
+    register_counts: &[128, 256],
+    widths: &[32, 16, 8],
+    flag_bytes: 8,
+    max_group_size: 1024,
+    max_group_threads: 64,
+    max_local_bytes: 64 << 10,
+    max_scratch_bytes: 256 << 10,
     split_pipes: true,
     pipe_depth: 10,
     accumulators: 4,
     tokens: 16,
     lsc: true,
+    scratch_surface: true,
+    separate_src1_length: true,
+    ray_tracing: true,
+    thread_numbers: true,
     ternary_logic: true,
     ternary_dst_alignment: 1,
     math_divide: false,
@@ -84,12 +141,28 @@ const DG2: Facts = Facts {
 
 const TGL: Facts = Facts {
     name: "tgl",
+    aliases: &["rkl", "adl", "rpl", "dg1"],
     iga_platform: "12p1",
+    product: 29,
+    ip_versions: (12, &[0..=4, 10..=10]),
+    old_ip_version: Some((12, 0)),
+    register_bytes: 32,
+    register_counts: &[128],
+    widths: &[32, 16, 8],
+    flag_bytes: 8,
+    max_group_size: 512,
+    max_group_threads: 64,
+    max_local_bytes: 64 << 10,
+    max_scratch_bytes: 256 << 10,
     split_pipes: false,
     pipe_depth: 10,
     accumulators: 2,
     tokens: 16,
     lsc: false,
+    scratch_surface: false,
+    separate_src1_length: false,
+    ray_tracing: false,
+    thread_numbers: false,
     ternary_logic: false,
     ternary_dst_alignment: 8,
     math_divide: true,
@@ -114,5 +187,54 @@ impl Target {
             Self::Dg2 => &DG2,
             Self::Tgl => &TGL,
         }
+    }
+
+    /// The target whose [`Facts::product`] this is.
+    pub fn of_product(product: u32) -> Option<Self> {
+        Self::ALL.iter().copied().find(|target| target.facts().product == product)
+    }
+
+    /// Packed elements from the start of a general register.
+    pub const fn grf(self, number: u8, ty: Type) -> Operand {
+        Operand::new(Base::Grf(number as u16 * self.facts().register_bytes), ty)
+    }
+
+    /// With the default number of registers.
+    pub const fn mode(self) -> Mode {
+        Mode { target: self, registers: self.facts().register_counts[0] }
+    }
+
+    /// With so many registers in a thread, if it can have them.
+    pub fn with_registers(self, registers: u32) -> Option<Mode> {
+        let mut counts = self.facts().register_counts.iter().copied();
+        let registers = counts.find(|&count| u32::from(count) == registers)?;
+        Some(Mode { target: self, registers })
+    }
+}
+
+/// A target, and the size of the register file that a kernel asks of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Mode {
+    /// The instruction set.
+    pub target: Target,
+    /// General registers in a thread.
+    pub registers: u16,
+}
+
+impl Mode {
+    /// Whether a thread has more registers than by default, so that an EU holds fewer threads.
+    pub const fn is_large(self) -> bool {
+        self.registers > self.target.mode().registers
+    }
+
+    /// The most threads in a group.
+    pub const fn max_group_threads(self) -> u32 {
+        self.target.facts().max_group_threads / if self.is_large() { 2 } else { 1 }
+    }
+
+    /// Bytes in the general register file.
+    pub const fn file_bytes(self) -> u16 {
+        self.registers * self.target.facts().register_bytes
     }
 }

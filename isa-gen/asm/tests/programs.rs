@@ -10,8 +10,8 @@ use genlift_asm::{
 
 #[test]
 fn branches_follow_compaction() {
-    let copy = Inst::mov(16, Operand::grf(2, Type::F), Operand::grf(4, Type::F));
-    let patched = Inst::mov(1, Operand::grf(2, Type::UD), Operand::ud(7)).uncompacted();
+    let copy = Inst::mov(16, Target::Dg2.grf(2, Type::F), Target::Dg2.grf(4, Type::F));
+    let patched = Inst::mov(1, Target::Dg2.grf(2, Type::UD), Operand::ud(7)).uncompacted();
     let insts =
         [copy, patched, Inst::goto_back(16, 3, 0).predicated(Flag::F10, true), Inst::join(16, 4)];
     let (mut code, mut offsets) = (Vec::new(), Vec::new());

@@ -6,7 +6,7 @@ use genlift_asm::{
 };
 
 fn r(number: u8, ty: Type) -> Operand {
-    Operand::grf(number, ty)
+    Target::Dg2.grf(number, ty)
 }
 
 fn send(exec_size: u8, message: Message, dst: Option<u8>, src0: u8, src1: Option<u8>) -> Inst {
@@ -58,7 +58,7 @@ fn broken_rules_are_named() {
         (Inst::math(MathFn::Inv, 8, r(2, F), r(3, F)), "must take a token"),
         (Inst::wait(Swsb::distance(WaitPipe::Int, 1).and(Token::Dst(1))), "scoreboard annotation"),
         (Inst::wait(Swsb::distance(WaitPipe::Int, 8)), "scoreboard annotation"),
-        (send(8, Message::EndOfThread, None, 5, None), "r112"),
+        (send(8, Message::EndOfThread, None, 5, None), "last 16"),
         (send(16, store, None, 2, Some(5)), "must not overlap"),
         (send(16, store, None, 2, None), "needs a register"),
         (send(8, lsc(LscOp::LoadBlock(8), DataSize::D32), Some(3), 2, None), "SIMD1"),

@@ -3,11 +3,11 @@
 //! Both scoreboards take [`Effects`] on trust. So the instruction runs with every other register
 //! spoiled: what it then computes must be what it would have, and those must stay as they are.
 
-use genlift_asm::{Effects, GRF_BYTES, Op, Span, Storage, validate_strictly};
+use genlift_asm::{Effects, Op, Span, Storage};
 
 use crate::error::Outcome;
 use crate::group::Group;
-use crate::registers::{ACCUMULATOR, ADDRESS, FLAGS, Registers};
+use crate::registers::{ACCUMULATOR, ADDRESS, CHUNK, FLAGS, Registers};
 use crate::step::Step;
 use crate::thread::Thread;
 use crate::{Rule, alu};
@@ -20,7 +20,7 @@ fn outside(mut spans: Vec<Span>) -> Vec<std::ops::Range<u16>> {
         (Storage::Grf, 0..ACCUMULATOR),
         (Storage::Accumulator, ACCUMULATOR..FLAGS),
         (Storage::Flag, FLAGS..FLAGS + FLAG_BYTES),
-        (Storage::Address, ADDRESS..ADDRESS + GRF_BYTES),
+        (Storage::Address, ADDRESS..ADDRESS + CHUNK),
     ];
     spans.sort_by_key(|span| span.start);
     let mut gaps = Vec::new();
@@ -40,7 +40,7 @@ impl Thread {
     #[cold]
     pub fn execute_and_audit(&mut self, group: &mut Group, step: &Step) -> Outcome {
         let (program, pc) = (&group.code.program, self.flow.pc);
-        validate_strictly(program.target, &program.insts[pc..]).map_err(Rule::Illegal)?;
+        group.launch.mode.validate_strictly(&program.insts[pc..]).map_err(Rule::Illegal)?;
         let effects = program.insts[pc].effects(program.target);
         group.unaudited[pc] = self.flow.active == 0;
         let (enabled, predicate) = self.enabled_lanes(step);
@@ -53,7 +53,7 @@ impl Thread {
         let spoiled = spoil(&mut self.registers, &effects);
         self.execute(group, step)?;
         spoiled.restore(&mut self.registers, &effects)?;
-        if is_repeatable && !self.registers.agree(&expected, 0..ADDRESS + GRF_BYTES) {
+        if is_repeatable && !self.registers.agree(&expected, 0..ADDRESS + CHUNK) {
             return Err(Rule::Effects("reads").into());
         }
         Ok(())
@@ -99,18 +99,18 @@ mod tests {
     use genlift_asm::{Alu, Inst, Operand, Target, Type};
 
     fn add(lanes: u8, dst: u8, source: u8) -> Inst {
-        let [dst, source] = [dst, source].map(|grf| Operand::grf(grf, Type::D));
+        let [dst, source] = [dst, source].map(|grf| Target::Dg2.grf(grf, Type::D));
         Inst::binary(Alu::Add, lanes, dst, source, Operand::d(1))
     }
 
     /// Runs `inst` as though it had the effects of `claimed`, and answers whether its result is right.
     fn audited(inst: Inst, claimed: Inst) -> Result<bool, Rule> {
-        let (step, effects) = (Step::new(Target::Dg2, &inst)?, claimed.effects(Target::Dg2));
+        let (step, effects) = (Step::new(Target::Dg2.mode(), &inst)?, claimed.effects(Target::Dg2));
         let run = |registers: &mut Registers| {
             alu::execute(registers, &step, step.lanes, LaneBits::default(), Options::new())
                 .map_err(|trap| trap.rule)
         };
-        let mut registers = Registers::new();
+        let mut registers = Registers::new(Target::Dg2.mode());
         registers.fill(0, &[7; 512]);
         let mut expected = registers.clone();
         run(&mut expected)?;

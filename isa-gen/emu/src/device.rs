@@ -79,11 +79,7 @@ impl Options {
 
 /// The instruction set of a product, if it is a known one.
 pub fn target_of(product: Product) -> Option<Target> {
-    match product.family() {
-        Product::DG2 => Some(Target::Dg2),
-        Product::TGL => Some(Target::Tgl),
-        _ => None,
-    }
+    Target::of_product(product.family().0)
 }
 
 /// A zebin, loaded into one [`Device`].
@@ -115,7 +111,7 @@ impl Program {
 
     pub(crate) fn decoded(&self, index: usize) -> Result<(&Kernel, &Code), Error> {
         let (kernel, code) = &self.kernels[index];
-        let code = code.get_or_init(|| Code::new(self.target, &kernel.code));
+        let code = code.get_or_init(|| Code::new(self.target, kernel));
         Ok((kernel, code.as_ref().map_err(Error::clone)?))
     }
 

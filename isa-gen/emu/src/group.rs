@@ -1,7 +1,5 @@
 //! Running work-groups: starting their threads, and taking turns between them.
 
-use genlift_asm::GRF_BYTES;
-
 use crate::error::Trap;
 use crate::launch::Launch;
 use crate::memory::{Block, GARBAGE, Heap};
@@ -57,8 +55,13 @@ impl Start {
         let after = |ids: Vec<u8>, rest: &[u8]| [&ids, rest].concat();
         if launch.target.facts().pushed_payload {
             // The driver always pushes at least one register of per-thread data.
-            let padded =
-                ids.map(|ids| if ids.is_empty() { vec![0; GRF_BYTES.into()] } else { ids });
+            let padded = ids.map(|ids| {
+                if ids.is_empty() {
+                    vec![0; launch.target.facts().register_bytes.into()]
+                } else {
+                    ids
+                }
+            });
             let pushed = padded.map(|ids| after(ids, &launch.cross_thread)).collect();
             return Ok(Self { pc: 0, pushed, loaded: Vec::new() });
         }
@@ -85,7 +88,10 @@ pub fn run_all(
 ) -> Result<Stats, Error> {
     let mut start = Start::new(launch, code)?;
     // Loads come in powers of two, and may run past what they need.
-    start.loaded.resize(start.loaded.len() + 8 * usize::from(GRF_BYTES), GARBAGE);
+    start.loaded.resize(
+        start.loaded.len() + 8 * usize::from(launch.target.facts().register_bytes),
+        GARBAGE,
+    );
     let mut group = Group::new(launch, code, heap, options);
     group.payload = Block::new("the payload", std::mem::take(&mut start.loaded));
     let mut threads: Vec<Thread> = (0..launch.threads).map(|_| Thread::new(launch)).collect();
@@ -153,8 +159,9 @@ impl<'a> Group<'a> {
         let r0 = [PAYLOAD_BASE, x, dword2, SAMPLER_BASE, 0, SCRATCH_BASE | index, y, z];
         thread.registers.fill(0, r0.map(u32::to_le_bytes).as_flattened());
         let pushed = &start.pushed[index as usize];
-        let room = usize::from(registers::ACCUMULATOR - GRF_BYTES);
-        thread.registers.fill(GRF_BYTES, &pushed[..pushed.len().min(room)]);
+        let r1 = launch.target.facts().register_bytes;
+        let room = usize::from(launch.mode.file_bytes() - r1);
+        thread.registers.fill(r1, &pushed[..pushed.len().min(room)]);
         // sr0.0 numbers the hardware thread, with gaps at bits 3 and 6; sr0.2 is the dispatch mask.
         let slot = index & 7 | (index >> 3 & 3) << 4 | index >> 5 << 7;
         let state = [slot, 0, thread.flow.active, thread.flow.active];

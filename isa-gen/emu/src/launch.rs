@@ -1,6 +1,6 @@
 //! The driver's part of a dispatch: checking it, and laying out what the kernel is given.
 
-use genlift_asm::{GRF_BYTES, Target};
+use genlift_asm::{Mode, Target};
 use genlift_zebin::{
     Addressing, AllocationType, ArgProperty, Implicit, Kernel, Payload, PayloadArgument,
     SamplerType, Segment,
@@ -19,8 +19,6 @@ use crate::{
 };
 
 const MAX_GROUP_ITEMS: u64 = 1024;
-/// What Intel's driver allows on Xe-LP.
-const MAX_XE_LP_GROUP_ITEMS: u64 = 512;
 const MAX_LOCAL_BYTES: u64 = 64 << 10;
 const MAX_SCRATCH_BYTES: u32 = 2 << 20;
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
@@ -49,6 +47,7 @@ pub enum Binding {
 /// Everything about a dispatch that its threads share and do not change.
 pub struct Launch<'a> {
     pub target: Target,
+    pub mode: Mode,
     pub kernel: &'a Kernel,
     pub grid: Grid,
     pub region: Region,
@@ -84,8 +83,12 @@ impl<'a> Launch<'a> {
         let refuse = |why: String| Err(Error::Dispatch(why));
         let Grid { global, local, .. } = grid;
         let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size.into()));
-        let is_limited = options.strict && target == Target::Tgl;
-        let most = if is_limited { MAX_XE_LP_GROUP_ITEMS } else { MAX_GROUP_ITEMS };
+        let (mode, facts) = (crate::step::mode_of(target, kernel)?, target.facts());
+        let most = match (mode.is_large(), options.strict) {
+            (true, _) => u64::from(mode.max_group_threads()) * u64::from(env.simd_size.min(32)),
+            (_, true) => facts.max_group_size.into(),
+            _ => MAX_GROUP_ITEMS,
+        };
         if !(1..=most).contains(&items) {
             return refuse(format!("a work-group has 1 to {most} work-items, not {items}"));
         }
@@ -99,12 +102,13 @@ impl<'a> Launch<'a> {
         {
             return refuse(format!("the kernel needs groups of {size:?}, not {local:?}"));
         }
-        let ids_fit = kernel.local_ids.is_none_or(|ids| ids.size <= 6 * u32::from(GRF_BYTES));
+        let ids_fit =
+            kernel.local_ids.is_none_or(|ids| ids.size <= 6 * u32::from(facts.register_bytes));
         if !matches!(env.simd_size, 1 | 8 | 16 | 32) || !ids_fit {
             return Err(Error::Program("the kernel's SIMD size or local ids make no sense".into()));
         }
         if kernel.cross_thread_size() > MAX_PAYLOAD_BYTES
-            || env.inline_data_payload_size > GRF_BYTES.into()
+            || env.inline_data_payload_size > facts.register_bytes.into()
         {
             return Err(Error::Program("the kernel's payload is too large".into()));
         }
@@ -127,6 +131,7 @@ impl<'a> Launch<'a> {
         let items: u32 = region.size.iter().product();
         Ok(Self {
             target,
+            mode,
             kernel,
             grid,
             simd: env.simd_size,
@@ -380,7 +385,10 @@ impl<'a> Launch<'a> {
             .flat_map(|axis| (0..lanes).map(move |lane| (axis, thread * self.simd + lane)))
             .flat_map(|(axis, position)| (self.walk.local_id(position)[axis] as u16).to_le_bytes())
             .collect();
-        bytes.resize(ids.size.next_multiple_of(GRF_BYTES.into()) as usize, 0);
+        bytes.resize(
+            ids.size.next_multiple_of(self.target.facts().register_bytes.into()) as usize,
+            0,
+        );
         bytes
     }
 }

@@ -5,20 +5,23 @@
 
 use std::ops::Range;
 
-use genlift_asm::{Arf, Base, GRF_BYTES, GRF_COUNT, Inst, PredMode};
+use genlift_asm::{Arf, Base, Inst, Mode, PredMode};
 
 use crate::memory::{Datum, GARBAGE, read_le, write_le};
 
-pub const ACCUMULATOR: u16 = GRF_COUNT * GRF_BYTES;
-pub const FLAGS: u16 = ACCUMULATOR + 16 * GRF_BYTES;
-pub const ADDRESS: u16 = FLAGS + 2 * GRF_BYTES;
-pub const CONTROL: u16 = ADDRESS + 2 * GRF_BYTES;
-pub const STATE: u16 = CONTROL + 2 * GRF_BYTES;
-pub const CHANNEL_ENABLE: u16 = STATE + 2 * GRF_BYTES;
-pub const TIMESTAMP: u16 = CHANNEL_ENABLE + 2 * GRF_BYTES;
+/// The bytes that share one word of `undefined`, and the spacing of the architecture registers.
+pub const CHUNK: u16 = u32::BITS as u16;
+/// After the largest file of general registers that any target has.
+pub const ACCUMULATOR: u16 = 8 << 10;
+pub const FLAGS: u16 = ACCUMULATOR + 16 * CHUNK;
+pub const ADDRESS: u16 = FLAGS + 2 * CHUNK;
+pub const CONTROL: u16 = ADDRESS + 2 * CHUNK;
+pub const STATE: u16 = CONTROL + 2 * CHUNK;
+pub const CHANNEL_ENABLE: u16 = STATE + 2 * CHUNK;
+pub const TIMESTAMP: u16 = CHANNEL_ENABLE + 2 * CHUNK;
 /// Where writes to the null register go.
-const NOWHERE: u16 = TIMESTAMP + 2 * GRF_BYTES;
-const END: usize = NOWHERE as usize + 8 * GRF_BYTES as usize;
+const NOWHERE: u16 = TIMESTAMP + 2 * CHUNK;
+const END: usize = NOWHERE as usize + 8 * CHUNK as usize;
 
 /// The offset of a directly named register, unless the emulator lacks it.
 pub fn offset_of(base: Base) -> Option<u16> {
@@ -28,7 +31,7 @@ pub fn offset_of(base: Base) -> Option<u16> {
         Base::Null | Base::Imm(_) | Base::Indirect { .. } => return Some(NOWHERE),
     };
     let start = match (kind, number) {
-        (Arf::Accumulator, _) => ACCUMULATOR + number * GRF_BYTES,
+        (Arf::Accumulator, _) => ACCUMULATOR + number * CHUNK,
         (Arf::Flag, _) => FLAGS + number * 4,
         (Arf::Address, 0) => ADDRESS,
         (Arf::Control, 0) => CONTROL,
@@ -50,8 +53,10 @@ pub struct LaneBits {
 #[derive(Clone)]
 pub struct Registers {
     pub bytes: [u8; END],
+    /// Where this thread's general registers end.
+    pub file_bytes: u16,
     /// A bit for each byte of each register.
-    undefined: [u32; END / GRF_BYTES as usize + 1],
+    undefined: [u32; END / CHUNK as usize + 1],
     /// A bit for each bit of the flags, in place of `undefined`.
     undefined_flags: u64,
     /// The bits above 32 of each dword of the accumulators, which `mach` reads.
@@ -59,9 +64,10 @@ pub struct Registers {
 }
 
 impl Registers {
-    pub fn new() -> Self {
+    pub fn new(mode: Mode) -> Self {
         let mut registers = Self {
             bytes: [GARBAGE; END],
+            file_bytes: mode.file_bytes(),
             undefined: [u32::MAX; _],
             undefined_flags: u64::MAX,
             accumulator_high: [0; _],
@@ -103,26 +109,25 @@ impl Registers {
             self.undefined_flags = self.undefined_flags & !bits | flags & bits;
             return;
         }
-        for at in range.clone().step_by(GRF_BYTES.into()) {
-            self.mark(at, low_bits(GRF_BYTES.min(range.end - at)), from(at));
+        for at in range.clone().step_by(CHUNK.into()) {
+            self.mark(at, low_bits(CHUNK.min(range.end - at)), from(at));
         }
     }
 
     /// A bit for each undefined byte from `at` to the end of the next register.
     #[inline]
     pub fn undefined_from(&self, at: u16) -> u64 {
-        let register = usize::from(at / GRF_BYTES);
+        let register = usize::from(at / CHUNK);
         let pair =
             u64::from(self.undefined[register]) | u64::from(self.undefined[register + 1]) << 32;
-        pair >> (at % GRF_BYTES)
+        pair >> (at % CHUNK)
     }
 
     /// Of the `bytes` from `at` on, makes those in `undefined` so, and the others defined.
     #[inline]
     pub fn mark(&mut self, at: u16, bytes: u64, undefined: u64) {
-        let register = usize::from(at / GRF_BYTES);
-        let (bytes, undefined) =
-            (bytes << (at % GRF_BYTES), (undefined & bytes) << (at % GRF_BYTES));
+        let register = usize::from(at / CHUNK);
+        let (bytes, undefined) = (bytes << (at % CHUNK), (undefined & bytes) << (at % CHUNK));
         self.undefined[register] = self.undefined[register] & !bytes as u32 | undefined as u32;
         self.undefined[register + 1] =
             self.undefined[register + 1] & !(bytes >> 32) as u32 | (undefined >> 32) as u32;

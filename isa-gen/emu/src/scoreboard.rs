@@ -5,13 +5,12 @@
 
 use genlift_asm::message::Message;
 use genlift_asm::{
-    Base, Effects, Flag, GRF_BYTES, GRF_COUNT, Inst, Op, Pipe, Sfid, Span, Storage, SyncFn, Target,
-    Token, WaitPipe,
+    Base, Effects, Flag, Inst, Op, Pipe, Sfid, Span, Storage, SyncFn, Target, Token, WaitPipe,
 };
 
 use crate::Rule;
 use crate::error::Outcome;
-use crate::registers::lanes;
+use crate::registers::{ACCUMULATOR, CHUNK, lanes};
 use crate::step::{Code, Step};
 
 /// Cycles from the end of an instruction's issue to its result.
@@ -40,7 +39,8 @@ struct Touched {
 impl Touched {
     fn set(spans: &[Span]) -> u64 {
         let bits = |span: &Span| match span.storage {
-            Storage::Grf => span.registers().fold(0, |set, register| set | 1 << (register % 64)),
+            Storage::Grf => (span.start / CHUNK..span.end.div_ceil(CHUNK))
+                .fold(0, |set, register| set | 1 << (register % 64)),
             Storage::Accumulator => 1 << 63,
             _ => 0,
         };
@@ -359,14 +359,17 @@ fn check_pair(code: &Code, earlier: &InFlight, later: &InFlight) -> Outcome {
     let same_pipe = old.pipe == new.pipe && old.pipe != Pipe::OutOfOrder;
     let clash = |old: [&[Span]; 2], new: [&[Span]; 2]| {
         let is_tracked = |span: &&Span| match span.storage {
-            Storage::Grf => span.start < GRF_COUNT * GRF_BYTES,
+            Storage::Grf => span.start < ACCUMULATOR,
             Storage::Accumulator => !same_pipe,
             _ => false,
         };
         old.into_iter().flatten().filter(is_tracked).find_map(|old| {
             let new = new.into_iter().flatten().find(|new| old.overlaps(**new))?;
             let name = if old.storage == Storage::Grf { "r" } else { "acc" };
-            Some(format!("{name}{}", old.start.max(new.start) / GRF_BYTES))
+            Some(format!(
+                "{name}{}",
+                old.start.max(new.start) / code.program.target.facts().register_bytes
+            ))
         })
     };
     let (old_writes, new_writes) =

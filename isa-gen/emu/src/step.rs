@@ -1,12 +1,19 @@
 //! Instructions, decoded once into what executing them needs.
 
 use genlift_asm::message::{Lengths, Message};
-use genlift_asm::{
-    Arf, Base, Descriptor, GRF_BYTES, Inst, Op, Operand, Program, Target, disassemble,
-};
+use genlift_asm::{Arf, Base, Descriptor, Inst, Mode, Op, Operand, Program, Target, disassemble};
+use genlift_zebin::Kernel;
 
 use crate::scoreboard::Dependencies;
 use crate::{Error, Rule, registers};
+
+/// The register file that `kernel` asks for.
+pub fn mode_of(target: Target, kernel: &Kernel) -> Result<Mode, Error> {
+    let (registers, name) = (kernel.env.grf_count, target.facts().name);
+    let refusal =
+        || Error::Program(format!("a thread of {name} cannot have {registers} registers"));
+    target.with_registers(registers).ok_or_else(refusal)
+}
 
 /// A kernel's code.
 #[derive(Debug)]
@@ -17,10 +24,11 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn new(target: Target, bytes: &[u8]) -> Result<Self, Error> {
+    pub fn new(target: Target, kernel: &Kernel) -> Result<Self, Error> {
+        let (mode, bytes) = (mode_of(target, kernel)?, &kernel.code);
         let program =
             disassemble(target, bytes).map_err(|error| Error::Program(error.to_string()))?;
-        let steps = program.insts.iter().map(|inst| Step::new(target, inst)).collect();
+        let steps = program.insts.iter().map(|inst| Step::new(mode, inst)).collect();
         Ok(Self { program, steps })
     }
 }
@@ -79,8 +87,9 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(target: Target, inst: &Inst) -> Result<Self, Rule> {
-        inst.validate(target).map_err(Rule::Illegal)?;
+    pub fn new(mode: Mode, inst: &Inst) -> Result<Self, Rule> {
+        let target = mode.target;
+        inst.validate_in(mode).map_err(Rule::Illegal)?;
         let operands = || std::iter::once(&inst.dst).chain(inst.sources());
         let place = |operand| Place::new(operand, inst.exec_size);
         let (message, slots) = match inst.op {
@@ -97,7 +106,11 @@ impl Step {
             },
             Op::Alu(_) | Op::Bfn(_) | Op::Math(_) => {
                 let widest = operands().map(|operand| operand.ty.bytes()).fold(1, u8::max);
-                (None, (u32::from(inst.exec_size) * u32::from(widest)).div_ceil(GRF_BYTES.into()))
+                (
+                    None,
+                    (u32::from(inst.exec_size) * u32::from(widest))
+                        .div_ceil(target.facts().register_bytes.into()),
+                )
             }
             _ => (None, 1),
         };

@@ -38,7 +38,7 @@ pub struct Thread {
 impl Thread {
     pub fn new(launch: &Launch) -> Self {
         Self {
-            registers: Registers::new(),
+            registers: Registers::new(launch.mode),
             flow: Flow::new(0, 0),
             scoreboard: Scoreboard::new(launch.target),
             scratch: launch.scratch_bytes.map(|size| Block::new("scratch", vec![0; size as usize])),
@@ -51,7 +51,7 @@ impl Thread {
     }
 
     pub fn restart(&mut self, launch: &Launch, pc: usize, lanes: u32) {
-        self.registers = Registers::new();
+        self.registers = Registers::new(launch.mode);
         self.flow = Flow::new(pc, lanes);
         self.scoreboard = Scoreboard::new(launch.target);
         self.scratch[0].reset(launch.kernel.env.spill_size as usize);

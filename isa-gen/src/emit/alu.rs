@@ -99,7 +99,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn lane_offsets(&self) -> Operand {
-        Operand::grf(self.file.lane_offsets, Type::UW).from_lane(self.part.first)
+        self.grf(self.file.lane_offsets, Type::UW).from_lane(self.part.first)
     }
 
     pub(super) fn lane_index(&mut self, dst: Operand) {

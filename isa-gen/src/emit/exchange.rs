@@ -4,7 +4,7 @@ use super::{Emitter, NARROW_LANES, SPARE_FLAG};
 use crate::mir::{self, Arg, Scan};
 use crate::registers::MAX_ISSUED_LANES;
 use cranelift_codegen::ir::types;
-use genlift_asm::{Alu, Base, Cond, GRF_BYTES, Inst, Operand, Type};
+use genlift_asm::{Alu, Base, Cond, Inst, Operand, Type};
 use genlift_dialect::GroupOp;
 
 impl Emitter<'_> {
@@ -57,14 +57,55 @@ impl Emitter<'_> {
         if scalar { self.if_any_lane(read) } else { self.push(read) }
     }
 
-    /// Inactive lanes get the identity, and every lane then takes in the one 1, 2, 4 and so on before it.
-    /// A register of identities lies before the lanes, so that the first ones have such a neighbour.
+    /// Copies the source to `values`, with the identity in the inactive lanes.
+    fn stage_operands(&mut self, op: GroupOp, values: Operand, source: Arg) {
+        self.in_parts(MAX_ISSUED_LANES, |this| {
+            let own = values.from_lane(this.part.first);
+            this.push(Inst::mov(this.lanes(), own, identity(op)).unmasked());
+            this.set(false, own, this.operand(source));
+        });
+    }
+
+    fn combine(&mut self, op: GroupOp, lanes: u8, operands: [Operand; 3]) {
+        let (alu, ty, cond) = combining(op);
+        let [dst, x, y] = operands.map(|operand| operand.retype(ty));
+        let combine = Inst::binary(alu, lanes, dst, x, y).unmasked();
+        self.push(cond.map_or(combine, |cond| combine.with_cond(cond, SPARE_FLAG)));
+    }
+
+    /// Folds the upper half of the lanes onto the lower, until four are left to combine as scalars.
+    pub(super) fn reduce(&mut self, op: GroupOp, inst: &mir::Inst) {
+        const LAST: u8 = 4;
+        let values = self.staging(Type::UD);
+        self.stage_operands(op, values, inst.src[0]);
+        let must_align =
+            combining(op).1.is_float() && self.code.target.facts().aligned_float_regions;
+        for half in (LAST.ilog2()..self.file.lanes.ilog2()).rev().map(|step| 1 << step) {
+            let mut upper = values.from_lane(half);
+            if must_align && 4 * u16::from(half) < self.payload.register_bytes() {
+                let aligned = values.offset(self.payload.register_bytes());
+                self.push(Inst::mov(half, aligned, upper).unmasked());
+                upper = aligned;
+            }
+            self.combine(op, half, [values, values, upper]);
+        }
+        let [a, b, c, d] = [0, 1, 2, 3].map(|lane| values.at(lane).scalar());
+        let total = if inst.scalar { self.operand(inst.dst) } else { a };
+        for operands in [[a, a, c], [b, b, d], [total, a, b]] {
+            self.combine(op, 1, operands);
+        }
+        if !inst.scalar {
+            self.in_parts(MAX_ISSUED_LANES, |this| this.set(false, this.operand(inst.dst), total));
+        }
+    }
+
+    /// Every lane takes in the one 1, 2, 4 and so on before it. A register of identities lies
+    /// before the lanes, so that the first ones have such a neighbour.
     pub(super) fn scan(&mut self, op: GroupOp, scan: Scan, inst: &mir::Inst) {
         let (lanes, width) = (self.file.lanes, self.file.lanes.min(MAX_ISSUED_LANES));
         let firsts = |step: u8| (0..lanes).step_by(step.into());
-        let identity = Operand::ud(op.identity(types::I32) as u32);
         let padding = self.staging(Type::UD);
-        let values = padding.offset(GRF_BYTES);
+        let values = padding.offset(self.payload.register_bytes());
         let shifted = values.from_lane(lanes);
         let shift = |this: &mut Self, by: u8| {
             for first in firsts(NARROW_LANES) {
@@ -72,34 +113,29 @@ impl Emitter<'_> {
                 this.push(Inst::mov(NARROW_LANES, shifted.from_lane(first), from).unmasked());
             }
         };
-        self.push(Inst::mov(NARROW_LANES, padding, identity).unmasked());
-        self.in_parts(width, |this| {
-            let own = values.from_lane(this.part.first);
-            this.push(Inst::mov(width, own, identity).unmasked());
-            this.set(false, own, this.operand(inst.src[0]));
-        });
-        let (alu, ty, cond) = combining(op);
+        self.push(Inst::mov(NARROW_LANES, padding, identity(op)).unmasked());
+        self.stage_operands(op, values, inst.src[0]);
         for step in 0..lanes.ilog2() {
             shift(self, 1 << step);
             for first in firsts(width) {
-                let [own, other] =
-                    [values, shifted].map(|vector| vector.from_lane(first).retype(ty));
-                let combine = Inst::binary(alu, width, own, other, own).unmasked();
-                self.push(cond.map_or(combine, |cond| combine.with_cond(cond, SPARE_FLAG)));
+                let [own, other] = [values, shifted].map(|vector| vector.from_lane(first));
+                self.combine(op, width, [own, other, own]);
             }
         }
-        let result = match scan {
-            Scan::Total => values.from_lane(lanes - 1).scalar(),
-            Scan::Inclusive => values,
-            Scan::Exclusive => {
-                shift(self, 1);
-                shifted
-            }
+        let result = if scan == Scan::Exclusive {
+            shift(self, 1);
+            shifted
+        } else {
+            values
         };
-        self.in_parts(if inst.scalar { lanes } else { width }, |this| {
-            this.set(inst.scalar, this.operand(inst.dst), result.from_lane(this.part.first))
+        self.in_parts(width, |this| {
+            this.set(false, this.operand(inst.dst), result.from_lane(this.part.first))
         });
     }
+}
+
+fn identity(op: GroupOp) -> Operand {
+    Operand::ud(op.identity(types::I32) as u32)
 }
 
 fn combining(op: GroupOp) -> (Alu, Type, Option<Cond>) {

@@ -1,6 +1,5 @@
 //! Messages on images.
 
-use super::messages::register;
 use super::thread::header;
 use super::{Emitter, NARROW_LANES};
 use crate::mir::{ImageBlock, ImageMessage, Sampling};
@@ -25,7 +24,7 @@ impl Emitter<'_> {
         if let Some(options) = sampling.header.filter(|_| self.part.first == 0) {
             let (staged, table) =
                 (self.staging(Type::UD), self.staging(Type::UD).at(SAMPLER_TABLE_DWORD));
-            self.push(Inst::mov(8, staged, Operand::grf(0, Type::UD)).unmasked());
+            self.push(Inst::mov(8, staged, self.grf(0, Type::UD)).unmasked());
             self.push(Inst::mov(1, staged.at(OPTIONS_DWORD), Operand::ud(options)).unmasked());
             self.scalar(
                 Alu::And,
@@ -38,7 +37,7 @@ impl Emitter<'_> {
                 self.scalar(Alu::Add, table, table, Operand::uw(skipped));
             }
         }
-        let [dst, x, y] = operands.map(register);
+        let [dst, x, y] = operands.map(|it| self.register(it));
         let mut sample = Sample::new(sampling.op, message.binding, within, message.parameters);
         sample.channels = message.channels;
         let each = self.lanes() / NARROW_LANES;
@@ -93,7 +92,7 @@ impl Emitter<'_> {
 
     /// Intel's and Mesa's compilers both use the legacy data port for these, on DG2 too.
     pub(super) fn typed(&mut self, op: LegacyOp, message: ImageMessage, operands: [Operand; 3]) {
-        let [dst, x, y] = operands.map(register);
+        let [dst, x, y] = operands.map(|it| self.register(it));
         let typed = Message::Legacy(Legacy::typed(op, message.binding, 1, self.part.first));
         let mut send =
             Inst::send(self.code.target, NARROW_LANES, typed, dst, x.unwrap_or_default(), y);

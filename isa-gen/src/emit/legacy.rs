@@ -1,11 +1,10 @@
 //! Memory accesses on a target with no load/store cache, through the legacy data port.
 
-use super::messages::register;
 use super::thread::header;
 use super::{Emitter, NARROW_LANES};
 use crate::registers::MAX_ISSUED_LANES;
 use genlift_asm::message::{AddrSize, DataSize, Legacy, LegacyOp, Lsc, LscOp, Message, Surface};
-use genlift_asm::{Alu, GRF_BYTES, Inst, Operand, Sfid, Target, Type};
+use genlift_asm::{Alu, Inst, Operand, Sfid, Target, Type};
 
 /// In `r0.5`: the stateless address of the thread's scratch memory.
 const SCRATCH_BASE_MASK: u32 = !0x3ff;
@@ -71,26 +70,34 @@ impl Emitter<'_> {
             LscOp::Atomic(op)
                 if op.operands() == 2 && lanes < self.file.lanes.min(MAX_ISSUED_LANES) =>
             {
-                let each = u16::from(message.component_registers(NARROW_LANES));
+                let each = u16::from(
+                    Message::Lsc(message).lengths_on(self.code.target, NARROW_LANES).response,
+                );
                 let (from, to) = (data.stride(1), self.staging(Type::UD));
                 for index in 0..2 * each {
-                    let source = from.offset((index + index / each * each) * GRF_BYTES);
+                    let source =
+                        from.offset((index + index / each * each) * self.payload.register_bytes());
                     self.push(
-                        Inst::mov(NARROW_LANES, to.offset(index * GRF_BYTES), source).unmasked(),
+                        Inst::mov(
+                            NARROW_LANES,
+                            to.offset(index * self.payload.register_bytes()),
+                            source,
+                        )
+                        .unmasked(),
                     );
                 }
                 data = to;
             }
             _ => {}
         }
-        let addresses = register(addresses).unwrap_or_default();
+        let addresses = self.register(addresses).unwrap_or_default();
         Inst::send(
             self.code.target,
             lanes,
             Message::Legacy(translate(message)),
-            register(dst),
+            self.register(dst),
             addresses,
-            register(data),
+            self.register(data),
         )
     }
 
@@ -122,13 +129,13 @@ impl Emitter<'_> {
 
     /// Without a scratch surface, an offset in scratch memory needs the thread's base.
     pub(super) fn add_scratch_base(&mut self, offsets: Operand) {
-        if !self.code.target.facts().lsc {
+        if !self.code.target.facts().scratch_surface {
             self.push(Inst::binary(Alu::Add, self.lanes(), offsets, offsets, self.scratch_base()));
         }
     }
 
     fn scratch_base(&self) -> Operand {
-        Operand::grf(self.file.lane_offsets + self.payload.word_registers(), Type::UD).scalar()
+        self.grf(self.file.lane_offsets + self.payload.word_registers(), Type::UD).scalar()
     }
 
     pub(super) fn find_scratch_base(&mut self) {

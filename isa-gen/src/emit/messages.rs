@@ -7,7 +7,7 @@ use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{
     DataSize, FenceScope, Flush, LegacyOp, Lsc, LscOp, Message, Sample, SampleOp, Surface,
 };
-use genlift_asm::{Alu, Base, Cond, GRF_BYTES, Inst, Operand, PredMode, Sfid, SyncFn, Type};
+use genlift_asm::{Alu, Cond, Inst, Operand, PredMode, Sfid, SyncFn, Type};
 use genlift_dialect::{Fence, Scope};
 
 /// The byte of `r0` that holds the number of threads in the group, and the two bytes of a barrier
@@ -16,10 +16,6 @@ const GROUP_THREADS_BYTE: u16 = 11;
 const BARRIER_COUNTS_BYTE: u16 = 10;
 /// In `r0.2`, on a target whose barriers have ids instead.
 const BARRIER_ID_MASK: u32 = 0x7f00_0000;
-
-pub(super) fn register(operand: Operand) -> Option<u8> {
-    if let Base::Grf(byte) = operand.base { Some((byte / GRF_BYTES) as u8) } else { None }
-}
 
 impl Emitter<'_> {
     /// Emits an unmasked instruction that must not happen in a block with no lane, which a fused
@@ -58,9 +54,9 @@ impl Emitter<'_> {
                 target,
                 lanes,
                 Message::Lsc(message),
-                register(dst),
-                register(addresses).unwrap_or_default(),
-                register(data),
+                self.register(dst),
+                self.register(addresses).unwrap_or_default(),
+                self.register(data),
             ),
             false => self.legacy_send(message, dst, addresses, data),
         };
@@ -136,7 +132,7 @@ impl Emitter<'_> {
     pub(super) fn barrier(&mut self) {
         let request = self.staging(Type::UD);
         if self.code.target.facts().barrier_counts_threads {
-            let threads = Operand::grf(0, Type::UB).at(GROUP_THREADS_BYTE).scalar();
+            let threads = self.grf(0, Type::UB).at(GROUP_THREADS_BYTE).scalar();
             self.push(Inst::mov(8, request, Operand::ud(0)).unmasked());
             self.push(
                 Inst::mov(2, request.retype(Type::UB).at(BARRIER_COUNTS_BYTE), threads).unmasked(),

@@ -13,13 +13,13 @@ pub(crate) use legacy::is_narrow_atomic;
 
 use crate::Error;
 use crate::flow::Flow;
-use crate::mir::{self, Arg, Half, Layout, Op, Place, Program, Tables};
+use crate::mir::{self, Arg, Half, Layout, Op, Place, Program, Scan, Tables};
 use crate::payload::ThreadPayload;
 use crate::registers::{MAX_ISSUED_LANES, RegisterFile, SPARE_FLAG};
 use branches::BranchPlan;
 use cranelift_codegen::ir;
-use genlift_asm::{Base, Flag, GRF_BYTES, Inst, Operand, Type};
-use genlift_dialect::Section;
+use genlift_asm::{Base, Flag, Inst, Operand, Type};
+use genlift_dialect::{Fence, Scope, Section};
 
 /// The accumulator holds this many wide products, and two registers this many 64-bit elements.
 const NARROW_LANES: u8 = 8;
@@ -46,7 +46,7 @@ impl Code {
     /// reuse. One that reads on every port and changes nothing replaces them.
     fn forget_read_operands(&mut self) {
         if self.target.facts().reuses_operands {
-            let any = Operand::grf(1, Type::W);
+            let any = self.target.grf(1, Type::W);
             self.insts.push(
                 Inst::ternary(genlift_asm::Alu::Csel, 4, any, [any; 3])
                     .with_cond(genlift_asm::Cond::Eq, Flag::F00)
@@ -148,8 +148,18 @@ impl Emitter<'_> {
         self.part = outer;
     }
 
+    fn grf(&self, number: u8, ty: Type) -> Operand {
+        self.code.target.grf(number, ty)
+    }
+
+    /// The general register in which `operand` starts.
+    fn register(&self, operand: Operand) -> Option<u8> {
+        let Base::Grf(byte) = operand.base else { return None };
+        Some((byte / self.payload.register_bytes()) as u8)
+    }
+
     fn staging(&self, ty: Type) -> Operand {
-        Operand::grf(self.file.staging, ty)
+        self.grf(self.file.staging, ty)
     }
 
     /// One unmasked lane.
@@ -169,12 +179,12 @@ impl Emitter<'_> {
             Place::Tuple(tuple) => self.operand(Arg::new(self.tables.tuples[tuple].members[0])),
             Place::Header(byte) => at(byte).scalar(),
             Place::CrossThread(byte) => {
-                at(u16::from(self.payload.data_start()) * GRF_BYTES + byte).scalar()
+                at(u16::from(self.payload.data_start()) * self.payload.register_bytes() + byte)
+                    .scalar()
             }
-            Place::Ids(vector) => {
-                Operand::grf(1 + (vector - 1) * self.payload.word_registers(), arg.ty)
-                    .from_lane(self.part.first)
-            }
+            Place::Ids(vector) => self
+                .grf(1 + (vector - 1) * self.payload.word_registers(), arg.ty)
+                .from_lane(self.part.first),
         };
         Operand { negate: arg.negate, abs: arg.abs, ..operand.offset(arg.byte.into()) }
     }
@@ -243,10 +253,14 @@ impl Emitter<'_> {
                 self.set(true, dst, clock.at(half as u16).scalar());
             }
             Op::BufferSize(binding) => self.buffer_size(binding, dst),
+            Op::Barrier | Op::Fence(Fence::Local | Fence::Global(Scope::Workgroup))
+                if self.payload.is_whole_group() => {}
+            Op::Fence(Fence::Subgroup) => {}
             Op::Fence(fence) => self.fence(fence),
             Op::Barrier => self.barrier(),
             Op::Ballot => self.ballot(dst, inst.src[0]),
             Op::Shuffle => self.shuffle(inst),
+            Op::Scan(op, Scan::Total) => self.reduce(op, inst),
             Op::Scan(op, scan) => self.scan(op, scan, inst),
             Op::DataAddress(section, half) => {
                 self.code.relocations.push((self.code.insts.len(), section, half));

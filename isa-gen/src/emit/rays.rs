@@ -1,10 +1,9 @@
 //! What only a bindless thread does: it fetches its arguments, and hands its rays on.
 
 use super::Emitter;
-use super::messages::register;
 use crate::payload::{ARGUMENTS_IN_GLOBALS, POINTERS_REGISTER, STACK_IDS_REGISTER, ThreadPayload};
 use genlift_asm::message::{Cache, DataSize, FenceScope, Flush, Lsc, LscOp, Message};
-use genlift_asm::{Alu, Arf, GRF_BYTES, Inst, Operand, Sfid, Type};
+use genlift_asm::{Alu, Arf, Inst, Operand, Sfid, Type};
 
 /// In `sr0.0`: the slice, and the dual subslice within it.
 const SUBSLICE_SHIFT: u32 = 9;
@@ -12,22 +11,22 @@ const SUBSLICE_MASK: u32 = 0x1f;
 /// In place of the globals' address, it makes a spawn a release.
 const RELEASE: u32 = 1;
 
-fn global_pointer() -> Operand {
-    Operand::grf(POINTERS_REGISTER, Type::UD)
-}
-
 impl Emitter<'_> {
+    fn global_pointer(&self) -> Operand {
+        self.grf(POINTERS_REGISTER, Type::UD)
+    }
+
     /// The globals do not straddle a 4 GiB boundary, so nothing carries.
     pub(super) fn fetch_arguments(&mut self, payload: &ThreadPayload) {
         let load = Lsc::global(LscOp::LoadBlock(8), DataSize::D32).cached(Cache::Cached);
         for &index in &payload.registers_read {
             let first = payload.data_start() + index;
             let (to, offset) = (
-                Operand::grf(first, Type::UD),
-                ARGUMENTS_IN_GLOBALS + u16::from(index) * GRF_BYTES,
+                self.grf(first, Type::UD),
+                ARGUMENTS_IN_GLOBALS + u16::from(index) * self.payload.register_bytes(),
             );
-            self.scalar(Alu::Add, to, global_pointer().scalar(), Operand::uw(offset));
-            self.push(Inst::mov(1, to.at(1), global_pointer().at(1).scalar()).unmasked());
+            self.scalar(Alu::Add, to, self.global_pointer().scalar(), Operand::uw(offset));
+            self.push(Inst::mov(1, to.at(1), self.global_pointer().at(1).scalar()).unmasked());
             self.send(load, true, to, to, Operand::NONE);
         }
     }
@@ -63,21 +62,25 @@ impl Emitter<'_> {
 
     pub(super) fn trace_ray(&mut self, requests: Operand) {
         let header = self.begin_header();
-        self.push(Inst::mov(2, header, global_pointer()).unmasked());
-        self.hand_on(Message::TraceRay, register(requests));
+        self.push(Inst::mov(2, header, self.global_pointer()).unmasked());
+        self.hand_on(Message::TraceRay, self.register(requests));
     }
 
     /// A release needs a second payload too, though nothing reads it: the thread's own will do.
     pub(super) fn spawn(&mut self, records: Operand) {
         let header = self.begin_header();
-        self.push(match register(records) {
-            Some(_) => Inst::mov(2, header, global_pointer()).unmasked(),
+        self.push(match self.register(records) {
+            Some(_) => Inst::mov(2, header, self.global_pointer()).unmasked(),
             None => Inst::mov(1, header, Operand::ud(RELEASE)).unmasked(),
         });
         self.push(
-            Inst::mov(8, header.offset(GRF_BYTES), Operand::grf(STACK_IDS_REGISTER, Type::UD))
-                .unmasked(),
+            Inst::mov(
+                8,
+                header.offset(self.payload.register_bytes()),
+                self.grf(STACK_IDS_REGISTER, Type::UD),
+            )
+            .unmasked(),
         );
-        self.hand_on(Message::BindlessSpawn, register(records).or(Some(0)));
+        self.hand_on(Message::BindlessSpawn, self.register(records).or(Some(0)));
     }
 }

@@ -5,7 +5,7 @@ use crate::mir::{self, Op, Place, Program};
 use crate::payload::THREAD_NUMBER_BYTE;
 use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{Cache, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message};
-use genlift_asm::{Alu, GRF_BYTES, GRF_COUNT, Inst, Operand, Sfid, Type};
+use genlift_asm::{Alu, Base, Cond, Flag, Inst, Operand, Sfid, Type};
 
 /// In `r0.0`: the address of the payload that is not pushed into registers.
 const INDIRECT_DATA_MASK: u32 = !63;
@@ -16,10 +16,9 @@ const SCRATCH_STATE_SHIFT: u32 = 4;
 const KEEP_SUBNORMALS: u32 = 0x4c0;
 /// The dword of a block read's header that holds the offset.
 const OFFSET_DWORD: u16 = 2;
-const LAST_REGISTER: u8 = GRF_COUNT as u8 - 1;
 
 pub(super) fn header(dword: u16) -> Operand {
-    Operand::grf(0, Type::UD).at(dword).scalar()
+    Operand::new(Base::Grf(0), Type::UD).at(dword).scalar()
 }
 
 /// Wa_22013689345: a write that bypasses L1 and has no response must be fenced before the end.
@@ -32,6 +31,10 @@ fn is_unconfirmed(inst: &mir::Inst) -> bool {
 }
 
 impl Emitter<'_> {
+    fn last_register(&self) -> u8 {
+        (self.payload.mode.registers - 1) as u8
+    }
+
     pub(super) fn start_thread(&mut self, program: &Program) {
         let facts = self.code.target.facts();
         if self.payload.is_bindless {
@@ -62,7 +65,7 @@ impl Emitter<'_> {
                 );
             }
         }
-        if facts.lsc {
+        if facts.scratch_surface {
             self.name_scratch_surface();
         } else if self.code.scratch_bytes > 0 {
             self.find_scratch_base();
@@ -73,23 +76,29 @@ impl Emitter<'_> {
     fn load_payload(&mut self) {
         let payload = self.payload;
         let loaded = payload.data_registers().saturating_sub(1);
-        let offset = Operand::grf(LAST_REGISTER, Type::UD).at(OFFSET_DWORD);
+        let offset = self.grf(self.last_register(), Type::UD).at(OFFSET_DWORD);
         if payload.local_id_axes > 0 {
             // Each thread's ids follow the arguments in memory.
             let number = self.staging(Type::UD);
-            let per_thread = u16::from(payload.local_id_registers()) * GRF_BYTES;
+            let per_thread =
+                u16::from(payload.local_id_registers()) * self.payload.register_bytes();
             self.point_at_payload();
-            self.set(true, number, Operand::grf(0, Type::UB).at(THREAD_NUMBER_BYTE).scalar());
+            self.set(true, number, self.grf(0, Type::UB).at(THREAD_NUMBER_BYTE).scalar());
             if loaded > 0 {
-                self.scalar(Alu::Add, offset, offset, Operand::uw(u16::from(loaded) * GRF_BYTES));
+                self.scalar(
+                    Alu::Add,
+                    offset,
+                    offset,
+                    Operand::uw(u16::from(loaded) * self.payload.register_bytes()),
+                );
             }
             self.push(
                 Inst::ternary(Alu::Mad, 1, offset, [offset, number, Operand::uw(per_thread)])
                     .unmasked(),
             );
             if payload.data_registers() > 0 {
-                let inline = Operand::grf(payload.data_start(), Type::UD);
-                self.push(Inst::mov(8, inline, Operand::grf(1, Type::UD)).unmasked());
+                let inline = self.grf(payload.data_start(), Type::UD);
+                self.push(Inst::mov(8, inline, self.grf(1, Type::UD)).unmasked());
             }
             self.read_payload(1, payload.local_id_axes * payload.word_registers());
             self.code.second_entry = Some(self.code.insts.len());
@@ -101,13 +110,13 @@ impl Emitter<'_> {
     }
 
     fn point_at_payload(&mut self) {
-        let request = Operand::grf(LAST_REGISTER, Type::UD);
+        let request = self.grf(self.last_register(), Type::UD);
         self.push(Inst::mov(8, request, Operand::ud(0)).unmasked());
         self.scalar(Alu::And, request.at(OFFSET_DWORD), header(0), Operand::ud(INDIRECT_DATA_MASK));
     }
 
     fn read_payload(&mut self, mut first: u8, mut count: u8) {
-        let offset = Operand::grf(LAST_REGISTER, Type::UD).at(OFFSET_DWORD);
+        let offset = self.grf(self.last_register(), Type::UD).at(OFFSET_DWORD);
         while count > 0 {
             let registers = 1 << count.ilog2().min(2);
             let read = Legacy::new(LegacyOp::UnalignedBlockRead(2 * registers), Legacy::STATELESS);
@@ -117,7 +126,7 @@ impl Emitter<'_> {
                     8,
                     Message::Legacy(read),
                     Some(first),
-                    LAST_REGISTER,
+                    self.last_register(),
                     None,
                 )
                 .unmasked(),
@@ -128,14 +137,14 @@ impl Emitter<'_> {
                     Alu::Add,
                     offset,
                     offset,
-                    Operand::uw(u16::from(registers) * GRF_BYTES),
+                    Operand::uw(u16::from(registers) * self.payload.register_bytes()),
                 );
             }
         }
     }
 
     pub(super) fn name_scratch_surface(&mut self) {
-        if self.code.scratch_bytes > 0 && self.code.target.facts().lsc {
+        if self.code.scratch_bytes > 0 && self.code.target.facts().scratch_surface {
             let state = self.staging(Type::UD);
             let descriptor = Operand::address(Type::UD).at(SCRATCH_DESCRIPTOR.into());
             self.scalar(Alu::And, state, header(5), Operand::ud(SCRATCH_STATE_MASK));
@@ -172,11 +181,18 @@ impl Emitter<'_> {
             self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::NoneKeepingScope);
         }
         self.push(
-            Inst::mov(8, Operand::grf(LAST_REGISTER, Type::UD), Operand::grf(0, Type::UD))
+            Inst::mov(8, self.grf(self.last_register(), Type::UD), self.grf(0, Type::UD))
                 .unmasked(),
         );
+        // Wa_14016880151: an instruction in each pipe that reads on every port.
+        if self.payload.mode.is_large() {
+            for any in [self.grf(1, Type::W), self.grf(1, Type::F).at(4)] {
+                let csel = Inst::ternary(Alu::Csel, 4, any, [any; 3]);
+                self.push(csel.with_cond(Cond::Eq, Flag::F00).unmasked());
+            }
+        }
         self.push(
-            Inst::send(self.code.target, 8, Message::EndOfThread, None, LAST_REGISTER, None)
+            Inst::send(self.code.target, 8, Message::EndOfThread, None, self.last_register(), None)
                 .unmasked(),
         );
         // Wa_16013338947: the next instruction is fetched, and must be valid.

@@ -5,16 +5,16 @@
 //! lanes, so in SIMD32 the per-lane area has two halves that are laid out alike.
 
 use super::Scale;
-use crate::mir::{Bank, Layout, Op, Program, Reg, Tables};
+use crate::mir::{Bank, Layout, Op, Program, Reg, Scan, Tables};
 use crate::payload::ThreadPayload;
 use cranelift_entity::SecondaryMap;
-use genlift_asm::{Base, GRF_BYTES, GRF_COUNT, Operand, Type};
+use genlift_asm::{Base, Operand, Type};
 
 /// The most lanes that one instruction or message serves.
 pub(crate) const MAX_ISSUED_LANES: u8 = 16;
 /// Enough for a header, or for a dword in each lane of an instruction.
 const MIN_STAGING: u16 = 2;
-/// The operands of half an atomic, or a size query's response, which must stop short of `r127`.
+/// The operands of half an atomic, or a size query's response, which must stop short of the last register.
 const MESSAGE_STAGING: u16 = 5;
 
 pub(crate) struct RegisterFile {
@@ -33,8 +33,9 @@ pub(crate) struct RegisterFile {
 
 impl RegisterFile {
     pub(super) fn new(payload: &ThreadPayload, program: &Program) -> Self {
-        let whole = u16::from(payload.lanes) * 4 / GRF_BYTES;
+        let whole = u16::from(payload.lanes) * 4 / payload.register_bytes();
         let staged = |inst: &crate::mir::Inst| match inst.op {
+            Op::Scan(_, Scan::Total) => whole,
             // A register of identities, the lanes, and the lanes shifted.
             Op::Scan(..) => 1 + 2 * whole,
             Op::Shuffle if payload.lanes > MAX_ISSUED_LANES => MIN_STAGING + whole,
@@ -45,14 +46,19 @@ impl RegisterFile {
             _ => 0,
         };
         let lane_offsets = payload.data_start() + payload.data_registers();
-        let kept = payload.word_registers() + u8::from(!payload.hardware.facts().lsc);
+        let kept = payload.word_registers() + u8::from(!payload.hardware.facts().scratch_surface);
         Self {
             lanes: payload.lanes,
-            scale: Scale { register_bytes: GRF_BYTES, lanes: payload.lanes.min(MAX_ISSUED_LANES) },
+            scale: Scale {
+                register_bytes: payload.register_bytes(),
+                lanes: payload.lanes.min(MAX_ISSUED_LANES),
+            },
             lane_offsets,
             pool_start: u16::from(lane_offsets + kept),
             pool_registers: 0,
-            staging: (GRF_COUNT - program.insts().map(staged).fold(MIN_STAGING, u16::max)) as u8,
+            staging: (payload.mode.registers
+                - program.insts().map(staged).fold(MIN_STAGING, u16::max))
+                as u8,
             bytes: SecondaryMap::new(),
         }
     }

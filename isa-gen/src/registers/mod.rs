@@ -18,7 +18,7 @@ pub(crate) use lifetimes::{Lifetimes, Load, Scale, peak};
 
 use crate::bits::Bits;
 use crate::flow::Flow;
-use crate::mir::{Bank, Op, Program};
+use crate::mir::{Bank, Inst, Op, Program};
 use crate::payload::ThreadPayload;
 use crate::schedule::{self, Machine};
 use crate::{Error, Isa};
@@ -99,17 +99,20 @@ impl Measured {
         }
         homeless
     }
+}
 
-    fn spills_heavily(&self, flow: &Flow) -> bool {
-        let (mut all, mut spills) = (0, 0);
-        for (position, block) in self.program.blocks.iter().enumerate() {
-            let moves =
-                block.insts.iter().filter(|inst| matches!(inst.op, Op::Spill(_) | Op::Fill(_)));
-            all += flow.weight(position) * block.insts.len() as u64;
-            spills += flow.weight(position) * moves.count() as u64;
-        }
-        spills * INSTS_FOR_A_SPILL > all
-    }
+/// How often the instructions that pass `test` are taken to run.
+fn weigh(program: &Program, flow: &Flow, test: impl Fn(&Inst) -> bool) -> u64 {
+    let counts = program.blocks.iter().map(|block| block.insts.iter().filter(|it| test(it)).count());
+    counts.enumerate().map(|(position, count)| flow.weight(position) * count as u64).sum()
+}
+
+fn spills(program: &Program, flow: &Flow) -> u64 {
+    weigh(program, flow, |inst| matches!(inst.op, Op::Spill(_) | Op::Fill(_)))
+}
+
+fn spills_heavily(program: &Program, flow: &Flow) -> bool {
+    spills(program, flow) * INSTS_FOR_A_SPILL > weigh(program, flow, |_| true)
 }
 
 pub(crate) fn allocate(
@@ -119,9 +122,10 @@ pub(crate) fn allocate(
     program: Program,
     flow: &Flow,
 ) -> Result<Outcome, Error> {
+    payload.mode = width::first_mode(isa, payload)?;
     let widths = width::candidates(isa, interface, payload, &program)?;
     payload.lanes = widths[0];
-    let mut file = RegisterFile::new(payload, &program);
+    let file = RegisterFile::new(payload, &program);
     let mut base = Measured::new(program, flow, file.scale);
     let comfortable =
         Load { lanes: i32::from(file.lane_registers()) * 3 / 4, uniform: MAX_UNIFORMS / 4 };
@@ -132,26 +136,21 @@ pub(crate) fn allocate(
     if base.peak.uniform > MAX_UNIFORMS {
         return Ok(Outcome::Homeless(base.homeless()));
     }
-    let mut best: Option<Candidate> = None;
-    for (index, &lanes) in widths.iter().enumerate() {
-        payload.lanes = lanes;
-        file = RegisterFile::new(payload, &base.program);
-        if base.scale != file.scale {
-            base = Measured::new(base.program, flow, file.scale);
-        }
-        let is_last = index + 1 == widths.len();
-        let candidate = match (Attempt { isa, flow, payload, base: &base, is_last }).run(file) {
-            Ok(Some(candidate)) => candidate,
-            Ok(None) => continue,
-            Err(homeless) => return Ok(Outcome::Homeless(homeless)),
-        };
-        // A crowded file keeps few loads in flight, so half the lanes may be faster.
-        let is_final = !candidate.is_crowded || lanes <= MAX_ISSUED_LANES;
-        if best.as_ref().is_none_or(|wider| candidate.cost() < wider.cost() * 7 / 8) {
-            best = Some(candidate);
-        }
-        if is_final {
-            break;
+    let mut search = Search { isa, flow, base };
+    let mut best = match search.best_of(&widths, payload) {
+        Ok(best) => best,
+        Err(homeless) => return Ok(Outcome::Homeless(homeless)),
+    };
+    if let Some(larger) = width::larger_mode(isa, payload)
+        && best.as_ref().is_none_or(|best| spills_heavily(&best.program, flow))
+    {
+        let smaller = std::mem::replace(&mut payload.mode, larger);
+        let widths = width::candidates(isa, interface, payload, &search.base.program);
+        // It halves the threads, so it must at least halve the spills.
+        let most = best.as_ref().map_or(u64::MAX, |best| spills(&best.program, flow) / 2);
+        match search.best_of(&widths.unwrap_or_default(), payload) {
+            Ok(Some(roomier)) if spills(&roomier.program, flow) <= most => best = Some(roomier),
+            _ => payload.mode = smaller,
         }
     }
     let Some(Candidate { program, file, .. }) = best else {
@@ -162,6 +161,44 @@ pub(crate) fn allocate(
     };
     payload.lanes = file.lanes;
     Ok(Outcome::Placed(program, file))
+}
+
+struct Search<'a> {
+    isa: &'a Isa,
+    flow: &'a Flow,
+    base: Measured,
+}
+
+impl Search<'_> {
+    /// The error is the values to make per-lane.
+    fn best_of(
+        &mut self,
+        widths: &[u8],
+        payload: &mut ThreadPayload,
+    ) -> Result<Option<Candidate>, Vec<Value>> {
+        let Self { isa, flow, base } = self;
+        let mut best: Option<Candidate> = None;
+        for (index, &lanes) in widths.iter().enumerate() {
+            payload.lanes = lanes;
+            let file = RegisterFile::new(payload, &base.program);
+            if base.scale != file.scale {
+                *base = Measured::new(std::mem::take(&mut base.program), flow, file.scale);
+            }
+            let is_last = index + 1 == widths.len();
+            let Some(candidate) = (Attempt { isa, flow, payload, base, is_last }).run(file)? else {
+                continue;
+            };
+            // A crowded file keeps few loads in flight, so half the lanes may be faster.
+            let is_final = !candidate.is_crowded || lanes <= MAX_ISSUED_LANES;
+            if best.as_ref().is_none_or(|wider| candidate.cost() < wider.cost() * 7 / 8) {
+                best = Some(candidate);
+            }
+            if is_final {
+                break;
+            }
+        }
+        Ok(best)
+    }
 }
 
 /// The code for one width.
@@ -208,7 +245,9 @@ impl Attempt<'_> {
         for (margin, spill_margin) in MARGINS.into_iter().chain([room; 2]).zip(spill_margins) {
             let budget = room - spill_margin;
             let mut fitted = base.clone().make_room(flow, budget, means);
-            if !self.is_last && (fitted.peak.lanes > budget || fitted.spills_heavily(flow)) {
+            if !self.is_last
+                && (fitted.peak.lanes > budget || spills_heavily(&fitted.program, flow))
+            {
                 return Ok(None);
             }
             let budget =

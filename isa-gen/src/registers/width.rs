@@ -1,28 +1,54 @@
-//! Which SIMD widths a kernel may have.
+//! Which SIMD widths and register files a kernel may have.
 
 use crate::mir::Program;
 use crate::payload::ThreadPayload;
 use crate::{Error, Isa};
+use genlift_asm::Mode;
 use genlift_dialect::Interface;
 use smallvec::{SmallVec, smallvec};
 
-/// The widths to try, the best first.
+pub(super) type Widths = SmallVec<[u8; 3]>;
+
+/// The register file that is asked for, or the default.
+pub(super) fn first_mode(isa: &Isa, payload: &ThreadPayload) -> Result<Mode, Error> {
+    let target = payload.hardware;
+    let Some(registers) = isa.registers else { return Ok(target.mode()) };
+    let mode = target.with_registers(registers).ok_or_else(|| {
+        let facts = target.facts();
+        let counts: Vec<_> = facts.register_counts.iter().map(u16::to_string).collect();
+        let (name, counts) = (facts.name, counts.join(" or "));
+        Error::Limit(format!("a thread of {name} has {counts} registers, not {registers}"))
+    })?;
+    if mode.is_large() && payload.is_bindless {
+        return Err(Error::Unsupported(format!("{registers} registers in a ray-tracing stage")));
+    }
+    Ok(mode)
+}
+
+/// The file to fall back on, if nothing was asked for. It halves the largest group, so the
+/// kernel must say how large its groups are.
+pub(super) fn larger_mode(isa: &Isa, payload: &ThreadPayload) -> Option<Mode> {
+    let target = payload.hardware;
+    let is_free = isa.registers.or(isa.register_limit).is_none() && !payload.is_bindless;
+    let most = target.facts().register_counts.iter().copied().max()?;
+    let mode = target.with_registers(most.into())?;
+    (is_free && mode.is_large() && payload.group_items.is_some()).then_some(mode)
+}
+
+/// The widths to try with `payload.mode`, the best first.
 pub(super) fn candidates(
     isa: &Isa,
     interface: &Interface,
     payload: &ThreadPayload,
     program: &Program,
-) -> Result<SmallVec<[u8; 3]>, Error> {
-    let capabilities = payload.capabilities;
-    let group = interface
-        .local_size
-        .map(|size| size.iter().fold(1, |items: u64, &n| items.saturating_mul(n.into())));
-    let items = group.unwrap_or(1);
-    if items == 0 || items > capabilities.max_group_size.into() {
-        return Err(Error::over_limit("work-items in a group", items, capabilities.max_group_size));
+) -> Result<Widths, Error> {
+    let (facts, group) = (payload.hardware.facts(), payload.group_items);
+    let (items, most_threads) = (group.unwrap_or(1), payload.mode.max_group_threads());
+    if items == 0 || items > facts.max_group_size.into() {
+        return Err(Error::over_limit("work-items in a group", items, facts.max_group_size));
     }
-    let fits_in_simd8 = items <= 8 * u64::from(capabilities.max_group_threads);
-    let lanes = match (interface.subgroup_size, isa.simd) {
+    let threads = |lanes: u8| items.div_ceil(lanes.into());
+    let asked = match (interface.subgroup_size, isa.simd) {
         (Some(required), Some(asked)) if required != asked => {
             return Err(Error::Limit(format!(
                 "SIMD{asked} was asked for, but the kernel requires subgroups of {required}"
@@ -30,36 +56,36 @@ pub(super) fn candidates(
         }
         (Some(lanes), _) | (_, Some(lanes)) => lanes,
         (None, None) => {
-            let has_scratch_for = |lanes: u8| {
-                u64::from(lanes) * u64::from(program.private_bytes)
-                    <= capabilities.max_scratch_bytes.into()
-            };
-            let mut widths: SmallVec<[u8; 3]> = smallvec![32, 16, 8];
-            widths.retain(|&mut lanes| match lanes {
-                32 => {
-                    !payload.is_bindless
-                        && isa.register_limit.is_none()
-                        && group.is_none_or(|items| items.is_multiple_of(32))
-                        && has_scratch_for(lanes)
-                }
-                16 => has_scratch_for(lanes) || !fits_in_simd8,
-                _ => fits_in_simd8,
+            let mut widths = Widths::from(facts.widths);
+            widths.retain(|&mut lanes| threads(lanes) <= most_threads.into());
+            let narrowest = widths.last().copied();
+            widths.retain(|&mut lanes| {
+                let has_scratch = u64::from(lanes) * u64::from(program.private_bytes)
+                    <= facts.max_scratch_bytes.into();
+                let suits = match lanes {
+                    32 => {
+                        !payload.is_bindless
+                            && isa.register_limit.is_none()
+                            && group.is_none_or(|items| items.is_multiple_of(32))
+                    }
+                    _ => group.is_none_or(|items| 2 * items > lanes.into()),
+                };
+                has_scratch && suits || Some(lanes) == narrowest
             });
             return Ok(widths);
         }
     };
-    match lanes {
-        8 if !fits_in_simd8 => Err(Error::over_limit(
-            "SIMD8 threads in a group",
-            items.div_ceil(8),
-            capabilities.max_group_threads,
-        )),
-        32 if payload.is_bindless => {
-            Err(Error::Unsupported("SIMD32 in a ray-tracing stage".into()))
-        }
-        8 | 16 | 32 => Ok(smallvec![lanes as u8]),
-        _ => Err(Error::Limit(format!(
-            "the SIMD width or subgroup size must be 8, 16 or 32, not {lanes}"
-        ))),
+    let Some(&lanes) = facts.widths.iter().find(|&&lanes| u32::from(lanes) == asked) else {
+        return Err(Error::Limit(format!(
+            "the SIMD width or subgroup size must be 8, 16 or 32, not {asked}"
+        )));
+    };
+    if threads(lanes) > most_threads.into() {
+        let what = format!("SIMD{lanes} threads in a group");
+        return Err(Error::over_limit(&what, threads(lanes), most_threads));
     }
+    if lanes == 32 && payload.is_bindless {
+        return Err(Error::Unsupported("SIMD32 in a ray-tracing stage".into()));
+    }
+    Ok(smallvec![lanes])
 }

@@ -2,7 +2,7 @@
 
 use crate::bits::Bits;
 use crate::emit::Code;
-use genlift_asm::{GRF_BYTES, Inst, Op, Pipe, Span, Storage, SyncFn};
+use genlift_asm::{Inst, Op, Pipe, Span, Storage, SyncFn};
 
 /// The lower bits are general registers. Nothing writes `r0`, so its bit stands for `a0`. The
 /// upper bits are the dwords of the uniform pool, so that its values do not wait for each other.
@@ -15,7 +15,8 @@ fn bits_of(span: &Span, code: &Code) -> Bits {
         let end = (first + count).min(REGISTER_BITS);
         Bits::range(base + first..base + end) | Bits::range(base..base + first + count - end)
     };
-    let (first, end) = (span.start / GRF_BYTES, span.end.div_ceil(GRF_BYTES));
+    let size = code.target.facts().register_bytes;
+    let (first, end) = (span.start / size, span.end.div_ceil(size));
     match span.storage {
         Storage::Grf if code.pool.contains(&first) => {
             wrapped(span.start / 4, span.end.div_ceil(4) - span.start / 4, REGISTER_BITS)

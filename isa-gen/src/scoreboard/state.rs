@@ -6,7 +6,7 @@
 
 use super::footprint::{Footprint, OCTETS, Octets, Touched};
 use crate::bits::Bits;
-use genlift_asm::{Distance, Inst, Operand, Pipe, Swsb, SyncFn, Target, Token, WaitPipe};
+use genlift_asm::{Distance, Inst, Op, Operand, Pipe, Swsb, SyncFn, Target, Token, WaitPipe};
 
 // The largest `pipe_depth` and `tokens` of any target. They size the state's arrays.
 const PIPE_DEPTH: usize = 10;
@@ -243,8 +243,18 @@ impl Waits {
                 }
             }
         }
-        out.extend(wait_for(sources, Token::Src, SyncFn::AllRead));
-        out.extend(wait_for(results, Token::Dst, SyncFn::AllWrite));
+        let syncs = [
+            wait_for(sources, Token::Src, SyncFn::AllRead),
+            wait_for(results, Token::Dst, SyncFn::AllWrite),
+        ];
+        for mut sync in syncs.into_iter().flatten() {
+            // After an indirect source, only a `sync.nop` may come before the wait for it.
+            if sync.op != Op::Sync(SyncFn::Nop) {
+                sync.swsb.distance =
+                    distance.take_if(|it| has_one_pipe || it.pipe == WaitPipe::All);
+            }
+            out.push(sync);
+        }
         inst.swsb.distance = distance;
         out.push(inst);
     }

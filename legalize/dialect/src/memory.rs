@@ -237,4 +237,7 @@ pub enum Fence {
     Global(Scope),
     /// Images.
     Image(Scope),
+    /// Local and global memory, for the lanes of one subgroup. A thread's messages stay in order,
+    /// so this binds only the compiler.
+    Subgroup,
 }

@@ -1,6 +1,7 @@
 //! The GPUs that genlift compiles for, and what each can do.
 
 use crate::named_enum;
+use genlift_asm::Facts;
 use target_lexicon::{
     Architecture, BinaryFormat, CustomVendor, Environment, OperatingSystem, Triple, Vendor,
 };
@@ -47,47 +48,45 @@ pub struct Capabilities {
 }
 
 impl Target {
+    /// Its row in the assembler's table of GPUs.
+    pub const fn instruction_set(self) -> genlift_asm::Target {
+        match self {
+            Self::Dg2 => genlift_asm::Target::Dg2,
+            Self::Tgl => genlift_asm::Target::Tgl,
+        }
+    }
+
+    /// The first target whose row passes `test`.
+    pub fn find(test: impl Fn(&Facts) -> bool) -> Option<Self> {
+        Self::ALL.iter().copied().find(|target| test(target.instruction_set().facts()))
+    }
+
     /// The names of other GPUs that run this target's code.
     pub fn aliases(self) -> &'static [&'static str] {
-        match self {
-            Self::Dg2 => &[],
-            Self::Tgl => &["rkl", "adl", "rpl", "dg1"],
-        }
+        self.instruction_set().facts().aliases
     }
 
     /// The target of this name or alias, in any letter case.
     pub fn lookup(name: &str) -> Option<Self> {
         let is_name = |own: &str| own.eq_ignore_ascii_case(name);
-        let answers =
-            |target: &Self| is_name(target.name()) || target.aliases().iter().copied().any(is_name);
-        Self::ALL.iter().copied().find(answers)
+        Self::find(|facts| is_name(facts.name) || facts.aliases.iter().copied().any(is_name))
     }
 
     /// What the target can do.
     pub fn capabilities(self) -> Capabilities {
-        match self {
-            Self::Dg2 => Capabilities {
-                buffer_atomics_64: true,
-                thread_numbers: true,
-                local_atomics_64: false,
-                global_atomic_fadd: true,
-                short_gradients: true,
-                clamped_compare_gradients: false,
-                ray_tracing: true,
-                max_local_bytes: 64 << 10,
-                max_group_size: 1024,
-                max_group_threads: 64,
-                max_scratch_bytes: 256 << 10,
-            },
-            Self::Tgl => Capabilities {
-                buffer_atomics_64: false,
-                thread_numbers: false,
-                global_atomic_fadd: false,
-                short_gradients: false,
-                ray_tracing: false,
-                max_group_size: 512,
-                ..Self::Dg2.capabilities()
-            },
+        let facts = self.instruction_set().facts();
+        Capabilities {
+            buffer_atomics_64: facts.lsc,
+            local_atomics_64: false,
+            global_atomic_fadd: facts.lsc,
+            short_gradients: facts.short_sample_d,
+            clamped_compare_gradients: false,
+            thread_numbers: facts.thread_numbers,
+            ray_tracing: facts.ray_tracing,
+            max_local_bytes: facts.max_local_bytes,
+            max_group_size: facts.max_group_size,
+            max_group_threads: facts.max_group_threads,
+            max_scratch_bytes: facts.max_scratch_bytes,
         }
     }
 

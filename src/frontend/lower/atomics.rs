@@ -25,6 +25,7 @@ const ALL_MEMORY: Semantics = GLOBAL.union(Semantics::WORKGROUP_MEMORY);
 #[derive(Clone, Copy)]
 struct Ordering {
     scope: Scope,
+    is_one_thread: bool,
     semantics: Semantics,
 }
 
@@ -37,22 +38,22 @@ impl Lowerer<'_, '_> {
     /// An operand that is not constant gets the strongest meaning.
     fn ordering(&mut self, scope: Id, semantics: Id) -> Result<Ordering> {
         let (scope, semantics) = (self.scalar(scope)?, self.scalar(semantics)?);
-        let scope = match self.e.bits_of(scope).and_then(|bits| spirv::Scope::from_u32(bits as u32))
-        {
-            Some(spirv::Scope::Workgroup | spirv::Scope::Subgroup | spirv::Scope::Invocation) => {
-                Scope::Workgroup
-            }
-            _ => Scope::Device,
-        };
+        let scope = self.e.bits_of(scope).and_then(|bits| spirv::Scope::from_u32(bits as u32));
+        let is_one_thread =
+            matches!(scope, Some(spirv::Scope::Subgroup | spirv::Scope::Invocation));
+        let is_in_group = is_one_thread || scope == Some(spirv::Scope::Workgroup);
+        let scope = if is_in_group { Scope::Workgroup } else { Scope::Device };
         let semantics = self
             .e
             .bits_of(semantics)
             .map_or(Semantics::all(), |bits| Semantics::from_bits_truncate(bits as u32));
-        Ok(Ordering { scope, semantics })
+        Ok(Ordering { scope, is_one_thread, semantics })
     }
 
-    fn fence(&self, Ordering { scope, semantics }: Ordering) {
-        if semantics.contains(Semantics::WORKGROUP_MEMORY) {
+    fn fence(&self, Ordering { scope, is_one_thread, semantics }: Ordering) {
+        if is_one_thread && semantics.intersects(ALL_MEMORY) {
+            self.e.call(Intrinsic::Fence(Fence::Subgroup), &[], &[]);
+        } else if semantics.contains(Semantics::WORKGROUP_MEMORY) {
             self.e.call(Intrinsic::Fence(Fence::Local), &[], &[]);
         }
         let is_updated = |param: &Param| matches!(param.kind, ParamKind::Image(image) if image.access != ImageAccess::Read);
@@ -61,7 +62,7 @@ impl Lowerer<'_, '_> {
         {
             self.e.call(Intrinsic::Fence(Fence::Image(scope)), &[], &[]);
         }
-        if semantics.intersects(GLOBAL) {
+        if semantics.intersects(GLOBAL) && !is_one_thread {
             self.e.call(Intrinsic::Fence(Fence::Global(scope)), &[], &[]);
         }
     }

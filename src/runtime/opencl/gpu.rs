@@ -104,17 +104,14 @@ fn family(version: u32) -> Option<Target> {
     const MINOR_SHIFT: u32 = 14;
     // Before 2023 the driver gave a byte each for a major, a minor and a revision of its own.
     if version >> MAJOR_SHIFT == 0 {
-        return match (version >> 16, version >> 8 & 0xFF) {
-            (12, 0) => Some(Target::Tgl),
-            (12, 7) => Some(Target::Dg2),
-            _ => None,
-        };
+        let old = (version >> 16, version >> 8 & 0xFF);
+        return Target::find(|facts| facts.old_ip_version == Some(old));
     }
-    match (version >> MAJOR_SHIFT, version >> MINOR_SHIFT & 0xFF) {
-        (12, 0..=4 | 10) => Some(Target::Tgl),
-        (12, 55..=57) => Some(Target::Dg2),
-        _ => None,
-    }
+    Target::find(|facts| {
+        let (major, minors) = facts.ip_versions;
+        version >> MAJOR_SHIFT == major
+            && minors.iter().any(|range| range.contains(&(version >> MINOR_SHIFT & 0xFF)))
+    })
 }
 
 #[test]

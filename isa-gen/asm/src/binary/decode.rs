@@ -2,19 +2,21 @@
 
 use super::layout::{self, *};
 use crate::{
-    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Flag, GRF_BYTES, Inst, MathFn, Op,
-    Operand, Pipe, PredMode, Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type,
-    Violation,
+    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Flag, Inst, MathFn, Op, Operand, Pipe,
+    PredMode, Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type, Violation,
 };
 
 type Result<T> = std::result::Result<T, Violation>;
 
 #[derive(Clone, Copy)]
-struct Word(u128);
+struct Word {
+    bits: u128,
+    register_bytes: u16,
+}
 
 impl Word {
     fn get(self, field: Field) -> u32 {
-        field.get(self.0)
+        field.get(self.bits)
     }
 
     fn has(self, field: Field) -> bool {
@@ -24,7 +26,9 @@ impl Word {
     fn register(self, place: Place, byte: u32) -> Result<Base> {
         let number = self.get(place.number);
         Ok(match number >> 4 {
-            _ if self.has(place.is_grf) => Base::Grf(number as u16 * GRF_BYTES + byte as u16),
+            _ if self.has(place.is_grf) => {
+                Base::Grf(number as u16 * self.register_bytes + byte as u16)
+            }
             0 => Base::Null,
             kind => {
                 let kind =
@@ -75,7 +79,7 @@ impl Word {
         let region = match fields.vstride {
             None => Region::strided(hstride),
             Some(field) => {
-                let vstride = TERNARY_VSTRIDES[gather(&field, self.0) as usize];
+                let vstride = TERNARY_VSTRIDES[gather(&field, self.bits) as usize];
                 Region::new(vstride, vstride.checked_div(hstride).unwrap_or(1).max(1), hstride)
             }
         };
@@ -112,14 +116,17 @@ impl Word {
     fn send(self, target: Target) -> Result<SendOp> {
         let desc = match self.has(DESC_IN_ADDRESS) {
             true => Descriptor::Address(0),
-            false => Descriptor::Imm(gather(&DESC, self.0)),
+            false => Descriptor::Imm(gather(&DESC, self.bits)),
         };
         let (ex_desc, has_len) = match self.has(EX_DESC_IN_ADDRESS) {
             true => {
                 let dword = self.get(EX_DESC_DWORD) as u8;
-                (Descriptor::Address(dword), target.facts().lsc && self.has(EX_BSO))
+                (
+                    Descriptor::Address(dword),
+                    target.facts().separate_src1_length && self.has(EX_BSO),
+                )
             }
-            false => (Descriptor::Imm(gather(&EX_DESC, self.0) << EX_DESC_SHIFT), true),
+            false => (Descriptor::Imm(gather(&EX_DESC, self.bits) << EX_DESC_SHIFT), true),
         };
         Ok(SendOp {
             sfid: Sfid::from_code(self.get(FUNCTION))
@@ -139,7 +146,7 @@ impl Word {
             opcode::NOP => Some(Op::Nop),
             opcode::SYNC => SyncFn::from_code(function).map(Op::Sync),
             opcode::MATH => MathFn::from_code(function).map(Op::Math),
-            opcode::BFN => Some(Op::Bfn(gather(&BFN_TABLE, self.0) as u8)),
+            opcode::BFN => Some(Op::Bfn(gather(&BFN_TABLE, self.bits) as u8)),
             opcode::SEND => Some(Op::Send(self.send(target)?)),
             code => Alu::from_code(code).map(Op::Alu).or_else(|| {
                 let kind = BranchKind::from_code(code)?;
@@ -189,7 +196,7 @@ fn ty(code: u32, is_imm: bool) -> Result<Type> {
 
 /// Branch targets come out as byte distances.
 pub fn decode(target: Target, bits: u128) -> Result<Inst> {
-    let word = Word(bits);
+    let word = Word { bits, register_bytes: target.facts().register_bytes };
     let mut inst = Inst { op: word.op(target)?, ..Inst::nop().uncompacted() };
     inst.swsb = word.swsb(target, &inst)?;
     let dwords = |base| Operand::new(base, Type::UD);

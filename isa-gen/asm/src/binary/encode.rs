@@ -2,15 +2,16 @@
 
 use super::layout::{self, *};
 use crate::{
-    Base, Branch, BranchKind, Cond, Descriptor, Distance, GRF_BYTES, Inst, Op, Operand, Region,
-    SendOp, Target, Token, Type, Violation,
+    Base, Branch, BranchKind, Cond, Descriptor, Distance, Inst, Op, Operand, Region, SendOp,
+    Target, Token, Type, Violation,
 };
 
 type Result<T = ()> = std::result::Result<T, Violation>;
 
 /// An uncompacted instruction.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Native {
+    register_bytes: u16,
     bits: u128,
     /// The bits of values that did not fit their fields.
     overflow: u64,
@@ -33,7 +34,7 @@ impl Native {
     fn register(&mut self, place: Place, base: Base) -> Result {
         let (is_grf, number, byte) = match base {
             Base::Null => (false, 0, 0),
-            Base::Grf(at) => (true, at / GRF_BYTES, at % GRF_BYTES),
+            Base::Grf(at) => (true, at / self.register_bytes, at % self.register_bytes),
             Base::Arf { kind, number, byte } if number < 16 => {
                 (false, (kind.code() as u16) << 4 | u16::from(number), byte.into())
             }
@@ -175,7 +176,9 @@ impl Native {
         for (place, payload) in places.into_iter().zip([inst.dst, inst.src[0], inst.src[1]]) {
             match payload.base {
                 Base::Null => {}
-                Base::Grf(at) if at % GRF_BYTES == 0 => self.register(place, payload.base)?,
+                Base::Grf(at) if at % self.register_bytes == 0 => {
+                    self.register(place, payload.base)?
+                }
                 _ => return Err(Violation("a payload or response is null or whole registers")),
             }
         }
@@ -188,7 +191,9 @@ impl Native {
             (Descriptor::Imm(ex_desc), Some(_)) if ex_desc.trailing_zeros() >= EX_DESC_SHIFT => {
                 self.spread(&EX_DESC, ex_desc >> EX_DESC_SHIFT);
             }
-            (Descriptor::Address(dword), len) if len.is_none() || target.facts().lsc => {
+            (Descriptor::Address(dword), len)
+                if len.is_none() || target.facts().separate_src1_length =>
+            {
                 self.set(EX_DESC_IN_ADDRESS, true);
                 self.set(EX_DESC_DWORD, dword);
                 self.set(EX_BSO, len.is_some());
@@ -300,7 +305,7 @@ fn swsb(target: Target, inst: &Inst) -> Result<u32> {
 }
 
 pub fn encode(target: Target, inst: &Inst) -> Result<u128> {
-    let mut native = Native::default();
+    let mut native = Native { register_bytes: target.facts().register_bytes, bits: 0, overflow: 0 };
     native.set(SWSB, swsb(target, inst)?);
     if !matches!(inst.op, Op::Nop | Op::Illegal) {
         native.controls(inst)?;

@@ -192,6 +192,8 @@ impl Legacy {
     pub(super) fn lengths(self, exec_size: u8) -> Lengths {
         use LegacyOp::*;
         let lanes = exec_size.max(8);
+        let registers =
+            |lanes, bytes| registers(lanes, bytes, crate::target::NARROW_REGISTER_BYTES);
         let dwords = |count: u8| registers(lanes, 4).saturating_mul(count);
         let channels = |mask: u8| dwords(mask.count_ones() as u8);
         let addresses = dwords(if self.a64 { 2 } else { self.coordinates });

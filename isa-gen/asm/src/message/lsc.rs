@@ -240,12 +240,15 @@ impl Lsc {
     }
 
     /// The registers that one component of all lanes fills.
+    #[deprecated(note = "use `Message::lengths_on`")]
     pub fn component_registers(self, exec_size: u8) -> u8 {
-        registers(exec_size, self.data.register_bytes())
+        registers(exec_size, self.data.register_bytes(), crate::target::NARROW_REGISTER_BYTES)
     }
 
-    pub(super) fn lengths(self, exec_size: u8) -> Lengths {
-        let lanes = |count: u8| count.saturating_mul(self.component_registers(exec_size));
+    pub(super) fn lengths(self, exec_size: u8, register_bytes: u16) -> Lengths {
+        let registers = |lanes, bytes| registers(lanes, bytes, register_bytes);
+        let lanes =
+            |count: u8| count.saturating_mul(registers(exec_size, self.data.register_bytes()));
         let block = |count: u8| registers(count, self.data.register_bytes());
         let (src1, response) = match self.op {
             LscOp::Load(count) => (0, lanes(count)),
@@ -307,7 +310,13 @@ pub(super) fn fence_function(scope: FenceScope, flush: Flush) -> u32 {
         | FENCE_ROUTE_TO_LSC.put(scope == FenceScope::Local)
 }
 
-pub(super) fn decode(unit: Sfid, desc: u32, ex_desc: Descriptor, exec_size: u8) -> Option<Message> {
+pub(super) fn decode(
+    register_bytes: u16,
+    unit: Sfid,
+    desc: u32,
+    ex_desc: Descriptor,
+    exec_size: u8,
+) -> Option<Message> {
     let count = VECTOR_LENGTHS[VECTOR.get(desc) as usize];
     let op = match (OPCODE.get(desc), TRANSPOSE.get(desc) == 1) {
         (FENCE, _) => {
@@ -334,7 +343,11 @@ pub(super) fn decode(unit: Sfid, desc: u32, ex_desc: Descriptor, exec_size: u8) 
     };
     let addr = AddrSize::from_code(ADDR_SIZE.get(desc))?;
     let coordinates = match unit {
-        Sfid::Tgm => (SRC0_LEN.get(desc) as u8).checked_div(registers(exec_size, addr.bytes()))?,
+        Sfid::Tgm => (SRC0_LEN.get(desc) as u8).checked_div(registers(
+            exec_size,
+            addr.bytes(),
+            register_bytes,
+        ))?,
         _ => 1,
     };
     let data = DataSize::from_code(DATA_SIZE.get(desc))?;

@@ -8,7 +8,7 @@ pub use legacy::{Legacy, LegacyOp};
 pub use lsc::{AddrSize, AtomicOp, Cache, DataSize, FenceScope, Flush, Lsc, LscOp, Surface};
 pub use sampler::{Sample, SampleOp, SamplerHeader};
 
-use crate::{Descriptor, GRF_BYTES, SendOp, Sfid, Target};
+use crate::{Descriptor, SendOp, Sfid, Target};
 
 /// A bit field of a descriptor.
 #[derive(Clone, Copy)]
@@ -60,8 +60,8 @@ impl Lengths {
 }
 
 /// The registers that `lanes` values of `bytes` each fill.
-fn registers(lanes: u8, bytes: u8) -> u8 {
-    u8::try_from((u16::from(lanes) * u16::from(bytes)).div_ceil(GRF_BYTES)).unwrap_or(u8::MAX)
+fn registers(lanes: u8, bytes: u8, register_bytes: u16) -> u8 {
+    u8::try_from((u16::from(lanes) * u16::from(bytes)).div_ceil(register_bytes)).unwrap_or(u8::MAX)
 }
 
 /// What a `send` asks for.
@@ -98,16 +98,23 @@ pub enum Message {
 }
 
 impl Message {
-    /// Its sizes at an execution size, if a response is asked for.
+    /// Its sizes in registers of 32 bytes.
+    #[deprecated(note = "use `Message::lengths_on`")]
     pub fn lengths(self, exec_size: u8) -> Lengths {
+        self.lengths_on(Target::Dg2, exec_size)
+    }
+
+    /// Its sizes at an execution size, if a response is asked for.
+    pub fn lengths_on(self, target: Target, exec_size: u8) -> Lengths {
+        let size = target.facts().register_bytes;
         let (src0, src1, response) = match self {
-            Self::Lsc(lsc) => return lsc.lengths(exec_size),
+            Self::Lsc(lsc) => return lsc.lengths(exec_size, size),
             Self::Legacy(legacy) => return legacy.lengths(exec_size),
-            Self::Sample(sample) => return sample.lengths(exec_size),
+            Self::Sample(sample) => return sample.lengths(exec_size, size),
             Self::Fence { .. } | Self::FlushSampler => (1, 0, 1),
             Self::Barrier | Self::EndOfThread => (1, 0, 0),
-            Self::BindlessSpawn => (2, registers(exec_size, 8), 0),
-            Self::TraceRay => (1, registers(exec_size, 4), 1),
+            Self::BindlessSpawn => (2, registers(exec_size, 8, size), 0),
+            Self::TraceRay => (1, registers(exec_size, 4, size), 1),
         };
         Lengths { src0, src1, response }
     }
@@ -123,7 +130,9 @@ impl Message {
                 let (sfid, function) = legacy.function(exec_size, wants_response);
                 (sfid, function, none)
             }
-            Self::Sample(sample) => (Sfid::Sampler, sample.function(exec_size), none),
+            Self::Sample(sample) => {
+                (Sfid::Sampler, sample.function(exec_size, target.facts().register_bytes), none)
+            }
             Self::FlushSampler => (Sfid::Sampler, FLUSH_SAMPLER, none),
             Self::Barrier => (Sfid::Gateway, GATEWAY_BARRIER, none),
             Self::EndOfThread if target.facts().gateway_eot => (Sfid::Gateway, END_OF_THREAD, none),
@@ -131,7 +140,7 @@ impl Message {
             Self::BindlessSpawn => (Sfid::Spawner, RAY_TYPE.put(1u32) | simd16, none),
             Self::TraceRay => (Sfid::RayTracing, simd16, none),
         };
-        let lengths = self.lengths(exec_size);
+        let lengths = self.lengths_on(target, exec_size);
         let response = if wants_response { lengths.response } else { 0 };
         // Too long a message stays too long, for the validator to see.
         let clamped = |field: Bits, length: u8| field.put(field.mask().min(length.into()));
@@ -152,7 +161,7 @@ impl Message {
         let facts = target.facts();
         match send.sfid {
             Sfid::Ugm | Sfid::Slm | Sfid::Tgm if facts.lsc => {
-                lsc::decode(send.sfid, desc, send.ex_desc, exec_size)
+                lsc::decode(facts.register_bytes, send.sfid, desc, send.ex_desc, exec_size)
             }
             Sfid::DataCache0 | Sfid::DataCache1 | Sfid::ConstantCache => {
                 Legacy::decode(send.sfid, desc, send.src1_len.unwrap_or(0)).map(Self::Legacy)
@@ -166,7 +175,9 @@ impl Message {
             },
             Sfid::Spawner if !facts.gateway_eot => send.eot.then_some(Self::EndOfThread),
             Sfid::Spawner if RAY_TYPE.get(desc) == 1 => Some(Self::BindlessSpawn),
-            Sfid::RayTracing if facts.lsc && RAY_TYPE.get(desc) == 0 => Some(Self::TraceRay),
+            Sfid::RayTracing if facts.ray_tracing && RAY_TYPE.get(desc) == 0 => {
+                Some(Self::TraceRay)
+            }
             _ => None,
         }
     }

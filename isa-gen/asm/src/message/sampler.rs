@@ -75,8 +75,8 @@ impl Sample {
         Self { src1_registers, ..self }
     }
 
-    pub(super) fn lengths(self, exec_size: u8) -> Lengths {
-        let each = registers(exec_size, 4);
+    pub(super) fn lengths(self, exec_size: u8, register_bytes: u16) -> Lengths {
+        let each = registers(exec_size, 4, register_bytes);
         let total = each.saturating_mul(self.parameters).saturating_add(self.header.into());
         Lengths {
             src0: total.saturating_sub(self.src1_registers),
@@ -85,11 +85,11 @@ impl Sample {
         }
     }
 
-    pub(super) fn function(self, exec_size: u8) -> u32 {
+    pub(super) fn function(self, exec_size: u8, register_bytes: u16) -> u32 {
         BINDING.put(self.binding)
             | SAMPLER.put(self.sampler)
             | TYPE.put(self.op.code())
-            | SIMD_MODE.put(registers(exec_size, 4))
+            | SIMD_MODE.put(registers(exec_size, 4, register_bytes))
             | HEADER.put(self.header)
     }
 

@@ -16,7 +16,9 @@ mod strict;
 
 pub use strict::validate_strictly;
 
-use crate::{Alu, Arf, BranchKind, Cond, Inst, MathFn, Op, Operand, SyncFn, Target, Token, Type};
+use crate::{
+    Alu, Arf, BranchKind, Cond, Inst, MathFn, Mode, Op, Operand, SyncFn, Target, Token, Type,
+};
 
 /// A broken rule of the instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +31,12 @@ impl Inst {
     /// Checks that it has an encoding and keeps the target's rules for regions, types and
     /// messages. The waits are a property of the whole program, and are not checked.
     pub fn validate(&self, target: Target) -> Result<(), Violation> {
+        self.validate_in(target.mode())
+    }
+
+    /// As [`Self::validate`], for a register file of any size.
+    pub fn validate_in(&self, mode: Mode) -> Result<(), Violation> {
+        let target = mode.target;
         self.uncompacted().encoded_size(target)?;
         require!(
             self.first_lane.is_multiple_of(self.exec_size)
@@ -48,7 +56,7 @@ impl Inst {
                 require!(!self.saturate, "this operation cannot be saturated");
             }
             Op::Math(function) => math(target, self, function)?,
-            Op::Send(send) => return send::check(target, self, send),
+            Op::Send(send) => return send::check(mode, self, send),
             Op::Branch(branch) => {
                 require!(
                     branch.kind != BranchKind::Jmpi
@@ -63,7 +71,7 @@ impl Inst {
                         ),
                     "this branch has no .b form"
                 );
-                return regions::check_bounds(target, self);
+                return regions::check_bounds(mode, self);
             }
             Op::Sync(function) => {
                 require!(
@@ -81,7 +89,7 @@ impl Inst {
             self.sources().iter().skip(1).all(|source| source.ty.bytes() > 1),
             "only the first source can be bytes"
         );
-        regions::check(target, self)
+        regions::check(mode, self)
     }
 }
 

@@ -1,59 +1,59 @@
 //! Rules for where operands lie.
 
 use super::Verdict;
-use crate::{
-    Alu, Arf, Base, GRF_BYTES, GRF_COUNT, Inst, Op, Operand, Region, Storage, Target, Type,
-};
+use crate::{Alu, Arf, Base, Inst, Mode, Op, Operand, Region, Storage, Type};
 
 /// The operand's offset within its register, where that is known before running.
-fn sub_byte(operand: &Operand) -> Option<u16> {
+fn sub_byte(operand: &Operand, register_bytes: u16) -> Option<u16> {
     match operand.base {
-        Base::Grf(at) => Some(at % GRF_BYTES),
+        Base::Grf(at) => Some(at % register_bytes),
         Base::Arf { byte, .. } => Some(byte.into()),
         _ => None,
     }
 }
 
-pub fn check_bounds(target: Target, inst: &Inst) -> Verdict {
-    let effects = inst.effects(target);
+pub fn check_bounds(mode: Mode, inst: &Inst) -> Verdict {
+    const ADDRESS_BYTES: u16 = 32;
+    let (effects, facts) = (inst.effects(mode.target), mode.target.facts());
     for span in effects.reads.iter().chain(&*effects.writes) {
         let size = match span.storage {
-            Storage::Grf => GRF_COUNT * GRF_BYTES,
-            Storage::Accumulator => target.facts().accumulators * GRF_BYTES,
-            Storage::Flag => 8,
-            Storage::Address => GRF_BYTES,
+            Storage::Grf => mode.file_bytes(),
+            Storage::Accumulator => facts.accumulators * facts.register_bytes,
+            Storage::Flag => facts.flag_bytes,
+            Storage::Address => ADDRESS_BYTES,
         };
         require!(span.end <= size, "an operand runs past the end of its register file");
     }
     Ok(())
 }
 
-pub fn check(target: Target, inst: &Inst) -> Verdict {
-    check_bounds(target, inst)?;
+pub fn check(mode: Mode, inst: &Inst) -> Verdict {
+    let (target, register_bytes) = (mode.target, mode.target.facts().register_bytes);
+    check_bounds(mode, inst)?;
     require!(inst.dst.region.vstride != 0, "a destination's stride cannot be 0");
     for operand in std::iter::once(&inst.dst).chain(inst.sources()).filter(|o| !o.is_imm()) {
-        let start = sub_byte(operand).unwrap_or(0);
+        let start = sub_byte(operand, register_bytes).unwrap_or(0);
         require!(
             start.is_multiple_of(u16::from(operand.ty.bytes())),
             "an operand must be aligned to its type"
         );
         require!(
-            start + operand.extent(inst.exec_size) <= 2 * GRF_BYTES,
+            start + operand.extent(inst.exec_size) <= 2 * register_bytes,
             "an operand cannot span more than two registers"
         );
     }
     for source in inst.sources().iter().filter(|source| !source.is_imm()) {
-        source_region(inst, source)?;
+        source_region(inst, source, register_bytes)?;
     }
-    destination(inst)?;
-    halves(inst)?;
+    destination(inst, register_bytes)?;
+    halves(inst, register_bytes)?;
     if target.facts().aligned_float_regions && inst.dst.ty.is_float() {
-        float_destination(inst)?;
+        float_destination(inst, register_bytes)?;
     }
     Ok(())
 }
 
-fn source_region(inst: &Inst, source: &Operand) -> Verdict {
+fn source_region(inst: &Inst, source: &Operand, register_bytes: u16) -> Verdict {
     let Region { vstride, width, hstride } = source.region;
     if vstride == Region::PER_ROW {
         require!(
@@ -76,9 +76,10 @@ fn source_region(inst: &Inst, source: &Operand) -> Verdict {
         "a single row needs a vertical stride of its whole length"
     );
     require!(vstride + hstride > 0 || width == 1, "a scalar region needs a width of 1");
-    if let Some(start) = sub_byte(source) {
-        let register =
-            |lane| (start + source.region.element(lane) * u16::from(source.ty.bytes())) / GRF_BYTES;
+    if let Some(start) = sub_byte(source, register_bytes) {
+        let register = |lane| {
+            (start + source.region.element(lane) * u16::from(source.ty.bytes())) / register_bytes
+        };
         let mut rows = (0..inst.exec_size).step_by(width.into());
         require!(
             rows.all(|first| register(first) == register(first + width - 1)),
@@ -88,9 +89,9 @@ fn source_region(inst: &Inst, source: &Operand) -> Verdict {
     Ok(())
 }
 
-fn destination(inst: &Inst) -> Verdict {
+fn destination(inst: &Inst, register_bytes: u16) -> Verdict {
     let (dst, sources) = (&inst.dst, inst.sources());
-    let start = sub_byte(dst).unwrap_or(0);
+    let start = sub_byte(dst, register_bytes).unwrap_or(0);
     let step = dst.region.vstride * dst.ty.bytes();
     if let Some(vector) = sources.iter().find(|source| source.ty.is_vector()) {
         require!(
@@ -139,9 +140,9 @@ fn destination(inst: &Inst) -> Verdict {
 }
 
 /// An instruction that writes two registers runs as two halves, one after the other.
-fn halves(inst: &Inst) -> Verdict {
+fn halves(inst: &Inst, register_bytes: u16) -> Verdict {
     let Base::Grf(start) = inst.dst.base else { return Ok(()) };
-    if start % GRF_BYTES + inst.dst.extent(inst.exec_size) <= GRF_BYTES {
+    if start % register_bytes + inst.dst.extent(inst.exec_size) <= register_bytes {
         return Ok(());
     }
     let half = inst.exec_size / 2;
@@ -165,7 +166,7 @@ fn halves(inst: &Inst) -> Verdict {
 }
 
 /// The float pipe moves no data between lanes.
-fn float_destination(inst: &Inst) -> Verdict {
+fn float_destination(inst: &Inst, register_bytes: u16) -> Verdict {
     let step = |operand: &Operand| {
         operand.region.linear_stride(inst.exec_size).map(|stride| stride * operand.ty.bytes())
     };
@@ -187,7 +188,7 @@ fn float_destination(inst: &Inst) -> Verdict {
         let is_packed_half = |operand: &Operand| {
             operand.ty == Type::HF
                 && step(operand) == Some(2)
-                && sub_byte(operand).is_some_and(|at| at % 16 == 0)
+                && sub_byte(operand, register_bytes).is_some_and(|at| at % 16 == 0)
         };
         let converts = |half: &Operand, single: &Operand| {
             is_packed_half(half) && single.ty == Type::F && step(single) == Some(4)
@@ -197,7 +198,8 @@ fn float_destination(inst: &Inst) -> Verdict {
         {
             continue;
         }
-        let aligned = match (sub_byte(source), sub_byte(&inst.dst)) {
+        let aligned = match (sub_byte(source, register_bytes), sub_byte(&inst.dst, register_bytes))
+        {
             (Some(from), Some(to)) => from == to,
             _ => true,
         };

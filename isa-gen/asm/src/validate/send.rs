@@ -5,14 +5,16 @@ use crate::message::{
     AddrSize, AtomicOp, DataSize, Legacy, LegacyOp, Lengths, Lsc, LscOp, Message, Sample, SampleOp,
     Surface,
 };
-use crate::{Base, Descriptor, GRF_BYTES, GRF_COUNT, Inst, Operand, SendOp, Sfid, Target, Token};
+use crate::{Base, Descriptor, Inst, Mode, Operand, SendOp, Sfid, Target, Token};
 
-const FIRST_EOT_GRF: u16 = 112;
+/// The message that ends a thread comes from the last so many registers.
+const EOT_REGISTERS: u16 = 16;
 pub const MAX_SAMPLER_REGISTERS: u8 = 11;
 const MAX_DATA_REGISTERS: u8 = 16;
 
-pub fn check(target: Target, inst: &Inst, send: SendOp) -> Verdict {
-    regions::check_bounds(target, inst)?;
+pub fn check(mode: Mode, inst: &Inst, send: SendOp) -> Verdict {
+    let (target, size) = (mode.target, mode.target.facts().register_bytes);
+    regions::check_bounds(mode, inst)?;
     require!(!inst.src[0].is_null(), "a message needs a first payload");
     require!(
         send.eot || matches!(inst.swsb.token, Some(Token::Set(_))),
@@ -21,7 +23,7 @@ pub fn check(target: Target, inst: &Inst, send: SendOp) -> Verdict {
     let Descriptor::Imm(desc) = send.desc else { return Ok(()) };
     let lengths = Lengths::of(desc, send.src1_len.unwrap_or(0));
     let range = |operand: Operand, length: u8| match operand.base {
-        Base::Grf(at) => at / GRF_BYTES..at / GRF_BYTES + u16::from(length),
+        Base::Grf(at) => at / size..at / size + u16::from(length),
         _ => 0..0,
     };
     let (src0, src1) = (range(inst.src[0], lengths.src0), range(inst.src[1], lengths.src1));
@@ -33,26 +35,26 @@ pub fn check(target: Target, inst: &Inst, send: SendOp) -> Verdict {
     require!(response.len() == lengths.response.into(), "a response needs a register");
     require!(!overlap(&src0, &src1), "the two payloads must not overlap");
     require!(
-        response.end < GRF_COUNT || !overlap(&response, &src0) && !overlap(&response, &src1),
-        "a response that overlaps its payload must not reach r127"
+        response.end < mode.registers || !overlap(&response, &src0) && !overlap(&response, &src1),
+        "a response that overlaps its payload must not reach the last register"
     );
     require!(
-        !send.eot || src0.start >= FIRST_EOT_GRF,
-        "the message that ends a thread must come from r112 or above"
+        !send.eot || src0.start >= mode.registers - EOT_REGISTERS,
+        "the message that ends a thread must come from the last 16 registers"
     );
 
     let Some(message) = Message::decode(target, send, inst.exec_size) else {
         return Err(crate::Violation("unknown message"));
     };
     match message {
-        Message::Lsc(lsc) => check_lsc(lsc, inst.exec_size)?,
+        Message::Lsc(lsc) => check_lsc(target, lsc, inst.exec_size)?,
         Message::Legacy(legacy) => check_legacy(legacy, inst.exec_size)?,
-        Message::Sample(sample) => check_sample(sample, inst.exec_size)?,
+        Message::Sample(sample) => check_sample(target, sample, inst.exec_size)?,
         _ => {}
     }
-    let wanted = message.lengths(inst.exec_size);
+    let wanted = message.lengths_on(target, inst.exec_size);
     // Fewer than 8 lanes may be padded to 8.
-    let padded = message.lengths(inst.exec_size.max(8));
+    let padded = message.lengths_on(target, inst.exec_size.max(8));
     let fits = match message {
         Message::Legacy(_) => lengths.src0 + lengths.src1 == wanted.src0 + wanted.src1,
         _ => {
@@ -68,7 +70,8 @@ pub fn check(target: Target, inst: &Inst, send: SendOp) -> Verdict {
     Ok(())
 }
 
-fn check_lsc(lsc: Lsc, exec_size: u8) -> Verdict {
+fn check_lsc(target: Target, lsc: Lsc, exec_size: u8) -> Verdict {
+    let lengths = Message::Lsc(lsc).lengths_on(target, exec_size);
     require!(exec_size <= 16, "a message serves at most 16 lanes");
     require!(
         lsc.addr != AddrSize::A64 || lsc.unit == Sfid::Ugm && lsc.surface == Surface::Flat,
@@ -93,14 +96,15 @@ fn check_lsc(lsc: Lsc, exec_size: u8) -> Verdict {
         LscOp::Load(count) | LscOp::Store(count) => {
             require!(count == 1 || !is_narrow, "bytes and words cannot be vectors");
             require!(
-                count <= 8 && count * lsc.component_registers(exec_size) <= MAX_DATA_REGISTERS,
+                count <= 8 && lengths.src1.max(lengths.response) <= MAX_DATA_REGISTERS,
                 "the vector is too long for a per-lane message"
             );
         }
         LscOp::LoadBlock(count) | LscOp::StoreBlock(count) => {
             require!(exec_size == 1 && !is_narrow, "a block message is SIMD1, of dwords or qwords");
             require!(
-                u16::from(count) * u16::from(lsc.data.memory_bytes()) <= 8 * GRF_BYTES,
+                u16::from(count) * u16::from(lsc.data.memory_bytes())
+                    <= 8 * target.facts().register_bytes,
                 "a block is at most 8 registers"
             );
         }
@@ -141,8 +145,8 @@ fn check_legacy(legacy: Legacy, exec_size: u8) -> Verdict {
     Ok(())
 }
 
-fn check_sample(sample: Sample, exec_size: u8) -> Verdict {
-    let lengths = Message::Sample(sample).lengths(exec_size);
+fn check_sample(target: Target, sample: Sample, exec_size: u8) -> Verdict {
+    let lengths = Message::Sample(sample).lengths_on(target, exec_size);
     require!(exec_size <= 16, "a message serves at most 16 lanes");
     require!(
         sample.parameters > 0

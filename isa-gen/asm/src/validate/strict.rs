@@ -3,26 +3,34 @@
 use super::Verdict;
 use super::send::MAX_SAMPLER_REGISTERS;
 use crate::message::{FenceScope, Flush, Message, SampleOp};
-use crate::{Base, Inst, Op, Sfid, SyncFn, Target, Violation, WaitPipe};
+use crate::{Base, Inst, Mode, Op, Sfid, SyncFn, Target, Violation, WaitPipe};
 
 /// Checks the first of `insts` as [`Inst::validate`] does, and against further rules that Intel's
 /// and Mesa's compilers keep. Some concern the instructions that follow it.
 pub fn validate_strictly(target: Target, insts: &[Inst]) -> Result<(), Violation> {
-    let Some((inst, following)) = insts.split_first() else { return Ok(()) };
-    inst.validate(target)?;
-    require!(
-        inst.sources().len() < 3 || !inst.dst.is_null(),
-        "a three-source instruction needs a register for its result"
-    );
-    let is_indirect = |source: &crate::Operand| matches!(source.base, Base::Indirect { .. });
-    require!(
-        !inst.sources().iter().any(is_indirect) || waits_for_previous(target, following),
-        "the instruction after an indirect source must wait for it (Wa_16012061344)"
-    );
-    match inst.op {
-        Op::Send(send) => Message::decode(target, send, inst.exec_size)
-            .map_or(Ok(()), |message| check_message(message, inst.exec_size)),
-        _ => Ok(()),
+    target.mode().validate_strictly(insts)
+}
+
+impl Mode {
+    /// As [`validate_strictly`], for a register file of any size.
+    pub fn validate_strictly(self, insts: &[Inst]) -> Result<(), Violation> {
+        let Some((inst, following)) = insts.split_first() else { return Ok(()) };
+        let target = self.target;
+        inst.validate_in(self)?;
+        require!(
+            inst.sources().len() < 3 || !inst.dst.is_null(),
+            "a three-source instruction needs a register for its result"
+        );
+        let is_indirect = |source: &crate::Operand| matches!(source.base, Base::Indirect { .. });
+        require!(
+            !inst.sources().iter().any(is_indirect) || waits_for_previous(target, following),
+            "the instruction after an indirect source must wait for it (Wa_16012061344)"
+        );
+        match inst.op {
+            Op::Send(send) => Message::decode(target, send, inst.exec_size)
+                .map_or(Ok(()), |message| check_message(target, message, inst.exec_size)),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -38,10 +46,10 @@ fn waits_for_previous(target: Target, insts: &[Inst]) -> bool {
     })
 }
 
-fn check_message(message: Message, exec_size: u8) -> Verdict {
+fn check_message(target: Target, message: Message, exec_size: u8) -> Verdict {
     match message {
         Message::Sample(sample) => {
-            let lengths = message.lengths(exec_size);
+            let lengths = message.lengths_on(target, exec_size);
             require!(
                 lengths.src0 + lengths.src1 <= MAX_SAMPLER_REGISTERS,
                 "a sampler message has at most 11 registers, with its header"

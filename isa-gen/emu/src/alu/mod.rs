@@ -246,7 +246,7 @@ pub fn indirect_spans(registers: &Registers, inst: &Inst, enabled: u32) -> Outco
                 return Err(Rule::Undefined("a register address").in_lane(lane));
             }
             let start = lane_offset(registers, operand, lane);
-            if start >= ACCUMULATOR || !start.is_multiple_of(size) {
+            if start >= registers.file_bytes || !start.is_multiple_of(size) {
                 let what =
                     format!("register offset {start} is misaligned or past the last register");
                 return Err(Rule::Memory(what).in_lane(lane));

@@ -4,7 +4,6 @@ mod dispatcher;
 mod layout;
 mod traversal;
 
-use genlift_asm::GRF_BYTES;
 use genlift_zebin::Kernel;
 
 use dispatcher::Batch;
@@ -73,7 +72,7 @@ pub fn run_all(
     options: Options,
     progress: &mut dyn FnMut(u64),
 ) -> Result<Report, Error> {
-    if !program.target().facts().lsc {
+    if !program.target().facts().ray_tracing {
         return Err(Error::Dispatch("this GPU has no ray-tracing unit".into()));
     }
     let mut shaders = Vec::new();
@@ -148,8 +147,9 @@ impl Shader<'_> {
         let state = [batch.subslice << SUBSLICE_SHIFT, 0, lanes, lanes];
         let file = &mut self.thread.registers;
         file.fill(0, r0.map(u32::to_le_bytes).as_flattened());
-        file.fill(GRF_BYTES, &ids);
-        file.fill(2 * GRF_BYTES, pointers.map(u64::to_le_bytes).as_flattened());
+        let register_bytes = self.launch.target.facts().register_bytes;
+        file.fill(register_bytes, &ids);
+        file.fill(2 * register_bytes, pointers.map(u64::to_le_bytes).as_flattened());
         file.fill(registers::STATE, state.map(u32::to_le_bytes).as_flattened());
     }
 

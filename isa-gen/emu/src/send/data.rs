@@ -1,7 +1,7 @@
 //! Loads, stores and atomics on untyped memory.
 
+use genlift_asm::Sfid;
 use genlift_asm::message::{AtomicOp, Legacy, LegacyOp, Lsc, LscOp};
-use genlift_asm::{GRF_BYTES, Sfid};
 
 use super::space::Space;
 use super::{Request, atomic};
@@ -111,7 +111,7 @@ impl Thread {
             TypedWrite(_) | ScratchWrite { .. } | MediaBlockWrite(_) => Access::Store,
             _ => Access::Load,
         };
-        let header = u16::from(legacy.header) * GRF_BYTES;
+        let header = u16::from(legacy.header) * request.register_bytes;
         let binding = self.legacy_index(request, legacy.binding)?;
         let space = |group: &Group| {
             if legacy.a64 { Ok(Space::Virtual) } else { group.bound_space(binding) }
@@ -164,11 +164,11 @@ impl Thread {
                 if base >> 10 != u64::from(SCRATCH_BASE >> 10) {
                     return Err(Rule::Message("a scratch header must hold r0.5".into()).into());
                 }
-                let address = u64::from(offset) * u64::from(GRF_BYTES);
+                let address = u64::from(offset) * u64::from(request.register_bytes);
                 // Dword `n` belongs to lane `n`, counted round and round.
                 let repeats = (0..32).step_by(request.exec_size.into());
                 let mask = repeats.fold(0, |mask, shift| mask | request.enabled << shift);
-                let bytes = u16::from(registers) * GRF_BYTES;
+                let bytes = u16::from(registers) * request.register_bytes;
                 return self.block(
                     group,
                     request,
@@ -232,7 +232,8 @@ impl Thread {
     fn scattered(&mut self, group: &mut Group, request: &Request, layout: &Scattered) -> Outcome {
         let &Scattered { space, memory_bytes, address_bytes, .. } = layout;
         let size = memory_bytes.max(4);
-        let pitch = (u16::from(request.exec_size) * u16::from(size)).next_multiple_of(GRF_BYTES);
+        let pitch = (u16::from(request.exec_size) * u16::from(size))
+            .next_multiple_of(request.register_bytes);
         // The response may overwrite the payload, so read all of that first.
         let mut inputs = [(0, [Datum::default(); 2]); 16];
         for lane in lanes(request.enabled) {

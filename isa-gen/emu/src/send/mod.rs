@@ -8,7 +8,7 @@ mod space;
 mod texels;
 
 use genlift_asm::message::{Cache, Flush, Lengths, LscOp, Message};
-use genlift_asm::{Descriptor, GRF_BYTES, Inst, Op, SendOp, Sfid};
+use genlift_asm::{Descriptor, Inst, Op, SendOp, Sfid};
 
 use crate::Rule;
 use crate::error::Outcome;
@@ -29,6 +29,7 @@ struct Request {
     src1: u16,
     dst: u16,
     lengths: Lengths,
+    register_bytes: u16,
     ex_desc: Descriptor,
     exec_size: u8,
     enabled: u32,
@@ -37,7 +38,7 @@ struct Request {
 impl Request {
     /// The size of the first payload.
     fn src0_bytes(&self) -> u16 {
-        u16::from(self.lengths.src0) * GRF_BYTES
+        u16::from(self.lengths.src0) * self.register_bytes
     }
 
     /// Bytes past the end of the payloads read as zero.
@@ -45,7 +46,7 @@ impl Request {
     fn read(&self, registers: &Registers, offset: u16, size: u8) -> Datum {
         match offset.checked_sub(self.src0_bytes()) {
             None => registers.read(self.src0 + offset, size),
-            Some(offset) if offset < u16::from(self.lengths.src1) * GRF_BYTES => {
+            Some(offset) if offset < u16::from(self.lengths.src1) * self.register_bytes => {
                 registers.read(self.src1 + offset, size)
             }
             Some(_) => Datum::default(),
@@ -65,7 +66,7 @@ impl Request {
     }
 
     fn response_bytes(&self) -> u16 {
-        u16::from(self.lengths.response) * GRF_BYTES
+        u16::from(self.lengths.response) * self.register_bytes
     }
 
     /// Bytes past the end of the response are dropped.
@@ -107,13 +108,13 @@ impl Thread {
         if let (Descriptor::Address(dword), None) = (send.ex_desc, send.src1_len) {
             let length = address_dword(&self.registers, dword)? >> SRC1_LEN_SHIFT & SRC1_LEN_MASK;
             send.src1_len = Some(if inst.src[1].is_null() { 0 } else { length as u8 });
-            if !target.facts().lsc {
+            if !target.facts().separate_src1_length {
                 send.ex_desc = Descriptor::Imm(0);
             }
         }
         let mut resolved = *inst;
         resolved.op = Op::Send(send);
-        Ok(Some(Box::new(Step::new(target, &resolved)?)))
+        Ok(Some(Box::new(Step::new(group.launch.mode, &resolved)?)))
     }
 
     pub fn send(&mut self, group: &mut Group, step: &Step, send: SendOp, enabled: u32) -> Outcome {
@@ -128,6 +129,7 @@ impl Thread {
             src1: step.src[1].start,
             dst: step.dst.start,
             lengths: Lengths::of(desc, send.src1_len.unwrap_or(0)),
+            register_bytes: group.launch.target.facts().register_bytes,
             ex_desc: send.ex_desc,
             exec_size: step.inst.exec_size,
             enabled,

@@ -1,6 +1,5 @@
 //! The messages that hand a ray on: trace, spawn and release.
 
-use genlift_asm::GRF_BYTES;
 use genlift_asm::message::Message;
 
 use super::Request;
@@ -51,7 +50,7 @@ impl Thread {
                 }
                 return dispatcher.trace(group.heap, (word >> STACK_ID_SHIFT) as u16);
             }
-            let id = read(GRF_BYTES + 2 * lane, 2)? as u16;
+            let id = read(request.register_bytes + 2 * lane, 2)? as u16;
             if is_release {
                 dispatcher.release(id)
             } else {

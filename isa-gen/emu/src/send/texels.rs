@@ -1,6 +1,5 @@
 //! Messages on images: the sampler's, and typed loads, stores and atomics.
 
-use genlift_asm::GRF_BYTES;
 use genlift_asm::message::{Sample, SampleOp, SamplerHeader};
 
 use super::Request;
@@ -41,7 +40,7 @@ impl Thread {
         let Binding::Image(image) = group.binding(binding)? else {
             return Err(Rule::Message(format!("surface {binding} is not an image")).into());
         };
-        let (desc, data) = (image.desc(), header + u16::from(coordinates) * GRF_BYTES);
+        let (desc, data) = (image.desc(), header + u16::from(coordinates) * request.register_bytes);
         let texel_bytes = desc.format.texel_bytes();
         if group.options.strict {
             self.check_typed(group, access, image)?;
@@ -50,7 +49,11 @@ impl Thread {
             let column = 4 * lane as u16;
             let mut position = [0; 4];
             for (index, value) in (0..coordinates.into()).zip(&mut position) {
-                let datum = request.read(&self.registers, header + index * GRF_BYTES + column, 4);
+                let datum = request.read(
+                    &self.registers,
+                    header + index * request.register_bytes + column,
+                    4,
+                );
                 if datum.undefined != 0 && (index < desc.shape.coordinates().into() || index == 3) {
                     return Err(Rule::Undefined("a coordinate").in_lane(lane));
                 }
@@ -58,8 +61,9 @@ impl Thread {
             }
             let [u, v, r, level] = position;
             let offset = desc.locate([u, v, r], level);
-            let sent =
-                |index: u16| request.read(&self.registers, data + index * GRF_BYTES + column, 4);
+            let sent = |index: u16| {
+                request.read(&self.registers, data + index * request.register_bytes + column, 4)
+            };
             let mut response = [Datum::default(); 4];
             match (access, offset) {
                 (Access::Load, _) => {
@@ -103,7 +107,7 @@ impl Thread {
             for (index, channel) in (0..).zip(lanes(channels.into())) {
                 request.respond(
                     &mut self.registers,
-                    index * GRF_BYTES + column,
+                    index * request.register_bytes + column,
                     4,
                     response[channel as usize],
                 );
@@ -172,7 +176,7 @@ impl Thread {
         if group.options.strict {
             self.check_sample(sample, header, binding)?;
         }
-        let start = u16::from(sample.header) * GRF_BYTES;
+        let start = u16::from(sample.header) * request.register_bytes;
         let pitch = u16::from(request.exec_size.max(8)) * 4;
         for lane in lanes(request.enabled) {
             let column = 4 * lane as u16;

@@ -53,7 +53,7 @@ fn each_lane_has_its_own_register_address() {
     let reversed = Operand::d(i32::from(LANE) * 32 + 28);
     let body = [
         Inst::binary(Alu::Add, 8, d(20), d(OFFSET).negated(), reversed),
-        Inst::mov(8, Operand::address(Type::UW), Operand::grf(20, Type::UW).stride(2)),
+        Inst::mov(8, Operand::address(Type::UW), Target::Dg2.grf(20, Type::UW).stride(2)),
         Inst::mov(8, d(OUT), Operand::per_lane_indirect(0, 0, Type::D)),
     ];
     assert_eq!(result(&body), [7, 6, 5, 4, 3, 2, 1, 0]);

@@ -79,7 +79,7 @@ fn an_endless_loop_spends_the_budget() {
 
 #[test]
 fn a_barrier_needs_every_thread() {
-    let bytes = |register| Operand::grf(register, Type::UB);
+    let bytes = |register| Target::Dg2.grf(register, Type::UB);
     let skipping_thread = |thread| {
         let body = [
             Inst::mov(8, d(OUT), d(LANE)),

@@ -23,11 +23,11 @@ const OFFSET: u8 = 101;
 const OUT: u8 = 10;
 
 fn d(number: u8) -> Operand {
-    Operand::grf(number, Type::D)
+    Target::Dg2.grf(number, Type::D)
 }
 
 fn f(number: u8) -> Operand {
-    Operand::grf(number, Type::F)
+    Target::Dg2.grf(number, Type::F)
 }
 
 fn send(exec_size: u8, lsc: Lsc, dst: Option<u8>, address: u8, data: Option<u8>) -> Inst {
@@ -62,7 +62,7 @@ fn retarget(insts: &mut [Inst], moved: impl Fn(u32) -> u32) {
 /// Runs `body` in SIMD8 threads, then stores [`OUT`] over the 8 dwords 0, 10, 20... of binding 0.
 /// The buffer's address is in `r1`.
 fn launch(body: &[Inst], threads: u32, options: Options) -> Result<([u32; 8], Stats), Box<Fault>> {
-    let words = Operand::grf(LANE, Type::UW).at(16 * 2);
+    let words = Target::Dg2.grf(LANE, Type::UW).at(16 * 2);
     let mut insts = serialized(&[
         Inst::mov(8, words, Operand::imm(0x7654_3210, Type::UV)).unmasked(),
         Inst::mov(8, d(LANE), words).unmasked(),

@@ -12,7 +12,7 @@ const HEADER: u8 = 20;
 const DATA: u8 = 24;
 
 fn ud(number: u8) -> Operand {
-    Operand::grf(number, Type::UD)
+    Target::Dg2.grf(number, Type::UD)
 }
 
 fn fence() -> Vec<Inst> {
@@ -28,7 +28,7 @@ fn hand_on(kind: Message, first: Operand) -> Vec<Inst> {
         Inst::mov(8, ud(HEADER + 1), ud(1)).unmasked(),
     ];
     if kind == Message::TraceRay {
-        insts.push(Inst::mov(8, ud(DATA), Operand::grf(1, Type::UW)));
+        insts.push(Inst::mov(8, ud(DATA), Target::Dg2.grf(1, Type::UW)));
         insts.push(Inst::binary(Alu::Shl, 8, ud(DATA), ud(DATA), Operand::ud(16)));
     } else {
         for (register, half) in [(DATA, 0), (DATA, 1), (DATA + 1, 0), (DATA + 1, 1)] {
