@@ -1,15 +1,16 @@
 //! Makes room where more values are live than registers can hold them.
 //!
-//! A value that one instruction can compute again is computed before each run of uses. Any other
+//! A value that a few instructions can compute again is computed before each run of uses. Any other
 //! is stored after each definition and loaded before each run of uses. The messages are masked,
 //! so lanes that define a value at different times each store their own.
 
-use super::lifetimes::{Interval, Lifetimes, Load, Scale};
+use super::lifetimes::{Interval, Lifetimes, Load, Point, Scale};
 use crate::flow::Flow;
 use crate::mir::{
     Arg, Bank, Exit, Flag, Inst, Layout, Memory, Op, Order, Place, Program, Reg, Tables,
 };
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -19,6 +20,19 @@ const RUN: usize = 6;
 const MIN_LIFE: u32 = 2 * RUN as u32;
 /// A message with its address, against one instruction.
 const MESSAGE_COST: u64 = 12;
+const MAX_STEPS: usize = 4;
+/// A value that so many read may be kept longer, for others to be computed from it.
+const WIDELY_READ: u32 = 4;
+
+/// Instructions that compute a value, the last first. Each takes at most one source from the next.
+type Recipe = SmallVec<[Inst; 1]>;
+
+fn ingredients(recipe: &Recipe) -> impl Iterator<Item = Reg> {
+    recipe.iter().enumerate().flat_map(|(step, inst)| {
+        let computed = recipe.get(step + 1).and_then(|next| next.dst.reg());
+        inst.src.iter().filter_map(|arg| arg.reg()).filter(move |&reg| Some(reg) != computed)
+    })
+}
 
 #[derive(Clone, Copy, Default)]
 enum Fate {
@@ -26,7 +40,8 @@ enum Fate {
     Stays,
     /// It must stay, because another is computed from it.
     Needed,
-    Recomputed(Inst),
+    /// By the recipe of this index.
+    Recomputed(usize),
     Stored(u32),
 }
 
@@ -35,6 +50,7 @@ struct Usage {
     /// Its runs of uses and definitions, weighted by their loops.
     weight: u64,
     last_point: u32,
+    reads: u32,
     defs: u32,
     /// The block and the index of a definition.
     def: (u32, u32),
@@ -57,13 +73,20 @@ pub(super) fn make_room(
     means: Means,
 ) -> bool {
     let usages = usages(program, flow, lifetimes);
-    let mut chooser = Chooser { program, flow, lifetimes, usages, fates: SecondaryMap::new() };
+    let (fates, recipes) = Default::default();
+    let mut chooser = Chooser { program, flow, lifetimes, usages, fates, recipes };
     let Some(slots) = chooser.choose(scale, budget, means) else { return false };
-    let fates = chooser.fates;
+    let Chooser { fates, recipes, .. } = chooser;
     program.spill_slots += slots;
     leave_tuples(program, &fates);
     let Program { blocks, tables, .. } = program;
-    let mut rewriter = Rewriter { tables, fates: &fates, insts: Vec::new(), recent: Vec::new() };
+    let mut rewriter = Rewriter {
+        tables,
+        fates: &fates,
+        recipes: &recipes,
+        insts: Vec::new(),
+        recent: Vec::new(),
+    };
     for block in blocks {
         rewriter.recent.clear();
         block.insts.drain(..).for_each(|inst| rewriter.inst(inst));
@@ -71,6 +94,9 @@ pub(super) fn make_room(
             rewriter.bring_back_tested(flag);
         }
         std::mem::swap(&mut block.insts, &mut rewriter.insts);
+    }
+    if recipes.iter().any(|recipe| recipe.len() > 1) {
+        program.remove_unread();
     }
     true
 }
@@ -83,6 +109,7 @@ fn usages(program: &Program, flow: &Flow, lifetimes: &Lifetimes) -> SecondaryMap
         for (point, inst) in points.clone().zip(&block.insts) {
             program.tables.each_read(inst, |reg| {
                 let last = std::mem::replace(&mut usages[reg].last_point, point);
+                usages[reg].reads += 1;
                 usages[reg].weight +=
                     if last < points.start || point - last > RUN as u32 { weight } else { 0 };
             });
@@ -103,33 +130,45 @@ struct Chooser<'a> {
     lifetimes: &'a Lifetimes,
     usages: SecondaryMap<Reg, Usage>,
     fates: SecondaryMap<Reg, Fate>,
+    recipes: Vec<Recipe>,
 }
 
 impl Chooser<'_> {
-    /// The instruction that computes `reg` from what is at hand throughout its life.
-    fn recipe(&self, reg: Reg) -> Option<Inst> {
-        let (tables, usage, life) =
-            (&self.program.tables, self.usages[reg], self.lifetimes.of(reg));
-        let position = usage.def.0 as usize;
-        let inst = *self.program.blocks[position].insts.get(usage.def.1 as usize)?;
-        let is_cheap = matches!(inst.op, Op::Alu(_) | Op::Bfn(_) | Op::LaneIndex | Op::PrivateBase);
-        // Lanes that have left a loop saw other values of what is uniform in it.
-        let around = self.flow.innermost(position);
-        let escapes =
-            around.is_some_and(|lp| life.end >= self.lifetimes.block_start(lp.blocks.end));
-        let is_at_hand = |arg: &Arg| match arg.place {
-            Place::Uniform(source) => {
-                self.usages[source].defs == 1 && !escapes && tables.regs[source].home.is_none()
+    /// How to compute `reg` from what is at hand throughout its life.
+    fn recipe(&self, reg: Reg) -> Option<Recipe> {
+        let (tables, end) = (&self.program.tables, self.lifetimes.of(reg).end);
+        let (mut recipe, mut wanted) = (Recipe::new(), Some(reg));
+        while let Some(usage) = wanted.take().map(|reg| self.usages[reg]) {
+            let position = usage.def.0 as usize;
+            let inst = *self.program.blocks[position].insts.get(usage.def.1 as usize)?;
+            let is_cheap =
+                matches!(inst.op, Op::Alu(_) | Op::Bfn(_) | Op::LaneIndex | Op::PrivateBase);
+            if !is_cheap || usage.defs != 1 || inst.flag != Flag::None || recipe.len() == MAX_STEPS
+            {
+                return None;
             }
-            Place::Lanes(source) => {
-                self.usages[source].defs == 1
-                    && self.lifetimes.of(source).end >= life.end
-                    && matches!(self.fates[source], Fate::Stays | Fate::Needed)
+            // Lanes that have left a loop saw other values of what is uniform in it.
+            let around = self.flow.innermost(position);
+            let escapes = around.is_some_and(|lp| end >= self.lifetimes.block_start(lp.blocks.end));
+            for arg in inst.src {
+                let Some(source) = arg.reg() else { continue };
+                let Usage { defs, reads, .. } = self.usages[source];
+                let is_usable = match arg.place {
+                    Place::Uniform(_) => !escapes && tables.regs[source].home.is_none(),
+                    Place::Lanes(_) => {
+                        let lasts = self.lifetimes.of(source).end >= end || reads >= WIDELY_READ;
+                        lasts && !is_gone(&self.fates, source)
+                            || wanted.replace(source).is_none_or(|other| other == source)
+                    }
+                    _ => false,
+                };
+                if !is_usable || defs != 1 {
+                    return None;
+                }
             }
-            place => place.reg().is_none(),
-        };
-        let is_plain = usage.defs == 1 && inst.flag == Flag::None;
-        (is_cheap && is_plain && inst.src.iter().all(is_at_hand)).then_some(inst)
+            recipe.push(inst);
+        }
+        Some(recipe)
     }
 
     /// Answers how many slots of scratch memory it has handed out, if it has chosen anything.
@@ -141,12 +180,18 @@ impl Chooser<'_> {
             self.lifetimes.iter().filter(is_candidate).collect();
         waiting.sort_by_key(|(_, life)| Reverse(life.start));
         let mut cheapest = BinaryHeap::new();
+        // Where the lives end of the values that could be computed from each.
+        let mut dependents = SecondaryMap::<Reg, SmallVec<[Point; 4]>>::new();
         let mut returned = vec![0; self.lifetimes.points() + 2];
         let (mut freed, mut slots, mut has_chosen) = (0, 0, false);
         for (point, Load { lanes, .. }) in (0..).zip(self.lifetimes.pressure(tables, scale)) {
             freed -= returned[point as usize];
             while let Some((reg, life)) = waiting.pop_if(|(_, life)| life.start < point) {
-                let cost = if self.recipe(reg).is_some() { 1 } else { MESSAGE_COST };
+                let recipe = self.recipe(reg);
+                for source in recipe.iter().flat_map(ingredients) {
+                    dependents[source].push(life.end);
+                }
+                let cost = recipe.map_or(MESSAGE_COST, |recipe| recipe.len() as u64);
                 let density = (cost * self.usages[reg].weight << 20) / u64::from(life.len());
                 cheapest.push((Reverse(density), reg));
             }
@@ -154,13 +199,16 @@ impl Chooser<'_> {
                 && let Some((_, reg)) = cheapest.pop()
             {
                 let life = self.lifetimes.of(reg);
-                if life.end <= point || matches!(self.fates[reg], Fate::Needed) {
+                let served = dependents[reg].iter().filter(|&&end| end > point).count();
+                let is_needed = matches!(self.fates[reg], Fate::Needed);
+                if life.end <= point || is_needed || served >= WIDELY_READ as usize {
                     continue;
                 }
                 self.fates[reg] = match self.recipe(reg) {
-                    Some(inst) => {
-                        tables.each_read(&inst, |source| self.fates[source] = Fate::Needed);
-                        Fate::Recomputed(inst)
+                    Some(recipe) => {
+                        ingredients(&recipe).for_each(|source| self.fates[source] = Fate::Needed);
+                        self.recipes.push(recipe);
+                        Fate::Recomputed(self.recipes.len() - 1)
                     }
                     None if means == Means::Recomputing => continue,
                     None => {
@@ -221,6 +269,7 @@ fn leave_tuples(Program { blocks, tables, .. }: &mut Program, fates: &SecondaryM
 struct Rewriter<'a> {
     tables: &'a mut Tables,
     fates: &'a SecondaryMap<Reg, Fate>,
+    recipes: &'a [Recipe],
     insts: Vec<Inst>,
     /// Values that are back in a register, with the index of their last use.
     recent: Vec<(Reg, Reg, usize)>,
@@ -281,11 +330,17 @@ impl Rewriter<'_> {
             return (*reg, *last) = (*back, now);
         }
         let back = match self.fates[*reg] {
-            Fate::Recomputed(mut inst) => {
-                let back = self.tables.twin(*reg);
-                inst.dst.place = Place::Lanes(back);
-                self.insts.push(inst);
-                back
+            Fate::Recomputed(index) => {
+                let (mut old, mut new) = (Place::Null, *reg);
+                for mut inst in self.recipes[index].iter().rev().copied() {
+                    let computed =
+                        inst.src.iter_mut().filter(|arg| arg.lanes().is_some() && arg.place == old);
+                    computed.for_each(|arg| arg.place = Place::Lanes(new));
+                    new = self.tables.twin(inst.dst.reg().unwrap_or(new));
+                    old = std::mem::replace(&mut inst.dst.place, Place::Lanes(new));
+                    self.insts.push(inst);
+                }
+                new
             }
             Fate::Stored(slot) => {
                 let filled = self.tables.new_reg(Bank::Dwords, None);
