@@ -78,7 +78,7 @@ impl Emitter<'_> {
         }
         let size = Operand::ud(u32::from(rows - 1) << 16 | u32::from(width - 1));
         let staged = self.staging(Type::UD);
-        self.push(Inst::mov(8, staged, Operand::grf(0, Type::UD)).unmasked());
+        self.push(Inst::mov(8, staged, self.grf(0, Type::UD)).unmasked());
         for (dword, value) in (0..).zip([x, y, size]) {
             self.push(Inst::mov(1, staged.at(dword), value.scalar()).unmasked());
         }
@@ -86,7 +86,7 @@ impl Emitter<'_> {
             self.scalar(Alu::Add, staged, staged.scalar(), Operand::uw(start.into()));
         }
         let (message, header) = (Message::Legacy(Legacy::new(op, binding)), self.file.staging);
-        let (target, dst, data) = (self.code.target, register(dst), register(data));
+        let (target, dst, data) = (self.code.target, self.register(dst), self.register(data));
         self.if_any_lane(Inst::send(target, NARROW_LANES, message, dst, header, data));
     }
 

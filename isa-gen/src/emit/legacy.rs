@@ -115,15 +115,15 @@ impl Emitter<'_> {
             _ => LegacyOp::ByteRead(bytes),
         };
         let (message, addresses) =
-            (Message::Legacy(legacy), register(addresses).unwrap_or_default());
+            (Message::Legacy(legacy), self.register(addresses).unwrap_or_default());
         let target = self.code.target;
         self.push(Inst::send(
             target,
             self.lanes(),
             message,
-            register(dst),
+            self.register(dst),
             addresses,
-            register(data),
+            self.register(data),
         ));
     }
 

@@ -103,7 +103,8 @@ impl Measured {
 
 /// How often the instructions that pass `test` are taken to run.
 fn weigh(program: &Program, flow: &Flow, test: impl Fn(&Inst) -> bool) -> u64 {
-    let counts = program.blocks.iter().map(|block| block.insts.iter().filter(|it| test(it)).count());
+    let counts =
+        program.blocks.iter().map(|block| block.insts.iter().filter(|it| test(it)).count());
     counts.enumerate().map(|(position, count)| flow.weight(position) * count as u64).sum()
 }
 

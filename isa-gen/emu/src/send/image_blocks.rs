@@ -1,7 +1,5 @@
 //! Media block messages: a rectangle of an image's bytes, with no conversion.
 
-use genlift_asm::GRF_BYTES;
-
 use super::Request;
 use super::data::Access;
 use crate::error::Outcome;
@@ -36,7 +34,7 @@ impl Thread {
         let writes = matches!(access, Access::Store);
         if pitch > 64
             || pitch * height > MAX_BLOCK_BYTES
-            || (pitch * height).div_ceil(GRF_BYTES.into()) != registers.into()
+            || (pitch * height).div_ceil(request.register_bytes.into()) != registers.into()
         {
             return refuse(&format!("of {width} by {height} bytes is not {registers} registers"));
         }
@@ -61,7 +59,7 @@ impl Thread {
             if !writes && (is_in_row || texel == EDGE_UNIT) {
                 request.respond(&mut self.registers, at, 1, Datum::defined((*byte).into()));
             } else if writes && is_in_row && (0..rows).contains(&y) {
-                let sent = request.read(&self.registers, GRF_BYTES + at, 1);
+                let sent = request.read(&self.registers, request.register_bytes + at, 1);
                 if sent.undefined != 0 && checks_values {
                     return Err(Rule::Undefined(STORED).into());
                 }
