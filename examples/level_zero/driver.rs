@@ -85,8 +85,8 @@ impl Gpu {
         }
     }
 
-    pub fn kernel(&self, zebin: &[u8], name: &str) -> Result<Handle> {
-        let (name, [mut module, mut kernel]) = (CString::new(name)?, [null_mut::<c_void>(); 2]);
+    pub fn module(&self, zebin: &[u8]) -> Result<Handle> {
+        let mut module = null_mut::<c_void>();
         let fields = ModuleFields {
             format: MODULE_FORMAT_NATIVE,
             size: zebin.len(),
@@ -96,14 +96,20 @@ impl Gpu {
         };
         let (Self { library, device, context, .. }, no_log) = (self, null_mut::<Handle>());
         let module_desc = desc(MODULE_DESC, fields);
-        let kernel_desc = desc(KERNEL_DESC, KernelFields { flags: 0, name: name.as_ptr() });
         unsafe {
             call!(
                 library,
                 zeModuleCreate(*context, *device, &module_desc, &raw mut module, no_log)
             );
-            call!(library, zeKernelCreate(module, &kernel_desc, &raw mut kernel));
         }
+        Ok(module)
+    }
+
+    pub fn kernel(&self, zebin: &[u8], name: &str) -> Result<Handle> {
+        let (module, name, mut kernel) =
+            (self.module(zebin)?, CString::new(name)?, null_mut::<c_void>());
+        let kernel_desc = desc(KERNEL_DESC, KernelFields { flags: 0, name: name.as_ptr() });
+        unsafe { call!(self.library, zeKernelCreate(module, &kernel_desc, &raw mut kernel)) };
         Ok(kernel)
     }
 

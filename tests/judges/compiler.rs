@@ -59,11 +59,28 @@ impl Compiler {
         }
     }
 
+    /// The same for fast maths, where the maths unit's worst errors go uncorrected by design.
+    pub fn fast_modes(self) -> Vec<(&'static str, Options)> {
+        let plain = self.modes()[0].1;
+        vec![("", plain), ("fused EUs: ", plain.fused_eus(true).interior_pointers(true))]
+    }
+
     pub fn build(self, source: &Source) -> Result<Vec<u8>> {
+        self.build_with(source, &[])
+    }
+
+    /// With build options for both the compiler to SPIR-V and this one.
+    pub fn build_with(self, source: &Source, flags: &[String]) -> Result<Vec<u8>> {
+        let source = Source { options: [&source.options, flags].concat(), ..source.clone() };
+        let spirv = self.route().spirv(&source)?;
         match self {
-            Self::Igc(target) => tools::igc(source, target),
-            Self::Genlift(target, route) => {
-                genlift(&genlift::Module::from_spirv(&fs::read(route.spirv(source)?)?)?, target)
+            Self::Igc(target) => {
+                tools::igc_of_spirv(&tools::wrapper("igc"), &source.name, &spirv, flags, target)
+            }
+            Self::Genlift(target, _) => {
+                let options = options(target)?.build(&flags.join(" ").parse()?);
+                let module = genlift::Module::from_spirv(&fs::read(spirv)?)?;
+                Ok(genlift::Compiler::new(options).compile(&module)?)
             }
         }
     }

@@ -12,8 +12,9 @@ use crate::outside::{Result, llama, sycl, tools};
 use crate::{compiler, encoding, trial, verdicts};
 
 pub fn trials() -> Result<Vec<Trial>> {
-    let mut trials = Vec::new();
-    for image in sycl::dpnp()? {
+    let images = sycl::dpnp()?;
+    let mut trials = crate::dpnp::trials(&images)?;
+    for image in images {
         let (judge, one_in) = if image.is_first { ("templates", 16) } else { ("instances", 256) };
         trials.push(trial(&format!("dpnp::{judge}"), &image.name(), one_in, move |judge| {
             let zebin = compile(&image.path, &Specialization::new(), target_for(&image.name()))?;

@@ -104,7 +104,7 @@ fn describe(kernel: &Kernel, inputs: &[Input]) -> String {
 }
 
 fn run(
-    compiler: Compiler,
+    modes: &[(&str, Options)],
     zebin: &Zebin,
     kernel: &Kernel,
     pocl: impl Fn(&[Vec<Input>]) -> Result<Vec<u8>>,
@@ -120,7 +120,7 @@ fn run(
         variants.iter().zip(all_expected.chunks(before.len() / variants.len()))
     {
         let run = |options: Options| inputs::emulate(zebin, &kernel.name, inputs, options);
-        for (mode, options) in compiler.modes() {
+        for &(mode, options) in modes {
             let circumstances = format!("with {}{mode}", describe(kernel, inputs));
             // Where a kernel stores what it never set, the rest of its values still count.
             let ran = run(options).or_else(|fault| {
@@ -134,14 +134,25 @@ fn run(
     Ok(failures)
 }
 
-pub fn check(judge: &str, compiler: Compiler, source: &Source) -> Result {
+/// How the judged compiler is to round. PoCL is always precise.
+#[derive(Clone, Copy)]
+pub enum Maths {
+    Precise,
+    Fast,
+}
+
+pub fn check(judge: &str, compiler: Compiler, source: &Source, maths: Maths) -> Result {
+    let (flags, modes) = match maths {
+        Maths::Precise => (Vec::new(), compiler.modes()),
+        Maths::Fast => (vec!["-cl-fast-relaxed-math".into()], compiler.fast_modes()),
+    };
     // IGC's binary says what the parameters are, so that every compiler gets the same inputs.
     let signatures = tools::igc(source, Target::Dg2)?;
-    let zebin = compiler.build(source).and_then(|bytes| Ok(Zebin::parse(&bytes)?));
+    let zebin = compiler.build_with(source, &flags).and_then(|bytes| Ok(Zebin::parse(&bytes)?));
     let case = |kernel: &Kernel| {
         let zebin = zebin.as_ref().map_err(|error| error.to_string().into());
         let pocl = |variants: &[_]| opencl::pocl(source, &signatures, kernel, variants);
-        let failures = zebin.and_then(|zebin| run(compiler, zebin, kernel, pocl));
+        let failures = zebin.and_then(|zebin| run(&modes, zebin, kernel, pocl));
         (kernel.name.clone(), failures.unwrap_or_else(|error| Err(error).into()))
     };
     let kernels = Zebin::parse(&signatures)?.kernels;

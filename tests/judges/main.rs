@@ -4,6 +4,7 @@ mod applications;
 mod compiler;
 mod corpora;
 mod darktable;
+mod dpnp;
 mod driver;
 mod encoding;
 mod glsl;
@@ -29,6 +30,7 @@ use genlift_zebin::Zebin;
 use libtest_mimic::{Arguments, Trial};
 
 use compiler::Compiler;
+use darktable::Maths;
 use outside::Result;
 use outside::corpus::{self, Source};
 use outside::tools::{self, Route};
@@ -113,12 +115,14 @@ fn opencl_trials(compiler: Compiler, files: &[Arc<piglit::File>]) -> Result<Vec<
     for source in corpus::darktable()? {
         let one_in = 6 * compiler.rarity();
         trials.push(binary(format!("binary::{name}::darktable"), source.clone(), one_in));
-        trials.push(trial(
-            &format!("darktable::{name}"),
-            &source.name.clone(),
-            one_in,
-            move |judge| darktable::check(judge, compiler, &source),
-        ));
+        let is_ours = matches!(compiler, Compiler::Genlift(..));
+        let fast = is_ours.then_some(("::fast", Maths::Fast, 2));
+        for (suffix, maths, rarity) in [("", Maths::Precise, 1)].into_iter().chain(fast) {
+            let (judge, source) = (format!("darktable::{name}{suffix}"), source.clone());
+            trials.push(trial(&judge, &source.name.clone(), one_in * rarity, move |judge| {
+                darktable::check(judge, compiler, &source, maths)
+            }));
+        }
     }
     Ok(trials)
 }

@@ -37,9 +37,7 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
     let (text, name) = (fs::read_to_string(path)?, corpus::stem(path));
     let inputs = match path.extension().and_then(|it| it.to_str()) {
         Some("cpp") => {
-            let images =
-                sycl::dpcpp(path, &["-Xspirv-translator", "--spirv-ext=+SPV_INTEL_split_barrier"])?;
-            let image = images.into_iter().find(|it| it.class == entry).ok_or("no such kernel")?;
+            let image = sycl::dpcpp(path, entry)?;
             return Ok((vec![image.path], image.kernel));
         }
         Some("comp") => vec![tools::cached("programs", (&name, "spv"), &text, |work| {

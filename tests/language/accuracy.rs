@@ -4,6 +4,8 @@
 
 use std::f64::consts::PI;
 
+use genlift::{Module, Options, Specialization};
+
 use crate::assembler::opencl;
 use crate::support::Float::{self, *};
 use crate::support::{Kernel, from_bytes, is_full, to_bytes};
@@ -29,7 +31,7 @@ struct Function {
 }
 
 impl Function {
-    fn kernel(&self, float: Float) -> Kernel {
+    fn module(&self, float: Float) -> Module {
         let (ty, name) = (float.name(), self.instruction);
         let second = if matches!(self.form, WithInteger | SecondInteger) { "u32" } else { ty };
         let call = match self.form {
@@ -41,11 +43,11 @@ impl Function {
                 "ExtInst %{ty} %first %cl {name} %x %e1; Load %u32 %n %e1; ConvertSToF %{ty} %r %n"
             ),
         };
-        Kernel::new(&opencl(
+        opencl(
             "",
             &[ty, second, ty],
             &format!("Load %{ty} %x %e0; Load %{second} %y %e1; {call}; Store %e2 %r"),
-        ))
+        )
     }
 
     fn operands(&self, float: Float) -> Vec<(u64, u64)> {
@@ -86,7 +88,8 @@ impl Function {
 
     /// The worst error in ULP, and its operands.
     fn worst(&self, float: Float) -> (f64, String) {
-        let (mut kernel, operands, size) = (self.kernel(float), self.operands(float), float.size());
+        let (mut kernel, operands, size) =
+            (Kernel::new(&self.module(float)), self.operands(float), float.size());
         let second_size = if matches!(self.form, WithInteger | SecondInteger) { 4 } else { size };
         let mut worst = (0.0, String::new());
         for emulator in [kernel.emulator, kernel.emulator.perturb_math(3)] {
@@ -235,4 +238,48 @@ functions! {
     tanh: Unary, 5.0, |x, _| x.tanh();
     tanpi: Unary, 6.0, |x, _| sin_pi(x) / sine_of_half_turns(x, 1);
     tgamma: Unary, 16.0, |x, _| libm::tgamma(x);
+}
+
+/// OpenCL's bounds under `-cl-fast-relaxed-math`, each in the range for which it states them.
+#[test]
+fn relaxed_functions_keep_their_bounds() {
+    type Reference = fn(f64, f64) -> f64;
+    let absolute: Reference = |_, _| (-11f64).exp2();
+    let growing: Reference = |x, want| (3.0 + (2.0 * x).abs().floor()) * F32.ulp(want);
+    let logarithm: Reference =
+        |x, want| if (0.5..=2.0).contains(&x) { (-21f64).exp2() } else { 3.0 * F32.ulp(want) };
+    let derived: Reference = |_, want| 8192.0 * F32.ulp(want);
+    let cases: [(&str, Form, [f64; 2], Reference, Reference); 12] = [
+        ("sin", Unary, [-PI, PI], |x, _| x.sin(), absolute),
+        ("cos", Unary, [-PI, PI], |x, _| x.cos(), absolute),
+        ("sinpi", Unary, [-1.0, 1.0], |x, _| sin_pi(x), absolute),
+        ("cospi", Unary, [-1.0, 1.0], |x, _| (PI * x).cos(), absolute),
+        ("exp", Unary, [-80.0, 80.0], |x, _| x.exp(), growing),
+        ("exp2", Unary, [-120.0, 120.0], |x, _| x.exp2(), growing),
+        ("exp10", Unary, [-30.0, 30.0], |x, _| 10f64.powf(x), derived),
+        ("log", Unary, [0.001, 9.0], |x, _| x.ln(), logarithm),
+        ("log2", Unary, [0.001, 9.0], |x, _| x.log2(), logarithm),
+        ("powr", Binary, [0.001, 9.0], f64::powf, derived),
+        ("pow", Binary, [-9.0, 9.0], f64::powf, derived),
+        ("FDiv", Binary, [-1e9, 1e9], |x, y| x / y, |_, want| 2.5 * F32.ulp(want)),
+    ];
+    let options = Options::new().build(&"-cl-fast-relaxed-math".parse().unwrap());
+    let mut rng = fastrand::Rng::with_seed(5);
+    for (instruction, form, [low, high], reference, bound) in cases {
+        let module = Function { instruction, form, bound: 0.0, reference }.module(F32);
+        let mut kernel = Kernel::with(&module, options.clone(), &Specialization::new());
+        kernel.emulator = kernel.emulator.perturb_math(3);
+        let xs: Vec<_> = (0..2048).map(|_| F32.bits(low + rng.f64() * (high - low))).collect();
+        let ys: Vec<_> = (0..2048)
+            .map(|_| F32.bits(f64::from(rng.i8(1..20) * rng.choice([-1, 1]).unwrap())))
+            .collect();
+        let mut buffers = [to_bytes(4, xs.clone()), to_bytes(4, ys.clone()), vec![0; 4 * 2048]];
+        kernel.run(2048, &mut buffers);
+        for ((x, y), got) in xs.into_iter().zip(ys).zip(from_bytes(4, &buffers[2])) {
+            let [x, y, got] = [x, y, got].map(|bits| F32.value(bits));
+            let want = reference(x, y);
+            let is_close = !(want as f32).is_normal() || (got - want).abs() <= bound(x, want);
+            assert!(is_close, "{instruction}({x}, {y}) gives {got}, not {want}");
+        }
+    }
 }

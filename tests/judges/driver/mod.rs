@@ -6,6 +6,7 @@ mod commands;
 #[path = "../../../examples/level_zero/main.rs"]
 #[expect(dead_code, reason = "it is not run by its `main`")]
 mod example;
+mod metadata;
 mod translators;
 
 use std::env;
@@ -22,13 +23,15 @@ const CHILD: &str = "GENLIFT_DRIVER_CHILD";
 
 pub fn trials() -> Vec<Trial> {
     type Judge = fn(Target) -> Result;
-    let judges: [(&str, Judge); 6] = [
+    let judges: [(&str, Judge); 8] = [
         ("opencl-arguments", |target| arguments::compare("opencl", target)),
         ("level-zero-arguments", |target| arguments::compare("level-zero", target)),
         ("level-zero-example", |target| run_child("example", target, tempfile::tempdir()?.path())),
         ("devices", commands::devices),
         ("selftest", commands::selftest),
         ("images", commands::images),
+        ("kernel-metadata", metadata::kernels),
+        ("device-global", metadata::device_global),
     ];
     let trial = |target: Target, (name, judge): (&str, Judge)| {
         Trial::test(format!("driver::{target}::{name}"), move || Ok(judge(target)?))
@@ -55,6 +58,8 @@ pub fn child() -> Option<Result> {
     Some(match job.as_str() {
         "opencl" => arguments::through_opencl(),
         "level-zero" => arguments::through_level_zero(),
+        "kernels" => metadata::compare_kernels(),
+        "device-global" => metadata::find_device_global(),
         _ => example::saxpy(target).map(drop),
     })
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use super::Result;
 use super::corpus::{self, conda, unpack};
@@ -61,15 +62,18 @@ fn images(folder: &Path) -> Result<Vec<Image>> {
     Ok(index.lines().map(module).collect::<Option<_>>().ok_or("the index is damaged")?)
 }
 
-/// The modules that a program built from `source` would give the driver.
-pub fn dpcpp(source: &Path, flags: &[&str]) -> Result<Vec<Image>> {
+/// The module that a program built from `source` would give the driver for the kernel `class`.
+pub fn dpcpp(source: &Path, class: &str) -> Result<Image> {
+    const FLAGS: &str = "-fsycl -fsycl-device-code-split=per_kernel -shared -fPIC -o out.so \
+        -Xspirv-translator --spirv-ext=+SPV_INTEL_split_barrier";
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _alone = BUILDING.lock();
     let prefix = conda("dpcpp", "dpcpp_linux-64=2025.3.2")?;
-    let key = (fs::read(source)?, flags);
-    images(&cached("dpcpp", (&corpus::stem(source), "d"), key, |work| {
-        let fixed = "-fsycl -fsycl-device-code-split=per_kernel -shared -fPIC -o out.so".split(' ');
+    let folder = cached("dpcpp", (&corpus::stem(source), "d"), fs::read(source)?, |work| {
         let mut icpx = Command::new(prefix.join("bin/icpx"));
-        run(icpx.current_dir(work).args(fixed).args(flags).arg(source))?;
+        run(icpx.current_dir(work).args(FLAGS.split(' ')).arg(source))?;
         run(Command::new("python3").current_dir(work).args(["-c", UNPACK, "out.so", "out"]))
             .map(drop)
-    })?)
+    })?;
+    Ok(images(&folder)?.into_iter().find(|it| it.class == class).ok_or("no such kernel")?)
 }
