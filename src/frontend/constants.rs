@@ -33,6 +33,16 @@ pub(crate) enum ConstValue {
     Address(Id, i64),
 }
 
+/// The parts that did not fit in a composite's own instruction, which ends at `position`.
+fn continued(words: &[u32], mut position: usize) -> impl Iterator<Item = &[Id]> {
+    std::iter::from_fn(move || {
+        let inst = Inst::read(words, position).ok()?;
+        position = inst.end();
+        let kinds = [Op::ConstantCompositeContinuedINTEL, Op::SpecConstantCompositeContinuedINTEL];
+        kinds.contains(&inst.op).then_some(inst.operands)
+    })
+}
+
 impl Spirv {
     pub(super) fn declare_constant(
         &mut self,
@@ -48,8 +58,9 @@ impl Spirv {
             Op::ConstantSampler => self.bits(ty, super::images::sampler_bits(operands)?)?,
             Op::ConstantNull | Op::Undef => self.null(ty),
             Op::ConstantComposite | Op::SpecConstantComposite => {
-                let parts =
-                    operands.iter().map(|&part| self.constant_of(part)).collect::<Result<_>>()?;
+                let words = self.words.clone();
+                let parts = operands.iter().chain(continued(&words, inst.end()).flatten());
+                let parts = parts.map(|&part| self.constant_of(part)).collect::<Result<_>>()?;
                 self.composite(ty, parts)?
             }
             Op::SpecConstantOp => {
@@ -111,7 +122,8 @@ impl Spirv {
 
     fn bits(&self, ty: TypeRef, bits: u64) -> Result<ConstValue> {
         well_typed(!matches!(self.types[ty].kind, Kind::Sequence { .. }))?;
-        Ok(ConstValue::Bits(fold::truncate(self.types[ty].element()?, bits)))
+        let width = self.types[ty].odd_bits.unwrap_or(self.types[ty].element()?.bits());
+        Ok(ConstValue::Bits(bits & u64::MAX >> (64 - width)))
     }
 
     fn null(&self, ty: TypeRef) -> ConstValue {
@@ -190,6 +202,11 @@ impl Spirv {
     fn evaluate(&mut self, op: Op, ty: TypeRef, operands: &[u32]) -> Result<ConstValue> {
         let ([first], rest) = split(operands)?;
         let first = self.constant_of(first)?;
+        if let Some(bits) =
+            self.types[ty].odd_bits.or(self.types[self.constants[first].ty].odd_bits)
+        {
+            return Err(Problem::unsupported(format_args!("this, on a {bits}-bit integer,")));
+        }
         let result = match op {
             Op::CompositeExtract => rest.iter().try_fold(first, |whole, &index| {
                 self.parts(whole)?.get(index as usize).copied().ok_or_else(Problem::mistyped)

@@ -47,7 +47,7 @@ pub(crate) fn link(modules: &[&[u32]]) -> Result<Vec<u32>> {
                 _ => {}
             }
             match (inst.op, inst.operands) {
-                (Op::TypeInt, &[id, 64, _]) => drop(wide_types.insert(id)),
+                (Op::TypeInt, &[id, 33..=64, _]) => drop(wide_types.insert(id)),
                 (_, &[ty, id, ..]) if wide_types.contains(&ty) => drop(wide.insert(id)),
                 _ => {}
             }

@@ -53,6 +53,8 @@ pub(crate) struct Spirv {
     modes: Vec<(Id, usize)>,
     /// The source's language lets the last work-group be smaller than the others.
     pub has_partial_groups: bool,
+    /// It has an integer type that is not 8, 16, 32 or 64 bits wide.
+    pub has_odd_integers: bool,
     /// What follows `kernel_arg_` in the strings that LLVM's translator leaves, sorted.
     argument_notes: Vec<String>,
 }
@@ -154,6 +156,7 @@ impl Spirv {
             specialization_keys: Vec::new(),
             modes: Vec::new(),
             has_partial_groups: false,
+            has_odd_integers: false,
             argument_notes: Vec::new(),
             image_types: Default::default(),
         };
@@ -227,6 +230,8 @@ impl Spirv {
             Op::Undef => self.declare_constant(inst, specialization)?,
             Op::MemoryModel
             | Op::Nop
+            | Op::ConstantCompositeContinuedINTEL
+            | Op::SpecConstantCompositeContinuedINTEL
             | Op::DecorationGroup
             | Op::Line
             | Op::NoLine
@@ -239,6 +244,9 @@ impl Spirv {
             }
             Op::Name | Op::DecorateId | Op::DecorateString | Op::MemberDecorateString => {
                 self.annotations.record(inst)?
+            }
+            Op::TypeStructContinuedINTEL => {
+                return Err(Problem::limit("the number of a structure's members", u16::MAX - 2));
             }
             Op::TypeForwardPointer => self.declare_type(inst)?,
             op if op.is_annotation() => self.annotations.record(inst)?,

@@ -33,6 +33,7 @@ const UNLISTED_CAPABILITIES: &[(u32, &str, bool)] = &[
 
 const CAPABILITIES: &[Capability] = &[
     Addresses,
+    ArbitraryPrecisionIntegersALTERA,
     ArithmeticFenceEXT,
     AtomicFloat16AddEXT,
     AtomicFloat16MinMaxEXT,
@@ -99,6 +100,7 @@ const CAPABILITIES: &[Capability] = &[
     KernelAttributesINTEL,
     Linkage,
     LiteralSampler,
+    LongCompositesINTEL,
     LoopFuseALTERA,
     Matrix,
     MemoryAccessAliasingINTEL,
@@ -162,6 +164,8 @@ const CAPABILITIES: &[Capability] = &[
 ];
 
 const EXTENSIONS: &[&str] = &[
+    "SPV_AMD_gpu_shader_half_float",
+    "SPV_AMD_gpu_shader_int16",
     "SPV_AMD_shader_trinary_minmax",
     "SPV_EXT_arithmetic_fence",
     "SPV_EXT_descriptor_indexing",
@@ -174,6 +178,8 @@ const EXTENSIONS: &[&str] = &[
     "SPV_GOOGLE_decorate_string",
     "SPV_GOOGLE_hlsl_functionality1",
     "SPV_GOOGLE_user_type",
+    "SPV_INTEL_arbitrary_precision_integers",
+    "SPV_INTEL_arithmetic_fence",
     "SPV_INTEL_bfloat16_conversion",
     "SPV_INTEL_cache_controls",
     "SPV_INTEL_debug_module",
@@ -192,6 +198,8 @@ const EXTENSIONS: &[&str] = &[
     "SPV_INTEL_global_variable_fpga_decorations",
     "SPV_INTEL_global_variable_host_access",
     "SPV_INTEL_kernel_attributes",
+    "SPV_INTEL_long_composites",
+    "SPV_INTEL_long_constant_composite",
     "SPV_INTEL_loop_fuse",
     "SPV_INTEL_maximum_registers",
     "SPV_INTEL_memory_access_aliasing",

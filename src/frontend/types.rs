@@ -27,6 +27,8 @@ pub(crate) struct Type {
     /// The type of every leaf, unless there is a structure among them.
     pub scalar: Option<ir::Type>,
     pub depth: u32,
+    /// The width of an integer that is narrower than `scalar`, or of a vector's such components.
+    pub odd_bits: Option<u32>,
 }
 
 pub(crate) enum Kind {
@@ -91,11 +93,12 @@ impl Type {
             leaves: 1,
             scalar: Some(ty),
             depth: 0,
+            odd_bits: None,
         }
     }
 
     fn empty(id: Id, kind: Kind) -> Self {
-        Self { id, kind, size: 0, align: 1, leaves: 0, scalar: None, depth: 0 }
+        Self { id, kind, size: 0, align: 1, leaves: 0, scalar: None, depth: 0, odd_bits: None }
     }
 
     pub fn is_vector(&self) -> bool {
@@ -126,6 +129,14 @@ impl Spirv {
             Op::TypeInt => match take(operands)? {
                 [bits @ (8 | 16 | 32 | 64), signed] => {
                     Type::scalar(id, Kind::Int { signed: signed != 0 }, int_type(bits / 8))
+                }
+                [bits @ 1..64, 0] if self.is_kernel => {
+                    self.has_odd_integers = true;
+                    let holder = int_type(bits.div_ceil(8).next_power_of_two());
+                    Type {
+                        odd_bits: Some(bits),
+                        ..Type::scalar(id, Kind::Int { signed: false }, holder)
+                    }
                 }
                 [bits, _] => {
                     return Err(Problem::unsupported(format_args!("a {bits}-bit integer")));
@@ -206,6 +217,7 @@ impl Spirv {
             leaves: inner.leaves.saturating_mul(count as u32),
             scalar: inner.scalar,
             depth: inner.depth + 1,
+            odd_bits: inner.odd_bits.filter(|_| shape == Shape::Vector),
         })
     }
 

@@ -23,7 +23,13 @@ fn what_is_unsupported_is_named() {
     }
     refuses("Extension \"SPV_X\"", "", "Extension", "extension SPV_X");
     refuses("MemoryModel 1 2", "", "MemoryModel", "spir64");
-    refuses("TypeInt %odd 7 0", "", "TypeInt", "7-bit");
+    refuses("TypeInt %wide 128 0", "", "TypeInt", "128-bit");
+    refuses(
+        "TypeInt %odd 7 0",
+        "UConvert %odd %y %x; BitReverse %odd %z %y",
+        "BitReverse",
+        "7-bit",
+    );
     refuses("", "DPdx %u32 %y %x", "DPdx", "not supported");
     let import = "Decorate %f LinkageAttributes \"frobnicate\" Import; Function %void %f 0 %signature; FunctionEnd";
     refuses(import, "FunctionCall %void %y %f", "FunctionCall", "`frobnicate` is imported");

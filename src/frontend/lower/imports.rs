@@ -57,6 +57,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn import(&mut self, name: &str, call: Operation) -> Result<Val> {
+        self.refuse_odd_integers(call.ty)?;
         if let Some(extension) = Extension::from_import(name) {
             return self.extension(extension, call);
         }

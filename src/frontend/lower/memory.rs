@@ -48,6 +48,9 @@ impl<'a> Lowerer<'a, '_> {
         }
         let mut pointer = self.pointer(pointer)?;
         let align = self.memory_operands(&mut pointer, operands);
+        if let Some(count) = self.odd_bytes(operation.ty)? {
+            return self.load_odd_bytes(pointer, count, operation.ty);
+        }
         if let Base::Descriptors { first, count } = pointer.base {
             return self.descriptor(pointer, first, count);
         }
@@ -83,6 +86,9 @@ impl<'a> Lowerer<'a, '_> {
             return Ok(());
         }
         let values = self.leaves_of(value)?;
+        if let Some(count) = self.odd_bytes(pointer.pointee)? {
+            return self.store_odd_bytes(pointer, count, &values);
+        }
         self.store_leaves(
             pointer,
             &self.module.leaves(pointer.pointee, pointer.matrix)?,

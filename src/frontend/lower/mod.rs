@@ -24,6 +24,7 @@ mod images;
 mod imports;
 mod maths;
 mod memory;
+mod odd_integers;
 mod opencl;
 mod opencl_memory;
 mod partitions;
@@ -260,7 +261,10 @@ impl<'a> Lowerer<'a, '_> {
                     fail!("the instruction is not supported, or its result type is not a type");
                 };
                 let operation = Operation { op, ty: self.module.type_of(ty)?, id, args };
-                let value = self.operation(operation)?;
+                let value = match self.module.has_odd_integers {
+                    true => self.operation_on_odd_integers(operation)?,
+                    false => self.operation(operation)?,
+                };
                 self.define(id, operation.ty, value)
             }
         }

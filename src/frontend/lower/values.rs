@@ -53,6 +53,13 @@ impl Lowerer<'_, '_> {
         Ok(())
     }
 
+    /// Gives an id that has been read another value of its type, and returns the old one.
+    pub(super) fn replace_value(&mut self, id: Id, value: Val) -> Val {
+        self.slots
+            .get_mut(id as usize)
+            .map_or(value, |slot| std::mem::replace(&mut slot.value, value))
+    }
+
     fn conform(&mut self, ty: TypeRef, value: Val) -> Result<Val> {
         let expected = self.ty(ty);
         match (value, &expected.kind) {

@@ -20,7 +20,16 @@ static void twice(int *__restrict to, const int *__restrict from) {
 #define KERNEL(name) q.parallel_for<name>(nd_range<1>(4, 4), [=](nd_item<1> item)
 #define I item.get_global_id(0)
 class scopes; class maths; class cached; class product; class halves; class bfloats; class split;
-class checked; class global; class sum;
+class checked; class global; class sum; class fields; class odd; class table;
+
+struct __attribute__((packed)) Fields { unsigned low : 3; int middle : 11; unsigned high : 10; };
+
+// Too long for one instruction.
+struct Table {
+  short squares[70000];
+  constexpr Table() : squares() { for (long i = 0; i < 70000; i++) squares[i] = i * i % 1009; }
+};
+constexpr Table long_table;
 
 void launch(queue &q, int *n, float *x, half *h) {
   // The second call reads what the first wrote, so the promises of each are its own.
@@ -97,4 +106,26 @@ void launch(queue &q, int *n, float *x, half *h) {
   // run: --entry sum --global 4 --arg buffer:f32:1,2,3,4
   // out: arg 0: 1.0 3.0 6.0 10.0
   KERNEL(sum) { x[I] = inclusive_scan_over_group(item.get_sub_group(), x[I], plus<>()); });
+
+  // Three bytes each, as 24-bit integers. The neighbours must survive.
+  // run: --entry fields --global 2 --arg buffer:i32:0x050037fb,0x77550002
+  // out: arg 0: -570935325 2002063425
+  KERNEL(fields) {
+    Fields &own = reinterpret_cast<Fields *>(n)[I];
+    own.high = own.middle < 0 ? own.middle / 8 : 1 + own.middle;
+    own.middle -= own.low;
+  });
+
+  // run: --entry odd --global 2 --arg buffer:i32:-7,40,0,0,0,0
+  // out: arg 0: -7 40 -2 -7 -14 80
+  KERNEL(odd) {
+    _BitInt(6) small = n[I], other = n[1 - I];
+    _BitInt(40) large = _BitInt(40)(n[I]) << 33;
+    n[2 + I] = small > other ? small >> 2 : small / 3 + (small < 0);
+    n[4 + I] = large / (_BitInt(40)(n[1 - I] ? 1 : 2) << 32);
+  });
+
+  // run: --entry table --global 3 --arg buffer:i32:5,65600,69999
+  // out: arg 0: 25 225 615
+  KERNEL(table) { n[I] = long_table.squares[n[I]]; });
 }
