@@ -31,6 +31,7 @@ fn what_is_unsupported_is_named() {
         "7-bit",
     );
     refuses("", "DPdx %u32 %y %x", "DPdx", "not supported");
+    refuses("", "ControlBarrier %1 %1 %0", "ControlBarrier", "execution scope Device");
     let import = "Decorate %f LinkageAttributes \"frobnicate\" Import; Function %void %f 0 %signature; FunctionEnd";
     refuses(import, "FunctionCall %void %y %f", "FunctionCall", "`frobnicate` is imported");
 }

@@ -80,8 +80,7 @@ impl Lowerer<'_, '_> {
         }
         self.fence(ordering);
         // The lanes of a subgroup run together anyway. A split barrier does all its waiting last.
-        let waits = op != Op::ControlBarrierArriveINTEL;
-        if waits && self.literal(execution)? != spirv::Scope::Subgroup as u32 {
+        if self.spans_work_group(execution)? && op != Op::ControlBarrierArriveINTEL {
             self.e.call(Intrinsic::Barrier, &[], &[]);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Type, Value};
 use genlift_dialect::{Access, Fence, GroupOp, Intrinsic, Space, SubgroupOp};
-use spirv::{GroupOperation, Op};
+use spirv::{GroupOperation, Op, Scope};
 
 use super::emit::{Emitter, Values};
 use super::subgroups::combining;
@@ -11,7 +11,7 @@ use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::fold;
 use crate::frontend::problem::{Problem, Result, well_typed};
-use crate::frontend::reader::{enumerant, split, take};
+use crate::frontend::reader::{Id, enumerant, split, take};
 
 /// Room for the widest scalar from each subgroup of the largest group.
 const SLOT_BYTES: u32 = 8;
@@ -20,7 +20,7 @@ const MAX_SUBGROUPS: u32 = 128;
 impl Lowerer<'_, '_> {
     pub(super) fn group_operation(&mut self, operation: Operation) -> Result<Val> {
         let ([scope], args) = split(operation.args)?;
-        if self.literal(scope)? == spirv::Scope::Subgroup as u32 {
+        if !self.spans_work_group(scope)? {
             return self.within_subgroup(Operation { args, ..operation });
         }
         let (op, kind, args) = match combining(operation.op) {
@@ -41,6 +41,15 @@ impl Lowerer<'_, '_> {
             });
         }
         Ok(self.add(&results))
+    }
+
+    /// Whether an execution scope is the work-group, and not the subgroup.
+    pub(super) fn spans_work_group(&mut self, scope: Id) -> Result<bool> {
+        match enumerant(self.literal(scope)?, Scope::from_u32)? {
+            Scope::Workgroup => Ok(true),
+            Scope::Subgroup | Scope::Invocation => Ok(false),
+            other => Err(Problem::unsupported(format_args!("the execution scope {other:?}"))),
+        }
     }
 
     fn exchange_slot(&mut self, index: Value) -> Result<Value> {
