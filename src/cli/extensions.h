@@ -10,6 +10,11 @@
 #undef cl_khr_gl_msaa_sharing
 #undef __opencl_c_device_enqueue
 #undef __opencl_c_pipes
+// LLVM 14's translator aborts on these.
+#undef __opencl_c_ext_fp16_global_atomic_add
+#undef __opencl_c_ext_fp16_global_atomic_min_max
+#undef __opencl_c_ext_fp16_local_atomic_add
+#undef __opencl_c_ext_fp16_local_atomic_min_max
 
 #define cl_intel_required_subgroup_size 1
 
@@ -54,4 +59,36 @@ GENLIFT_SHUFFLES(uchar)
 #undef GENLIFT_SCALAR
 #define GENLIFT_SCALAR ulong
 GENLIFT_BLOCKS(ulong, ul)
+#endif
+
+#ifndef cl_intel_bfloat16_conversions
+#define cl_intel_bfloat16_conversions 1
+#define GENLIFT_BFLOATS(n)                                                                         \
+  __attribute__((overloadable, const)) ushort##n __spirv_ConvertFToBF16INTEL(float##n);            \
+  __attribute__((overloadable, const)) float##n __spirv_ConvertBF16ToFINTEL(ushort##n);            \
+  static ushort##n intel_convert_bfloat16##n##_as_ushort##n(float##n x) {                          \
+    return __spirv_ConvertFToBF16INTEL(x);                                                         \
+  }                                                                                                \
+  static float##n intel_convert_as_bfloat16##n##_float##n(ushort##n x) {                           \
+    return __spirv_ConvertBF16ToFINTEL(x);                                                         \
+  }
+GENLIFT_BFLOATS() GENLIFT_BFLOATS(2) GENLIFT_BFLOATS(3)
+GENLIFT_BFLOATS(4) GENLIFT_BFLOATS(8) GENLIFT_BFLOATS(16)
+#endif
+
+// LLVM 14's translator lacks the next two extensions' instructions.
+#if !defined(cl_intel_split_work_group_barrier) && __OPENCL_C_VERSION__ >= 200
+#define cl_intel_split_work_group_barrier 1
+#define intel_work_group_barrier_arrive(flags, ...)                                                \
+  atomic_work_item_fence(flags, memory_order_release, memory_scope_device)
+#define intel_work_group_barrier_wait work_group_barrier
+#endif
+
+#ifndef cl_khr_subgroup_rotate
+#define cl_khr_subgroup_rotate 1
+#define sub_group_clustered_rotate(value, delta, size)                                             \
+  sub_group_shuffle(value, bitselect(get_sub_group_local_id(),                                     \
+                                     get_sub_group_local_id() + (delta), (uint)(size) - 1))
+#define sub_group_rotate(value, delta)                                                             \
+  sub_group_clustered_rotate(value, delta, get_max_sub_group_size())
 #endif

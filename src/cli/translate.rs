@@ -21,7 +21,8 @@ const LLVM_VERSIONS: std::ops::Range<u32> = 14..30;
 const CLANG_FLAGS: &str = "-c -x cl -cl-std=CL3.0 -target spir64 -emit-llvm -O0 -fgnu89-inline \
     -cl-no-stdinc -Xclang -finclude-default-header -D__opencl_c_work_group_collective_functions";
 const TRANSLATOR_FLAGS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,\
-    +SPV_EXT_shader_atomic_float_min_max,+SPV_KHR_bit_instructions,+SPV_INTEL_fp_fast_math_mode";
+    +SPV_EXT_shader_atomic_float_min_max,+SPV_KHR_bit_instructions,+SPV_INTEL_fp_fast_math_mode,\
+    +SPV_INTEL_bfloat16_conversion";
 /// Without it, the parameters' types lose their signs and qualifiers.
 const KEEP_TYPES: &str = "--preserve-ocl-kernel-arg-type-metadata-through-string";
 const OUTPUT: &str = "out.spv";

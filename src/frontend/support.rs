@@ -203,6 +203,7 @@ const EXTENSIONS: &[&str] = &[
     "SPV_INTEL_loop_fuse",
     "SPV_INTEL_maximum_registers",
     "SPV_INTEL_memory_access_aliasing",
+    "SPV_INTEL_optimization_hints",
     "SPV_INTEL_optnone",
     "SPV_INTEL_runtime_aligned",
     "SPV_INTEL_split_barrier",

@@ -17,3 +17,19 @@ kernel void bytes(global uchar *in, global ulong *out) {
   uchar2 both = intel_sub_group_shuffle_xor(intel_sub_group_block_read_uc2(in), 1);
   intel_sub_group_block_write_ul(out, both.x + both.y);
 }
+
+// run: --entry newer --global 32 --local 32 --arg buffer:f32:257,-3.14159,0,0,0
+// out: arg 0: 256.0 -3.140625 32.0 7.0 3.0
+__attribute__((intel_reqd_sub_group_size(8)))
+kernel void newer(global float *x) {
+  local atomic_int count;
+  int i = get_local_id(0), turned = sub_group_rotate(i, -1), near = sub_group_clustered_rotate(i, 7, 4);
+  if (i == 0) atomic_store(&count, 0);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  atomic_fetch_add(&count, 1);
+  intel_work_group_barrier_arrive(CLK_LOCAL_MEM_FENCE);
+  intel_work_group_barrier_wait(CLK_LOCAL_MEM_FENCE, memory_scope_work_group);
+  if (i != 0) return;
+  vstore2(intel_convert_as_bfloat162_float2(intel_convert_bfloat162_as_ushort2(vload2(0, x))), 0, x);
+  vstore3((float3)(atomic_load(&count), turned, near), 0, x + 2);
+}
