@@ -81,8 +81,9 @@ impl<'a> Variable<'a> {
     }
 }
 
-/// Replaces each use of a parameter that only ever gets one other value. Cranelift does that only
-/// where the value is not a parameter itself. The parameters are left for `dead-code`.
+/// Replaces each use of a parameter that only ever gets one other value, or the same values as
+/// an earlier one. Cranelift does only the first, and only where the value is not a parameter
+/// itself. The parameters are left for `dead-code`.
 pub(super) fn bypass_redundant_params(func: &mut Function) -> bool {
     let order = reverse_postorder(func);
     let incoming = incoming_edges(func, &order);
@@ -95,15 +96,22 @@ pub(super) fn bypass_redundant_params(func: &mut Function) -> bool {
     for _ in 0..ROUNDS {
         let known = same_as.len();
         for &block in order.iter().skip(1) {
+            let mut by_args = FxHashMap::default();
             for (index, &param) in func.dfg.block_params(block).iter().enumerate() {
                 let args = incoming[block]
                     .iter()
                     .filter_map(|edge| edge.args(&func.dfg.value_lists).nth(index)?.as_value());
-                let mut others = args.map(|arg| resolve(&same_as, arg)).filter(|&arg| arg != param);
-                if let Some(first) = others.next()
-                    && others.all(|other| other == first)
-                {
-                    same_as.entry(param).or_insert(first);
+                let args: SmallVec<[Option<Value>; 4]> = args
+                    .map(|arg| Some(resolve(&same_as, arg)).filter(|&arg| arg != param))
+                    .collect();
+                let mut others = args.iter().flatten().copied();
+                let Some(first) = others.next() else { continue };
+                let same = match others.all(|other| other == first) {
+                    true => first,
+                    false => *by_args.entry(args).or_insert(param),
+                };
+                if resolve(&same_as, same) != param {
+                    same_as.entry(param).or_insert(same);
                 }
             }
         }
