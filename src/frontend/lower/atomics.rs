@@ -78,9 +78,13 @@ impl Lowerer<'_, '_> {
         if !self.module.is_kernel {
             ordering.semantics |= Semantics::WORKGROUP_MEMORY;
         }
+        let is_subgroup = !self.spans_work_group(execution)?;
+        // The translator gives `sub_group_barrier` the group's memory scope, which IGC ignores.
+        ordering.is_one_thread |=
+            self.module.is_kernel && is_subgroup && ordering.scope == Scope::Workgroup;
         self.fence(ordering);
         // The lanes of a subgroup run together anyway. A split barrier does all its waiting last.
-        if self.spans_work_group(execution)? && op != Op::ControlBarrierArriveINTEL {
+        if !is_subgroup && op != Op::ControlBarrierArriveINTEL {
             self.e.call(Intrinsic::Barrier, &[], &[]);
         }
         Ok(())
