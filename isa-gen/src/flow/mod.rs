@@ -5,6 +5,9 @@
 //! one latch at its end. All lanes in a loop are then in the same iteration.
 
 mod forest;
+mod regions;
+
+pub(crate) use regions::next_in_region;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, InstBuilder, Opcode};

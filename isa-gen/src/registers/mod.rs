@@ -116,6 +116,13 @@ fn spills_heavily(program: &Program, flow: &Flow) -> bool {
     spills(program, flow) * INSTS_FOR_A_SPILL > weigh(program, flow, |_| true)
 }
 
+/// The registers that per-lane values may take.
+fn room(isa: &Isa, file: &RegisterFile) -> i32 {
+    let value = u32::from(file.scale.registers(Bank::Dwords));
+    let limit = isa.register_limit.map(|it| it.clamp(MIN_VALUES, 256) * value);
+    i32::from(file.lane_registers()).min(limit.map_or(i32::MAX, |it| it as i32))
+}
+
 pub(crate) fn allocate(
     isa: &Isa,
     interface: &Interface,
@@ -128,8 +135,11 @@ pub(crate) fn allocate(
     payload.lanes = widths[0];
     let file = RegisterFile::new(payload, &program);
     let mut base = Measured::new(program, flow, file.scale);
-    let comfortable =
-        Load { lanes: i32::from(file.lane_registers()) * 3 / 4, uniform: MAX_UNIFORMS / 4 };
+    let comfortable = Load { lanes: room(isa, &file) * 3 / 4, uniform: MAX_UNIFORMS / 4 };
+    let Measured { program, lifetimes, pressure, scale, .. } = &mut base;
+    if schedule::hoist(program, flow, lifetimes, pressure, *scale, comfortable) {
+        base = Measured::new(base.program, flow, file.scale);
+    }
     let Measured { program, lifetimes, pressure, scale, .. } = &mut base;
     if schedule::relieve_pressure(program, lifetimes, pressure, *scale, comfortable) {
         base = Measured::new(base.program, flow, file.scale);
@@ -235,9 +245,7 @@ impl Attempt<'_> {
         let means = if issues > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
         let registers_for = |dwords: i32| (dwords as u16).div_ceil(scale.dwords());
         file.pool_registers = registers_for(base.peak.uniform + UNIFORM_HEADROOM);
-        let value = u32::from(scale.registers(Bank::Dwords));
-        let limit = self.isa.register_limit.map(|it| it.clamp(MIN_VALUES, 256) * value);
-        let room = i32::from(file.lane_registers()).min(limit.unwrap_or(u32::MAX >> 1) as i32);
+        let room = room(self.isa, &file);
         if means == Means::Recomputing && base.peak.lanes > room * 5 / 4 {
             return Ok(None);
         }

@@ -2,10 +2,12 @@
 //! registers that are left, so that it waits least.
 
 mod graph;
+mod hoist;
 mod latency;
 mod pressure;
 mod timing;
 
+pub(crate) use hoist::hoist;
 pub(crate) use timing::latency_of_unit;
 
 use crate::flow::Flow;
