@@ -164,10 +164,16 @@ impl Options {
     }
 
     /// Fixes the registers in a thread: 128, or 256 on DG2, which then runs half as many threads.
-    /// By default a kernel gets 256 only if it would spill heavily and has a fixed group size.
+    /// By default a kernel gets 256 only if it would spill heavily. A group then has at most 32
+    /// threads: see [`KernelInfo::max_group_size`](crate::KernelInfo::max_group_size).
     #[must_use]
     pub fn registers(self, registers: u32) -> Self {
         Self { registers: Some(registers), ..self }
+    }
+
+    #[cfg(feature = "runtime")]
+    pub(crate) fn without_unasked_registers(self) -> Self {
+        Self { most_registers: self.most_registers.or(Some(false)), ..self }
     }
 
     pub(crate) fn built_registers(&self) -> Option<u32> {

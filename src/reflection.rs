@@ -42,6 +42,8 @@ pub struct KernelInfo {
     pub partial_groups: bool,
     /// Work-items in a hardware thread.
     pub simd: u32,
+    /// Registers in a hardware thread.
+    pub registers: u32,
     /// Bytes of machine code.
     pub code_bytes: usize,
     /// Bytes of shared local memory, without that of arguments.
@@ -111,6 +113,16 @@ impl KernelInfo {
         Ok(zebin.kernels.iter().map(|kernel| Self::of(kernel, target)).collect())
     }
 
+    /// The most work-items that a group of this kernel can have.
+    pub fn max_group_size(&self) -> u32 {
+        self.target.capabilities().max_group_size.min(self.max_group_threads() * self.simd)
+    }
+
+    pub(crate) fn max_group_threads(&self) -> u32 {
+        let target = self.target.instruction_set();
+        target.with_registers(self.registers).unwrap_or(target.mode()).max_group_threads()
+    }
+
     /// Adds the sets and bindings from the interface that [`Module::lower`](crate::Module::lower)
     /// gave the kernel.
     pub fn add_bindings(&mut self, interface: &Interface) {
@@ -141,6 +153,7 @@ impl KernelInfo {
             code_bytes: kernel.code_size,
             local_bytes: env.slm_size,
             scratch_bytes: scratch.map(|b| u64::from(b.size) * lanes(b.is_simt_thread)).sum(),
+            registers: env.grf_count,
             spill_bytes: spills.map(|b| b.size).fold(env.spill_size, u32::max),
             source_hash: kernel.source_hash,
         }

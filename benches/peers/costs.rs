@@ -107,7 +107,17 @@ impl Contest {
             Compiler::new(Options::new().target(target.ok_or("genlift lacks the target")?));
         let ours = compiler.compile(&Module::from_spirv(&fs::read(spirv)?)?)?;
         fs::write(file("genlift.zebin"), &ours)?;
-        Ok([Zebin::parse(&ours)?, Zebin::parse(&theirs)?])
+        let [ours, mut theirs] = [Zebin::parse(&ours)?, Zebin::parse(&theirs)?];
+        // Where genlift takes more registers, IGC gets them too.
+        let usual = u32::from(self.target.mode().registers);
+        for kernel in ours.kernels.iter().filter(|kernel| kernel.env.grf_count > usual) {
+            let more = format!("-cl-intel-{}-GRF-per-thread", kernel.env.grf_count);
+            let options = [options, &[more]].concat();
+            let large = tools::igc_of_spirv(&self.wrapper, name, spirv, &options, self.target)?;
+            theirs.kernels.retain(|other| other.name != kernel.name);
+            theirs.kernels.extend(Zebin::parse(&large)?.kernel(&kernel.name).cloned());
+        }
+        Ok([ours, theirs])
     }
 
     /// Has `run` execute and check IGC's kernel, and then genlift's.

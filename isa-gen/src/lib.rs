@@ -71,7 +71,7 @@ impl Isa {
     }
 
     /// Fixes the registers in a thread: 128, or 256 where the target can halve its threads. By
-    /// default a kernel gets more only if it would spill heavily and its group is known to fit.
+    /// default a kernel gets more only if it would spill heavily, and no fixed group size forbids it.
     #[must_use]
     pub fn registers(self, registers: Option<u32>) -> Self {
         Self { registers, ..self }

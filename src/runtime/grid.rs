@@ -37,6 +37,11 @@ impl Grid {
         Self { offset: offset.into(), ..self }
     }
 
+    /// The work-items in the group that is asked for.
+    pub(super) fn group_items(&self) -> u32 {
+        self.local.iter().fold(1, |items, &each| items.saturating_mul(each))
+    }
+
     pub(super) fn resolve(
         &self,
         kernel: &KernelInfo,
@@ -71,7 +76,7 @@ impl Grid {
         let limits = kernel.target.capabilities();
         let largest =
             if device.is_emulator() { MAX_EMULATED_GROUP_ITEMS } else { limits.max_group_size };
-        let most = largest.min(limits.max_group_threads * kernel.simd);
+        let most = largest.min(kernel.max_group_threads() * kernel.simd);
         if count(local) > most.into() {
             let (simd, items) = (kernel.simd, count(local));
             return refuse(format!(

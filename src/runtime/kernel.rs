@@ -63,7 +63,13 @@ impl Kernel {
             Bound::Buffer(buffer) => buffer.bytes,
             _ => 0,
         });
-        let compiled = self.reaching(&sizes.collect::<Vec<_>>())?;
+        let sizes: Vec<_> = sizes.collect();
+        let mut compiled = self.reaching(&sizes)?;
+        let info = &compiled.info;
+        let is_large = info.max_group_threads() < info.target.capabilities().max_group_threads;
+        if is_large && grid.group_items() > info.max_group_size() {
+            compiled = self.program.for_large_groups().kernel(&info.name)?.reaching(&sizes)?;
+        }
         let grid = grid.resolve(&compiled.info, self.program.device())?;
         let asked = args.iter().map(|arg| if let Bound::Local(bytes) = arg.0 { bytes } else { 0 });
         let bytes: u64 = asked.chain([compiled.info.local_bytes]).map(u64::from).sum();

@@ -20,6 +20,7 @@ struct Shared {
     source: Option<Source>,
     entries: Vec<Entry>,
     for_large_buffers: OnceLock<Program>,
+    for_large_groups: OnceLock<Program>,
 }
 
 #[derive(Clone)]
@@ -68,8 +69,8 @@ impl Program {
     }
 
     fn new(device: &Device, source: Option<Source>, entries: Vec<Entry>) -> Self {
-        let (device, for_large_buffers) = (device.clone(), OnceLock::new());
-        Self(Arc::new(Shared { device, source, entries, for_large_buffers }))
+        let (device, [for_large_buffers, for_large_groups]) = (device.clone(), Default::default());
+        Self(Arc::new(Shared { device, source, entries, for_large_buffers, for_large_groups }))
     }
 
     /// The device that it runs on.
@@ -145,6 +146,15 @@ impl Program {
         })
     }
 
+    /// The same program with the register file that allows the most threads.
+    pub(super) fn for_large_groups(&self) -> &Self {
+        let Some(source) = &self.0.source else { return self };
+        self.0.for_large_groups.get_or_init(|| {
+            let options = source.options.clone().without_unasked_registers();
+            Self::from_source(self.device(), Source { options, ..source.clone() })
+        })
+    }
+
     fn compile(
         &self,
         source: &Source,
@@ -153,7 +163,7 @@ impl Program {
         let mut options = source.options.clone();
         // A second form of the program would have program-scope variables of its own.
         if !lowered.data.global.is_empty() {
-            options = options.large_buffers(true);
+            options = options.large_buffers(true).without_unasked_registers();
         }
         let interfaces: Vec<_> =
             lowered.kernels.iter().map(|k| (k.name.clone(), k.interface.clone())).collect();

@@ -1,7 +1,9 @@
 //! How many registers a thread gets.
 
+use genlift::runtime::{Device, Grid};
 use genlift::{Compiler, Module, Options, Specialization, Target};
 
+use crate::assembler::{assemble, opencl_text};
 use crate::support::{Kernel, assert_contains, dwords, to_dwords, wgsl};
 
 /// More than 128 registers hold, even in SIMD8.
@@ -57,4 +59,41 @@ fn a_count_that_is_asked_for_is_given_or_refused() {
     assert_contains(&refusal(Options::new().registers(192)), "has 128 or 256 registers, not 192");
     assert_contains(&refusal(Options::new().registers(256).target(Target::Tgl)), "128 registers");
     assert_contains(&refusal(Options::new().registers(256).simd(8)), "64 SIMD8 threads");
+}
+
+#[test]
+fn a_group_too_large_for_them_gets_a_form_with_fewer() {
+    let each = |line: &dyn Fn(usize) -> String| (0..VALUES).map(line).collect::<String>();
+    let declarations = each(&|n| format!("Constant %u32 %at{n} {};", 512 * n));
+    let load = each(&|n| {
+        format!("InBoundsPtrAccessChain %g_u32 %p{n} %e0 %at{n}; Load %u32 %v{n} %p{n};")
+    });
+    let store = each(&|n| format!("Store %p{} %v{n};", VALUES - 1 - n));
+    let body = format!("{load} ControlBarrier %group %group %global; {store}");
+    let declarations = declarations + "Constant %u32 %group 2; Constant %u32 %global 528;";
+    let module = Module::from_spirv(&assemble(&opencl_text(&declarations, &["u32"], &body)));
+    let device = Device::builder().strict(true).emulator();
+    let kernel = device.program(&module.unwrap(), Options::new()).kernel("main").unwrap();
+    assert_eq!((kernel.info().registers, kernel.info().max_group_size()), (256, 256));
+
+    let before: Vec<u32> = (0..512 * VALUES as u32).collect();
+    let data = device.buffer(&before).unwrap();
+    kernel.dispatch(&Grid::new([512]).local([512]), &[data.arg()]).unwrap();
+    assert!(data.read().unwrap().chunks(512).eq(before.chunks(512).rev()));
+}
+
+#[test]
+fn a_sum_is_not_left_until_after_a_branch() {
+    let terms: Vec<_> = (0..VALUES).map(|n| format!("data[id.x + {n}] * {n}.5")).collect();
+    let sums: String = terms.iter().map(|term| format!("sum += {term};")).collect();
+    let module = wgsl(&format!(
+        "@group(0) @binding(0) var<storage, read_write> data: array<f32>;
+        @compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            var sum = 0.0; {sums}
+            if id.x == 3 {{ data[1000] = 1.0; }}
+            data[id.x + 500] = sum;
+        }}"
+    ));
+    let env = &Kernel::new(&module).zebin.kernels[0].env;
+    assert_eq!((env.simd_size >= 16, env.grf_count, env.spill_size), (true, 128, 0));
 }

@@ -233,6 +233,11 @@ impl Mode {
         self.target.facts().max_group_threads / if self.is_large() { 2 } else { 1 }
     }
 
+    /// A thread with more registers has the accumulators of two.
+    pub(crate) const fn accumulators(self) -> u16 {
+        self.target.facts().accumulators * if self.is_large() { 2 } else { 1 }
+    }
+
     /// Bytes in the general register file.
     pub const fn file_bytes(self) -> u16 {
         self.registers * self.target.facts().register_bytes

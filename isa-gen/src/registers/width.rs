@@ -25,14 +25,13 @@ pub(super) fn first_mode(isa: &Isa, payload: &ThreadPayload) -> Result<Mode, Err
     Ok(mode)
 }
 
-/// The file to fall back on, if nothing was asked for. It halves the largest group, so the
-/// kernel must say how large its groups are.
+/// The file to fall back on, if nothing was asked for.
 pub(super) fn larger_mode(isa: &Isa, payload: &ThreadPayload) -> Option<Mode> {
     let target = payload.hardware;
     let is_free = isa.registers.or(isa.register_limit).is_none() && !payload.is_bindless;
     let most = target.facts().register_counts.iter().copied().max()?;
     let mode = target.with_registers(most.into())?;
-    (is_free && mode.is_large() && payload.group_items.is_some()).then_some(mode)
+    (is_free && mode.is_large()).then_some(mode)
 }
 
 /// The widths to try with `payload.mode`, the best first.

@@ -18,7 +18,7 @@ pub fn check_bounds(mode: Mode, inst: &Inst) -> Verdict {
     for span in effects.reads.iter().chain(&*effects.writes) {
         let size = match span.storage {
             Storage::Grf => mode.file_bytes(),
-            Storage::Accumulator => facts.accumulators * facts.register_bytes,
+            Storage::Accumulator => mode.accumulators() * facts.register_bytes,
             Storage::Flag => facts.flag_bytes,
             Storage::Address => ADDRESS_BYTES,
         };
