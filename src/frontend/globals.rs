@@ -95,6 +95,12 @@ impl Spirv {
         if let Home::Data(section, offset) = home {
             self.export(id, section, offset, self.types[pointee].size);
         }
+        if let (Home::Workgroup, Some(_)) = (home, initializer)
+            && self.annotated(self.types[pointee].id).has(Decoration::Block)
+        {
+            let size = self.types[pointee].size.next_multiple_of(4);
+            self.zeroed_block_bytes = self.zeroed_block_bytes.max(size);
+        }
         let is_unsized = matches!(self.types[pointee].kind, Kind::Sequence { count: 0, .. });
         let length = if is_unsized && !self.is_kernel {
             self.descriptor_count(id, specialization)?

@@ -55,6 +55,8 @@ pub(crate) struct Spirv {
     pub has_partial_groups: bool,
     /// It has an integer type that is not 8, 16, 32 or 64 bits wide.
     pub has_odd_integers: bool,
+    /// The size of the largest block in workgroup memory that starts as zero. All blocks overlap it.
+    pub zeroed_block_bytes: u32,
     /// What follows `kernel_arg_` in the strings that LLVM's translator leaves, sorted.
     argument_notes: Vec<String>,
 }
@@ -157,6 +159,7 @@ impl Spirv {
             modes: Vec::new(),
             has_partial_groups: false,
             has_odd_integers: false,
+            zeroed_block_bytes: 0,
             argument_notes: Vec::new(),
             image_types: Default::default(),
         };

@@ -279,7 +279,12 @@ impl Lowerer<'_, '_> {
                     if is_block { std::mem::take(&mut self.interface.local_bytes) } else { 0 };
                 let start = self.allocate_local(size, align)?;
                 self.interface.local_bytes = self.interface.local_bytes.max(others);
-                self.setup.extend(initializer.map(|_| Setup::ZeroLocal(start..start + size)));
+                let zeroed = match initializer {
+                    Some(_) => size,
+                    None if is_block => size.min(self.module.zeroed_block_bytes),
+                    None => 0,
+                };
+                self.setup.extend((zeroed != 0).then(|| Setup::ZeroLocal(start..start + zeroed)));
                 Pointer::new(Base::Memory(Space::Local), target, align).offset(start.into())
             }
             Home::IncomingPayload => {
