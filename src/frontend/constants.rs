@@ -63,6 +63,13 @@ impl Spirv {
                 let parts = parts.map(|&part| self.constant_of(part)).collect::<Result<_>>()?;
                 self.composite(ty, parts)?
             }
+            Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
+                let part = self.constant_of(split::<1>(operands)?.0[0])?;
+                self.composite(
+                    ty,
+                    vec![part; self.part_count(ty).min(limits::CONSTANT_PARTS + 1)].into(),
+                )?
+            }
             Op::SpecConstantOp => {
                 let ([op], operands) = split(operands)?;
                 self.evaluate(enumerant(op, Op::from_u32)?, ty, operands)?

@@ -58,6 +58,7 @@ impl Lowerer<'_, '_> {
                 self.map(operation, |[a, b]| e.div(a, b, by_reciprocal))
             }
             Op::FDiv => self.map(operation, |[a, b]| e.fast_div(a, b)),
+            Op::FmaKHR => self.map(operation, |[a, b, c]| e.fma(a, b, c)),
             Op::FRem => self.map_routine::<2>(remainder, operation),
             Op::FMod => self.map(operation, |[a, b]| {
                 let rest = e.library(remainder, &[a, b]);

@@ -63,6 +63,11 @@ impl Lowerer<'_, '_> {
                 }
                 leaves
             }
+            Op::CompositeConstructReplicateEXT => {
+                let (part, count) =
+                    (self.operand(take::<1>(args)?[0])?, self.ty(operation.ty).value_leaves()?);
+                part.iter().copied().cycle().take(count).collect()
+            }
             Op::VectorShuffle => {
                 let ([first, second], picks) = split(args)?;
                 let mut both = self.operand(first)?;

@@ -382,6 +382,22 @@ impl<'f> Emitter<'f> {
         Ok(())
     }
 
+    /// Emits `if condition { body() } else { otherwise }`.
+    pub fn when_else(
+        &self,
+        condition: Value,
+        body: impl FnOnce() -> Result<Value>,
+        otherwise: Value,
+    ) -> Result<Value> {
+        let (after, result) = self.block_like(&[otherwise]);
+        let inside = self.builder().create_block();
+        self.builder().ins().brif(condition, inside, &[], after, &[otherwise.into()]);
+        self.enter(inside);
+        self.jump(after, &[body()?]);
+        self.enter(after);
+        Ok(result[0])
+    }
+
     /// A new block with parameters of the types of `values`.
     fn block_like(&self, values: &[Value]) -> (Block, Values) {
         let block = self.builder().create_block();

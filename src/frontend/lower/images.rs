@@ -1,7 +1,7 @@
 //! Sampling, reading, writing and querying images.
 
 use cranelift_codegen::ir::condcodes::FloatCC;
-use cranelift_codegen::ir::types::{F32, I32};
+use cranelift_codegen::ir::types::{F32, I8, I32};
 use cranelift_codegen::ir::{Type, Value};
 use genlift_dialect::{
     Addressing, AtomicOp, Image, ImageAccess, ImageQuery, ImageShape, Input, Intrinsic,
@@ -9,7 +9,7 @@ use genlift_dialect::{
 };
 use spirv::{ImageOperands, Op};
 
-use super::emit::Values;
+use super::emit::{Emitter, Values};
 use super::handles::{Choice, Handle};
 use super::pointers::{Base, Pointer};
 use super::values::Val;
@@ -392,17 +392,14 @@ impl Lowerer<'_, '_> {
             _ => self.variables.symbol_at(pointer).ok_or_else(Problem::mistyped)?,
         };
         let Val::Handle(handle) = handle else { return Err(Problem::mistyped()) };
-        let handle = self.handles[handle as usize];
-        let (image, coordinates) =
-            (self.image_of(handle)?, self.operand(take::<1>(operation.args)?[0])?);
+        let (image, coordinates) = (
+            self.image_of(self.handles[handle as usize])?,
+            self.operand(take::<1>(operation.args)?[0])?,
+        );
         well_typed(image.access != ImageAccess::Read)?;
-        let param = handle.image.and_then(|pick| pick.fixed());
-        let param = param.ok_or_else(|| {
-            Problem::unsupported("an atomic on an image that is chosen at run time")
-        })?;
         let position = self.texel_position(image.shape, &coordinates, &[])?;
         let base = Base::Texel {
-            image: param,
+            image: handle,
             first_leaf: self.leaves.len() as u32,
             count: position.len() as u8,
         };
@@ -419,14 +416,46 @@ impl Lowerer<'_, '_> {
     ) -> Result<Option<Value>> {
         let Base::Texel { image, first_leaf, count } = pointer.base else { return Ok(None) };
         let (e, ty) = (self.e, self.e.ty(operands[0]));
-        if ty.bits() != 32 || op.is_float() {
+        if ty.bits() != 32 {
             return Err(Problem::unsupported(format_args!("an atomic `{op}` of {ty} on an image")));
         }
-        let position = self.leaves[first_leaf as usize..][..count.into()].iter().copied();
-        let args: Values =
-            position.chain(operands.iter().map(|&operand| e.bitcast(I32, operand))).collect();
-        Ok(Some(
-            e.bitcast(ty, e.call_one(Intrinsic::Texel(TexelOp::Atomic(op), image), &args, I32)),
-        ))
+        let position = &self.leaves[first_leaf as usize..][..count.into()];
+        let operands: Values = operands.iter().map(|&operand| e.bitcast(I32, operand)).collect();
+        let mut old = e.i32(0);
+        for Choice { image, condition, .. } in self.candidates(self.handles[image as usize])? {
+            let update = || e.texel_atomic(op, image, position, &operands);
+            old = condition.map_or_else(update, |condition| e.when_else(condition, update, old))?;
+        }
+        Ok(Some(e.bitcast(ty, old)))
+    }
+}
+
+impl Emitter<'_> {
+    /// Images have no atomics on floats, so those compare and swap until they succeed.
+    fn texel_atomic(
+        &self,
+        op: AtomicOp,
+        image: ParamIndex,
+        position: &[Value],
+        operands: &[Value],
+    ) -> Result<Value> {
+        let send = |op, operands: &[Value]| {
+            let args = [position, operands].concat();
+            self.call_one(Intrinsic::Texel(TexelOp::Atomic(op), image), &args, I32)
+        };
+        if !op.is_float() {
+            return Ok(send(op, operands));
+        }
+        let attempt = |state: &[Value]| {
+            let [old, operand] = [state[1], operands[0]].map(|bits| self.bitcast(F32, bits));
+            let new = match op {
+                AtomicOp::FMin => self.math(MathOp::Min, &[old, operand]),
+                AtomicOp::FMax => self.math(MathOp::Max, &[old, operand]),
+                _ => self.fadd(old, operand),
+            };
+            let seen = send(AtomicOp::CompareExchange, &[state[1], self.bitcast(I32, new)]);
+            Ok(Values::from_slice(&[self.ne(seen, state[1]), seen]))
+        };
+        Ok(self.repeat(&[self.constant(I8, 1), self.i32(0)], |state| state[0], attempt)?[1])
     }
 }

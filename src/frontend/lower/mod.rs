@@ -290,9 +290,19 @@ impl<'a> Lowerer<'a, '_> {
                 self.liberties.forbid_all();
                 self.composite(operation)
             }
-            Undef | CopyObject | CopyLogical | FPGARegALTERA | ExpectKHR | Select
-            | CompositeConstruct | CompositeExtract | CompositeInsert | VectorShuffle
-            | VectorExtractDynamic | VectorInsertDynamic => self.composite(operation),
+            Undef
+            | CopyObject
+            | CopyLogical
+            | FPGARegALTERA
+            | ExpectKHR
+            | Select
+            | CompositeConstruct
+            | CompositeConstructReplicateEXT
+            | CompositeExtract
+            | CompositeInsert
+            | VectorShuffle
+            | VectorExtractDynamic
+            | VectorInsertDynamic => self.composite(operation),
             UConvert | SConvert | FConvert | ConvertFToU | ConvertFToS | ConvertSToF
             | ConvertUToF | SatConvertSToU | SatConvertUToS | QuantizeToF16
             | ConvertFToBF16INTEL | ConvertBF16ToFINTEL => self.conversion(operation),

@@ -58,9 +58,9 @@ pub(super) enum Base {
         first: ParamIndex,
         count: u16,
     },
-    /// A texel, whose coordinates are a range of `Lowerer::leaves`.
+    /// A texel. Its image is among `Lowerer::handles`, and its coordinates among the leaves.
     Texel {
-        image: ParamIndex,
+        image: u32,
         first_leaf: u32,
         count: u8,
     },
