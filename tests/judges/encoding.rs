@@ -1,8 +1,9 @@
 //! Judges of machine code: do our bytes and our text mean to `iga64` what they mean to us?
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use genlift_asm::{Program, Target, assemble, disassemble};
+use genlift_asm::{Mode, Program, Target, assemble, disassemble};
 use genlift_zebin::Zebin;
 
 use crate::outside::{Result, tools};
@@ -23,22 +24,30 @@ fn same_bytes(program: &Program, code: &[u8], other: &[u8], who: &str) -> Result
 /// that `iga64` decodes those, and that it assembles our text to them. Returns how many there are.
 pub fn check(zebin: &Zebin) -> Result<usize> {
     let target = genlift_emu::target_of(zebin.product).ok_or("unknown product")?;
-    // Branches are relative, so the kernels can be judged as one.
-    let mut code = Vec::new();
+    // Branches are relative, so the kernels that have one register file can be judged as one.
+    let mut codes = BTreeMap::<u32, Vec<u8>>::new();
     for kernel in &zebin.kernels {
         let end = disassemble(target, &kernel.code)?.offsets.pop().unwrap_or(0);
-        code.extend_from_slice(&kernel.code[..end as usize]);
+        codes.entry(kernel.env.grf_count).or_default().extend(&kernel.code[..end as usize]);
     }
-    check_code(target, &code)
+    let check = |(&registers, code): (&u32, &Vec<u8>)| {
+        check_code(target.with_registers(registers).ok_or("no such register file")?, code)
+    };
+    if codes.is_empty() {
+        Err("the binary has no kernel".into())
+    } else {
+        codes.iter().map(check).sum()
+    }
 }
 
-fn check_code(target: Target, code: &[u8]) -> Result<usize> {
+fn check_code(mode: Mode, code: &[u8]) -> Result<usize> {
+    let target = mode.target;
     let program = disassemble(target, code)?;
     if program.insts.is_empty() {
         return Err("the binary has no code".into());
     }
     for inst in &program.insts {
-        inst.validate(target).map_err(|rule| format!("`{}`: {rule}", inst.display(target)))?;
+        inst.validate_in(mode).map_err(|rule| format!("`{}`: {rule}", inst.display(target)))?;
     }
     let mut again = Vec::new();
     assemble(target, &program.insts, &mut again, &mut Vec::new())?;
@@ -67,5 +76,5 @@ pub fn sweep(target: Target, seeds: Range<u64>) -> Result<usize> {
         )?;
         code.extend(part);
     }
-    check_code(target, &code)
+    check_code(target.mode(), &code)
 }
