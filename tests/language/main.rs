@@ -9,6 +9,7 @@ mod assembler;
 mod errors;
 mod exact;
 mod glsl;
+mod liberties;
 mod limits;
 mod memory;
 mod opencl;

@@ -1,8 +1,11 @@
 //! What `FPFastMathMode` decorations allow.
 
+use cranelift_codegen::ir::types::F64;
 use spirv::{Decoration, FPFastMathMode as Mode};
 
-use super::Lowerer;
+use super::values::Val;
+use super::{Lowerer, Operation};
+use crate::frontend::problem::Result;
 use crate::frontend::reader::Id;
 
 /// What the sums and products lowered so far allow. The passes treat a whole kernel alike.
@@ -18,10 +21,6 @@ pub(super) struct Liberties {
 
 impl Liberties {
     pub const NONE: Self = Self { default: None, common: None, forbids_contraction: false };
-
-    pub fn forbid_all(&mut self) {
-        (self.common, self.forbids_contraction) = (Some(Mode::NONE), true);
-    }
 }
 
 impl Lowerer<'_, '_> {
@@ -41,6 +40,13 @@ impl Lowerer<'_, '_> {
             !self.module.is_kernel && mode.is_some_and(|it| !it.contains(Mode::ALLOW_CONTRACT));
         let common = self.liberties.common.get_or_insert(Mode::all());
         *common &= mode.unwrap_or(Mode::NONE);
+    }
+
+    /// A routine is inlined after the passes that fuse and regroup, so they cannot see through one,
+    /// whatever the build's options allow. They leave doubles alone.
+    pub(super) fn arithmetic_fence(&mut self, operation: Operation) -> Result<Val> {
+        let e = self.e;
+        self.map(operation, |[a]| if e.ty(a) == F64 { a } else { e.library("fence", &[a]) })
     }
 
     pub(super) fn grant_liberties(&mut self) {

@@ -286,10 +286,7 @@ impl<'a> Lowerer<'a, '_> {
             PtrEqual | PtrNotEqual | PtrDiff | GenericPtrMemSemantics => {
                 self.inspect_pointer(operation)
             }
-            ArithmeticFenceEXT => {
-                self.liberties.forbid_all();
-                self.composite(operation)
-            }
+            ArithmeticFenceEXT => self.arithmetic_fence(operation),
             Undef
             | CopyObject
             | CopyLogical

@@ -25,6 +25,8 @@ fn good_root(x: f32) -> f32 {
     return fma(fma(-rough, rough, x), 0.5 * inverse, rough);
 }
 
+fn fence_f32(x: f32) -> f32 { return x; }
+
 fn divide_f32(a: f32, b: f32) -> f32 {
     let scale = select(select(1.0, 0x1p32f, abs(b) < 0x1p-96), 0x1p-32f, abs(b) > 0x1p96);
     return a * hw_rcp(b * scale) * scale;
