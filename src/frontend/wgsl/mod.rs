@@ -1,6 +1,8 @@
 //! WGSL, by way of naga's SPIR-V.
 
+mod blocks;
 mod guard;
+mod lanes;
 mod pointers;
 mod text;
 
@@ -42,6 +44,7 @@ impl Wgsl {
         let source = text::for_naga(source);
         let mut module = naga::front::wgsl::parse_str(&source)
             .map_err(|error| diagnostic(error.emit_to_string_with_path(&source, path)))?;
+        lanes::make_unsigned(&mut module);
         let validate = |module: &naga::Module| {
             let validated = Validator::new(checks, Capabilities::all()).validate(module);
             validated.map_err(|error| diagnostic(error.emit_to_string_with_path(&source, path)))

@@ -10,6 +10,7 @@ use naga::{
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op;
 
+use super::blocks::each_block;
 use crate::frontend::reader::{HEADER_WORDS, Id, instructions, string};
 
 /// No identifier is spelled so.
@@ -31,23 +32,9 @@ pub(super) fn pass_copies(module: &mut naga::Module) -> bool {
     let entries = module.entry_points.iter_mut().map(|entry| &mut entry.function);
     let mut has_changed = false;
     for function in module.functions.iter_mut().map(|(_, function)| function).chain(entries) {
-        let mut body = std::mem::take(&mut function.body);
-        let mut blocks = vec![&mut body];
-        while let Some(block) = blocks.pop() {
+        each_block(function, |block, function| {
             has_changed |= copy_arguments(block, function, &mut module.global_variables, &pointees);
-            for statement in block.iter_mut() {
-                match statement {
-                    Statement::Block(inner) => blocks.push(inner),
-                    Statement::If { accept, reject, .. } => blocks.extend([accept, reject]),
-                    Statement::Loop { body, continuing, .. } => blocks.extend([body, continuing]),
-                    Statement::Switch { cases, .. } => {
-                        blocks.extend(cases.iter_mut().map(|case| &mut case.body))
-                    }
-                    _ => {}
-                }
-            }
-        }
-        function.body = body;
+        });
     }
     has_changed
 }
