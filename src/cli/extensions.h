@@ -76,7 +76,7 @@ GENLIFT_BFLOATS() GENLIFT_BFLOATS(2) GENLIFT_BFLOATS(3)
 GENLIFT_BFLOATS(4) GENLIFT_BFLOATS(8) GENLIFT_BFLOATS(16)
 #endif
 
-// LLVM 14's translator lacks the next two extensions' instructions.
+// LLVM 14's translator lacks the next three extensions' instructions.
 #if !defined(cl_intel_split_work_group_barrier) && __OPENCL_C_VERSION__ >= 200
 #define cl_intel_split_work_group_barrier 1
 #define intel_work_group_barrier_arrive(flags, ...)                                                \
@@ -91,4 +91,38 @@ GENLIFT_BFLOATS(4) GENLIFT_BFLOATS(8) GENLIFT_BFLOATS(16)
                                      get_sub_group_local_id() + (delta), (uint)(size) - 1))
 #define sub_group_rotate(value, delta)                                                             \
   sub_group_clustered_rotate(value, delta, get_max_sub_group_size())
+#endif
+
+#if !defined(cl_khr_work_group_uniform_arithmetic) && __OPENCL_C_VERSION__ >= 200
+#define cl_khr_work_group_uniform_arithmetic 1
+// The arguments are SPIR-V's: the scope, the kind of reduction, and the value.
+#define GENLIFT_GROUP(op, type)                                                                    \
+  __attribute__((overloadable, convergent)) type genlift_group_##op(int, int, type);
+#define GENLIFT_GROUPS(op)                                                                         \
+  GENLIFT_GROUP(op, int) GENLIFT_GROUP(op, uint) GENLIFT_GROUP(op, long) GENLIFT_GROUP(op, ulong)
+GENLIFT_GROUPS(mul) GENLIFT_GROUPS(and) GENLIFT_GROUPS(or) GENLIFT_GROUPS(xor)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+GENLIFT_GROUP(mul, half) GENLIFT_GROUP(mul, float) GENLIFT_GROUP(mul, double)
+#pragma OPENCL EXTENSION cl_khr_fp16 : disable
+#define work_group_reduce_mul(x) genlift_group_mul(2, 0, x)
+#define work_group_reduce_and(x) genlift_group_and(2, 0, x)
+#define work_group_reduce_or(x) genlift_group_or(2, 0, x)
+#define work_group_reduce_xor(x) genlift_group_xor(2, 0, x)
+#define work_group_reduce_logical_and(x) (work_group_reduce_and((int)(x) != 0) & 1)
+#define work_group_reduce_logical_or(x) (work_group_reduce_or((int)(x) != 0) & 1)
+#define work_group_reduce_logical_xor(x) (work_group_reduce_xor((int)(x) != 0) & 1)
+#define work_group_scan_inclusive_mul(x) genlift_group_mul(2, 1, x)
+#define work_group_scan_inclusive_and(x) genlift_group_and(2, 1, x)
+#define work_group_scan_inclusive_or(x) genlift_group_or(2, 1, x)
+#define work_group_scan_inclusive_xor(x) genlift_group_xor(2, 1, x)
+#define work_group_scan_inclusive_logical_and(x) (work_group_scan_inclusive_and((int)(x) != 0) & 1)
+#define work_group_scan_inclusive_logical_or(x) (work_group_scan_inclusive_or((int)(x) != 0) & 1)
+#define work_group_scan_inclusive_logical_xor(x) (work_group_scan_inclusive_xor((int)(x) != 0) & 1)
+#define work_group_scan_exclusive_mul(x) genlift_group_mul(2, 2, x)
+#define work_group_scan_exclusive_and(x) genlift_group_and(2, 2, x)
+#define work_group_scan_exclusive_or(x) genlift_group_or(2, 2, x)
+#define work_group_scan_exclusive_xor(x) genlift_group_xor(2, 2, x)
+#define work_group_scan_exclusive_logical_and(x) (work_group_scan_exclusive_and((int)(x) != 0) & 1)
+#define work_group_scan_exclusive_logical_or(x) (work_group_scan_exclusive_or((int)(x) != 0) & 1)
+#define work_group_scan_exclusive_logical_xor(x) (work_group_scan_exclusive_xor((int)(x) != 0) & 1)
 #endif

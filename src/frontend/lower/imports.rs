@@ -32,6 +32,19 @@ fn integer_dot(mangled: &str) -> Option<(Op, bool)> {
     Some((ops[usize::from(saturating.is_some())], *is_swapped))
 }
 
+/// The instruction for a mangled function that the command line's header declares in its place.
+fn group_arithmetic(mangled: &str, is_float: bool) -> Option<Op> {
+    let name = mangled.strip_prefix("_Z")?.trim_start_matches(|it: char| it.is_ascii_digit());
+    let forms = [
+        ("mul", if is_float { Op::GroupFMulKHR } else { Op::GroupIMulKHR }),
+        ("and", Op::GroupBitwiseAndKHR),
+        ("or", Op::GroupBitwiseOrKHR),
+        ("xor", Op::GroupBitwiseXorKHR),
+    ];
+    let rest = name.strip_prefix("genlift_group_")?;
+    forms.into_iter().find(|form| rest.starts_with(form.0)).map(|form| form.1)
+}
+
 impl Lowerer<'_, '_> {
     /// The result of the call, or `None` if `callee` is to be inlined.
     pub(super) fn call_built_in(
@@ -65,6 +78,13 @@ impl Lowerer<'_, '_> {
             let ([a, b], rest) = split(call.args)?;
             let args = [&if is_swapped { [b, a] } else { [a, b] }, rest].concat();
             return self.integer_dot(Operation { op, args: &args, ..call });
+        }
+        let is_float = self.ty(call.ty).scalar.is_some_and(|ty| ty.is_float());
+        if let Some(op) = group_arithmetic(name, is_float) {
+            // The kind of reduction is an argument here, and a literal in the instruction.
+            let [scope, kind, value] = take(call.args)?;
+            let args = [scope, self.literal(kind)?, value];
+            return self.group_operation(Operation { op, args: &args, ..call });
         }
         if let Some(conversion) = name.strip_prefix("__devicelib_Convert")
             && let Some((direction @ ("FToBF16" | "BF16ToF"), count)) =

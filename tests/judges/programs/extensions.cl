@@ -33,3 +33,24 @@ kernel void newer(global float *x) {
   vstore2(intel_convert_as_bfloat162_float2(intel_convert_bfloat162_as_ushort2(vload2(0, x))), 0, x);
   vstore3((float3)(atomic_load(&count), turned, near), 0, x + 2);
 }
+
+// Work-item 17 reports, from the third subgroup.
+// run: --entry products --global 24 --local 24 --arg buffer:i64[8]
+// out: arg 0: 27 27 9 262143 -16777216 24 1 10
+__attribute__((intel_reqd_sub_group_size(8)))
+kernel void products(global long *out) {
+#ifdef cl_khr_work_group_uniform_arithmetic
+  int i = get_local_id(0), factor = i % 8 == 1 ? 3 : 1;
+  long all[] = {
+    work_group_reduce_mul(factor),
+    work_group_scan_inclusive_mul((float)factor),
+    work_group_scan_exclusive_mul((ulong)factor),
+    work_group_scan_inclusive_or(1u << i),
+    work_group_reduce_and(~(1l << i)),
+    work_group_reduce_xor(i + 1),
+    work_group_scan_exclusive_logical_and(17 - i),
+    10 * work_group_reduce_logical_or(i & 4) + work_group_reduce_logical_xor(i > 1 ? i : 0),
+  };
+  for (int n = 0; i == 17 && n < 8; n++) out[n] = all[n];
+#endif
+}
