@@ -11,6 +11,7 @@ mod glsl;
 mod hardware;
 mod layouts;
 mod opencl;
+#[expect(dead_code, reason = "the benchmarks use the rest")]
 mod outside;
 mod piglit;
 mod programs;
