@@ -5,12 +5,12 @@
 
 use crate::Error;
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
-use crate::editor::{Editor, calls_in_reverse, resolve_aliases, rewrite};
+use crate::editor::{Editor, calls_in_reverse, definition, resolve_aliases, rewrite};
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
 use genlift_dialect::{
-    Body, Intrinsic, Kernel, NULL_OFFSET, ParamKind, Space, constant_bits, generic_tag,
+    Input, Intrinsic, Kernel, NULL_OFFSET, ParamKind, Space, constant_bits, generic_tag,
 };
 use smallvec::smallvec;
 
@@ -21,6 +21,10 @@ enum Origin {
     #[default]
     Nowhere,
     In(Space),
+    /// It is no pointer.
+    Number,
+    /// It is made of arguments and numbers. The host can point only to global memory.
+    Host,
     Unknown,
 }
 
@@ -29,6 +33,7 @@ impl Origin {
         match (self, other) {
             (Self::Nowhere, origin) | (origin, Self::Nowhere) => origin,
             _ if self == other => self,
+            (Self::Number, Self::Host) | (Self::Host, Self::Number) => Self::Host,
             _ => Self::Unknown,
         }
     }
@@ -46,7 +51,7 @@ pub(crate) fn resolve_generic_pointers(kernel: &mut Kernel) -> Result<(), Error>
     if accesses.is_empty() && !kernel.body.intrinsics.iter().any(is_cast) {
         return Ok(());
     }
-    let origins = origins(&kernel.body);
+    let origins = origins(kernel);
     let spaces = tagged_spaces(kernel);
     let e = Editor::new(&mut kernel.body);
     for (inst, intrinsic) in accesses {
@@ -58,6 +63,7 @@ pub(crate) fn resolve_generic_pointers(kernel: &mut Kernel) -> Result<(), Error>
         };
         let space = match origins[pointer] {
             Origin::In(space) => space,
+            Origin::Host => Space::Global,
             _ if spaces.is_empty() => Space::Global,
             _ => {
                 let after = e.open_block_at(inst);
@@ -86,19 +92,48 @@ fn tagged_spaces(kernel: &Kernel) -> Vec<Space> {
 }
 
 /// Follows pointers from their casts through arithmetic, selects and block parameters.
-fn origins(body: &Body) -> SecondaryMap<Value, Origin> {
-    let (func, dfg) = (&body.func, &body.func.dfg);
+fn origins(kernel: &Kernel) -> SecondaryMap<Value, Origin> {
+    let (body, func, dfg) = (&kernel.body, &kernel.body.func, &kernel.body.func.dfg);
     let order = reverse_postorder(func);
     let mut origins = SecondaryMap::<Value, Origin>::new();
-    for &param in order.first().map_or(&[][..], |&entry| dfg.block_params(entry)) {
-        origins[param] = Origin::Unknown;
+    let params = order.first().map_or(&[][..], |&entry| dfg.block_params(entry));
+    for (&param, input) in params.iter().zip(&kernel.interface.inputs) {
+        let is_argument = matches!(input, Input::Argument { .. });
+        origins[param] = if is_argument { Origin::Host } else { Origin::Unknown };
     }
+    // Only an index is scaled, unless a pointer is being rounded down.
+    let is_index = |value| {
+        !matches!(definition(dfg, value), Some(InstructionData::Binary { opcode: Opcode::Ushr | Opcode::Udiv, args })
+            if constant_bits(dfg, args[1]).is_some())
+    };
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for inst in order.iter().flat_map(|&block| func.layout.block_insts(block)) {
             let origin = match (body.intrinsic(inst), dfg.insts[inst]) {
                 (Some(Intrinsic::ToGeneric(space)), _) => Origin::In(space),
                 (_, InstructionData::UnaryImm { imm, .. }) if imm.bits() == 0 => Origin::Nowhere,
+                (_, InstructionData::UnaryImm { imm, .. }) if i32::try_from(imm.bits()).is_ok() => {
+                    Origin::Number
+                }
+                (_, InstructionData::Unary { opcode: Opcode::Uextend | Opcode::Sextend, .. }) => {
+                    Origin::Number
+                }
+                (
+                    _,
+                    InstructionData::Binary {
+                        opcode: opcode @ (Opcode::Imul | Opcode::Ishl),
+                        args: [x, y],
+                    },
+                ) if let Some(by) = constant_bits(dfg, y)
+                    && if opcode == Opcode::Imul {
+                        (2..1 << 16).contains(&by)
+                    } else {
+                        (1..16).contains(&by)
+                    }
+                    && is_index(x) =>
+                {
+                    Origin::Number
+                }
                 (_, InstructionData::Ternary { opcode: Opcode::Select, args: [_, yes, no] }) => {
                     origins[yes].or(origins[no])
                 }
@@ -113,6 +148,7 @@ fn origins(body: &Body) -> SecondaryMap<Value, Origin> {
                         {
                             pointer
                         }
+                        (Opcode::Iadd, x, y) => x.or(y).or(Origin::Number),
                         _ => Origin::Unknown,
                     }
                 }
