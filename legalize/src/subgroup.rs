@@ -3,7 +3,7 @@
 
 use crate::editor::{Editor, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F32, I8, I32};
+use cranelift_codegen::ir::types::{F32, I8, I16, I32, I64};
 use cranelift_codegen::ir::{Inst, Opcode, Value};
 use genlift_dialect::{Builtin, GroupOp, Input, Intrinsic, Kernel, MathOp, SubgroupOp};
 
@@ -18,6 +18,13 @@ pub(crate) fn lower_subgroup_operations(kernel: &mut Kernel) {
         if matches!(ty, I32 | F32) && op != GroupOp::Mul && !clustered {
             continue;
         }
+        let e = Editor::new(&mut kernel.body);
+        e.goto(inst);
+        if !clustered && let Some(result) = by_dwords(&e, shape, op, e.args(inst)[0]) {
+            e.replace(inst, &[result]);
+            continue;
+        }
+        let func = &mut kernel.body.func;
         if let Some(lane) = kernel.interface.input(func, Input::Builtin(Builtin::SubgroupLane), I32)
         {
             visit_each_lane(&Editor::new(&mut kernel.body), inst, shape, op, lane);
@@ -26,6 +33,45 @@ pub(crate) fn lower_subgroup_operations(kernel: &mut Kernel) {
     if !calls.is_empty() {
         resolve_aliases(&mut kernel.body.func);
     }
+}
+
+/// A scan or a reduction of other integers, from those of dwords.
+fn by_dwords(e: &Editor<'_>, shape: SubgroupOp, op: GroupOp, value: Value) -> Option<Value> {
+    use GroupOp::*;
+    let (ty, is_total) = (e.ty(value), matches!(shape, SubgroupOp::Reduce(_)));
+    let across = |shape, dword| e.call_for(I32, Intrinsic::Subgroup(shape), &[dword]);
+    Some(match (ty, op) {
+        (I8 | I16, Add | And | Or | Xor | UMin | UMax) => {
+            e.unsigned(ty, across(shape, e.unsigned(I32, value)))
+        }
+        // A signed identity would not survive the cut.
+        (I8 | I16, SMin | SMax) if !matches!(shape, SubgroupOp::ExclusiveScan(_)) => {
+            e.unsigned(ty, across(shape, e.resize(I32, value, true)))
+        }
+        (I64, And | Or | Xor) => {
+            let [low, high] = e.halves(value).map(|half| across(shape, half));
+            e.concat(low, high)
+        }
+        // A lane carries where the low sum that includes it is less than its own part.
+        (I64, Add) => {
+            let [low, high] = e.halves(value);
+            let running = across(SubgroupOp::InclusiveScan(Add), low);
+            let high = across(shape, e.add(high, e.unsigned(I32, e.below(running, low))));
+            match shape {
+                SubgroupOp::InclusiveScan(_) => e.concat(running, high),
+                SubgroupOp::ExclusiveScan(_) => e.concat(e.sub(running, low), high),
+                _ => e.concat(across(shape, low), high),
+            }
+        }
+        (I64, SMin | SMax | UMin | UMax) if is_total => {
+            let ([low, high], unsigned) =
+                (e.halves(value), if matches!(op, SMin | UMin) { UMin } else { UMax });
+            let best = across(shape, high);
+            let low = e.select(e.eq(high, best), low, unsigned.identity(I32) as i64);
+            e.concat(across(SubgroupOp::Reduce(unsigned), low), best)
+        }
+        _ => return None,
+    })
 }
 
 /// A loop over the active lanes, in which each lane takes in the values that count for it.
