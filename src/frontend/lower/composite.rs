@@ -7,7 +7,7 @@ use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::problem::{Problem, Result, well_typed};
 use crate::frontend::reader::{Id, split, take};
-use crate::frontend::types::TypeRef;
+use crate::frontend::types::{Kind, TypeRef};
 use cranelift_codegen::ir::Value;
 
 impl Emitter<'_> {
@@ -29,7 +29,15 @@ impl Lowerer<'_, '_> {
         let leaves = match operation.op {
             Op::Undef => return self.zero(operation.ty),
             Op::Select => {
-                return self.map(operation, |[condition, yes, no]| e.select(condition, yes, no));
+                // LLVM writes `&&` and `||` so, and the back end chains their comparisons.
+                let is_logic = matches!(self.ty(operation.ty).kind, Kind::Bool);
+                return self.map(operation, |[condition, yes, no]| {
+                    match (e.bits_of(yes), e.bits_of(no)) {
+                        (_, Some(0)) if is_logic => e.and(condition, yes),
+                        (Some(1), _) if is_logic => e.or(condition, no),
+                        _ => e.select(condition, yes, no),
+                    }
+                });
             }
             Op::CompositeExtract => {
                 let ([whole], indices) = split(args)?;
