@@ -1,7 +1,7 @@
 //! Keeps a stack slot in registers when its accesses are at known places, as after unrolling, or
 //! have few places to choose from.
 //!
-//! The slot is cut into cells wherever a stored value starts or ends, so a store replaces whole
+//! The slot is cut into cells wherever a store starts or ends, so a store replaces whole
 //! cells, whatever types the slot is read and written as.
 
 mod accesses;
@@ -10,9 +10,10 @@ use super::fold::fold_function;
 use super::ssa::{Variable, bypass_redundant_params};
 use super::{remove_dead_code, remove_unreachable_blocks};
 use crate::editor::{Editor, Values, instructions, resolve_aliases};
+use crate::memory::Bytes;
 use accesses::{Transfer, Uses, promotable_slots};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, InstructionData, Type, Value};
 use genlift_dialect::Body;
 use rustc_hash::FxHashMap;
@@ -20,6 +21,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// The most cells in a kernel. They would be spilled many times over.
 const MAX_CELLS: usize = 1024;
+/// Any bits but zeros, which `Bytes` leaves out.
+const STAND_IN: i64 = 1;
+const MAX_CELL_BYTES: i64 = 8;
 /// The most cells times blocks, which bounds the time.
 const MAX_WORK: usize = 1 << 21;
 /// What one slot held can be the index into another.
@@ -64,31 +68,32 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
 
 impl Cells {
     fn of(transfers: &[Transfer]) -> Self {
-        let mut scalars = BTreeMap::new();
+        let (mut scalars, mut stored) =
+            (BTreeMap::<i64, BTreeMap<_, Type>>::new(), BTreeSet::new());
         for transfer in transfers {
-            for start in transfer.places().flat_map(|place| transfer.offsets(place)) {
-                let span = (start, start + i64::from(transfer.ty.bytes()));
-                let (ty, is_stored) = scalars.entry(span).or_insert((transfer.ty, false));
-                // Floats are often cleared or copied as integers, and seldom the reverse.
-                *ty = if ty.is_float() { *ty } else { transfer.ty };
-                *is_stored |= transfer.stores;
+            let ty = transfer.ty;
+            for place in transfer.places() {
+                // Floats are often cleared or copied as integers, and integers as bytes.
+                for start in transfer.offsets(place) {
+                    scalars.entry(start).or_default().insert((ty.is_float(), ty.bytes()), ty);
+                }
+                let end = place + i64::from(ty.bytes()) * transfer.count as i64;
+                stored.extend(transfer.stores.then_some((place, end)));
             }
         }
-        let stored =
-            || scalars.iter().filter(|(_, (_, is_stored))| *is_stored).map(|(&span, _)| span);
-        let cuts: BTreeSet<i64> = stored().flat_map(<[_; 2]>::from).collect();
+        let cuts: BTreeSet<i64> = stored.iter().copied().flat_map(<[_; 2]>::from).collect();
         let mut cells = BTreeMap::new();
-        for (mut start, last) in stored() {
+        for (mut start, last) in stored {
             for &end in cuts.range(start + 1..=last) {
                 while start < end {
-                    let size = 1 << (end - start).ilog2();
-                    let accessed = scalars.get(&(start, start + size)).map(|&(ty, _)| ty);
-                    let ty = accessed.or(Type::int_with_byte_size(size as u16)).unwrap_or(I8);
+                    let accessed = scalars.get(&start).into_iter().flat_map(BTreeMap::values);
+                    let fits = |ty: &Type| start + i64::from(ty.bytes()) <= end;
+                    let ty = accessed.copied().rfind(fits).unwrap_or(I8);
                     cells.insert(
                         start,
                         Cell { ty, at_end: FxHashMap::default(), wanted: Vec::new() },
                     );
-                    start += size;
+                    start += i64::from(ty.bytes());
                 }
             }
         }
@@ -110,10 +115,7 @@ impl Cells {
             for place in transfer.places() {
                 let is_here = || transfer.is_computed.then(|| e.eq(args[0], place));
                 if transfer.stores {
-                    let is_here = is_here();
-                    for (offset, &value) in transfer.offsets(place).zip(&args[1..]) {
-                        self.write(e, block, offset, value, is_here);
-                    }
+                    self.write(e, block, place, &args[1..], is_here());
                     continue;
                 }
                 let mut values: Values =
@@ -134,16 +136,11 @@ impl Cells {
     }
 
     fn read(&mut self, e: &Editor<'_>, block: Block, offset: i64, ty: Type) -> Value {
-        let (mut bits, end) = (None, offset + i64::from(ty.bytes()));
-        for (&start, cell) in self.0.range_mut(offset - 7..end) {
-            if start == offset && cell.ty.bytes() == ty.bytes() {
-                return e.bitcast(ty, cell.read(e, block));
-            } else if start + i64::from(cell.ty.bytes()) > offset {
-                let part = shift_bytes(e, cell.read(e, block), start - offset, ty.as_int());
-                bits = Some(bits.map_or(part, |low| e.or(low, part)));
-            }
-        }
-        bits.map_or_else(|| e.constant(ty, 0), |bits| e.bitcast(ty, bits))
+        let (first, end) = (offset - MAX_CELL_BYTES, offset + i64::from(ty.bytes()));
+        let cells = self.0.range_mut(first..end);
+        let cells = cells.filter(|(start, cell)| *start + i64::from(cell.ty.bytes()) > offset);
+        let bytes = cells.map(|(start, cell)| ((start - first) as u32, cell.read(e, block)));
+        Bytes(bytes.collect()).read(e, (offset - first) as u32, ty)
     }
 
     fn write(
@@ -151,18 +148,13 @@ impl Cells {
         e: &Editor<'_>,
         block: Block,
         offset: i64,
-        value: Value,
+        values: &[Value],
         only_if: Option<Value>,
     ) {
-        let ty = e.ty(value);
-        for (&start, cell) in self.0.range_mut(offset..offset + i64::from(ty.bytes())) {
-            let is_whole = cell.ty.bytes() == ty.bytes();
-            let part = if is_whole {
-                value
-            } else {
-                shift_bytes(e, value, offset - start, cell.ty.as_int())
-            };
-            let new = e.bitcast(cell.ty, part);
+        let ty = e.ty(values[0]);
+        let (bytes, size) = (Bytes::of(values, ty), i64::from(ty.bytes()) * values.len() as i64);
+        for (&start, cell) in self.0.range_mut(offset..offset + size) {
+            let new = bytes.read(e, (start - offset) as u32, cell.ty);
             let new = only_if.map_or(new, |cond| e.select(cond, new, cell.read(e, block)));
             cell.at_end.insert(block, new);
         }
@@ -174,20 +166,9 @@ impl Cell {
         match (self.at_end.get(&block), self.wanted.last()) {
             (Some(&value), _) => value,
             (None, Some(&(last, stand_in))) if last == block => stand_in,
-            _ => self.wanted.push_mut((block, e.constant(self.ty, 0))).1,
+            _ => self.wanted.push_mut((block, e.constant(self.ty, STAND_IN))).1,
         }
     }
-}
-
-/// The bits of `value`, moved up by so many bytes or down, as the integer `ty`.
-fn shift_bytes(e: &Editor<'_>, value: Value, bytes: i64, ty: Type) -> Value {
-    let wide = if ty.bits().max(e.ty(value).bits()) > 32 { I64 } else { I32 };
-    let moved = match bytes {
-        0 => e.bits(value),
-        1.. => e.shl(e.unsigned(wide, e.bits(value)), 8 * bytes),
-        _ => e.ushr(e.unsigned(wide, e.bits(value)), -8 * bytes),
-    };
-    e.unsigned(ty, moved)
 }
 
 /// Replaces each stand-in by what reaches its block.
