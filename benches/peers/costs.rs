@@ -14,7 +14,7 @@ use crate::summary::{Goal, Summary};
 use crate::{chart, igc};
 
 /// How many of the worst kernels are printed. The file has them all.
-const PRINTED: usize = 20;
+const PRINTED: usize = 40;
 
 type Measure = fn(&Stats) -> u64;
 
@@ -103,8 +103,9 @@ impl Contest {
         let theirs = tools::igc_of_spirv(&self.wrapper, name, spirv, options, self.target)?;
         fs::write(file("igc.zebin"), &theirs)?;
         let target = genlift::Target::from_name(self.target.facts().name);
-        let own = Options::new().target(target.ok_or("genlift lacks the target")?);
-        let compiler = Compiler::new(own.build(&options.join(" ").parse()?));
+        let target = target.ok_or("genlift lacks the target")?;
+        let compiler =
+            Compiler::new(Options::new().target(target).build(&options.join(" ").parse()?));
         let ours = compiler.compile(&Module::from_spirv(&fs::read(spirv)?)?)?;
         fs::write(file("genlift.zebin"), &ours)?;
         let [ours, mut theirs] = [Zebin::parse(&ours)?, Zebin::parse(&theirs)?];

@@ -8,6 +8,7 @@ mod child;
 mod clblast;
 mod costs;
 mod darktable;
+mod dpnp;
 mod igc;
 mod launch;
 mod llama;
@@ -25,10 +26,11 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 7] = [
+const SECTIONS: [(&str, Section); 8] = [
     ("time", time::report),
     ("darktable", |summary| darktable::SUITE.report(summary)),
     ("clblast", |summary| clblast::SUITE.report(summary)),
+    ("dpnp", |summary| dpnp::SUITE.report(summary)),
     ("cases", |summary| cases::SUITE.report(summary)),
     ("llama", llama::report),
     ("scaling", scaling::report),

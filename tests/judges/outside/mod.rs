@@ -1,6 +1,7 @@
 //! What comes from outside the project: corpora, and the tools that judge or feed the compiler.
 
 pub mod corpus;
+pub mod dpnp;
 pub mod inputs;
 pub mod llama;
 mod parameters;

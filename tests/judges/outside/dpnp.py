@@ -67,7 +67,8 @@ def case(kernel, grid, *arguments):
 
 
 def ranged(kernel, count, *members):
-    case(f"__pf_kernel_wrapper<{kernel}", [count, 1 if count % 4 else 4], count, [*members])
+    """SYCL rounds the range up to whole groups, and the wrapper leaves out the rest."""
+    case(f"__pf_kernel_wrapper<{kernel}", [-(-count // 32) * 32, 32], count, [*members])
 
 
 def floats(dtype, low, high, shape=N):
@@ -164,9 +165,11 @@ BY_ROWS = "TwoOffsets_CombinedIndexer<Strided1DIndexer,NoOpIndexer>,NoOpIndexer"
 rows = [0, ROWS, COLUMNS]
 n, m = rng.integers(-999, 999, (2, ROWS, COLUMNS), i32)
 x, y = n.astype(f32), (m % 9).astype(f32)
-ranged(f"reduction_seq_krn<float,float,plus<float>,{BY_ROWS}", ROWS, given(x), result(x.sum(1)), f32([0, 0]), *rows, 0, 0, COLUMNS)
+# A work-item takes a whole row where there are many short ones.
+short = x.reshape(60, 15)
+ranged(f"reduction_seq_krn<float,float,plus<float>,{BY_ROWS}", 60, given(short), result(short.sum(1)), f32([0, 0]), 0, 60, 15, 0, 0, 15)
 lowest = [f32([0, np.inf]), 0, np.iinfo(i64).max]
-ranged(f"search_seq_contig_krn<float,long,Minimum<float>,minimum<long>,{BY_ROWS}", ROWS, given(x), result(x.argmin(1)), *lowest, *rows, 0, 0, COLUMNS)
+ranged(f"search_seq_contig_krn<float,long,Minimum<float>,minimum<long>,{BY_ROWS}", 60, given(short), result(short.argmin(1)), *lowest, 0, 60, 15, 0, 0, 15)
 grid, split = [ROWS * 2 * 64, 64], [COLUMNS, ROWS, 3]
 sums = Buffer(np.zeros(ROWS, i32), n.sum(1, i32))
 case(f"reduction_over_group_with_atomics_krn<int,int,plus<int>,{BY_ROWS}", grid, given(n), sums, i32(0), [*rows, 0], *split)
