@@ -27,6 +27,7 @@ const CANONICALIZE: &[Step] = &[
     Required(Pass::ExtensionFunctions),
     Optimizing(Pass::DeadCode),
     Required(Pass::FloatRules),
+    Required(Pass::Blocks),
     Required(Pass::Builtins),
     Required(Pass::GenericPointers),
 ];

@@ -67,12 +67,12 @@ pub(crate) fn kernel(
     (kernel.size_hint, kernel.type_hint) = (interface.size_hint, interface.type_hint);
     // Any 64-bit address may have come from memory.
     for inst in program.insts() {
-        if let Op::Send(message) = inst.op
+        if let Op::Send(message) | Op::Block(message) = inst.op
             && message.addr == AddrSize::A64
         {
             let indirect = &mut kernel.indirect_access;
             *match message.op {
-                LscOp::Store(_) => &mut indirect.stores,
+                LscOp::Store(_) | LscOp::StoreBlock(_) => &mut indirect.stores,
                 LscOp::Atomic(_) => &mut indirect.atomics,
                 _ => &mut indirect.loads,
             } = true;

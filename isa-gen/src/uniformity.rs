@@ -166,7 +166,12 @@ fn result_varies(
                 || access.volatile
                 || access.space == Space::Private
         }
-        Some(Intrinsic::Atomic(..) | Intrinsic::Message(_) | Intrinsic::Texel(..)) => true,
+        Some(
+            Intrinsic::Atomic(..)
+            | Intrinsic::BlockLoad(_)
+            | Intrinsic::Message(_)
+            | Intrinsic::Texel(..),
+        ) => true,
         Some(Intrinsic::Subgroup(op)) => match op {
             SubgroupOp::Ballot | SubgroupOp::BroadcastFirst | SubgroupOp::Reduce(_) => false,
             SubgroupOp::Shuffle => others,

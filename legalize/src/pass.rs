@@ -78,6 +78,8 @@ GradientInputs = "gradient-inputs",
         Rotate = "rotate",
         /// Steps the product of a loop's counter and a stride by additions.
         Induction = "induction",
+        /// Lowers the block accesses that no message does.
+        Blocks = "blocks",
     }
 }
 
@@ -145,6 +147,7 @@ impl Pass {
             Self::PartialUnroll => optimize::unroll_partly(body),
             Self::Rotate => optimize::rotate_loops(body),
             Self::Induction => optimize::step_products(body),
+            Self::Blocks => memory::lower_block_accesses(kernel, context.capabilities),
             Self::Promote => optimize::promote_stack_slots(body),
             Self::Addresses => memory::simplify_addresses(kernel, context.large_buffers),
             Self::Coalesce => optimize::coalesce_accesses(kernel, context.aliasing),

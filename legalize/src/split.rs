@@ -192,6 +192,8 @@ impl Splitter<'_, '_> {
             }
             Intrinsic::Load(_)
             | Intrinsic::Store(_)
+            | Intrinsic::BlockLoad(_)
+            | Intrinsic::BlockStore(_)
             | Intrinsic::Atomic(..)
             | Intrinsic::Ray(RayOp::Spawn) => {
                 let parts = |ty| {

@@ -77,6 +77,17 @@ pub(super) fn call(
                 .try_for_each(|(index, &bits)| target.write(index, bits))?;
             Vec::new()
         }
+        Intrinsic::BlockLoad(access) | Intrinsic::BlockStore(access) => {
+            let (lane, lanes) = (item.lane as usize, item.lanes as usize);
+            let ty = results.first().copied().unwrap_or(args[args.len() - 1].0);
+            let mut target = Target { item, memory, access, at: (bits[0], element), ty };
+            for (index, &bits) in bits[1..].iter().enumerate() {
+                target.write(index * lanes + lane, bits)?;
+            }
+            (0..results.len())
+                .map(|index| target.read(index * lanes + lane))
+                .collect::<Result<_, _>>()?
+        }
         Intrinsic::Atomic(op, space) => {
             let ty = if results.len() == 2 { I64 } else { results[0] };
             let join =

@@ -33,6 +33,7 @@ pub(super) struct Item<'a> {
     /// `None` once it has returned.
     pub next: Option<Inst>,
     pub lanes: u32,
+    pub lane: u32,
     pub private: Vec<u8>,
     /// What each motion-estimation handle wraps.
     pub handles: Vec<Vec<u64>>,
@@ -53,6 +54,7 @@ impl<'a> Item<'a> {
             frame: Frame::new(func),
             next: func.layout.first_inst(entry),
             lanes: position.lanes,
+            lane: position.local % position.lanes,
             private: Vec::new(),
             handles: Vec::new(),
         };

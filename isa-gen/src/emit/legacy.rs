@@ -51,11 +51,11 @@ impl Emitter<'_> {
     pub(super) fn legacy_send(
         &mut self,
         message: Lsc,
+        mut lanes: u8,
         dst: Operand,
         mut addresses: Operand,
         mut data: Operand,
     ) -> Inst {
-        let mut lanes = self.lanes();
         match message.op {
             // There is no block of single dwords, so a lane fetches each.
             LscOp::LoadBlock(count) => {

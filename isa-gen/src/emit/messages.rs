@@ -58,7 +58,7 @@ impl Emitter<'_> {
                 self.register(addresses).unwrap_or_default(),
                 self.register(data),
             ),
-            false => self.legacy_send(message, dst, addresses, data),
+            false => self.legacy_send(message, lanes, dst, addresses, data),
         };
         if scalar { self.if_any_lane(send) } else { self.push(send) }
     }

@@ -1,6 +1,7 @@
 //! Machine instructions on real registers, with no waits yet.
 
 mod alu;
+mod blocks;
 mod branches;
 mod exchange;
 mod images;
@@ -240,6 +241,7 @@ impl Emitter<'_> {
                 self.send_bytes(message, dst, x, y);
             }
             Op::Send(message) => self.send(message, inst.scalar, dst, x, y),
+            Op::Block(message) => self.block(message, dst, src),
             Op::FixedLoad(message) => {
                 let may_be_empty = std::mem::take(&mut self.may_be_empty);
                 self.send(message, true, dst, x, y);

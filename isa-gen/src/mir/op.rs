@@ -26,6 +26,8 @@ pub(crate) enum Op {
     Send(Lsc),
     /// A load for the thread from a constant place in a buffer, which is harmless if no lane wants it.
     FixedLoad(Lsc),
+    /// Moves so many whole values. The sources are the address, the data, and the address's upper half.
+    Block(Lsc),
     /// Stores each lane's dword in this slot of scratch memory.
     Spill(u32),
     Fill(u32),
@@ -119,7 +121,14 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            Send(_) | FixedLoad(_) | Spill(_) | Fill(_) | Sample(..) | Typed(..) | ImageBlock(..)
+            Send(_)
+                | FixedLoad(_)
+                | Block(_)
+                | Spill(_)
+                | Fill(_)
+                | Sample(..)
+                | Typed(..)
+                | ImageBlock(..)
         )
     }
 }

@@ -60,7 +60,9 @@ impl Tables {
     pub fn inst_text(&self, inst: &Inst) -> String {
         let mut text = match inst.op {
             Op::Alu(op) => lowercase(op),
-            Op::Send(message) | Op::FixedLoad(message) => format!("send {}", Message::Lsc(message)),
+            Op::Send(message) | Op::FixedLoad(message) | Op::Block(message) => {
+                format!("send {}", Message::Lsc(message))
+            }
             Op::Sample(sampling, _) => lowercase(sampling.op),
             Op::Typed(op, _) => lowercase(op),
             op => lowercase(op),

@@ -1,6 +1,6 @@
 //! Which SIMD widths and register files a kernel may have.
 
-use crate::mir::Program;
+use crate::mir::{Op, Program};
 use crate::payload::ThreadPayload;
 use crate::{Error, Isa};
 use genlift_asm::Mode;
@@ -65,6 +65,8 @@ pub(super) fn candidates(
                     32 => {
                         !payload.is_bindless
                             && isa.register_limit.is_none()
+                            // A block needs whole subgroups, and kernels count on IGC's.
+                            && !program.insts().any(|inst| matches!(inst.op, Op::Block(_)))
                             && group.is_none_or(|items| items.is_multiple_of(32))
                     }
                     _ => group.is_none_or(|items| 2 * items > lanes.into()),

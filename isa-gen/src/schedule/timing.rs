@@ -32,7 +32,9 @@ impl Timing {
     pub fn of(inst: &Inst, tables: &Tables, machine: Machine) -> Self {
         let unit = match inst.op {
             Op::Math(_) => Some(None),
-            Op::Send(message) | Op::FixedLoad(message) => Some(Some(message.unit)),
+            Op::Send(message) | Op::FixedLoad(message) | Op::Block(message) => {
+                Some(Some(message.unit))
+            }
             Op::Sample(..) | Op::BufferSize(_) => Some(Some(Sfid::Sampler)),
             Op::Typed(..) | Op::ImageBlock(..) | Op::Spill(_) | Op::Fill(_) => {
                 Some(Some(Sfid::Ugm))

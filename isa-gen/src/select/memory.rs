@@ -11,7 +11,7 @@ use genlift_dialect::{Access, AtomicOp, Binding, Intrinsic, ParamKind, Space};
 pub(crate) const SCRATCH_DESCRIPTOR: u8 = 2;
 const MAX_COMPONENTS: usize = 4;
 
-fn memory_of(space: Space) -> Memory {
+pub(super) fn memory_of(space: Space) -> Memory {
     match space {
         Space::Local => Memory::Local,
         Space::Private => Memory::Private,
@@ -62,7 +62,15 @@ impl Selector<'_> {
             }
             Intrinsic::Load(access) => self.load(access, args, results)?,
             Intrinsic::Store(access) => self.store(access, parts?.0, parts?.1)?,
-            Intrinsic::Atomic(op, space) => self.atomic(op, space, parts?.0, parts?.1, results)?,
+            Intrinsic::BlockStore(_) if !self.payload.hardware.facts().lsc => return None,
+            Intrinsic::BlockLoad(access) | Intrinsic::BlockStore(access) => {
+                self.block_access(access, parts?, results)?
+            }
+            Intrinsic::Atomic(op, space) => {
+                let (address, operands) = parts?;
+                self.atomic_for_thread((op, space), (address, operands), results)
+                    .or_else(|| self.atomic(op, space, address, operands, results))?
+            }
             Intrinsic::BufferSize(Binding::Direct(param)) => {
                 let size = self.emit_as(
                     true,
@@ -107,7 +115,7 @@ impl Selector<'_> {
             && !self.payload.hardware.facts().lsc
     }
 
-    fn message(&self, space: Space, op: LscOp, data: DataSize) -> Option<Lsc> {
+    pub(super) fn message(&self, space: Space, op: LscOp, data: DataSize) -> Option<Lsc> {
         Some(match space {
             Space::Global | Space::Constant | Space::Stack(_) => Lsc::global(op, data),
             Space::Local => Lsc::local(op, data),

@@ -3,6 +3,8 @@
 //! Every CLIF instruction is selected where it stands. A user that can take in its operand's
 //! definition does so, and definitions that nothing then reads are dropped at the end.
 
+mod atomics;
+mod blocks;
 mod conditions;
 mod constants;
 mod control;

@@ -71,7 +71,7 @@ impl Selector<'_> {
         Some(self.emit_as(scalar, Op::Scan(combine, scan), Type::UD, &[source]).into())
     }
 
-    fn first_lane(&mut self) -> Arg {
+    pub(super) fn first_lane(&mut self) -> Arg {
         let all = self.in_register(Arg::imm(1));
         let active = self.emit_as(true, Op::Ballot, Type::UD, &[all]);
         self.emit_as(true, Op::Alu(Alu::Fbl), Type::UD, &[active])

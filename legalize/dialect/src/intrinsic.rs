@@ -54,6 +54,11 @@ pub enum Intrinsic {
     Unroll(UnrollHint),
     /// `(i32, i32) -> i32`: the sum of the products of their four bytes.
     DotBytes(ByteSigns),
+    /// `(address) -> values`: the lanes' first values lie side by side, and then their second.
+    /// Every lane of a whole subgroup must run it, with the same address.
+    BlockLoad(Access),
+    /// `(address, values)`: likewise.
+    BlockStore(Access),
 }
 
 named_enum! {
@@ -110,8 +115,11 @@ impl Intrinsic {
     pub fn effect(self) -> Effect {
         match self {
             Self::Load(access) | Self::Store(access) if access.volatile => Effect::Ordered,
-            Self::Load(access) => Effect::Reads(access.space),
-            Self::Store(access) => Effect::Writes(access.space),
+            Self::BlockLoad(access) | Self::BlockStore(access) if access.volatile => {
+                Effect::Ordered
+            }
+            Self::Load(access) | Self::BlockLoad(access) => Effect::Reads(access.space),
+            Self::Store(access) | Self::BlockStore(access) => Effect::Writes(access.space),
             Self::Atomic(..) | Self::Barrier | Self::Fence(_) | Self::Texel(..) => Effect::Ordered,
             Self::Subgroup(_) | Self::Ray(RayOp::Value(_)) => Effect::Convergent,
             Self::Ray(
@@ -136,6 +144,7 @@ impl Intrinsic {
     pub fn space(self) -> Option<Space> {
         match self {
             Self::Load(access) | Self::Store(access) => Some(access.space),
+            Self::BlockLoad(access) | Self::BlockStore(access) => Some(access.space),
             Self::Atomic(_, space) => Some(space),
             _ => None,
         }
@@ -165,6 +174,8 @@ impl Intrinsic {
         match self {
             Self::Load(access) => Self::Load(access.with_space(space)),
             Self::Store(access) => Self::Store(access.with_space(space)),
+            Self::BlockLoad(access) => Self::BlockLoad(access.with_space(space)),
+            Self::BlockStore(access) => Self::BlockStore(access.with_space(space)),
             Self::Atomic(op, _) => Self::Atomic(op, space),
             other => other,
         }

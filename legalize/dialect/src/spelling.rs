@@ -121,6 +121,8 @@ impl Display for Intrinsic {
         match self {
             Self::Load(access) => write!(f, "load_{access}"),
             Self::Store(access) => write!(f, "store_{access}"),
+            Self::BlockLoad(access) => write!(f, "block_load_{access}"),
+            Self::BlockStore(access) => write!(f, "block_store_{access}"),
             Self::Atomic(op, space) => write!(f, "atomic_{op}_{space}"),
             Self::BufferSize(binding) => write!(f, "buffer_size_{binding}"),
             Self::Unroll(UnrollHint::Whole) => f.write_str("unroll"),
@@ -159,6 +161,8 @@ fn intrinsic(text: &str) -> Option<Intrinsic> {
     Some(match text.split('_').collect::<Vec<_>>().as_slice() {
         ["load", rest @ ..] => Intrinsic::Load(access(rest)?),
         ["store", rest @ ..] => Intrinsic::Store(access(rest)?),
+        ["block", "load", rest @ ..] => Intrinsic::BlockLoad(access(rest)?),
+        ["block", "store", rest @ ..] => Intrinsic::BlockStore(access(rest)?),
         ["atomic", op, space] => {
             Intrinsic::Atomic(AtomicOp::from_name(op)?, Space::from_name(space)?)
         }

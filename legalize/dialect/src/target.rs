@@ -29,6 +29,8 @@ pub struct Capabilities {
     pub local_atomics_64: bool,
     /// An atomic `f32` sum on global memory and storage buffers.
     pub global_atomic_fadd: bool,
+    /// A block store at any dword.
+    pub block_stores: bool,
     /// The sampler takes gradients on only two axes, in shorter messages.
     pub short_gradients: bool,
     /// One message compares, takes gradients and clamps the level.
@@ -79,6 +81,7 @@ impl Target {
             buffer_atomics_64: facts.lsc,
             local_atomics_64: false,
             global_atomic_fadd: facts.lsc,
+            block_stores: facts.lsc,
             short_gradients: facts.short_sample_d,
             clamped_compare_gradients: false,
             thread_numbers: facts.thread_numbers,

@@ -111,7 +111,7 @@ impl Kernel {
             return Err(format!("wrong signature for `{intrinsic}`"));
         }
         let read_only = matches!(intrinsic.space(), Some(Space::Constant | Space::Uniform(_)));
-        if read_only && !matches!(intrinsic, Intrinsic::Load(_)) {
+        if read_only && !matches!(intrinsic, Intrinsic::Load(_) | Intrinsic::BlockLoad(_)) {
             return Err(format!("`{intrinsic}` writes read-only memory"));
         }
         Ok(())
@@ -188,6 +188,12 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         (Intrinsic::Load(access), [address], values)
         | (Intrinsic::Store(access), [address, values @ ..], []) => {
             *address == access.space.address_type() && is_vector(values)
+        }
+        (Intrinsic::BlockLoad(access), [address], values)
+        | (Intrinsic::BlockStore(access), [address, values @ ..], []) => {
+            *address == access.space.address_type()
+                && is_vector(values)
+                && !access.space.is_indexed()
         }
         (Intrinsic::Atomic(op, space), &[address, ref halves @ ..], [I32, I32]) => {
             address == space.address_type()

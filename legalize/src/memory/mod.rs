@@ -2,6 +2,7 @@
 
 mod addresses;
 mod atomics;
+mod blocks;
 mod bytes;
 mod canonical;
 mod descriptors;
@@ -11,6 +12,7 @@ mod wide;
 
 pub(crate) use addresses::simplify_addresses;
 pub(crate) use atomics::lower_atomics;
+pub(crate) use blocks::lower_block_accesses;
 pub(crate) use bytes::Bytes;
 pub(crate) use canonical::canonicalize_accesses;
 pub(crate) use descriptors::dispatch_descriptor_arrays;

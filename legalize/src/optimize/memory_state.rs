@@ -241,8 +241,10 @@ impl MemoryState {
         let dfg = &body.func.dfg;
         let clobbered = self.clobbered_by(body, inst);
         let args = Values::from(dfg.inst_args(inst));
-        let place = match effect(body, inst) {
-            Effect::Writes(space) => Place::of(dfg, space, args[0]),
+        let place = match body.intrinsic(inst) {
+            Some(Intrinsic::Store(access)) if !access.volatile => {
+                Place::of(dfg, access.space, args[0])
+            }
             _ => None,
         };
         let Some(place) = place else {

@@ -16,7 +16,7 @@ use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type,
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_codegen::post_dominator_tree::PostDominatorTree;
 use cranelift_entity::{EntitySet, SecondaryMap};
-use genlift_dialect::{Body, Effect, Interface, Kernel, Space};
+use genlift_dialect::{Body, Effect, Interface, Intrinsic, Kernel, Space};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -234,7 +234,8 @@ impl<'a> Numbering<'a> {
 
     fn load(&mut self, inst: Inst, block: Block, space: Space, memory: &mut MemoryState) {
         let dfg = &self.body.func.dfg;
-        let Some(start) = Place::of(dfg, space, dfg.inst_args(inst)[0]) else {
+        let is_plain = matches!(self.body.intrinsic(inst), Some(Intrinsic::Load(_)));
+        let Some(start) = Place::of(dfg, space, dfg.inst_args(inst)[0]).filter(|_| is_plain) else {
             return memory.read(inst);
         };
         let results = Values::from(dfg.inst_results(inst));

@@ -3,6 +3,7 @@
 
 use super::loops::Flow;
 use crate::cfg::{block_of, edge_args, exits, may_loop, reverse_postorder, target};
+use crate::editor::Values;
 use cranelift_codegen::ir::{Block, Function, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::{Builtin, Input, Intrinsic, Kernel, RayInput, Space, SubgroupOp};
@@ -24,6 +25,7 @@ impl Rate {
 pub(crate) struct Rates {
     varying: EntitySet<Value>,
     depths: SecondaryMap<Block, u8>,
+    local_ids: Values,
 }
 
 pub(super) fn is_per_lane(input: &Input) -> bool {
@@ -66,7 +68,10 @@ impl Rates {
                             access.space == Space::Private || any(args)
                         }
                         Some(
-                            Intrinsic::Atomic(..) | Intrinsic::Sample(_) | Intrinsic::Texel(..),
+                            Intrinsic::Atomic(..)
+                            | Intrinsic::BlockLoad(_)
+                            | Intrinsic::Sample(_)
+                            | Intrinsic::Texel(..),
                         ) => true,
                         _ => any(args),
                     };
@@ -80,7 +85,15 @@ impl Rates {
                 }
             }
         }
-        Self { varying, depths }
+        let inputs = order.iter().take(1).flat_map(|&entry| dfg.block_params(entry));
+        let is_id = |(_, input): &(_, &Input)| matches!(input, Input::Builtin(Builtin::LocalId(_)));
+        let local_ids =
+            inputs.zip(&kernel.interface.inputs).filter(is_id).map(|it| *it.0).collect();
+        Self { varying, depths, local_ids }
+    }
+
+    pub fn is_local_id(&self, value: Value) -> bool {
+        self.local_ids.contains(&value)
     }
 
     pub fn of(&self, func: &Function, value: Value) -> Rate {

@@ -161,7 +161,7 @@ impl<'a> Lowerer<'a, '_> {
         Ok(())
     }
 
-    fn access(
+    pub(super) fn access(
         &mut self,
         pointer: Pointer,
         (offset, ty): (u32, Type),

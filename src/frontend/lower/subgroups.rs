@@ -1,13 +1,12 @@
 //! Subgroup operations: Khronos's, the older `KHR` ones, and Intel's.
 
 use cranelift_codegen::ir::types::{I8, I32, I64};
-use cranelift_codegen::ir::{InstructionData, Opcode, Value};
-use genlift_dialect::{Builtin, GroupOp, Intrinsic, SubgroupOp};
+use cranelift_codegen::ir::{InstructionData, Opcode, Type, Value};
+use genlift_dialect::{Access, Builtin, GroupOp, Intrinsic, SubgroupOp};
 use spirv::{BuiltIn, GroupOperation, Op};
 
 use super::emit::{Emitter, Values};
-use super::memory::NATURAL;
-use super::pointers::Pointer;
+use super::memory::{NATURAL, check_writable};
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::problem::{Problem, Result, fail, well_typed};
@@ -201,12 +200,10 @@ impl Lowerer<'_, '_> {
             Op::SubgroupBlockReadINTEL => {
                 let (result, [pointer]) = (self.ty(operation.ty), take(operation.args)?);
                 let ty = result.element()?;
-                let places = self.block_places(pointer, result.leaves as usize, ty.bytes())?;
-                let values = places
-                    .into_iter()
-                    .map(|place| Ok(self.load_leaves(place, &[(0, ty)], NATURAL)?[0]));
-                let values = values.collect::<Result<Values>>()?;
-                Ok(self.add(&values))
+                well_typed(result.leaves <= 16)?;
+                let (access, address) = self.block_access(pointer, ty)?;
+                let types = vec![ty; result.leaves as usize];
+                Ok(self.add(&e.call(Intrinsic::BlockLoad(access), &[address], &types)))
             }
             _ => self.inspect_ballot(operation, lane).map(|result| self.add(&[result])),
         }
@@ -269,27 +266,24 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    /// Where each component of a block access lies: the lanes' first components come first.
-    fn block_places(&mut self, pointer: Id, components: usize, bytes: u32) -> Result<Vec<Pointer>> {
-        well_typed(components <= 16)?;
+    fn block_access(&mut self, pointer: Id, ty: Type) -> Result<(Access, Value)> {
         let (e, mut pointer) = (self.e, self.pointer(pointer)?);
         // The hardware's block message has one address, and some kernels count on whose it is.
         pointer.dynamic = pointer.dynamic.map(|address| e.first_lanes_address(address));
-        let (lane, size) =
-            (self.built_in(Builtin::SubgroupLane), self.built_in(Builtin::SubgroupSize));
-        Ok((0..components as u32)
-            .map(|index| self.advance(pointer, e.iadd(e.imul(size, e.i32(index)), lane), bytes))
-            .collect())
+        let (access, address) = self.access(pointer, (0, ty), NATURAL)?;
+        well_typed(address.element.is_none())?;
+        Ok((access, address.value))
     }
 
     pub(super) fn block_write(&mut self, operands: &[u32]) -> Result<()> {
         let ([pointer], data) = split(operands)?;
         let [values] = self.operands(data)?;
         let ty = self.e.ty(values[0]);
-        let places = self.block_places(pointer, values.len(), ty.bytes())?;
-        places
-            .into_iter()
-            .zip(values)
-            .try_for_each(|(place, value)| self.store_leaves(place, &[(0, ty)], &[value], NATURAL))
+        well_typed(values.len() <= 16 && values.iter().all(|&value| self.e.ty(value) == ty))?;
+        let (access, address) = self.block_access(pointer, ty)?;
+        check_writable(access.space)?;
+        let args: Values = [address].into_iter().chain(values).collect();
+        self.e.call(Intrinsic::BlockStore(access), &args, &[]);
+        Ok(())
     }
 }

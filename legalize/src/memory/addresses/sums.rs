@@ -137,11 +137,9 @@ impl<'a, 'f> Splitter<'a, 'f> {
     /// A global id is wanted anyway, and the addition widens the local one.
     fn adds_to_id(&self, x: Value, y: Value) -> bool {
         [(x, y), (y, x)].into_iter().any(|(id, other)| {
-            self.e.definition(id).is_none()
-                && self.rate(id) == Rate { varies: true, depth: 0 }
+            self.rates.is_local_id(id)
                 && self.rate(other) == Rate::default()
                 && self.e.known(other).is_none()
-                && self.e.ty(id) == I32
         })
     }
 
