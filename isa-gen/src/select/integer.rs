@@ -149,22 +149,29 @@ impl Selector<'_> {
             (_, Some(bit @ (0 | 1))) => Some(Arg::imm(bit.wrapping_neg())),
             _ => None,
         };
-        if let Some((x, y)) = as_mask(self.held(x)).zip(as_mask(self.held(y))) {
-            return Some(Held::with_form(self.alu(op, Type::UD, &[x, y]), Form::Mask));
-        }
         let [first, second, third] = SOURCE_TABLES;
         for (nested, other) in [(x, y), (y, x)] {
             if let Some(InstructionData::Binary { opcode, args: [a, b] }) =
                 self.foldable_once(nested)
                 && let Some((_, inner)) = logic(opcode).filter(|_| self.has_ternary_logic())
-                && [a, b, other].iter().all(|&it| {
-                    self.held(it).arg.bits().is_none() && self.held(it).form != Form::Mask
-                })
+                && let held = [a, b, other].map(|it| self.held(it))
+                && held.iter().all(|it| it.arg.bits().is_none())
             {
-                return Some(
-                    self.ternary_logic(outer(inner(first, second), third), [a, b, other]).into(),
-                );
+                let table = outer(inner(first, second), third);
+                match held.map(|it| it.form == Form::Mask) {
+                    [false, false, false] => {
+                        return Some(self.ternary_logic(table, [a, b, other]).into());
+                    }
+                    [true, true, true] => {
+                        let mask = self.emit(Op::Bfn(table), Type::UD, &held.map(|it| it.arg));
+                        return Some(Held::with_form(mask, Form::Mask));
+                    }
+                    _ => {}
+                }
             }
+        }
+        if let Some((x, y)) = as_mask(self.held(x)).zip(as_mask(self.held(y))) {
+            return Some(Held::with_form(self.alu(op, Type::UD, &[x, y]), Form::Mask));
         }
         let sources = [x, y].map(|value| match self.foldable(value) {
             // On a logic instruction the negate bit complements.
