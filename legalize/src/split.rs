@@ -323,10 +323,21 @@ fn is_sign_of(e: &Editor<'_>, high: Value, low: Value) -> bool {
 pub(crate) fn compare(e: &Editor<'_>, cond: IntCC, [x0, x1]: Halves, [y0, y1]: Halves) -> Value {
     use IntCC::*;
     let is_zero = e.known(y0) == Some(0) && e.known(y1) == Some(0);
+    // Often one side is a dword, as an id is beside a size.
+    let (has_dword, is_left) =
+        ([x1, y1].iter().any(|&it| e.known(it) == Some(0)), e.known(x1) == Some(0));
     let strictly = match cond {
         Equal => return e.and(e.eq(x0, y0), e.eq(x1, y1)),
         NotEqual => return e.or(e.ne(x0, y0), e.ne(x1, y1)),
         SignedLessThan | SignedGreaterThanOrEqual if is_zero => return e.icmp(cond, x1, y1),
+        _ if has_dword && cond.unsigned() == cond => {
+            let (low, high) = (e.icmp(cond, x0, y0), if is_left { y1 } else { x1 });
+            return if is_left == matches!(cond, UnsignedLessThan | UnsignedLessThanOrEqual) {
+                e.or(low, e.ne(high, 0))
+            } else {
+                e.and(low, e.eq(high, 0))
+            };
+        }
         SignedLessThanOrEqual => SignedLessThan,
         SignedGreaterThanOrEqual => SignedGreaterThan,
         UnsignedLessThanOrEqual => UnsignedLessThan,
