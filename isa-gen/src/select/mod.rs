@@ -95,11 +95,19 @@ struct Selector<'a> {
     scalar: bool,
 }
 
+/// A run of selects and a branch on one condition are one use, since they share a flag.
 fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
-    let mut uses = SecondaryMap::new();
-    uses.resize(func.dfg.num_values());
-    let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
-    insts.flat_map(|inst| func.dfg.inst_values(inst)).for_each(|value| uses[value] += 1);
+    let (dfg, mut uses) = (&func.dfg, SecondaryMap::new());
+    uses.resize(dfg.num_values());
+    for block in func.layout.blocks() {
+        let mut tested = None;
+        for inst in func.layout.block_insts(block) {
+            let tests = matches!(dfg.insts[inst].opcode(), Opcode::Select | Opcode::Brif);
+            let condition = tests.then(|| dfg.inst_args(inst)[0]);
+            let is_shared = tests && std::mem::replace(&mut tested, condition) == condition;
+            dfg.inst_values(inst).skip(is_shared.into()).for_each(|value| uses[value] += 1);
+        }
+    }
     uses
 }
 
