@@ -6,10 +6,13 @@ use cranelift_codegen::ir::{Value, types};
 use genlift_asm::message::{self, Cache, DataSize, Lsc, LscOp, Surface};
 use genlift_asm::{Alu, Type};
 use genlift_dialect::{Access, AtomicOp, Binding, Intrinsic, ParamKind, Space};
+use smallvec::{SmallVec, smallvec};
 
 /// The dword of `a0` that names the scratch surface, for as long as the thread runs.
 pub(crate) const SCRATCH_DESCRIPTOR: u8 = 2;
 const MAX_COMPONENTS: usize = 4;
+/// The longer loads that the load/store cache serves for a whole thread.
+const BLOCK_COMPONENTS: [usize; 2] = [8, 16];
 
 pub(super) fn memory_of(space: Space) -> Memory {
     match space {
@@ -41,8 +44,8 @@ impl Selector<'_> {
         };
         let parts = args.split_at_checked(halves);
         match intrinsic {
-            Intrinsic::Load(access) if self.scalar => {
-                self.load_for_thread(access, args, results)?
+            Intrinsic::Load(access) if !self.is_one_load(results.len()) => {
+                self.load_in_parts(access, args, results)?
             }
             Intrinsic::Load(access) if self.must_bypass_cache(access, results) => {
                 let message = self.message(
@@ -60,7 +63,7 @@ impl Selector<'_> {
                     Form::Plain,
                 );
             }
-            Intrinsic::Load(access) => self.load(access, args, results)?,
+            Intrinsic::Load(access) => self.load(access, args, 0, results)?,
             Intrinsic::Store(access) => self.store(access, parts?.0, parts?.1)?,
             Intrinsic::BlockStore(_) if !self.payload.hardware.facts().lsc => return None,
             Intrinsic::BlockLoad(access) | Intrinsic::BlockStore(access) => {
@@ -96,6 +99,13 @@ impl Selector<'_> {
             _ => return None,
         }
         Some(())
+    }
+
+    fn is_one_load(&self, dwords: usize) -> bool {
+        dwords <= MAX_COMPONENTS
+            || self.scalar
+                && self.payload.hardware.facts().lsc
+                && BLOCK_COMPONENTS.contains(&dwords)
     }
 
     /// A legacy load has no way past L1, so one that may be atomic is an atomic, as in IGC.
@@ -136,7 +146,7 @@ impl Selector<'_> {
             }
             (1, 1) => DataSize::D8,
             (2, 1) => DataSize::D16,
-            (4, ..=MAX_COMPONENTS) => DataSize::D32,
+            (4, count) if self.is_one_load(count) => DataSize::D32,
             _ => return None,
         };
         let op = op(values.len() as u8);
@@ -153,7 +163,11 @@ impl Selector<'_> {
     /// `values` side by side, as a payload.
     pub(super) fn tuple(&mut self, values: &[Value], layout: Layout) -> Arg {
         let members = values.iter().map(|&value| self.raw(value).place).collect();
-        Arg::new(Place::Tuple(self.program.tables.tuples.push(TupleData { members, layout })))
+        self.tuple_of(TupleData { members, layout })
+    }
+
+    fn tuple_of(&mut self, data: TupleData) -> Arg {
+        Arg::new(Place::Tuple(self.program.tables.tuples.push(data)))
     }
 
     /// Emits a message whose response is `results`.
@@ -164,7 +178,7 @@ impl Selector<'_> {
         layout: Layout,
         form: Form,
     ) {
-        let mut members = smallvec::SmallVec::<[Place; 4]>::new();
+        let mut members = SmallVec::<[Place; 4]>::new();
         for &result in results {
             self.origin = Some(result);
             members.push(self.new_reg(send.scalar).place);
@@ -208,35 +222,62 @@ impl Selector<'_> {
         }
     }
 
-    fn load(&mut self, access: Access, address: &[Value], results: &[Value]) -> Option<()> {
-        let message = self.transfer(access, LscOp::Load, results)?;
-        let addresses = self.addresses(access.space, address)?;
-        let form = if message.data == DataSize::D32 { Form::Plain } else { Form::ZeroExtended };
-        let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses]);
-        let send = Inst { unaligned: access.align() < message.data.memory_bytes().into(), ..send };
-        self.receive(send.ordered(order_of_load(access)), results, Layout::Plain, form);
-        Some(())
-    }
-
-    fn load_for_thread(
+    fn load_in_parts(
         &mut self,
         access: Access,
         address: &[Value],
         results: &[Value],
     ) -> Option<()> {
-        let message = self.transfer(access, LscOp::LoadBlock, results)?;
+        let mut parts = (0..).step_by(4 * MAX_COMPONENTS).zip(results.chunks(MAX_COMPONENTS));
+        parts.try_for_each(|(offset, part)| self.load(access, address, offset, part))
+    }
+
+    /// Only a 32-bit address takes an `offset`.
+    fn load(
+        &mut self,
+        access: Access,
+        address: &[Value],
+        offset: u32,
+        results: &[Value],
+    ) -> Option<()> {
         if 4 * address.len() != access.space.address_type().bytes() as usize {
             return None;
         }
-        let is_fixed =
-            access.space.binding().is_some() && self.held(address[0]).arg.bits().is_some();
-        let op = if is_fixed { Op::FixedLoad(message) } else { Op::Send(message) };
-        let send = Inst {
-            scalar: true,
-            ..Inst::new(op, Arg::NULL, &[self.tuple(address, Layout::Plain)])
+        let op = if self.scalar { LscOp::LoadBlock } else { LscOp::Load };
+        let message = self.transfer(access, op, results)?;
+        let moved = match *address {
+            _ if offset == 0 => None,
+            [base] if access.space != Space::Private => Some(self.plus(base, offset)),
+            _ => return None,
         };
-        self.receive(send.ordered(order_of_load(access)), results, Layout::Plain, Form::Plain);
+        let addresses = match (self.scalar, moved) {
+            (true, Some(moved)) => {
+                self.tuple_of(TupleData { members: smallvec![moved.place], layout: Layout::Plain })
+            }
+            (true, None) => self.tuple(address, Layout::Plain),
+            (false, Some(moved)) => self.in_lanes(moved),
+            (false, None) => self.addresses(access.space, address)?,
+        };
+        let is_fixed = self.scalar
+            && access.space.binding().is_some()
+            && self.held(address[0]).arg.bits().is_some();
+        let op = if is_fixed { Op::FixedLoad(message) } else { Op::Send(message) };
+        let form = if message.data == DataSize::D32 { Form::Plain } else { Form::ZeroExtended };
+        let send = Inst {
+            scalar: self.scalar,
+            unaligned: access.align() < message.data.memory_bytes().into(),
+            ..Inst::new(op, Arg::NULL, &[addresses])
+        };
+        self.receive(send.ordered(order_of_load(access)), results, Layout::Plain, form);
         Some(())
+    }
+
+    fn plus(&mut self, base: Value, offset: u32) -> Arg {
+        let base = self.raw(base);
+        match base.bits() {
+            Some(bits) => Arg::imm(bits.wrapping_add(offset)),
+            None => self.alu(Alu::Add, Type::UD, &[base, Arg::imm(offset)]),
+        }
     }
 
     fn store(&mut self, access: Access, address: &[Value], values: &[Value]) -> Option<()> {

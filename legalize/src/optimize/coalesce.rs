@@ -1,16 +1,19 @@
 //! Joins loads, or stores, of neighbouring bytes into one message.
 
 use super::memory_state::Place;
+use super::rates::Rates;
 use super::{effect, trailing_zeros};
 use crate::alias::{AliasHook, Classes};
 use crate::editor::{Editor, Values, resolve_aliases};
 use crate::memory::{Bytes, MAX_DWORDS, takes_any_address};
 use cranelift_codegen::ir::Inst;
 use cranelift_codegen::ir::types::{I16, I32};
-use genlift_dialect::{Access, Effect, Interface, Intrinsic, Kernel};
+use genlift_dialect::{Access, Effect, Interface, Intrinsic, Kernel, Space};
 use smallvec::SmallVec;
 
 const MAX_BYTES: u32 = 4 * MAX_DWORDS;
+/// A thread loads more at once for all its lanes, in powers of two.
+const MAX_UNIFORM_BYTES: u32 = 64;
 /// Bounds on what is remembered, which keep a long block linear.
 const MAX_OPEN_GROUPS: usize = 16;
 const MAX_MEMBERS: usize = 64;
@@ -88,18 +91,26 @@ pub(crate) fn coalesce_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) {
     if closed.is_empty() {
         return;
     }
+    let rates = closed.iter().any(Group::may_be_wide).then(|| Rates::new(kernel));
+    let is_wide = |group: &Group| {
+        let address = func.dfg.inst_args(group.members[0].inst)[0];
+        group.may_be_wide() && rates.as_ref().is_some_and(|rates| !rates.of(func, address).varies)
+    };
+    let limit = |group: &Group| if is_wide(group) { MAX_UNIFORM_BYTES } else { MAX_BYTES };
+    let limits: Vec<u32> = closed.iter().map(limit).collect();
     let e = &Editor::new(&mut kernel.body);
-    for mut group in closed {
+    for (mut group, limit) in closed.into_iter().zip(limits) {
         group.members.sort_by_key(|member| member.offset);
         for member in &mut group.members {
             let address = e.args(member.inst)[0];
             let zeros = e.with(|cursor| trailing_zeros(&cursor.func.dfg, address));
-            member.align = member.align.max(1 << zeros.min(MAX_BYTES.ilog2()));
+            member.align = member.align.max(1 << zeros.min(limit.ilog2()));
         }
         let mut rest = &group.members[..];
         while let [first, ..] = rest {
             let align = group.align_at(first.offset);
-            let (run, later) = rest.split_at(group.run_length(&kernel.interface, rest, align));
+            let (run, later) =
+                rest.split_at(group.run_length(&kernel.interface, rest, align, limit));
             if run.len() > 1 {
                 join(e, run, Access::new(group.origin.space, align), group.stores);
             }
@@ -110,6 +121,13 @@ pub(crate) fn coalesce_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) {
 }
 
 impl Group {
+    fn may_be_wide(&self) -> bool {
+        let space = self.origin.space;
+        !self.stores
+            && (space == Space::Local || space.binding().is_some())
+            && self.members.iter().map(|member| member.bytes).sum::<u32>() >= 2 * MAX_BYTES
+    }
+
     /// What any member tells of the address at `offset`.
     fn align_at(&self, offset: i64) -> u32 {
         let told =
@@ -117,21 +135,22 @@ impl Group {
         self.members.iter().map(told).max().unwrap_or(1)
     }
 
-    /// How many of `rest` one message can serve.
-    fn run_length(&self, interface: &Interface, rest: &[Member], align: u32) -> usize {
+    /// How many of `rest` one message of up to `limit` bytes can serve.
+    fn run_length(&self, interface: &Interface, rest: &[Member], align: u32, limit: u32) -> usize {
         let (space, start) = (self.origin.space, rest[0].offset);
         // A shader may go outside a bound buffer. An access at -4 must not take the one at 0 with it.
         let may_wrap = interface.is_bounded(space) && !self.origin.plus(start).is_small_constant();
         let room = match align {
-            _ if may_wrap => align.min(MAX_BYTES),
-            4.. => MAX_BYTES,
+            _ if may_wrap => align.min(limit),
+            4.. => limit,
             _ if takes_any_address(interface, space) => 4,
             _ => align,
         };
         let adjacent = 1 + rest.windows(2).take_while(|it| it[0].end() == it[1].offset).count();
         let fills_message = |last: &Member| {
             let bytes = last.end().wrapping_sub(start);
-            bytes <= room.into() && (bytes == 2 || bytes % 4 == 0)
+            let unit = if bytes > MAX_BYTES.into() { 2 * MAX_BYTES } else { 4 };
+            bytes <= room.into() && (bytes == 2 || bytes % i64::from(unit) == 0)
         };
         rest[..adjacent].iter().rposition(fills_message).map_or(1, |last| last + 1)
     }
@@ -146,7 +165,8 @@ fn describe(kernel: &Kernel, inst: Inst, time: usize) -> Option<(Place, Member)>
     let moved = if stored.is_empty() { dfg.inst_results(inst) } else { stored };
     let each = dfg.value_type(*moved.first()?).bytes();
     let bytes = each * moved.len() as u32;
-    let place = Place::of(dfg, access.space, address).filter(|_| each <= 4 && bytes < MAX_BYTES)?;
+    let can_grow = each <= 4 && (bytes < MAX_BYTES || stored.is_empty());
+    let place = Place::of(dfg, access.space, address).filter(|_| can_grow)?;
     Some((place, Member { inst, time, align: access.align(), offset: 0, bytes }))
 }
 
@@ -160,7 +180,7 @@ fn join(e: &Editor<'_>, run: &[Member], access: Access, stores: bool) {
     let Some(anchor) = anchor else { return };
     let (start, bytes) = (run[0].offset, run.iter().map(|member| member.bytes).sum::<u32>());
     let unit = if bytes == 2 { I16 } else { I32 };
-    let types = &[unit; MAX_DWORDS as usize][..bytes.div_ceil(4) as usize];
+    let types = &[unit; MAX_UNIFORM_BYTES as usize / 4][..bytes.div_ceil(4) as usize];
     e.goto(anchor.inst);
     if stores {
         let mut stored = Bytes::default();
