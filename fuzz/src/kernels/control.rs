@@ -63,7 +63,8 @@ impl Generator<'_> {
         self.statements_left = left;
         self.wants_uniform = false;
         let can_nest = context.nesting < MAX_NESTING;
-        match self.below(26) {
+        match self.below(27) {
+            26 => self.shared_row(),
             25 => self.strided_walk(),
             24 if context.nesting < 2 => self.tile(),
             23 => self.neighbouring_accesses(),

@@ -355,6 +355,22 @@ impl Generator<'_> {
         }
     }
 
+    /// A row of dwords that all lanes read, which may run past the buffer's end.
+    pub(super) fn shared_row(&mut self) {
+        let (group, stride) = (self.id(Builtin::GroupId), self.pick(&[0, 4, 32, 64]));
+        let (start, space) =
+            (self.b.ins().imul_imm_u(group, stride), Space::Uniform(Binding::Direct(UNIFORMS)));
+        let mut at = self.pick(&[0, 0, 4, 32]);
+        for _ in 0..2 + self.below(8) {
+            let types = vec![I32; self.pick(&[4, 4, 2, 1])];
+            let address = self.b.ins().iadd_imm_u(start, at);
+            for value in self.call(Intrinsic::Load(Access::new(space, 4)), &[address], &types) {
+                self.mix_in(value);
+            }
+            at += 4 * types.len() as i64;
+        }
+    }
+
     pub(super) fn read_neighbour(&mut self) {
         let barrier = |this: &mut Self| {
             for intrinsic in [
