@@ -122,8 +122,10 @@ impl Selector<'_> {
     }
 
     fn converted(&mut self, value: Value, signed: bool) -> Arg {
+        // Only half floats may come packed.
+        let is_packed = |it: &Arg| self.program.tables.is_packed(it.place);
         match self.narrow_source(value).filter(|it| signed || !it.ty.is_signed()) {
-            Some(narrow) if self.lines_up(&narrow) => narrow,
+            Some(narrow) if self.lines_up(&narrow) && !is_packed(&narrow) => narrow,
             _ => self.raw(value).typed(if signed { Type::D } else { Type::UD }),
         }
     }
