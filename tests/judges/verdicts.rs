@@ -64,8 +64,13 @@ impl Failures {
         if self.0.is_empty() {
             return expected.map(|_| "passes, so take it off the list".into());
         }
-        let mut surprises = (self.0.iter())
-            .filter(|(_, failure)| !expected.is_some_and(|pattern| matches(pattern, failure)));
+        // A pattern that names the circumstances excuses a failure only under them.
+        let is_listed = |(circumstances, failure): &(String, String)| {
+            expected.is_some_and(|pattern| {
+                matches(pattern, failure) || matches(pattern, &format!("{circumstances}{failure}"))
+            })
+        };
+        let mut surprises = self.0.iter().filter(|failure| !is_listed(failure));
         let (circumstances, failure) = surprises.next()?;
         let mut problem = format!("{circumstances}{failure}");
         if let more @ 1.. = surprises.count() {
@@ -140,6 +145,13 @@ pub fn control() -> Result {
         messages.iter().for_each(|&message| failures.note("", Err(message.into())));
         if failures.problem(expected).is_none() != is_accepted {
             return Err(format!("{messages:?} is misjudged against {expected:?}").into());
+        }
+    }
+    for (mode, is_accepted) in [("harsh: ", true), ("", false)] {
+        let mut failures = Failures::default();
+        failures.note(mode, Err("a wrong value".into()));
+        if failures.problem(Some("harsh: a wrong *")).is_none() != is_accepted {
+            return Err(format!("a failure in mode `{mode}` is misjudged").into());
         }
     }
     Ok(())

@@ -47,6 +47,10 @@ pub fn grid(kernel: &Kernel) -> Grid {
         Some(local) => Grid::new(local, local),
         // Each work-item of these walks a whole column, so the rows of a grid would race.
         None if kernel.name.starts_with("gaussian_column") => Grid::new([SIDE, 1, 1], [SIDE, 1, 1]),
+        // It indexes local memory by the row alone, so darktable gives it groups of one column.
+        None if kernel.name == "interpolation_resample" => {
+            Grid::new([SIDE, SIDE, 1], [1, GROUP_SIDE, 1])
+        }
         None => Grid::new([SIDE, SIDE, 1], [GROUP_SIDE, GROUP_SIDE, 1]),
     }
 }
