@@ -50,6 +50,30 @@ fn heavy_spilling_brings_more_registers_if_the_group_fits() {
 }
 
 #[test]
+fn values_that_never_meet_share_their_spill_slots() {
+    let spill_bytes = |phases: usize| {
+        let each = |line: &dyn Fn(usize) -> String| (0..VALUES).map(line).collect::<String>();
+        let load = each(&|n| format!("let v{n} = data[{VALUES} * id.x + {n}];"));
+        let store = each(&|n| format!("data[{VALUES} * id.x + {n}] = v{};", VALUES - 1 - n));
+        let phase = format!("{{ {load} storageBarrier(); {store} storageBarrier(); }}");
+        let module = wgsl(&format!(
+            "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+            @compute @workgroup_size(8) fn main(@builtin(global_invocation_id) id: vec3u) {{ {} }}",
+            phase.repeat(phases)
+        ));
+        let kernel = Kernel::with(&module, Options::new().registers(128), &Specialization::new());
+        let mut expected: Vec<u32> = (0..8 * VALUES as u32).collect();
+        let mut buffers = [dwords(expected.clone())];
+        kernel.run(8, &mut buffers);
+        expected.chunks_mut(VALUES).for_each(<[u32]>::reverse);
+        assert_eq!(to_dwords(&buffers[0]), expected);
+        kernel.zebin.kernels[0].env.spill_size
+    };
+    let (once, five_times) = (spill_bytes(1), spill_bytes(5));
+    assert!(once > 0 && five_times < 2 * once, "{once} and {five_times} bytes");
+}
+
+#[test]
 fn a_count_that_is_asked_for_is_given_or_refused() {
     assert_eq!(run(1024, Options::new().registers(256)), (256, true));
     let built = Options::new().build(&"-cl-intel-256-GRF-per-thread".parse().unwrap());

@@ -12,7 +12,7 @@ use crate::mir::{
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 /// A value that has been brought back serves uses up to this many instructions apart.
 const RUN: usize = 6;
@@ -124,6 +124,19 @@ fn usages(program: &Program, flow: &Flow, lifetimes: &Lifetimes) -> SecondaryMap
     usages
 }
 
+/// Each slot of scratch memory, after the point at which its last value's life ends.
+#[derive(Default)]
+struct Slots(BTreeSet<(Point, u32)>);
+
+impl Slots {
+    fn take(&mut self, life: Interval) -> u32 {
+        let vacant = self.0.range(..(life.start, 0)).next_back().copied();
+        let slot = vacant.and_then(|it| self.0.take(&it)).map_or(self.0.len() as u32, |it| it.1);
+        self.0.insert((life.end, slot));
+        slot
+    }
+}
+
 struct Chooser<'a> {
     program: &'a Program,
     flow: &'a Flow,
@@ -183,7 +196,7 @@ impl Chooser<'_> {
         // Where the lives end of the values that could be computed from each.
         let mut dependents = SecondaryMap::<Reg, SmallVec<[Point; 4]>>::new();
         let mut returned = vec![0; self.lifetimes.points() + 2];
-        let (mut freed, mut slots, mut has_chosen) = (0, 0, false);
+        let (mut freed, mut slots, mut has_chosen) = (0, Slots::default(), false);
         for (point, Load { lanes, .. }) in (0..).zip(self.lifetimes.pressure(tables, scale)) {
             freed -= returned[point as usize];
             while let Some((reg, life)) = waiting.pop_if(|(_, life)| life.start < point) {
@@ -211,17 +224,14 @@ impl Chooser<'_> {
                         Fate::Recomputed(self.recipes.len() - 1)
                     }
                     None if means == Means::Recomputing => continue,
-                    None => {
-                        slots += 1;
-                        Fate::Stored(self.program.spill_slots + slots - 1)
-                    }
+                    None => Fate::Stored(self.program.spill_slots + slots.take(life)),
                 };
                 has_chosen = true;
                 freed += scale.load(tables, reg).lanes;
                 returned[life.end as usize + 1] += scale.load(tables, reg).lanes;
             }
         }
-        has_chosen.then_some(slots)
+        has_chosen.then_some(slots.0.len() as u32)
     }
 }
 
