@@ -58,6 +58,11 @@ pub fn run_seeded(check: Check, seeds: Range<u64>) -> Result<Tally, Failure> {
         match without_panic(|| check(&input)) {
             Ok(verdict) => tally.count(verdict),
             Err(failure) => {
+                // Shrinking can take minutes.
+                eprintln!(
+                    "shrinking seed {seed}: {}",
+                    failure.to_string().lines().next().unwrap_or("")
+                );
                 return Err(format!("seed {seed}:\n{}", shrink(check, input, failure)).into());
             }
         }
