@@ -48,7 +48,8 @@ impl Compiler {
 
     /// The emulator's modes in which its code must work, each with the prefix of its errors.
     pub fn modes(self) -> Vec<(&'static str, Options)> {
-        let strict = Options::new().strict(true);
+        // Some kernels race on their inputs, and PoCL runs the groups in order.
+        let strict = Options::new().strict(true).in_order(true);
         let checked = strict.check_stored_values(true);
         let harsh = checked.fused_eus(true).perturb_math(1).interior_pointers(true);
         match self {

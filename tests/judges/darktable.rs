@@ -69,16 +69,23 @@ fn compare(input: &Input, got: &[u8], expected: &[u8], is_set: impl Fn(usize) ->
     let typical = sizes.get(sizes.len() / 2).copied().unwrap_or_default();
 
     let is_integer = matches!(input, Input::Buffer(Element::Integer, _));
-    let mut wrong = places().filter(|&at| {
+    let wrong = places().filter(|&at| {
         got[at] != expected[at]
             && (is_integer || !is_close(float(got, at), float(expected, at), typical))
     });
-    let Some(at) = wrong.next() else { return Ok(()) };
+    let wrong: Vec<usize> = wrong.collect();
+    let Some(&at) = wrong.first() else { return Ok(()) };
+    // An exception names this, and so excuses nothing larger.
+    let errors = wrong.iter().map(|&at| (float(got, at) - float(expected, at)).abs());
+    let size = match errors.max_by(f32::total_cmp).unwrap_or_default() {
+        most if is_integer || !most.is_normal() => "grossly".into(),
+        most => format!("by under 1e{}", most.log10().floor() + 1.0),
+    };
     let [got, expected] = [got, expected].map(|dwords| match is_integer {
         true => format!("{:#x}", u32::from_le_bytes(dwords[at])),
         false => format!("{:e}", float(dwords, at)),
     });
-    Err(format!("{} dwords differ; at {at} is {got}, not {expected}", 1 + wrong.count()).into())
+    Err(format!("{} dwords differ {size}; at {at} is {got}, not {expected}", wrong.len()).into())
 }
 
 /// Compares the memory of all the arguments.

@@ -118,7 +118,7 @@ fn opencl_trials(compiler: Compiler, files: &[Arc<piglit::File>]) -> Result<Vec<
         trials.push(binary(format!("binary::{name}::darktable"), source.clone(), one_in));
         let is_ours = matches!(compiler, Compiler::Genlift(..));
         let fast = is_ours.then_some(("::fast", Maths::Fast, 2));
-        for (suffix, maths, rarity) in [("", Maths::Precise, 1)].into_iter().chain(fast) {
+        for (suffix, maths, rarity) in [("::precise", Maths::Precise, 1)].into_iter().chain(fast) {
             let (judge, source) = (format!("darktable::{name}{suffix}"), source.clone());
             trials.push(trial(&judge, &source.name.clone(), one_in * rarity, move |judge| {
                 darktable::check(judge, compiler, &source, maths)
