@@ -3,25 +3,36 @@
 use crate::bits::Bits;
 use crate::emit::Code;
 use genlift_asm::{Inst, Op, Pipe, Span, Storage, SyncFn};
+use std::ops::Range;
 
 /// The lower bits are general registers. Nothing writes `r0`, so its bit stands for `a0`. The
 /// upper bits are the dwords of the uniform pool, so that its values do not wait for each other.
 /// Those past the last bit share one, which can only add a wait.
 const REGISTER_BITS: u16 = Bits::CAPACITY / 2;
 
-fn bits_of(span: &Span, code: &Code) -> Bits {
+/// A span can straddle the pool's end: a message for one lane may read a register more than it needs.
+fn general_bits(bytes: Range<u16>, pool: &Range<u16>, size: u16) -> Bits {
     let wrapped = |first: u16, count: u16, base: u16| {
         let (first, count) = (first % REGISTER_BITS, count.min(REGISTER_BITS));
         let end = (first + count).min(REGISTER_BITS);
         Bits::range(base + first..base + end) | Bits::range(base..base + first + count - end)
     };
+    let (start, end) = (bytes.start.max(pool.start * size), bytes.end.min(pool.end * size));
+    let mut bits = Bits::NONE;
+    if start < end {
+        bits |= wrapped(start / 4, end.div_ceil(4) - start / 4, REGISTER_BITS);
+    }
+    if (start, end) != (bytes.start, bytes.end) {
+        let first = (bytes.start / size).max(1);
+        bits |= wrapped(first, bytes.end.div_ceil(size) - first, 0);
+    }
+    bits
+}
+
+fn bits_of(span: &Span, code: &Code) -> Bits {
     let size = code.target.facts().register_bytes;
-    let (first, end) = (span.start / size, span.end.div_ceil(size));
     match span.storage {
-        Storage::Grf if code.pool.contains(&first) => {
-            wrapped(span.start / 4, span.end.div_ceil(4) - span.start / 4, REGISTER_BITS)
-        }
-        Storage::Grf => wrapped(first.max(1), end - first.max(1), 0),
+        Storage::Grf => general_bits(span.start..span.end, &code.pool, size),
         Storage::Address => Bits::range(0..1),
         // The accumulator is used only within the integer pipe, where it is interlocked.
         _ => Bits::NONE,
@@ -86,4 +97,13 @@ impl Footprint {
             waits_for_all_tokens: inst.op == Op::Sync(SyncFn::AllWrite),
         }
     }
+}
+
+#[test]
+fn a_span_over_the_pool_s_edge_meets_both_sides() {
+    let of =
+        |registers: Range<u16>| general_bits(32 * registers.start..32 * registers.end, &(4..6), 32);
+    assert!(of(5..7).meets(of(5..6)) && of(5..7).meets(of(6..7)));
+    assert!(of(3..5).meets(of(3..4)) && of(3..5).meets(of(4..5)));
+    assert!(!of(5..7).meets(of(4..5)) && !of(5..6).meets(of(6..7)));
 }
