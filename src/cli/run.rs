@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use genlift::runtime::rays::Pipeline;
-use genlift::runtime::{Device, Error, Grid, Kernel, Stats};
+use genlift::runtime::{Device, DeviceBuilder, Error, Grid, Kernel, Stats};
 use genlift::{Compiler, KernelInfo, Parameter};
 
 use super::array::{FileType, Layout};
@@ -74,6 +74,9 @@ pub struct Run {
     /// Has the emulator also check the rules whose breach only a GPU would show
     #[arg(long)]
     strict: bool,
+    /// On the emulator, run work-groups one after another, and not on all cores
+    #[arg(long)]
+    in_order: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -101,6 +104,10 @@ fn parse_save(text: &str) -> Result<(usize, PathBuf)> {
 }
 
 impl Run {
+    fn builder(&self) -> DeviceBuilder {
+        Device::builder().budget(self.budget).strict(self.strict).in_order(self.in_order)
+    }
+
     pub fn execute(self) -> Result<()> {
         let input = Input::read_all(&self.inputs, &self.settings.preprocessor)?;
         let (device, work) = match self.pipeline_zebin(&input)? {
@@ -188,7 +195,7 @@ impl Run {
         let needs_scene =
             self.args.iter().any(|spec| matches!(spec, Spec::Scene | Spec::Triangles));
         ensure!(self.scene.is_some() || !needs_scene, "--arg scene needs --scene FILE");
-        let device = Device::builder().budget(self.budget).strict(self.strict).emulator();
+        let device = self.builder().emulator();
         let pipeline = Pipeline::load(&device, zebin)?;
         Ok((device, Work::Rays(pipeline)))
     }
@@ -209,8 +216,7 @@ impl Run {
             self.stats.is_none() || self.device != Choice::Gpu,
             "--stats counts on the emulator, so it cannot go with --device gpu"
         );
-        let device =
-            choice.open(Device::builder().budget(self.budget).strict(self.strict), target)?;
+        let device = choice.open(self.builder(), target)?;
         let in_input = |error| match error {
             Error::Compile(error) => in_file(error, path),
             other => other.into(),

@@ -53,6 +53,12 @@ impl DeviceBuilder {
         Self { emulation: self.emulation.strict(strict), ..self }
     }
 
+    /// Has the emulator run work-groups one after another, and not on all cores.
+    #[must_use]
+    pub fn in_order(self, in_order: bool) -> Self {
+        Self { emulation: self.emulation.in_order(in_order), ..self }
+    }
+
     /// Opens a GPU if there is one, and otherwise the emulator: see [`Device::fallback`].
     pub fn auto(&self) -> Device {
         self.gpu().unwrap_or_else(|error| self.emulate(Some(error)))

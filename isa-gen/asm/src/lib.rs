@@ -32,7 +32,7 @@ mod swsb;
 mod target;
 mod validate;
 
-pub use binary::{Error, Program, assemble, disassemble};
+pub use binary::{Error, Program, assemble, disassemble, kernel_size};
 pub use effects::{Effects, Span, Spans, Storage};
 pub use inst::{Branch, Compaction, Descriptor, Inst, Op, Predicate, SendOp};
 pub use opcode::{Alu, BranchKind, Cond, MathFn, PredMode, Sfid, SyncFn};

@@ -99,6 +99,12 @@ pub struct Facts {
     pub integer_mad: bool,
     /// A typed read takes every format that a typed write does, BGRA among them.
     pub reads_every_format: bool,
+    /// Images have Tile4 in place of Y tiles, and their levels' alignment is stated in bytes.
+    pub tile4: bool,
+    /// A gather can take offsets for each lane.
+    pub gather_offsets: bool,
+    /// Three-source arithmetic on floats takes a half immediate at any width, as in Mesa's code.
+    pub widens_half_immediates: bool,
 }
 
 const DG2: Facts = Facts {
@@ -137,6 +143,9 @@ const DG2: Facts = Facts {
     tidy_end: false,
     integer_mad: true,
     reads_every_format: true,
+    tile4: true,
+    gather_offsets: false,
+    widens_half_immediates: false,
 };
 
 const TGL: Facts = Facts {
@@ -175,6 +184,9 @@ const TGL: Facts = Facts {
     tidy_end: true,
     integer_mad: false,
     reads_every_format: false,
+    tile4: false,
+    gather_offsets: true,
+    widens_half_immediates: true,
 };
 
 impl Target {

@@ -1,7 +1,8 @@
 //! A strict emulator for Intel GPU compute binaries.
 //!
-//! It loads a zebin as Intel's driver does and executes its bytes. Whatever the hardware would
-//! get wrong in silence, such as a missing scoreboard wait, stops the run with a [`Fault`].
+//! Its core runs a [`Walker`] over virtual [`Memory`]. Whatever the hardware would get wrong in
+//! silence, such as a missing scoreboard wait, stops the run with a [`Fault`]. A [`Device`] puts
+//! a loader before that, which lays out a zebin's dispatch as Intel's driver does.
 //!
 //! ```no_run
 //! use genlift_emu::{Arg, Device, Grid, Options};
@@ -19,29 +20,36 @@
 mod alu;
 mod audit;
 mod branch;
-mod device;
-mod dispatch;
+mod code;
 mod error;
 mod group;
 mod image;
-mod launch;
+mod loader;
 mod memory;
-mod printf;
+mod options;
 mod ray;
 mod reach;
 mod registers;
 mod scoreboard;
 mod send;
+mod state;
+mod stats;
 mod step;
-mod surface;
 mod thread;
-mod walk;
+mod walker;
+mod workers;
 
-pub use device::{Device, Options, Program, target_of};
-pub use dispatch::{Accelerator, Arg, Grid, Report, Stats};
+pub use code::Code;
 pub use error::{Error, Fault, Rule};
 pub use genlift_zebin::{AddressMode, FilterMode};
 pub use image::{ChannelOrder, ChannelType, Compare, Format, Image, ImageDesc, Sampler, Shape};
-pub use memory::Buffer;
-pub use printf::decode_printf;
+pub use loader::device::{Device, Program, target_of};
+pub use loader::dispatch::{Accelerator, Arg, Grid, Report};
+pub use loader::heap::Buffer;
+pub use loader::printf::decode_printf;
+pub use memory::Memory;
+pub use options::Options;
 pub use ray::Rays;
+pub use state::Heaps;
+pub use stats::Stats;
+pub use walker::{ThreadStart, Walker};

@@ -2,24 +2,25 @@
 
 use genlift_zebin::{Addressing, ArgProperty, Kernel, Payload};
 
-use crate::memory::Heap;
-use crate::{Arg, Buffer, Rule};
+use crate::memory::{Memory, Role};
+use crate::{Arg, Rule};
 
+/// Buffers are known by their addresses.
 pub struct Reach {
-    arguments: Vec<Buffer>,
+    arguments: Vec<u64>,
     /// The kernel is told their addresses, but says that it uses only their surfaces. So the driver
     /// may leave them compressed, or cached where an address does not look.
-    only_surfaces: Vec<Buffer>,
+    only_surfaces: Vec<u64>,
     /// The driver makes memory that is no argument resident.
     has_others: bool,
 }
 
 impl Reach {
     pub fn new(kernel: &Kernel, args: &[Arg]) -> Self {
-        let buffers = |is_wanted: fn(&Payload) -> bool| -> Vec<Buffer> {
+        let buffers = |is_wanted: fn(&Payload) -> bool| -> Vec<u64> {
             let entries = kernel.payload.iter().filter(|entry| is_wanted(&entry.value));
             let buffer = |index: u32| match args.get(index as usize) {
-                Some(&Arg::Buffer(buffer)) => Some(buffer),
+                Some(&Arg::Buffer(buffer)) => Some(buffer.address()),
                 _ => None,
             };
             entries.filter_map(|entry| buffer(entry.value.arg()?)).collect()
@@ -34,8 +35,9 @@ impl Reach {
         Self { arguments: buffers(|_| true), only_surfaces, has_others }
     }
 
-    pub fn check(&self, heap: &Heap, address: u64) -> Result<(), Rule> {
-        let problem = match heap.host_buffer_at(address) {
+    pub fn check(&self, memory: &Memory, address: u64) -> Result<(), Rule> {
+        let buffer = memory.near(address).filter(|it| it.role == Role::Host);
+        let problem = match buffer.map(|it| it.address) {
             Some(buffer) if self.only_surfaces.contains(&buffer) => {
                 "an argument that the kernel declares only as a surface"
             }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use genlift_asm::{Arf, Base, Inst, Mode, PredMode};
 
 use crate::memory::{Datum, GARBAGE, read_le, write_le};
+use crate::step::Place;
 
 /// The bytes that share one word of `undefined`, and the spacing of the architecture registers.
 pub const CHUNK: u16 = u32::BITS as u16;
@@ -68,13 +69,21 @@ impl Registers {
         let mut registers = Self {
             bytes: [GARBAGE; END],
             file_bytes: mode.file_bytes(),
-            undefined: [u32::MAX; _],
-            undefined_flags: u64::MAX,
+            undefined: [0; _],
+            undefined_flags: 0,
             accumulator_high: [0; _],
         };
-        registers.fill(CONTROL, &[0; (NOWHERE - CONTROL) as usize]);
-        registers.mark(FLAGS, u64::MAX, 0);
+        registers.reset();
         registers
+    }
+
+    pub fn reset(&mut self) {
+        self.bytes[..self.file_bytes.into()].fill(GARBAGE);
+        self.bytes[ACCUMULATOR.into()..CONTROL.into()].fill(GARBAGE);
+        (self.undefined, self.undefined_flags) = ([u32::MAX; _], u64::MAX);
+        self.accumulator_high = [0; _];
+        self.fill(CONTROL, &[0; (NOWHERE - CONTROL) as usize]);
+        self.mark(FLAGS, u64::MAX, 0);
     }
 
     pub fn fill(&mut self, at: u16, bytes: &[u8]) {
@@ -123,6 +132,21 @@ impl Registers {
         pair >> (at % CHUNK)
     }
 
+    #[inline]
+    pub fn is_defined(&self, place: &Place, lanes: u32) -> bool {
+        let undefined = self.undefined_from(place.start) & place.bytes;
+        undefined == 0 || undefined & place.bytes_of(lanes) == 0
+    }
+
+    /// Whether the elements of `lanes` are all defined, in a row of `size`-byte ones at `at`.
+    #[inline]
+    pub fn is_row_defined(&self, at: u16, size: u8, lanes: u32) -> bool {
+        let each = u32::from(2 * CHUNK) / u32::from(size);
+        (0..(32 - lanes.leading_zeros()).div_ceil(each)).all(|part| {
+            self.is_defined(&Place::row(at + part as u16 * 2 * CHUNK, size), lanes >> (part * each))
+        })
+    }
+
     /// Of the `bytes` from `at` on, makes those in `undefined` so, and the others defined.
     #[inline]
     pub fn mark(&mut self, at: u16, bytes: u64, undefined: u64) {
@@ -152,6 +176,35 @@ impl Registers {
         } else {
             self.mark(at, (1 << size) - 1, datum.undefined.into());
         }
+    }
+
+    /// Marks the elements of `lanes` as defined.
+    pub fn define(&mut self, place: &Place, enabled: u32) {
+        match place.pitch {
+            Some(0 | 1 | 2 | 4 | 8) | None => self.mark(place.start, place.bytes_of(enabled), 0),
+            Some(pitch) => lanes(enabled).for_each(|lane| {
+                self.mark(place.start + lane as u16 * u16::from(pitch), (1 << place.size) - 1, 0)
+            }),
+        }
+    }
+
+    /// Writes the enabled lanes of a row, with defined values.
+    #[inline]
+    pub fn write_dwords(&mut self, at: u16, enabled: u32, values: &[u32; 16]) {
+        let (dwords, _) = self.bytes[at.into()..][..4 * values.len()].as_chunks_mut();
+        for (lane, (to, &value)) in dwords.iter_mut().zip(values).enumerate() {
+            let kept = u32::from_le_bytes(*to);
+            *to = if enabled & 1 << lane != 0 { value } else { kept }.to_le_bytes();
+        }
+        if self.undefined_from(at) != 0 {
+            self.define(&Place::row(at, 4), enabled);
+        }
+    }
+
+    /// For packed dwords of the accumulators.
+    pub fn clear_high_bits(&mut self, place: &Place, enabled: u32) {
+        let first = usize::from(place.start - ACCUMULATOR) / 4;
+        lanes(enabled).for_each(|lane| self.accumulator_high[(first + lane as usize) % 32] = 0);
     }
 
     #[inline]

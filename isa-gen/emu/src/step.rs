@@ -1,37 +1,11 @@
 //! Instructions, decoded once into what executing them needs.
 
 use genlift_asm::message::{Lengths, Message};
-use genlift_asm::{Arf, Base, Descriptor, Inst, Mode, Op, Operand, Program, Target, disassemble};
-use genlift_zebin::Kernel;
+use genlift_asm::{Arf, Base, Descriptor, Inst, Mode, Op, Operand};
 
+use crate::alu::Plan;
 use crate::scoreboard::Dependencies;
-use crate::{Error, Rule, registers};
-
-/// The register file that `kernel` asks for.
-pub fn mode_of(target: Target, kernel: &Kernel) -> Result<Mode, Error> {
-    let (registers, name) = (kernel.env.grf_count, target.facts().name);
-    let refusal =
-        || Error::Program(format!("a thread of {name} cannot have {registers} registers"));
-    target.with_registers(registers).ok_or_else(refusal)
-}
-
-/// A kernel's code.
-#[derive(Debug)]
-pub struct Code {
-    pub program: Program,
-    /// Each instruction, or the rule that executing it would break.
-    pub steps: Vec<Result<Step, Rule>>,
-}
-
-impl Code {
-    pub fn new(target: Target, kernel: &Kernel) -> Result<Self, Error> {
-        let (mode, bytes) = (mode_of(target, kernel)?, &kernel.code);
-        let program =
-            disassemble(target, bytes).map_err(|error| Error::Program(error.to_string()))?;
-        let steps = program.insts.iter().map(|inst| Step::new(mode, inst)).collect();
-        Ok(Self { program, steps })
-    }
-}
+use crate::{Rule, registers};
 
 /// Where the lanes of a directly named operand lie.
 #[derive(Clone, Copy, Debug)]
@@ -68,7 +42,43 @@ impl Place {
                 .fold(0, |all, one| all | one),
         })
     }
+
+    /// Packed elements in two registers.
+    #[inline]
+    pub fn row(start: u16, size: u8) -> Self {
+        Self { start, size, pitch: Some(size), bytes: u64::MAX }
+    }
+
+    /// Those of `bytes` that belong to `lanes`, or all of them if the lanes are irregular.
+    #[inline]
+    pub fn bytes_of(&self, lanes: u32) -> u64 {
+        let spread = |pitch: u8| {
+            let bytes =
+                lanes.to_le_bytes().into_iter().zip((0..64).step_by(8 * usize::from(pitch)));
+            let table = &SPREAD[pitch.ilog2() as usize];
+            bytes.fold(0, |all, (byte, shift)| all | table[usize::from(byte)] << shift)
+        };
+        self.bytes
+            & match self.pitch {
+                Some(1) => spread(1),
+                Some(2) => spread(2),
+                Some(4) => spread(4),
+                Some(8) => spread(8),
+                _ => u64::MAX,
+            }
+    }
 }
+
+/// For pitches of 1, 2, 4 and 8, each bit of a byte repeated so often.
+static SPREAD: [[u64; 256]; 4] = {
+    let (mut table, mut index) = ([[0; 256]; 4], 0);
+    while index < 4 * 256 * 8 {
+        let (log, byte, bit) = (index >> 11, index >> 3 & 255, index & 7);
+        table[log][byte] |= ((byte as u64 >> bit & 1) * ((1 << (1 << log)) - 1)) << (bit << log);
+        index += 1;
+    }
+    table
+};
 
 #[derive(Debug)]
 pub struct Step {
@@ -84,6 +94,11 @@ pub struct Step {
     pub message: Option<Message>,
     pub dependencies: Dependencies,
     pub slots: u32,
+    pub writes_flag: bool,
+    /// The accumulator that it writes besides its destination, if that is packed dwords.
+    pub accumulator: Option<Place>,
+    /// How to compute it quickly, if it is of a common kind.
+    pub plan: Option<Plan>,
 }
 
 impl Step {
@@ -120,7 +135,7 @@ impl Step {
             *source =
                 source.stride(inst.dst.region.vstride * inst.dst.ty.bytes() / source.ty.bytes());
         }
-        Ok(Self {
+        let mut step = Self {
             inst: executed,
             dst: place(&inst.dst)?,
             src: [place(&inst.src[0])?, place(&inst.src[1])?, place(&inst.src[2])?],
@@ -132,6 +147,20 @@ impl Step {
             message,
             dependencies: Dependencies::new(target, inst),
             slots,
-        })
+            writes_flag: inst.writes_flag(),
+            accumulator: inst
+                .acc_write
+                .then(|| Place::new(&inst.implicit_accumulator(), inst.exec_size).ok())
+                .flatten()
+                .filter(|it| it.size == 4 && (it.pitch == Some(4) || inst.exec_size == 1)),
+            plan: None,
+        };
+        step.plan = Plan::new(&step);
+        Ok(step)
+    }
+
+    /// Part of its descriptors is in `a0`, and says what it reads and writes.
+    pub fn is_unresolved(&self) -> bool {
+        matches!(self.inst.op, Op::Send(send) if !matches!(send.desc, Descriptor::Imm(_)) || send.src1_len.is_none())
     }
 }

@@ -4,13 +4,12 @@ use genlift_asm::{Alu, Op, SyncFn};
 
 use crate::branch::Flow;
 use crate::error::Outcome;
-use crate::group::Group;
-use crate::launch::Launch;
+use crate::group::{Group, Launch};
 use crate::memory::Block;
 use crate::registers::{self, LaneBits, Registers};
-use crate::scoreboard::{Indirect, Scoreboard};
+use crate::scoreboard::{Entry, State};
 use crate::step::Step;
-use crate::{Buffer, Rule, alu};
+use crate::{Rule, alu};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -22,13 +21,18 @@ pub enum Status {
 pub struct Thread {
     pub registers: Registers,
     pub flow: Flow,
-    pub scoreboard: Scoreboard,
+    pub scoreboard: State,
+    /// The last run ended in a branch that was taken.
+    has_jumped: bool,
+    /// For the first instruction of each run, the lanes in which it last ran.
+    run_lanes: Vec<u32>,
+    clock: u64,
     pub scratch: [Block; 2],
     pub status: Status,
     /// A fence has followed its last write to global memory.
     pub is_fenced: bool,
-    /// The images that it has written since it last flushed the sampler's cache.
-    pub written_images: Vec<Buffer>,
+    /// The addresses of the images that it has written since it last flushed the sampler's cache.
+    pub written_images: Vec<u64>,
     /// How often it has signalled the barrier.
     pub signals: u64,
     /// How often it has waited for it.
@@ -37,11 +41,16 @@ pub struct Thread {
 
 impl Thread {
     pub fn new(launch: &Launch) -> Self {
+        let size = launch.walker.scratch_bytes as usize;
+        let checked = launch.declared.spill_bytes.unwrap_or(0) as usize;
         Self {
             registers: Registers::new(launch.mode),
             flow: Flow::new(0, 0),
-            scoreboard: Scoreboard::new(launch.target),
-            scratch: launch.scratch_bytes.map(|size| Block::new("scratch", vec![0; size as usize])),
+            scoreboard: State::default(),
+            has_jumped: false,
+            run_lanes: vec![0; launch.code.steps.len()],
+            clock: 0,
+            scratch: [Block::new("scratch", size, checked), Block::new("scratch", 0, 0)],
             status: Status::Ended,
             is_fenced: false,
             written_images: Vec::new(),
@@ -50,12 +59,11 @@ impl Thread {
         }
     }
 
-    pub fn restart(&mut self, launch: &Launch, pc: usize, lanes: u32) {
-        self.registers = Registers::new(launch.mode);
+    pub fn restart(&mut self, pc: usize, lanes: u32) {
+        self.registers.reset();
         self.flow = Flow::new(pc, lanes);
-        self.scoreboard = Scoreboard::new(launch.target);
-        self.scratch[0].reset(launch.kernel.env.spill_size as usize);
-        self.scratch[1].reset(0);
+        (self.scoreboard, self.has_jumped, self.clock) = (State::default(), false, 0);
+        self.scratch.iter_mut().for_each(Block::reset);
         self.is_fenced = false;
         self.written_images.clear();
         (self.status, self.signals, self.waits) = (Status::Running, 0, 0);
@@ -65,29 +73,54 @@ impl Thread {
         self.status == Status::AtBarrier && group.openings < self.waits
     }
 
-    /// Executes up to `count` instructions.
+    /// Executes runs until it has executed `count` instructions, or cannot go on.
     pub fn run(&mut self, group: &mut Group, count: u64) -> Outcome {
-        let code = group.code;
+        let limit = group.stats.instructions.saturating_add(count);
         self.status = Status::Running;
-        for _ in 0..count {
-            match code.steps.get(self.flow.pc) {
-                Some(Ok(step)) if group.unaudited.get(self.flow.pc) == Some(&true) => {
-                    self.execute_and_audit(group, step)?
+        while self.status == Status::Running && group.stats.instructions < limit {
+            match group.code.steps.get(self.flow.pc) {
+                Some(Ok(step)) if step.is_unresolved() => {
+                    let (descriptors, step) = self.resolve_descriptors(group, step)?;
+                    self.execute_run(group, &step, descriptors)?
                 }
-                Some(Ok(step)) => self.execute(group, step)?,
+                Some(Ok(step)) => self.execute_run(group, step, [0; 2])?,
                 Some(Err(rule)) => return Err(rule.clone().into()),
                 None => {
                     return Err(Rule::ControlFlow("the thread ran past the end of its code").into());
                 }
             }
-            if self.status != Status::Running {
-                break;
-            }
-        }
-        if self.status == Status::Ended {
-            group.stats.cycles += self.scoreboard.clock;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn execute_run(&mut self, group: &mut Group, first: &Step, descriptors: [u32; 2]) -> Outcome {
+        let (code, start, lanes) = (group.code, self.flow.pc, self.flow.active);
+        let spans =
+            || alu::indirect_spans(&self.registers, &first.inst, self.enabled_lanes(first).0);
+        let indirect = first.is_indirect.then(spans).transpose()?;
+        let (pc, has_jumped) = (start as u32, self.has_jumped);
+        let entry = Entry { pc, has_lanes: lanes != 0, has_jumped, descriptors, indirect };
+        let transition = group.transitions.take(code, &self.scoreboard, entry, first);
+        self.run_lanes[start] = lanes;
+        let broken = transition.hazards.iter().find(|hazard| {
+            hazard.unless_apart_from.is_none_or(|run| self.run_lanes[run as usize] & lanes != 0)
+        });
+        let broken = broken.map(|hazard| (hazard.pc, hazard.rule.clone()));
+        self.scoreboard = transition.next.clone();
+        self.clock += transition.stats.cycles;
+        group.stats += transition.stats;
+
+        let end = broken.as_ref().map_or(code.run_ends[start] as usize, |(pc, _)| *pc);
+        for (pc, step) in (start..).zip(code.steps[start..end].iter().flatten()) {
+            let step = if pc == start { first } else { step };
+            match group.unaudited.get(pc) {
+                Some(true) => self.execute_and_audit(group, step)?,
+                _ => self.execute(group, step)?,
+            }
+        }
+        self.has_jumped = self.flow.pc != end;
+        broken.map_or(Ok(()), |(_, rule)| Err(rule.into()))
     }
 
     /// The lanes that an instruction acts in, or may, and its predicate. Both count from its first.
@@ -102,43 +135,14 @@ impl Thread {
         (unmasked & step.lanes & passing, predicate)
     }
 
+    #[inline]
     pub fn execute(&mut self, group: &mut Group, step: &Step) -> Outcome {
-        let inst = &step.inst;
-        if let Op::Send(send) = inst.op
-            && let Some(resolved) = self.resolve_descriptors(group, inst, send)?
-        {
-            return self.execute(group, &resolved);
-        }
-        group.stats.instructions += 1;
-        group.stats.slots += u64::from(step.slots);
-
-        let (enabled, predicate) = self.enabled_lanes(step);
-        let indirect = match step.is_indirect {
-            true => alu::indirect_spans(&self.registers, inst, enabled)?,
-            false => Indirect::NONE,
-        };
-        let is_dead = self.flow.active == 0 && !inst.no_mask && !matches!(inst.op, Op::Sync(_));
-        let live = if is_dead {
-            0
-        } else if inst.no_mask || group.options.fused_eus || self.flow.active == 0 {
-            u32::MAX
-        } else {
-            self.flow.active
-        };
-        self.scoreboard.issue(group.code, self.flow.pc, step, indirect, live)?;
-
+        let (inst, (enabled, predicate)) = (&step.inst, self.enabled_lanes(step));
         match inst.op {
             Op::Branch(branch) => {
-                let next = self.flow.pc + 1;
-                self.flow.branch(group, &mut self.registers, inst, branch, predicate)?;
-                // IGC relies on a jump taking longer than any in-order instruction. Mesa does not, and nor does the stricter mode.
-                if self.flow.pc != next && !group.options.fused_eus {
-                    self.scoreboard.drain();
-                }
-                return Ok(());
+                return self.flow.branch(group, &mut self.registers, inst, branch, predicate);
             }
             Op::Send(send) => {
-                group.stats.sends += 1;
                 if let Some(lane) = registers::lanes(predicate.undefined & enabled).next() {
                     return Err(Rule::Undefined("a message's predicate").in_lane(lane));
                 }
@@ -147,7 +151,7 @@ impl Thread {
             Op::Alu(_) | Op::Bfn(_) | Op::Math(_) if enabled != 0 => {
                 if step.reads_state {
                     self.registers.fill(registers::CHANNEL_ENABLE, &self.flow.active.to_le_bytes());
-                    self.registers.fill(registers::TIMESTAMP, &self.scoreboard.clock.to_le_bytes());
+                    self.registers.fill(registers::TIMESTAMP, &self.clock.to_le_bytes());
                 }
                 alu::execute(&mut self.registers, step, enabled, predicate, group.options)?;
             }

@@ -8,7 +8,7 @@ mod tables;
 
 use std::fmt;
 
-use crate::{Compaction, Inst, Op, Target, Violation, listing};
+use crate::{BranchKind, Compaction, Inst, Op, Target, Violation, listing};
 pub(crate) use encode::ternary_region;
 
 const NATIVE_BYTES: usize = 16;
@@ -146,6 +146,33 @@ pub fn disassemble(target: Target, code: &[u8]) -> Result<Program, Error> {
         }
     }
     Ok(program)
+}
+
+/// The size of the kernel that `code` starts with: up to an end of the thread, a return or a jump
+/// that nothing leads past. `None` if `code` ends before that.
+pub fn kernel_size(target: Target, code: &[u8]) -> Result<Option<usize>, Error> {
+    let (mut offset, mut furthest) = (0, 0);
+    while code.len() - offset >= NATIVE_BYTES {
+        let (inst, size) = decode_one(target, &code[offset..])
+            .map_err(|reason| Error::Decode { offset, reason })?;
+        let leaves = match inst.op {
+            Op::Send(send) => send.eot,
+            Op::Branch(branch) => {
+                let jip = inst.has_jip().then_some(branch.jip);
+                for distance in jip.into_iter().chain(branch.kind.has_uip().then_some(branch.uip)) {
+                    furthest = offset.saturating_add_signed(distance as i32 as isize).max(furthest);
+                }
+                let is_jump = matches!(branch.kind, BranchKind::Ret | BranchKind::Jmpi);
+                is_jump && inst.predicate.is_none()
+            }
+            _ => false,
+        };
+        offset += size;
+        if leaves && offset > furthest {
+            return Ok(Some(offset));
+        }
+    }
+    Ok(None)
 }
 
 /// The first instruction of `code`, with branch targets as byte distances, and its size.

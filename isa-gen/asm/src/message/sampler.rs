@@ -28,6 +28,10 @@ coded_enum! {
         ResInfo = 10, "resinfo";
         /// ref, u, v, r, ai.
         Gather4C = 16, "gather4_c";
+        /// u, v, each lane's two offsets, r. DG2 lacks it.
+        Gather4Po = 17, "gather4_po";
+        /// ref, then as `gather4_po`.
+        Gather4PoC = 18, "gather4_po_c";
         /// ref, then as `sample_d` without mlod.
         SampleDC = 20, "sample_d_c";
         /// u, v, r, ai.

@@ -1,7 +1,7 @@
 //! Rules for where operands lie.
 
 use super::Verdict;
-use crate::{Alu, Arf, Base, Inst, Mode, Op, Operand, Region, Storage, Type};
+use crate::{Alu, Arf, Base, Facts, Inst, Mode, Op, Operand, Region, Storage, Type};
 
 /// The operand's offset within its register, where that is known before running.
 fn sub_byte(operand: &Operand, register_bytes: u16) -> Option<u16> {
@@ -45,7 +45,7 @@ pub fn check(mode: Mode, inst: &Inst) -> Verdict {
     for source in inst.sources().iter().filter(|source| !source.is_imm()) {
         source_region(inst, source, register_bytes)?;
     }
-    destination(inst, register_bytes)?;
+    destination(inst, target.facts())?;
     halves(inst, register_bytes)?;
     if target.facts().aligned_float_regions && inst.dst.ty.is_float() {
         float_destination(inst, register_bytes)?;
@@ -89,8 +89,8 @@ fn source_region(inst: &Inst, source: &Operand, register_bytes: u16) -> Verdict 
     Ok(())
 }
 
-fn destination(inst: &Inst, register_bytes: u16) -> Verdict {
-    let (dst, sources) = (&inst.dst, inst.sources());
+fn destination(inst: &Inst, facts: &Facts) -> Verdict {
+    let (dst, sources, register_bytes) = (&inst.dst, inst.sources(), facts.register_bytes);
     let start = sub_byte(dst, register_bytes).unwrap_or(0);
     let step = dst.region.vstride * dst.ty.bytes();
     if let Some(vector) = sources.iter().find(|source| source.ty.is_vector()) {
@@ -100,7 +100,11 @@ fn destination(inst: &Inst, register_bytes: u16) -> Verdict {
             "a vector immediate needs a 16-byte aligned destination of its stride, or of four dwords"
         );
     }
-    let has = |ty: Type| dst.ty == ty || sources.iter().any(|source| source.ty == ty);
+    let is_widened = |source: &&Operand| {
+        facts.widens_half_immediates && sources.len() == 3 && matches!(source.base, Base::Imm(_))
+    };
+    let mixed = || sources.iter().filter(|source| !is_widened(source));
+    let has = |ty: Type| dst.ty == ty || mixed().any(|source| source.ty == ty);
     if has(Type::HF) && has(Type::F) && inst.op != Op::Alu(Alu::Mov) {
         require!(
             inst.exec_size <= 8 || dst.ty == Type::HF && step == 4,

@@ -60,6 +60,8 @@ fn check_message(target: Target, message: Message, exec_size: u8) -> Verdict {
                 "a gather returns all four texels"
             );
         }
+        // The copy kernels in Intel's driver end with this one, which only waits for their writes.
+        Message::Fence { unit: Sfid::Tgm, scope: FenceScope::Local, flush: Flush::None } => {}
         Message::Fence { unit: Sfid::Tgm, scope, flush } => {
             require!(
                 flush == Flush::Evict && !matches!(scope, FenceScope::Group | FenceScope::Local),

@@ -34,13 +34,13 @@ impl Mode {
         Self(registers.dword(CONTROL))
     }
 
-    fn rounding(self) -> Rounding {
+    pub fn rounding(self) -> Rounding {
         use Rounding::*;
         [NearestEven, Up, Down, Zero][(self.0 >> ROUNDING_SHIFT & 3) as usize]
     }
 
     #[inline]
-    fn flush<const N: usize>(self, ty: Type, bits: [u32; N]) -> [u32; N] {
+    pub fn flush<const N: usize>(self, ty: Type, bits: [u32; N]) -> [u32; N] {
         let (keep, exponent, sign) = match ty {
             Type::HF => (KEEP_HALF_DENORMALS, 0x7C00, 0x8000),
             _ => (KEEP_SINGLE_DENORMALS, 0x7F80_0000, 0x8000_0000),

@@ -1,6 +1,7 @@
 //! Operations on integer sources. They are computed exactly, then cut or saturated.
 
 use std::array::from_fn;
+use std::ops::{BitAnd, BitOr, Not};
 
 use genlift_asm::{Alu, Cond, Inst, MathFn, Op, Operand, Type};
 
@@ -153,9 +154,13 @@ fn found(position: u32) -> i64 {
     if position == 32 { -1 } else { position.into() }
 }
 
-fn boolean_function(table: u8, [a, b, c]: [i64; 3]) -> i64 {
-    let row = |index: u8| -i64::from(table >> index & 1);
-    let choose = |by: i64, clear: i64, set: i64| clear & !by | set & by;
+#[inline]
+pub fn boolean_function<T>(table: u8, [a, b, c]: [T; 3]) -> T
+where
+    T: Copy + Default + Not<Output = T> + BitAnd<Output = T> + BitOr<Output = T>,
+{
+    let row = |index: u8| if table >> index & 1 == 1 { !T::default() } else { T::default() };
+    let choose = |by: T, clear: T, set: T| clear & !by | set & by;
     let half = |base: u8| {
         choose(b, choose(a, row(base), row(base + 1)), choose(a, row(base + 2), row(base + 3)))
     };
@@ -168,7 +173,8 @@ fn extract(value: i64, offset: i64, width: i64, is_signed: bool) -> i64 {
     if is_signed && width > 0 { field << (64 - width) >> (64 - width) } else { field }
 }
 
-fn dot_bytes(values: [i64; 2], types: [Type; 2]) -> i64 {
+#[inline]
+pub fn dot_bytes(values: [i64; 2], types: [Type; 2]) -> i64 {
     let byte = |side: usize, index: u32| {
         let byte = (values[side] >> (8 * index)) as u8;
         if types[side].is_signed() { i64::from(byte as i8) } else { byte.into() }

@@ -3,9 +3,12 @@
 mod float;
 mod integer;
 mod math;
+mod plan;
+mod quick;
 mod undefined;
 
 pub use float::{Rounding, narrow_to_half};
+pub use plan::Plan;
 
 use std::array::from_fn;
 
@@ -28,8 +31,9 @@ struct Results<const N: usize> {
     picked: u32,
 }
 
+#[inline(always)]
 fn mask_of<const N: usize>(holds: impl Fn(usize) -> bool) -> u32 {
-    (0..N).fold(0, |mask, lane| mask | u32::from(holds(lane)) << lane)
+    (0..N).fold(0, |mask, lane| mask | u32::from(holds(lane)).wrapping_neg() & 1 << lane)
 }
 
 /// The lanes in which `a` and `b` meet a condition.
@@ -46,8 +50,9 @@ fn compare<T: PartialOrd + Copy, const N: usize>(cond: Cond, a: &[T; N], b: &[T;
     }
 }
 
+#[inline(always)]
 fn select<T: Copy, const N: usize>(picked: u32, a: &[T; N], b: &[T; N]) -> [T; N] {
-    from_fn(|lane| if picked >> lane & 1 == 1 { a[lane] } else { b[lane] })
+    from_fn(|lane| if picked & 1 << lane != 0 { a[lane] } else { b[lane] })
 }
 
 impl<const N: usize> Results<N> {
@@ -56,7 +61,25 @@ impl<const N: usize> Results<N> {
     }
 }
 
+#[inline]
 pub fn execute(
+    registers: &mut Registers,
+    step: &Step,
+    enabled: u32,
+    predicate: LaneBits,
+    options: Options,
+) -> Outcome {
+    let is_done = step.plan.as_ref().is_some_and(|plan| {
+        predicate.undefined & enabled == 0
+            && (plan.run)(registers, step, plan, (enabled, predicate.set), options.math_seed)
+                .is_some()
+    });
+    if is_done { Ok(()) } else { execute_exactly(registers, step, enabled, predicate, options) }
+}
+
+/// Any instruction, in any mode, on any data.
+#[inline(never)]
+fn execute_exactly(
     registers: &mut Registers,
     step: &Step,
     enabled: u32,
@@ -84,7 +107,7 @@ fn execute_lanes<const N: usize>(
     for (index, source) in sources.iter_mut().enumerate().take(step.source_count) {
         let place = &step.src[index];
         gather(registers, &inst.src[index], place, enabled, source);
-        is_clean &= registers.undefined_from(place.start) & place.bytes == 0;
+        is_clean &= registers.is_defined(place, enabled);
     }
     let reads_accumulator = matches!(inst.op, Op::Alu(Alu::Mac | Alu::Mach));
     if reads_accumulator {

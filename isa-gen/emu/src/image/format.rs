@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use crate::memory::{read_le, write_le};
+use crate::memory::read_le;
 
 const ALPHA: usize = 3;
 
@@ -61,6 +61,10 @@ impl ChannelType {
     pub(crate) fn is_integer(self) -> bool {
         use ChannelType::*;
         matches!(self, Sint8 | Sint16 | Sint32 | Uint8 | Uint16 | Uint32)
+    }
+
+    pub(crate) fn one(self) -> u32 {
+        if self.is_integer() { 1 } else { 1f32.to_bits() }
     }
 
     fn unsigned_max(self) -> u32 {
@@ -134,13 +138,16 @@ impl Format {
     }
 
     /// Zeros, but opaque if the format has no alpha.
-    pub(crate) fn border(self) -> [u32; 4] {
-        let one = if self.ty.is_integer() { 1 } else { 1f32.to_bits() };
-        [0, 0, 0, if self.stores(ALPHA) { 0 } else { one }]
+    pub(crate) fn blank(self) -> [u32; 4] {
+        [0, 0, 0, if self.stores(ALPHA) { 0 } else { self.ty.one() }]
     }
 
-    pub(crate) fn unpack(self, bytes: &[u8]) -> [u32; 4] {
-        let mut texel = self.border();
+    #[inline]
+    pub(crate) fn unpack(self, bytes: &[u8; 16]) -> [u32; 4] {
+        if self.order == ChannelOrder::Rgba && self.ty.bytes() == 4 {
+            return std::array::from_fn(|channel| u32::from_le_bytes(bytes.as_chunks().0[channel]));
+        }
+        let mut texel = self.blank();
         for (&channel, bytes) in self.channels().iter().zip(bytes.chunks(self.ty.bytes())) {
             let bits = self.ty.decode(read_le(bytes) as u32);
             texel[channel] = if self.is_curved(channel) { srgb_to_linear(bits) } else { bits };
@@ -148,17 +155,22 @@ impl Format {
         texel
     }
 
-    /// Writes the channels in `mask`.
-    pub(crate) fn pack(self, texel: [u32; 4], mask: u8, bytes: &mut [u8]) {
-        let channels = self.channels().iter().zip(bytes.chunks_mut(self.ty.bytes()));
-        for (&channel, bytes) in channels.filter(|(channel, _)| mask >> **channel & 1 == 1) {
-            let bits = if self.is_curved(channel) {
-                linear_to_srgb(texel[channel])
-            } else {
-                texel[channel]
-            };
-            write_le(bytes, self.ty.encode(bits).into());
-        }
+    /// The channels in `mask`: where each is among those that are stored, and its bits.
+    pub(crate) fn pack(self, texel: [u32; 4], mask: u8) -> impl Iterator<Item = (usize, u32)> {
+        let channels = self.channels().iter().copied().enumerate();
+        channels.filter(move |(_, channel)| mask >> channel & 1 == 1).map(
+            move |(index, channel)| {
+                let bits = texel[channel];
+                (
+                    index,
+                    self.ty.encode(if self.is_curved(channel) {
+                        linear_to_srgb(bits)
+                    } else {
+                        bits
+                    }),
+                )
+            },
+        )
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod format;
 mod sample;
+mod view;
 
 pub use format::{ChannelOrder, ChannelType, Format};
-pub(crate) use sample::{Level, Lookup, Texture};
+pub(crate) use sample::{Level, Lookup};
+pub(crate) use view::{Arrangement, Source, Texture, Tiling, View};
 
 use genlift_zebin::ImageType;
 
@@ -71,7 +73,7 @@ impl Shape {
         self.dimensions() as u8 + u8::from(self.is_array() || self.is_cube())
     }
 
-    fn is_array(self) -> bool {
+    pub(crate) fn is_array(self) -> bool {
         matches!(self, Self::D1Array | Self::D2Array | Self::CubeArray)
     }
 
@@ -153,27 +155,12 @@ impl ImageDesc {
         texels.sum::<u64>() * u64::from(self.slices()) * self.format.texel_bytes() as u64
     }
 
-    /// The byte offset of a texel, if it is inside.
-    pub(crate) fn locate(&self, position: [i32; 3], level: i32) -> Option<usize> {
-        let level = u32::try_from(level).ok().filter(|&level| level < self.levels)?;
-        let mut extents = self.level_size(level);
-        if let Some(extent) = extents.get_mut(self.shape.dimensions()) {
-            *extent = self.slices();
-        }
-        let mut index = 0;
-        for axis in (0..self.shape.coordinates().into()).rev() {
-            let at = u32::try_from(position[axis]).ok().filter(|&at| at < extents[axis])?;
-            index = index * extents[axis] as usize + at as usize;
-        }
-        Some(self.level_offset(level) as usize + index * self.format.texel_bytes())
-    }
-
-    /// The answer to `resinfo`: the extents, then layers times faces, and last the levels.
+    /// The answer to `resinfo`: the extents, then the layers or cubes, and last the levels.
     pub(crate) fn query(&self, level: u32) -> [u32; 4] {
         let (mut answer, axes) = ([0, 0, 0, self.levels], self.shape.dimensions());
         answer[..axes].copy_from_slice(&self.level_size(level)[..axes]);
         if self.shape.is_array() {
-            answer[axes] = self.slices();
+            answer[axes] = self.layers;
         }
         answer
     }

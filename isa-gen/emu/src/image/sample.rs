@@ -1,17 +1,12 @@
 //! Filtering, as the Vulkan and OpenCL specifications define it.
 
-use super::{Compare, FACES, ImageDesc, Sampler};
-use crate::{AddressMode, FilterMode};
-
-/// An image with its texels.
-pub struct Texture<'a> {
-    pub desc: ImageDesc,
-    pub bytes: &'a [u8],
-}
+use super::{Compare, FACES, Texture};
+use crate::FilterMode;
+use crate::state::{SamplerState, Wrap};
 
 /// What one lane asks of the sampler.
 pub struct Lookup {
-    pub sampler: Sampler,
+    pub sampler: SamplerState,
     /// The axes and then the layer; for a cube, a direction and then the layer.
     pub position: [f32; 4],
     pub offsets: [i8; 3],
@@ -23,6 +18,8 @@ pub enum Level {
     Explicit(f32),
     Gradients { dx: [f32; 3], dy: [f32; 3], least: f32 },
 }
+
+const EDGES: [Wrap; 3] = [Wrap::Edge; 3];
 
 /// For each face of a cube, the axis and sign of its s, its t and its normal.
 const FACE_AXES: [[(usize, f32); 3]; 6] = [
@@ -58,16 +55,10 @@ fn project(direction: [f32; 3]) -> (usize, [f32; 3]) {
 struct Site {
     position: [f32; 3],
     slice: u32,
+    filter: FilterMode,
 }
 
 impl Texture<'_> {
-    /// One texel, or zeros outside the image.
-    pub fn fetch(&self, position: [i32; 3], level: i32) -> [u32; 4] {
-        self.desc
-            .locate(position, level)
-            .map_or([0; 4], |at| self.desc.format.unpack(&self.bytes[at..]))
-    }
-
     pub fn sample(&self, lookup: &Lookup, level: Level) -> [u32; 4] {
         let level = match level {
             Level::Explicit(level) => level,
@@ -75,9 +66,15 @@ impl Texture<'_> {
                 self.footprint(lookup, dx).max(self.footprint(lookup, dy)).log2().max(least)
             }
         };
-        let level = level.max(0.0).min((self.desc.levels - 1) as f32);
-        let site = self.site(lookup);
-        if lookup.sampler.mip_filter == FilterMode::Nearest || self.desc.format.ty.is_integer() {
+        let sampler = &lookup.sampler;
+        let level = (level + sampler.bias).max(sampler.levels[0]).min(sampler.levels[1]);
+        let site = self.site(lookup, if level > 0.0 { sampler.minify } else { sampler.magnify });
+        let last = if sampler.between_levels.is_some() { self.desc.levels - 1 } else { 0 };
+        if last == 0 {
+            return self.filter(lookup, site, 0);
+        }
+        let level = level.min(last as f32);
+        if sampler.between_levels == Some(FilterMode::Nearest) || self.desc.format.ty.is_integer() {
             return self.filter(lookup, site, (level - 0.5).ceil() as u32);
         }
         let weights = [1.0 - level.fract(), level.fract()];
@@ -88,26 +85,26 @@ impl Texture<'_> {
 
     /// One channel of the four texels that a linear filter would blend.
     pub fn gather(&self, lookup: &Lookup, channel: usize) -> [u32; 4] {
-        let site = self.site(lookup);
+        let site = self.site(lookup, lookup.sampler.magnify);
         let [x, y, _] = self.scaled(lookup, site, 0).map(|at| (at - 0.5).floor() as i32);
         let channel = if lookup.reference.is_some() { 0 } else { channel };
         [(0, 1), (1, 1), (1, 0), (0, 0)].map(|(right, down)| {
-            self.texel(lookup, site.slice, [x.saturating_add(right), y.saturating_add(down), 0], 0)
+            self.texel(lookup, site, [x.saturating_add(right), y.saturating_add(down), 0], 0)
                 [channel]
         })
     }
 
-    fn site(&self, lookup: &Lookup) -> Site {
+    fn site(&self, lookup: &Lookup, filter: FilterMode) -> Site {
         let [u, v, r, _] = lookup.position;
         let shape = self.desc.shape;
         let layer = |axis: usize| {
             (lookup.position[axis].round_ties_even() as u32).min(self.desc.layers - 1)
         };
         if !shape.is_cube() {
-            return Site { position: [u, v, r], slice: layer(shape.dimensions()) };
+            return Site { position: [u, v, r], slice: layer(shape.dimensions()), filter };
         }
         let (face, position) = project([u, v, r]);
-        Site { position, slice: layer(3) * FACES + face as u32 }
+        Site { position, slice: layer(3) * FACES + face as u32, filter }
     }
 
     /// The length of a gradient in texels of the first level.
@@ -141,8 +138,8 @@ impl Texture<'_> {
 
     fn filter(&self, lookup: &Lookup, site: Site, level: u32) -> [u32; 4] {
         let position = self.scaled(lookup, site, level);
-        if lookup.sampler.filter == FilterMode::Nearest || self.desc.format.ty.is_integer() {
-            return self.texel(lookup, site.slice, position.map(|at| at.floor() as i32), level);
+        if site.filter == FilterMode::Nearest || self.desc.format.ty.is_integer() {
+            return self.texel(lookup, site, position.map(|at| at.floor() as i32), level);
         }
         let axes = self.desc.shape.dimensions();
         let corners = (0..1 << axes).map(|corner: i32| {
@@ -155,14 +152,16 @@ impl Texture<'_> {
             }
             (weight, texel)
         });
-        blend(corners, |texel| self.texel(lookup, site.slice, texel, level))
+        blend(corners, |texel| self.texel(lookup, site, texel, level))
     }
 
     /// One texel after addressing and comparison.
-    fn texel(&self, lookup: &Lookup, slice: u32, position: [i32; 3], level: u32) -> [u32; 4] {
-        let texel = match self.desc.shape.is_cube() && lookup.sampler.filter == FilterMode::Linear {
-            true => self.seamless(slice, position, level),
-            false => self.addressed(lookup.sampler.address, slice, position, level),
+    fn texel(&self, lookup: &Lookup, site: Site, position: [i32; 3], level: u32) -> [u32; 4] {
+        let SamplerState { wraps, border, is_seamless, .. } = lookup.sampler;
+        let texel = match self.desc.shape.is_cube() && is_seamless {
+            true if site.filter == FilterMode::Linear => self.seamless(site.slice, position, level),
+            true => self.addressed((&EDGES, &border), site.slice, position, level),
+            false => self.addressed((&wraps, &border), site.slice, position, level),
         };
         let (Some(reference), Some(compare)) = (lookup.reference, lookup.sampler.compare) else {
             return texel;
@@ -183,23 +182,23 @@ impl Texture<'_> {
 
     fn addressed(
         &self,
-        mode: AddressMode,
+        (wraps, border): (&[Wrap; 3], &[u32; 4]),
         slice: u32,
         mut position: [i32; 3],
         level: u32,
     ) -> [u32; 4] {
         let axes = self.desc.shape.dimensions();
-        for (at, extent) in position.iter_mut().zip(self.desc.level_size(level)).take(axes) {
-            let extent = extent as i32;
-            *at = match mode {
-                _ if self.desc.shape.is_cube() => (*at).clamp(0, extent - 1),
-                AddressMode::ClampEdge => (*at).clamp(0, extent - 1),
-                AddressMode::Repeat => at.rem_euclid(extent),
-                AddressMode::Mirror => {
+        let extents = self.desc.level_size(level).map(|extent| extent as i32);
+        for ((at, extent), wrap) in position.iter_mut().zip(extents).zip(wraps).take(axes) {
+            *at = match wrap {
+                _ if (0..extent).contains(at) => *at,
+                Wrap::Edge => (*at).clamp(0, extent - 1),
+                Wrap::Repeat => at.rem_euclid(extent),
+                Wrap::Mirror => {
                     at.rem_euclid(2 * extent).min(2 * extent - 1 - at.rem_euclid(2 * extent))
                 }
-                _ if (0..extent).contains(at) => *at,
-                _ => return self.desc.format.border(),
+                Wrap::MirrorOnce => (*at).max(!*at).min(extent - 1),
+                Wrap::Border => return self.border(*border),
             };
         }
         if let Some(at) = position.get_mut(axes) {
@@ -232,7 +231,7 @@ impl Texture<'_> {
         }
         let (face, position) = project(direction);
         let position = position.map(|at| (at * extent as f32) as i32);
-        self.addressed(AddressMode::ClampEdge, slice / FACES * FACES + face as u32, position, level)
+        self.addressed((&EDGES, &[0; 4]), slice / FACES * FACES + face as u32, position, level)
     }
 }
 

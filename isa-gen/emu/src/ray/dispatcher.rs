@@ -6,7 +6,7 @@ use super::layout::{Fields, LINE, globals, hot_zone, record, stack};
 use super::{Rays, traversal};
 use crate::Rule;
 use crate::error::Outcome;
-use crate::memory::Heap;
+use crate::memory::Memory;
 
 /// The dual subslices that exist. Real parts have holes too, and these set every bit of an id.
 const SUBSLICES: [u32; 4] = [Rays::SUBSLICE_IDS - 1, 0, 5, 18];
@@ -69,10 +69,10 @@ pub struct Dispatcher {
 }
 
 /// `None` for a null record.
-fn read_record(heap: &Heap, kernels: &[u64], address: u64) -> Result<Option<Shader>, Rule> {
+fn read_record(memory: &Memory, kernels: &[u64], address: u64) -> Result<Option<Shader>, Rule> {
     let outside =
         |_| Rule::Memory(format!("the shader record at {address:#x} is outside its table"));
-    let bits = Fields::<8>::read(heap, address, "").map_err(outside)?.u64(0);
+    let bits = Fields::<8>::read(memory, address, "").map_err(outside)?.u64(0);
     if bits & record::START_MASK == 0 {
         return Ok(None);
     }
@@ -88,9 +88,9 @@ fn read_record(heap: &Heap, kernels: &[u64], address: u64) -> Result<Option<Shad
 }
 
 impl Dispatcher {
-    pub fn new(heap: &Heap, rays: Rays, kernels: Vec<u64>) -> Result<Self, Rule> {
+    pub fn new(memory: &Memory, rays: Rays, kernels: Vec<u64>) -> Result<Self, Rule> {
         let fields =
-            Fields::<{ globals::BYTES }>::read(heap, rays.globals.address(), "the globals")?;
+            Fields::<{ globals::BYTES }>::read(memory, rays.globals.address(), "the globals")?;
         let stacks_a_subslice = fields.u32(globals::STACKS_A_SUBSLICE) as u16;
         let hardware_lines = u64::from(fields.u32(globals::HARDWARE_STACK_LINES));
         if !STACKS_A_SUBSLICE.contains(&stacks_a_subslice) || hardware_lines < stack::LINES {
@@ -98,7 +98,7 @@ impl Dispatcher {
                 "the globals' stacks are too few, too many or too small".into(),
             ));
         }
-        let generation = read_record(heap, &kernels, rays.generation)?;
+        let generation = read_record(memory, &kernels, rays.generation)?;
         Ok(Self {
             rays,
             kernels,
@@ -212,10 +212,10 @@ impl Dispatcher {
         }
     }
 
-    fn check_stack(&self, heap: &Heap, id: u16) -> Result<(), Rule> {
+    fn check_stack(&self, memory: &Memory, id: u16) -> Result<(), Rule> {
         let below = (self.stacks.len() - self.number(id)) as u64 * hot_zone::BYTES;
         let frame =
-            Fields::<4>::read(heap, self.memory_base.wrapping_sub(below), "a hot zone")?.u32(0);
+            Fields::<4>::read(memory, self.memory_base.wrapping_sub(below), "a hot zone")?.u32(0);
         if u64::from(frame) + hot_zone::FRAME_HEADER > self.software_stack_bytes {
             return Err(Rule::StackOverflow(self.software_stack_bytes));
         }
@@ -242,24 +242,24 @@ impl Dispatcher {
         Ok(())
     }
 
-    pub fn spawn(&mut self, heap: &Heap, id: u16, record: u64) -> Result<(), Rule> {
+    pub fn spawn(&mut self, memory: &Memory, id: u16, record: u64) -> Result<(), Rule> {
         self.take(id, Owner::Queue)?;
-        self.check_stack(heap, id)?;
-        self.enqueue(heap, id, Some(record))
+        self.check_stack(memory, id)?;
+        self.enqueue(memory, id, Some(record))
     }
 
-    pub fn trace(&mut self, heap: &mut Heap, id: u16) -> Result<(), Rule> {
+    pub fn trace(&mut self, memory: &Memory, id: u16) -> Result<(), Rule> {
         self.take(id, Owner::Queue)?;
-        self.check_stack(heap, id)?;
+        self.check_stack(memory, id)?;
         let stack =
             self.memory_base.wrapping_add(self.number(id) as u64 * self.hardware_stack_bytes);
-        let record = traversal::trace(heap, stack)?;
-        self.enqueue(heap, id, record)
+        let record = traversal::trace(memory, stack)?;
+        self.enqueue(memory, id, record)
     }
 
     /// A ray with no record, or with a null one, goes to the call stack handler.
-    fn enqueue(&mut self, heap: &Heap, id: u16, record: Option<u64>) -> Result<(), Rule> {
-        let read = |address| read_record(heap, &self.kernels, address);
+    fn enqueue(&mut self, memory: &Memory, id: u16, record: Option<u64>) -> Result<(), Rule> {
+        let read = |address| read_record(memory, &self.kernels, address);
         let shader = match record.map(read).transpose()?.flatten() {
             Some(shader) => shader,
             None => read(self.globals() + globals::CALL_STACK_HANDLER)?

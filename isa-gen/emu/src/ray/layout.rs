@@ -1,7 +1,7 @@
 //! The structures that the hardware reads and writes. Offsets are in bytes.
 
 use crate::Rule;
-use crate::memory::{Heap, read_le};
+use crate::memory::{Memory, read_le};
 
 /// The unit of nodes, of stack sizes and of the pointers in a hit.
 pub const LINE: u64 = 64;
@@ -12,11 +12,15 @@ const ADDRESS_BITS: u32 = 48;
 pub struct Fields<const BYTES: usize>(pub [u8; BYTES]);
 
 impl<const BYTES: usize> Fields<BYTES> {
-    pub fn read(heap: &Heap, address: u64, what: &str) -> Result<Self, Rule> {
-        let bytes = heap.tail(address).and_then(<[u8]>::first_chunk).copied();
-        bytes
-            .map(Self)
-            .ok_or_else(|| Rule::Memory(format!("{what} at {address:#x} is not in memory")))
+    pub fn read(memory: &Memory, address: u64, what: &str) -> Result<Self, Rule> {
+        let mut bytes = [0; BYTES];
+        let mapping = memory.find(address);
+        for (dword, at) in bytes.as_chunks_mut().0.iter_mut().zip((0..).step_by(4)) {
+            let bits = mapping.and_then(|it| it.read(address.wrapping_add(at), 4));
+            let missing = || Rule::Memory(format!("{what} at {address:#x} is not in memory"));
+            *dword = (bits.ok_or_else(missing)? as u32).to_le_bytes();
+        }
+        Ok(Self(bytes))
     }
 
     pub fn u32(&self, at: usize) -> u32 {

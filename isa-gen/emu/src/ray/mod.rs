@@ -10,13 +10,12 @@ use dispatcher::Batch;
 pub use dispatcher::Dispatcher;
 use layout::{LINE, record};
 
-use crate::dispatch::Region;
-use crate::group::{Group, PAYLOAD_BASE, SAMPLER_BASE, SCRATCH_BASE};
-use crate::launch::Launch;
-use crate::memory::Heap;
-use crate::step::Code;
+use crate::group::{Group, Launch, PAYLOAD_BASE, SAMPLER_BASE, SCRATCH_BASE};
+use crate::loader::dispatch::Region;
+use crate::loader::heap::Heap;
+use crate::loader::launch::Prepared;
 use crate::thread::{Status, Thread};
-use crate::{Arg, Buffer, Error, Grid, Options, Program, Report, Rule, Stats, registers};
+use crate::{Arg, Buffer, Code, Error, Grid, Options, Program, Report, Rule, Stats, registers};
 
 /// Where `sr0.0` has the dual subslice.
 const SUBSLICE_SHIFT: u32 = 9;
@@ -59,10 +58,11 @@ pub fn records<'a>(kernels: impl Iterator<Item = &'a Kernel>) -> Vec<u64> {
 
 /// A kernel of the pipeline, and the hardware thread that runs it.
 struct Shader<'a> {
-    launch: Launch<'a>,
-    code: &'a Code,
+    group: Group<'a>,
     thread: Thread,
 }
+
+type Stage<'a> = (Prepared<'a>, &'a Code);
 
 pub fn run_all(
     program: &Program,
@@ -75,22 +75,31 @@ pub fn run_all(
     if !program.target().facts().ray_tracing {
         return Err(Error::Dispatch("this GPU has no ray-tracing unit".into()));
     }
-    let mut shaders = Vec::new();
-    let stats = bind(program, args, heap, &mut shaders).and_then(|()| {
-        write_arguments(&shaders, rays.globals, heap)?;
+    let mut stages = Vec::new();
+    let stats = bind(program, args, heap, &mut stages).and_then(|()| {
+        write_arguments(&stages, rays.globals, heap)?;
+        let memory = heap.memory();
         let refusal = |rule: Rule| Error::Dispatch(rule.to_string());
         let mut dispatcher =
-            Dispatcher::new(heap, rays, program.shader_records()).map_err(refusal)?;
-        let mut stats = Stats::default();
+            Dispatcher::new(&memory, rays, program.shader_records()).map_err(refusal)?;
+        let walkers: Vec<_> = stages.iter().map(|stage| stage.0.walker()).collect();
+        let launches = stages
+            .iter()
+            .zip(&walkers)
+            .map(|(it, walker)| it.0.with(walker, it.1, &memory, options));
+        let launches: Vec<Launch> = launches.collect::<Result<_, _>>()?;
+        let shader = |launch| Shader { group: Group::new(launch, 0), thread: Thread::new(launch) };
+        let mut shaders: Vec<_> = launches.iter().map(shader).collect();
         while let Some(batch) = dispatcher.next_batch() {
-            stats += shaders[batch.shader.kernel].run(&batch, &mut dispatcher, heap, options)?;
+            dispatcher = shaders[batch.shader.kernel].run(&batch, dispatcher)?;
             progress(dispatcher.generated);
         }
+        let mut stats = Stats::default();
+        shaders.iter().for_each(|shader| stats += shader.group.stats);
         Ok(stats)
     });
-    let cross_thread =
-        shaders.first().map_or(Vec::new(), |first| first.launch.cross_thread.clone());
-    let printed: Vec<_> = shaders.into_iter().map(|shader| shader.launch.finish(heap)).collect();
+    let cross_thread = stages.first().map_or(Vec::new(), |first| first.0.cross_thread.clone());
+    let printed: Vec<_> = stages.into_iter().map(|stage| stage.0.finish(heap)).collect();
     Ok(Report {
         stats: stats?,
         printed: printed.into_iter().collect::<Result<_, _>>()?,
@@ -102,27 +111,27 @@ fn bind<'a>(
     program: &'a Program,
     args: &[Arg],
     heap: &mut Heap,
-    shaders: &mut Vec<Shader<'a>>,
+    stages: &mut Vec<Stage<'a>>,
 ) -> Result<(), Error> {
     for index in 0..program.shader_records().len() {
         let (kernel, code) = program.decoded(index)?;
         if !matches!(kernel.env.simd_size, 8 | 16) {
             return Err(Error::Program("a bindless shader is SIMD8 or SIMD16".into()));
         }
-        let (lanes, options) = ([kernel.env.simd_size, 1, 1], Options::new());
+        let (lanes, options) = ([kernel.env.simd_size, 1, 1], Options::new().in_order(true));
         let one_group =
             (Grid::new(lanes, lanes), Region { groups: [0..1, 0..1, 0..1], size: lanes });
-        let mut launch = Launch::new(program.target(), kernel, one_group, &options)?;
+        let mut launch = Prepared::new(program.target(), kernel, one_group, &options)?;
         let bound = launch.bind(heap, program, args, &options);
-        shaders.push(Shader { thread: Thread::new(&launch), launch, code });
+        stages.push((launch, code));
         bound?;
     }
     Ok(())
 }
 
-fn write_arguments(shaders: &[Shader], globals: Buffer, heap: &mut Heap) -> Result<(), Error> {
-    let data = shaders.first().map_or(&[][..], |shader| &shader.launch.cross_thread);
-    if shaders.iter().any(|shader| shader.launch.cross_thread != data) {
+fn write_arguments(stages: &[Stage], globals: Buffer, heap: &mut Heap) -> Result<(), Error> {
+    let data = stages.first().map_or(&[][..], |stage| &stage.0.cross_thread);
+    if stages.iter().any(|stage| stage.0.cross_thread != data) {
         return Err(Error::Program(
             "the pipeline's kernels lay out their arguments differently".into(),
         ));
@@ -139,7 +148,7 @@ fn write_arguments(shaders: &[Shader], globals: Buffer, heap: &mut Heap) -> Resu
 impl Shader<'_> {
     fn start(&mut self, batch: &Batch, globals: u64) {
         let lanes = (1 << batch.ids.len()) - 1;
-        self.thread.restart(&self.launch, 0, lanes);
+        self.thread.restart(0, lanes);
         let [x, y, z] = batch.group;
         let r0 = [PAYLOAD_BASE, x, 0, SAMPLER_BASE, 0, SCRATCH_BASE, y, z];
         let ids: Vec<u8> = batch.ids.iter().flat_map(|id| id.to_le_bytes()).collect();
@@ -147,36 +156,31 @@ impl Shader<'_> {
         let state = [batch.subslice << SUBSLICE_SHIFT, 0, lanes, lanes];
         let file = &mut self.thread.registers;
         file.fill(0, r0.map(u32::to_le_bytes).as_flattened());
-        let register_bytes = self.launch.target.facts().register_bytes;
+        let register_bytes = self.group.launch.target.facts().register_bytes;
         file.fill(register_bytes, &ids);
         file.fill(2 * register_bytes, pointers.map(u64::to_le_bytes).as_flattened());
         file.fill(registers::STATE, state.map(u32::to_le_bytes).as_flattened());
     }
 
-    fn run(
-        &mut self,
-        batch: &Batch,
-        dispatcher: &mut Dispatcher,
-        heap: &mut Heap,
-        options: Options,
-    ) -> Result<Stats, Error> {
+    /// The thread has the dispatcher while it runs.
+    fn run(&mut self, batch: &Batch, dispatcher: Dispatcher) -> Result<Dispatcher, Error> {
         self.start(batch, dispatcher.globals());
-        let budget = options.budget.saturating_sub(dispatcher.spent(batch));
-        let mut group = Group::new(&self.launch, self.code, heap, options);
-        group.dispatcher = Some(&mut *dispatcher);
-        let ran = self.thread.run(&mut group, budget);
-        let stats = group.stats;
-        let outcome = ran.and_then(|()| match self.thread.status {
-            Status::Ended => dispatcher.retire(batch, stats.instructions),
+        let Self { group, thread } = self;
+        let (budget, before) = (group.options.budget, group.stats.instructions);
+        let left = budget.saturating_sub(dispatcher.spent(batch));
+        group.dispatcher = Some(dispatcher);
+        let ran = thread.run(group, left);
+        let lost = || Error::Dispatch("the ray dispatcher is lost".into());
+        let mut dispatcher = group.dispatcher.take().ok_or_else(lost)?;
+        let outcome = ran.and_then(|()| match thread.status {
+            Status::Ended => dispatcher.retire(batch, group.stats.instructions - before),
             Status::AtBarrier => Err(Rule::Unsupported("barriers in bindless shaders").into()),
-            Status::Running => Err(Rule::Budget(options.budget).into()),
+            Status::Running => Err(Rule::Budget(budget).into()),
         });
-        outcome.map(|()| stats).map_err(|trap| {
-            if self.thread.status == Status::Ended {
-                self.thread.flow.pc -= 1;
-            }
-            let group = Group::new(&self.launch, self.code, heap, options);
-            group.fault(&self.thread, *trap, |lane| dispatcher.launch_id(batch, lane))
-        })
+        let Err(trap) = outcome else { return Ok(dispatcher) };
+        if thread.status == Status::Ended {
+            thread.flow.pc -= 1;
+        }
+        Err(group.fault(thread, *trap, |lane| dispatcher.launch_id(batch, lane)))
     }
 }

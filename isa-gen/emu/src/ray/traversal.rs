@@ -4,7 +4,7 @@
 
 use super::layout::{Fields, LINE, hit, instance, leaf, node, quad, ray, stack};
 use crate::Rule;
-use crate::memory::{Datum, Heap};
+use crate::memory::{Datum, Memory};
 
 /// Only a tree with a cycle is deeper.
 const MAX_DEPTH: u32 = 1 << 16;
@@ -46,7 +46,7 @@ struct Hit {
 }
 
 struct Search<'a> {
-    heap: &'a Heap,
+    memory: &'a Memory<'a>,
     flags: u16,
     mask: u8,
     t_min: f64,
@@ -56,14 +56,14 @@ struct Search<'a> {
 }
 
 /// Traces the world ray of a hardware stack. Returns the address of the record to run, if any.
-pub fn trace(heap: &mut Heap, stack: u64) -> Result<Option<u64>, Rule> {
-    let world = Fields::<64>::read(heap, stack.wrapping_add(stack::WORLD_RAY), "a ray")?;
+pub fn trace(memory: &Memory, stack: u64) -> Result<Option<u64>, Rule> {
+    let world = Fields::<64>::read(memory, stack.wrapping_add(stack::WORLD_RAY), "a ray")?;
     let (root, flags) = world.packed(ray::ROOT_AND_FLAGS);
     let (hit_records, stride) = world.packed(ray::HIT_RECORDS_AND_STRIDE);
     let (miss_record, multiplier) = world.packed(ray::MISS_RECORD_AND_MULTIPLIER);
     let mask = world.packed(ray::INSTANCE_AND_MASK).1 as u8;
     let (t_min, t_max) = (world.float(ray::T_MIN), world.float(ray::T_MAX));
-    let mut search = Search { heap, flags, mask, t_min, t_max, closest: None };
+    let mut search = Search { memory, flags, mask, t_min, t_max, closest: None };
     if root != 0 && flags & ray::SKIP_TRIANGLES == 0 {
         let line =
             Line { origin: world.vector(ray::ORIGIN), direction: world.vector(ray::DIRECTION) };
@@ -71,11 +71,11 @@ pub fn trace(heap: &mut Heap, stack: u64) -> Result<Option<u64>, Rule> {
     }
 
     let Search { t_max: t, closest, .. } = search;
-    let mut store = |offset: u64, quadwords: &[u64]| {
+    let store = |offset: u64, quadwords: &[u64]| {
         (stack + offset..)
             .step_by(8)
             .zip(quadwords)
-            .try_for_each(|(at, &bits)| heap.store(at, 8, Datum::defined(bits)))
+            .try_for_each(|(at, &bits)| memory.store(at, 8, Datum::defined(bits)))
     };
     let single = |value: f64| u64::from((value as f32).to_bits());
     let pair = |low, high| single(low) | single(high) << 32;
@@ -149,7 +149,7 @@ impl Search<'_> {
 
     /// Adds the children that the ray enters, the nearest last.
     fn open(&self, visit: &Visit, line: Line, pending: &mut Vec<Visit>) -> Result<(), Rule> {
-        let fields = Fields::<64>::read(self.heap, visit.address, "a node")?;
+        let fields = Fields::<64>::read(self.memory, visit.address, "a node")?;
         let bytes = &fields.0;
         if bytes[node::MASK] & self.mask == 0 {
             return Ok(());
@@ -192,7 +192,7 @@ impl Search<'_> {
     }
 
     fn enter(&mut self, address: u64, world: Line) -> Result<(), Rule> {
-        let fields = Fields::<128>::read(self.heap, address, "an instance leaf")?;
+        let fields = Fields::<128>::read(self.memory, address, "an instance leaf")?;
         if fields.0[leaf::MASK] & self.mask == 0 {
             return Ok(());
         }
@@ -214,7 +214,7 @@ impl Search<'_> {
 
     fn test_quads(&mut self, first: u64, instance: Instance) -> Result<(), Rule> {
         for address in (first..).step_by(LINE as usize) {
-            let fields = Fields::<64>::read(self.heap, address, "a quad leaf")?;
+            let fields = Fields::<64>::read(self.memory, address, "a quad leaf")?;
             let second = fields.u32(quad::SECOND);
             if fields.0[leaf::MASK] & self.mask != 0 && !self.culls_opacity(&fields, instance) {
                 let corners =

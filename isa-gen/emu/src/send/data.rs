@@ -24,19 +24,19 @@ pub enum Access {
 }
 
 /// Where a per-lane message keeps its parts. Each component of the data fills whole registers.
-struct Scattered {
-    access: Access,
-    space: Space,
+pub struct Scattered {
+    pub access: Access,
+    pub space: Space,
     /// A bit for each element, from the address on, that is transferred.
-    components: u8,
-    memory_bytes: u8,
-    address_bytes: u8,
+    pub components: u8,
+    pub memory_bytes: u8,
+    pub address_bytes: u8,
     /// The size of the unit that addresses count.
-    address_scale: u64,
-    alignment: u8,
+    pub address_scale: u64,
+    pub alignment: u8,
     /// Offsets in the payload.
-    addresses: u16,
-    data: u16,
+    pub addresses: u16,
+    pub data: u16,
 }
 
 fn first(count: u8) -> u8 {
@@ -61,7 +61,7 @@ impl Thread {
             _ => return Err(Rule::Unsupported("this message").into()),
         };
         if lsc.unit == Sfid::Tgm {
-            let binding = self.binding_index(lsc.surface)?;
+            let binding = self.surface_id(request, lsc.surface)?;
             return self.serve_typed(
                 group,
                 request,
@@ -72,7 +72,7 @@ impl Thread {
                 lsc.coordinates,
             );
         }
-        let (space, memory_bytes) = (self.lsc_space(group, lsc)?, lsc.data.memory_bytes());
+        let (space, memory_bytes) = (self.lsc_space(group, request, lsc)?, lsc.data.memory_bytes());
         let (address_bytes, data) = (lsc.addr.bytes(), request.src0_bytes());
         if let LscOp::LoadBlock(count) | LscOp::StoreBlock(count) = lsc.op {
             let address = request.defined(&self.registers, 0, address_bytes, AN_ADDRESS)?;
@@ -112,9 +112,9 @@ impl Thread {
             _ => Access::Load,
         };
         let header = u16::from(legacy.header) * request.register_bytes;
-        let binding = self.legacy_index(request, legacy.binding)?;
-        let space = |group: &Group| {
-            if legacy.a64 { Ok(Space::Virtual) } else { group.bound_space(binding) }
+        let binding = self.legacy_id(request, legacy.binding)?;
+        let space = |thread: &mut Self, group: &mut Group| {
+            if legacy.a64 { Ok(Space::Virtual) } else { thread.space_of(group, binding) }
         };
         let (components, memory_bytes, alignment) = match legacy.op {
             Read(mask) | Write(mask) => (mask, 4, 4),
@@ -140,7 +140,7 @@ impl Thread {
                 return self.serve_image_block(group, request, access, binding, registers);
             }
             BlockRead(owords) | UnalignedBlockRead(owords) | BlockWrite(owords) => {
-                let space = space(group)?;
+                let space = space(self, group)?;
                 let (at, size) = if legacy.a64 { (0, 8) } else { (8, 4) };
                 let mut address = request.defined(&self.registers, at, size, AN_ADDRESS)?;
                 let is_unaligned = matches!(legacy.op, UnalignedBlockRead(_));
@@ -189,7 +189,7 @@ impl Thread {
         let counts_dwords = matches!(legacy.op, DwordRead(_) | DwordWrite(_)) && !legacy.a64;
         let layout = Scattered {
             access,
-            space: space(group)?,
+            space: space(self, group)?,
             components,
             memory_bytes,
             address_bytes,
@@ -230,6 +230,9 @@ impl Thread {
     }
 
     fn scattered(&mut self, group: &mut Group, request: &Request, layout: &Scattered) -> Outcome {
+        if self.move_plainly(group, request, layout).is_some() {
+            return Ok(());
+        }
         let &Scattered { space, memory_bytes, address_bytes, .. } = layout;
         let size = memory_bytes.max(4);
         let pitch = (u16::from(request.exec_size) * u16::from(size))
@@ -280,8 +283,8 @@ impl Thread {
     /// IGC loads three elements as four. The rest of a cache line is always there, though undefined.
     #[inline]
     fn load_element(
-        &self,
-        group: &Group,
+        &mut self,
+        group: &mut Group,
         (space, at): (Space, u64),
         bytes: u8,
         follows_another: bool,
@@ -315,15 +318,13 @@ impl Thread {
 }
 
 /// Spills lie below `spill_size` where a kernel states one; above is private memory.
-fn count_scratch(group: &mut Group, space: Space, address: u64) {
+pub fn count_scratch(group: &mut Group, space: Space, address: u64) {
     let offset = match space {
         Space::Scratch(0) => address,
         Space::Scratch(_) => return group.stats.private_sends += 1,
         Space::Stateless if let Some(offset) = address.checked_sub(SCRATCH_BASE.into()) => offset,
         _ => return,
     };
-    let env = &group.launch.kernel.env;
-    let is_stated = env.spill_size != 0 || env.private_size != 0;
-    let is_spill = !is_stated || offset < env.spill_size.into();
+    let is_spill = group.launch.declared.spill_bytes.is_none_or(|bytes| offset < bytes.into());
     *(if is_spill { &mut group.stats.spill_sends } else { &mut group.stats.private_sends }) += 1;
 }

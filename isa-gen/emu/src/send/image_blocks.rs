@@ -4,8 +4,8 @@ use super::Request;
 use super::data::Access;
 use crate::error::Outcome;
 use crate::group::Group;
-use crate::launch::Binding;
 use crate::memory::{Datum, STORED};
+use crate::state::SurfaceId;
 use crate::thread::Thread;
 use crate::{Rule, Shape};
 
@@ -19,13 +19,13 @@ impl Thread {
         group: &mut Group,
         request: &Request,
         access: Access,
-        binding: u32,
+        binding: SurfaceId,
         registers: u8,
     ) -> Outcome {
         let refuse = |what: &str| Err(Rule::Message(format!("a block of an image {what}")).into());
-        let image = match group.binding(binding)? {
-            Binding::Image(image) if image.desc().shape == Shape::D2 => image,
-            _ => return refuse("needs a 2D image"),
+        let is_flat = |shape| matches!(shape, Shape::D2 | Shape::D2Array);
+        let Some(image) = group.texture(binding)?.filter(|it| is_flat(it.desc.shape)) else {
+            return refuse("needs a 2D image");
         };
         let field = |at, size| request.defined(&self.registers, at, size, "a block's header");
         let [left, top] = [field(0, 4)?, field(4, 4)?].map(|bits| i64::from(bits as i32));
@@ -41,34 +41,38 @@ impl Thread {
         if writes && (left % EDGE_UNIT != 0 || width as i64 % EDGE_UNIT != 0) {
             return refuse("is written in whole dwords");
         }
-        let texel = image.desc().format.texel_bytes() as i64;
+        let texel = image.desc.format.texel_bytes() as i64;
         if texel > EDGE_UNIT {
             return refuse("needs texels of at most 4 bytes");
         }
-        let [columns, rows, _] = image.desc().size.map(i64::from);
+        let [columns, rows, _] = image.desc.size.map(i64::from);
         let checks_values = group.options.check_stored_values;
-        let bytes = group.heap.bytes_mut(image.buffer());
-        let bytes = bytes.map_err(|error| Rule::Memory(error.to_string()))?;
         request.spoil(&mut self.registers);
         for (down, across) in (0..height).flat_map(|down| (0..width).map(move |it| (down, it))) {
             let (x, y, at) =
                 (left + across as i64, top + down as i64, (down * pitch + across) as u16);
             let column = x.div_euclid(texel).clamp(0, columns - 1);
-            let byte = (y.clamp(0, rows - 1) * columns + column) * texel + x.rem_euclid(texel);
-            let (byte, is_in_row) = (&mut bytes[byte as usize], column == x.div_euclid(texel));
+            let start = image.locate([column as i32, y.clamp(0, rows - 1) as i32, 0], 0);
+            let byte = start.unwrap_or(0) + x.rem_euclid(texel) as u64;
+            let is_in_row = column == x.div_euclid(texel);
             if !writes && (is_in_row || texel == EDGE_UNIT) {
-                request.respond(&mut self.registers, at, 1, Datum::defined((*byte).into()));
+                request.respond(
+                    &mut self.registers,
+                    at,
+                    1,
+                    Datum::defined(image.read_bits(byte, 1)),
+                );
             } else if writes && is_in_row && (0..rows).contains(&y) {
                 let sent = request.read(&self.registers, request.register_bytes + at, 1);
                 if sent.undefined != 0 && checks_values {
                     return Err(Rule::Undefined(STORED).into());
                 }
-                *byte = sent.bits as u8;
+                image.write_bits(byte, 1, sent.bits);
             }
         }
-        if writes && !self.written_images.contains(&image.buffer()) {
-            self.written_images.push(image.buffer());
+        if writes && !self.written_images.contains(&image.view.address) {
+            self.written_images.push(image.view.address);
         }
-        Ok(())
+        Ok(image.check()?)
     }
 }

@@ -2,25 +2,35 @@
 
 mod atomic;
 mod data;
+mod gather;
 mod image_blocks;
 mod rays;
+mod sampler;
 mod space;
-mod texels;
+mod typed;
+
+use std::rc::Rc;
 
 use genlift_asm::message::{Cache, Flush, Lengths, LscOp, Message};
 use genlift_asm::{Descriptor, Inst, Op, SendOp, Sfid};
+use rustc_hash::FxHashMap;
 
 use crate::Rule;
 use crate::error::Outcome;
 use crate::group::Group;
 use crate::memory::Datum;
-use crate::registers::{ADDRESS, Registers};
+use crate::registers::{ADDRESS, Registers, lanes};
 use crate::step::Step;
 use crate::thread::{Status, Thread};
 
 /// The second payload's length in an extended descriptor.
 const SRC1_LEN_SHIFT: u32 = 6;
 const SRC1_LEN_MASK: u32 = 0x1F;
+
+/// Instructions by their place and by what `a0` has said of their descriptors.
+pub type Resolved = FxHashMap<(usize, [u32; 2]), Rc<Step>>;
+/// With this many remembered, all are forgotten.
+const MAX_RESOLVED: usize = 1 << 12;
 
 /// A message being served. Its two payloads read as one.
 #[derive(Clone, Copy)]
@@ -31,6 +41,8 @@ struct Request {
     lengths: Lengths,
     register_bytes: u16,
     ex_desc: Descriptor,
+    /// An extended descriptor in `a0` holds a length too, and so a surface's offset higher up.
+    shares_ex_desc: bool,
     exec_size: u8,
     enabled: u32,
 }
@@ -77,6 +89,15 @@ impl Request {
         }
     }
 
+    /// Answers with zeros in each lane.
+    fn clear(&self, registers: &mut Registers) {
+        for row in (0..self.response_bytes()).step_by(4 * usize::from(self.exec_size.max(8))) {
+            for lane in lanes(self.enabled) {
+                self.respond(registers, row + 4 * lane as u16, 4, Datum::default());
+            }
+        }
+    }
+
     /// Leaves the response undefined.
     fn spoil(&self, registers: &mut Registers) {
         for at in (0..self.response_bytes()).step_by(4) {
@@ -91,30 +112,36 @@ fn address_dword(registers: &Registers, dword: u8) -> Result<u32, Rule> {
 }
 
 impl Thread {
-    /// The same instruction with what `a0` says of its lengths written in, if it says anything.
+    /// The same instruction with what `a0` says of its lengths written in, and what that was.
     pub fn resolve_descriptors(
         &self,
-        group: &Group,
-        inst: &Inst,
-        mut send: SendOp,
-    ) -> Outcome<Option<Box<Step>>> {
-        if matches!(send.desc, Descriptor::Imm(_)) && send.src1_len.is_some() {
-            return Ok(None);
-        }
-        let target = group.launch.target;
-        if let Descriptor::Address(dword) = send.desc {
-            send.desc = Descriptor::Imm(address_dword(&self.registers, dword)?);
-        }
-        if let (Descriptor::Address(dword), None) = (send.ex_desc, send.src1_len) {
-            let length = address_dword(&self.registers, dword)? >> SRC1_LEN_SHIFT & SRC1_LEN_MASK;
-            send.src1_len = Some(if inst.src[1].is_null() { 0 } else { length as u8 });
-            if !target.facts().separate_src1_length {
-                send.ex_desc = Descriptor::Imm(0);
+        group: &mut Group,
+        step: &Step,
+    ) -> Outcome<([u32; 2], Rc<Step>)> {
+        let (mode, mut said) = (group.launch.mode, [0; 2]);
+        let mut inst: Inst = step.inst;
+        if let Op::Send(send) = &mut inst.op {
+            if let Descriptor::Address(dword) = send.desc {
+                said[0] = address_dword(&self.registers, dword)?;
+                send.desc = Descriptor::Imm(said[0]);
+            }
+            if let (Descriptor::Address(dword), None) = (send.ex_desc, send.src1_len) {
+                said[1] = address_dword(&self.registers, dword)? >> SRC1_LEN_SHIFT & SRC1_LEN_MASK;
+                send.src1_len = Some(if inst.src[1].is_null() { 0 } else { said[1] as u8 });
+                if !mode.target.facts().separate_src1_length {
+                    send.ex_desc = Descriptor::Imm(0);
+                }
             }
         }
-        let mut resolved = *inst;
-        resolved.op = Op::Send(send);
-        Ok(Some(Box::new(Step::new(group.launch.mode, &resolved)?)))
+        if let Some(known) = group.resolved.get(&(self.flow.pc, said)) {
+            return Ok((said, known.clone()));
+        }
+        if group.resolved.len() == MAX_RESOLVED {
+            group.resolved.clear();
+        }
+        let resolved = Rc::new(Step::new(mode, &inst)?);
+        group.resolved.insert((self.flow.pc, said), resolved.clone());
+        Ok((said, resolved))
     }
 
     pub fn send(&mut self, group: &mut Group, step: &Step, send: SendOp, enabled: u32) -> Outcome {
@@ -124,13 +151,18 @@ impl Thread {
         if enabled == 0 {
             return Ok(());
         }
+        let written = match group.code.program.insts[self.flow.pc].op {
+            Op::Send(unresolved) => unresolved,
+            _ => send,
+        };
         let request = Request {
             src0: step.src[0].start,
             src1: step.src[1].start,
             dst: step.dst.start,
             lengths: Lengths::of(desc, send.src1_len.unwrap_or(0)),
             register_bytes: group.launch.target.facts().register_bytes,
-            ex_desc: send.ex_desc,
+            ex_desc: written.ex_desc,
+            shares_ex_desc: written.src1_len.is_none(),
             exec_size: step.inst.exec_size,
             enabled,
         };
@@ -188,7 +220,7 @@ impl Thread {
             let what = format!("dword 2 of a barrier's payload is {found:#x}, not {expected:#x}");
             return Err(Rule::Message(what).into());
         }
-        if group.launch.kernel.env.barrier_count == 0 {
+        if !group.launch.walker.has_barrier {
             return Err(Rule::Message("the kernel does not declare a barrier".into()).into());
         }
         if self.signals > group.openings {
@@ -198,7 +230,7 @@ impl Thread {
         }
         self.signals += 1;
         group.arrivals += 1;
-        if group.arrivals == group.launch.threads {
+        if group.arrivals as usize == group.launch.walker.threads.len() {
             group.arrivals = 0;
             group.openings += 1;
         }

@@ -48,13 +48,13 @@ impl Thread {
                 if word as u16 != 0 {
                     return Err(Rule::Unsupported("resuming a traversal"));
                 }
-                return dispatcher.trace(group.heap, (word >> STACK_ID_SHIFT) as u16);
+                return dispatcher.trace(group.memory, (word >> STACK_ID_SHIFT) as u16);
             }
             let id = read(request.register_bytes + 2 * lane, 2)? as u16;
             if is_release {
                 dispatcher.release(id)
             } else {
-                dispatcher.spawn(group.heap, id, read(request.src0_bytes() + 8 * lane, 8)?)
+                dispatcher.spawn(group.memory, id, read(request.src0_bytes() + 8 * lane, 8)?)
             }
         };
         registers::lanes(request.enabled)

@@ -6,13 +6,14 @@ use genlift_asm::{Descriptor, Sfid};
 use super::{Request, address_dword};
 use crate::Rule;
 use crate::group::{Group, PAYLOAD_BASE, SCRATCH_BASE};
-use crate::launch::{Binding, SURFACE_STATE_BYTES};
-use crate::memory::Datum;
-use crate::surface::{BoundBuffer, Direction};
+use crate::memory::{BoundBuffer, Datum, Direction};
+use crate::state::{self, SURFACE_STATE_BYTES, SurfaceId};
 use crate::thread::Thread;
 
 /// Higher bits are ignored: IGC sets bit 28 to tell the first local variable from null.
-const LOCAL_ADDRESS_MASK: u64 = (1 << 28) - 1;
+pub const LOCAL_ADDRESS_MASK: u64 = (1 << 28) - 1;
+/// Where an extended descriptor that is shared with a length has the number of a surface state.
+const SHARED_STATE_SHIFT: u32 = 12;
 
 #[derive(Clone, Copy)]
 pub enum Space {
@@ -25,78 +26,98 @@ pub enum Space {
 }
 
 impl Group<'_> {
-    pub(super) fn binding(&self, index: u32) -> Result<Binding, Rule> {
-        let unbound = || Rule::Message(format!("nothing is bound as surface {index}"));
-        self.launch.bindings.get(index as usize).copied().flatten().ok_or_else(unbound)
-    }
-
     #[inline]
     pub(super) fn check_reach(&self, space: Space, address: u64) -> Result<(), Rule> {
-        match (space, &self.launch.reach) {
-            (Space::Virtual, Some(reach)) => reach.check(self.heap, address),
+        match (space, self.launch.declared.reach) {
+            (Space::Virtual, Some(reach)) => reach.check(self.memory, address),
             _ => Ok(()),
-        }
-    }
-
-    pub(super) fn bound_space(&self, index: u32) -> Result<Space, Rule> {
-        match u8::try_from(index) {
-            Ok(Legacy::LOCAL) => Ok(Space::Local),
-            Ok(Legacy::STATELESS | Legacy::STATELESS_COHERENT) => Ok(Space::Stateless),
-            _ => match self.binding(index)? {
-                Binding::Buffer(buffer) => Ok(Space::Surface(buffer)),
-                Binding::Image(_) => Err(Rule::Message(format!("surface {index} is not a buffer"))),
-            },
         }
     }
 }
 
 impl Thread {
-    pub(super) fn binding_index(&self, surface: Surface) -> Result<u32, Rule> {
+    pub(super) fn surface_id(
+        &self,
+        request: &Request,
+        surface: Surface,
+    ) -> Result<SurfaceId, Rule> {
+        let offset = |dword| {
+            let bits = address_dword(&self.registers, dword)?;
+            Ok(match request.shares_ex_desc {
+                true => (bits >> SHARED_STATE_SHIFT) * SURFACE_STATE_BYTES,
+                false => bits,
+            })
+        };
         match surface {
-            Surface::Binding(index) => Ok(index.into()),
-            Surface::IndirectBinding(dword) => Ok(address_dword(&self.registers, dword)? >> 24),
-            Surface::Bindless(dword) => {
-                Ok(address_dword(&self.registers, dword)? / SURFACE_STATE_BYTES)
+            Surface::Binding(index) => Ok(SurfaceId::Table(index.into())),
+            Surface::IndirectBinding(dword) => {
+                Ok(SurfaceId::Table(address_dword(&self.registers, dword)? >> 24))
             }
+            Surface::State(dword) => offset(dword).map(SurfaceId::State),
+            Surface::Bindless(dword) => offset(dword).map(SurfaceId::Bindless),
             _ => Err(Rule::Message("a typed message needs an image".into())),
         }
     }
 
     /// The surface of a sampler or legacy message.
-    pub(super) fn legacy_index(&self, request: &Request, binding: u8) -> Result<u32, Rule> {
-        self.binding_index(match request.ex_desc {
+    pub(super) fn legacy_id(&self, request: &Request, binding: u8) -> Result<SurfaceId, Rule> {
+        let surface = match request.ex_desc {
             Descriptor::Address(dword) if binding == Legacy::BINDLESS => Surface::Bindless(dword),
             _ => Surface::Binding(binding),
+        };
+        self.surface_id(request, surface)
+    }
+
+    #[inline]
+    pub(super) fn space_of(&mut self, group: &mut Group, id: SurfaceId) -> Result<Space, Rule> {
+        let whole = |address, size| Space::Surface(BoundBuffer { address, size, offset: None });
+        if let SurfaceId::Table(index) = id {
+            match u8::try_from(index) {
+                Ok(Legacy::LOCAL) => return Ok(Space::Local),
+                Ok(Legacy::STATELESS | Legacy::STATELESS_COHERENT) => return Ok(Space::Stateless),
+                _ => {}
+            }
+        }
+        Ok(match group.surface(id)? {
+            &state::Surface::Buffer(buffer) => Space::Surface(buffer),
+            &state::Surface::Scratch(slot, size) => {
+                self.scratch[slot].size = size as usize;
+                Space::Scratch(slot)
+            }
+            state::Surface::Null => whole(0, 0),
+            state::Surface::Image(view) if view.desc.shape == crate::Shape::Buffer => {
+                let texel = view.desc.format.texel_bytes() as u64;
+                whole(view.address, u64::from(view.desc.size[0]) * texel)
+            }
+            _ => return Err(Rule::Message(format!("{id} is not a buffer"))),
         })
     }
 
-    pub(super) fn lsc_space(&self, group: &Group, lsc: Lsc) -> Result<Space, Rule> {
+    #[inline]
+    pub(super) fn lsc_space(
+        &mut self,
+        group: &mut Group,
+        request: &Request,
+        lsc: Lsc,
+    ) -> Result<Space, Rule> {
         match lsc.surface {
             Surface::Flat if lsc.unit == Sfid::Slm => Ok(Space::Local),
             Surface::Flat if lsc.addr == AddrSize::A64 => Ok(Space::Virtual),
             Surface::Flat => Ok(Space::Stateless),
-            // The second scratch space's state follows the first's.
-            Surface::State(dword) => {
-                match address_dword(&self.registers, dword)?.wrapping_sub(SCRATCH_BASE >> 4) {
-                    0 => Ok(Space::Scratch(0)),
-                    SURFACE_STATE_BYTES => Ok(Space::Scratch(1)),
-                    _ => Err(Rule::Message("the surface state is not that of scratch".into())),
-                }
-            }
-            surface => group.bound_space(self.binding_index(surface)?),
+            surface => self.space_of(group, self.surface_id(request, surface)?),
         }
     }
 
     #[inline]
     pub(super) fn load(
-        &self,
-        group: &Group,
+        &mut self,
+        group: &mut Group,
         space: Space,
         at: u64,
         bytes: u8,
     ) -> Result<Datum, Rule> {
         match space {
-            Space::Virtual => group.heap.load(at, bytes),
+            Space::Virtual => group.memory.load(at, bytes),
             Space::Stateless => match at.checked_sub(SCRATCH_BASE.into()) {
                 Some(at) => self.scratch[0].load(at, bytes),
                 None => group.payload.load(at.wrapping_sub(PAYLOAD_BASE.into()), bytes),
@@ -105,7 +126,7 @@ impl Thread {
             Space::Scratch(slot) => self.scratch[slot].load(at, bytes),
             Space::Surface(buffer) => match buffer.locate(at, bytes, Direction::Read)? {
                 None => Ok(Datum::default()),
-                Some((address, bytes)) => group.heap.load(address, bytes),
+                Some((address, bytes)) => group.memory.load(address, bytes),
             },
         }
     }
@@ -130,7 +151,7 @@ impl Thread {
                     .dispatcher
                     .as_ref()
                     .map_or(Ok(()), |dispatcher| dispatcher.check_store(at))?;
-                group.heap.store(at, bytes, visible(bytes))
+                group.memory.store(at, bytes, visible(bytes))
             }
             Space::Stateless => match at.checked_sub(SCRATCH_BASE.into()) {
                 Some(at) => self.scratch[0].store(at, bytes, datum),
@@ -142,7 +163,7 @@ impl Thread {
             Space::Scratch(slot) => self.scratch[slot].store(at, bytes, datum),
             Space::Surface(buffer) => match buffer.locate(at, bytes, Direction::Write)? {
                 None => Ok(()),
-                Some((address, bytes)) => group.heap.store(address, bytes, visible(bytes)),
+                Some((address, bytes)) => group.memory.store(address, bytes, visible(bytes)),
             },
         }
     }

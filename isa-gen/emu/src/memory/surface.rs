@@ -34,7 +34,10 @@ impl BoundBuffer {
     ) -> Result<Option<(u64, u8)>, Rule> {
         let index = at.wrapping_sub(self.offset.unwrap_or(0).into());
         if index < self.size && index + u64::from(bytes) <= self.size.next_multiple_of(4) {
-            return Ok(Some((self.address + index, (self.size - index).min(bytes.into()) as u8)));
+            return Ok(Some((
+                self.address.wrapping_add(index),
+                (self.size - index).min(bytes.into()) as u8,
+            )));
         }
         let is_near = self.address != 0 && index < self.size + READ_SLACK;
         if self.offset.is_none() || direction == Direction::Read && is_near {

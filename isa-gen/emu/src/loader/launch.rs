@@ -6,16 +6,19 @@ use genlift_zebin::{
     SamplerType, Segment,
 };
 
-use crate::Options;
-use crate::dispatch::Region;
-use crate::group::SAMPLER_BASE;
-use crate::memory::{Heap, Role, read_le};
-use crate::printf::decode_records;
+use super::dispatch::Region;
+use super::heap::Heap;
+use super::printf::decode_records;
+use super::walk::Walk;
+use crate::group::{Declared, Launch, SAMPLER_BASE};
+use crate::memory::{BoundBuffer, Memory, Role, read_le};
 use crate::reach::Reach;
-use crate::surface::BoundBuffer;
-use crate::walk::Walk;
+use crate::state::{
+    SAMPLER_STATE_BYTES, SURFACE_STATE_BYTES, SamplerState, States, Surface, Tables,
+};
 use crate::{
-    AddressMode, Arg, Buffer, Error, FilterMode, Grid, Image, Program, Sampler, decode_printf,
+    AddressMode, Arg, Buffer, Code, Error, FilterMode, Grid, Options, Program, Sampler,
+    ThreadStart, Walker, decode_printf, workers,
 };
 
 const MAX_GROUP_ITEMS: u64 = 1024;
@@ -31,23 +34,20 @@ const ASSERT_HEADER_BYTES: usize = 12;
 const INTERIOR_OFFSET: u32 = 384;
 /// Entries of the binding table. Bindless surfaces follow them.
 const BINDINGS: usize = 256;
-/// A bindless handle is the offset of a surface state.
-pub const SURFACE_STATE_BYTES: u32 = 64;
-pub const SAMPLER_STATE_BYTES: u32 = 16;
 /// Bindless samplers follow those of the sampler table.
 const FIRST_BINDLESS_SAMPLER: u32 = 256;
 
-/// What an entry of the binding table describes.
-#[derive(Clone, Copy)]
-pub enum Binding {
-    Buffer(BoundBuffer),
-    Image(Image),
+/// The register file that `kernel` asks for.
+pub fn mode_of(target: Target, kernel: &Kernel) -> Result<Mode, Error> {
+    let (registers, name) = (kernel.env.grf_count, target.facts().name);
+    let refusal =
+        || Error::Program(format!("a thread of {name} cannot have {registers} registers"));
+    target.with_registers(registers).ok_or_else(refusal)
 }
 
-/// Everything about a dispatch that its threads share and do not change.
-pub struct Launch<'a> {
+/// A dispatch of groups of one size.
+pub struct Prepared<'a> {
     pub target: Target,
-    pub mode: Mode,
     pub kernel: &'a Kernel,
     pub grid: Grid,
     pub region: Region,
@@ -55,11 +55,10 @@ pub struct Launch<'a> {
     pub group_items: u32,
     pub threads: u32,
     pub cross_thread: Vec<u8>,
-    pub bindings: Vec<Option<Binding>>,
-    pub samplers: Vec<(u32, Sampler)>,
+    /// How many groups may run at once.
+    workers: u32,
+    tables: Tables,
     pub local_bytes: u64,
-    /// The size of each of a thread's two scratch spaces.
-    pub scratch_bytes: [u32; 2],
     pub printf: Option<Buffer>,
     pub assertions: Option<Buffer>,
     pub private: Option<Buffer>,
@@ -72,7 +71,7 @@ fn dwords(values: &[u32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-impl<'a> Launch<'a> {
+impl<'a> Prepared<'a> {
     pub fn new(
         target: Target,
         kernel: &'a Kernel,
@@ -83,7 +82,7 @@ impl<'a> Launch<'a> {
         let refuse = |why: String| Err(Error::Dispatch(why));
         let Grid { global, local, .. } = grid;
         let items = local.iter().fold(1u64, |items, &size| items.saturating_mul(size.into()));
-        let (mode, facts) = (crate::step::mode_of(target, kernel)?, target.facts());
+        let (mode, facts) = (mode_of(target, kernel)?, target.facts());
         let most = match (mode.is_large(), options.strict) {
             (true, _) => u64::from(mode.max_group_threads()) * u64::from(env.simd_size.min(32)),
             (_, true) => facts.max_group_size.into(),
@@ -126,22 +125,24 @@ impl<'a> Launch<'a> {
             }
         }
         let inline_samplers = kernel.inline_samplers.iter().map(|inline| {
-            (inline.index, Sampler::new(inline.filter, inline.address, inline.normalized))
+            (inline.index, Sampler::new(inline.filter, inline.address, inline.normalized).into())
         });
         let items: u32 = region.size.iter().product();
         Ok(Self {
             target,
-            mode,
             kernel,
             grid,
             simd: env.simd_size,
             group_items: items,
             threads: items.div_ceil(env.simd_size),
             cross_thread: vec![0; kernel.cross_thread_size() as usize],
-            bindings: vec![None; BINDINGS],
-            samplers: inline_samplers.collect(),
+            workers: workers::count(*options),
+            tables: Tables {
+                surfaces: vec![None; BINDINGS],
+                samplers: inline_samplers.collect(),
+                scratch_bytes,
+            },
             local_bytes: env.slm_size.into(),
-            scratch_bytes,
             printf: None,
             assertions: None,
             private: None,
@@ -179,7 +180,7 @@ impl<'a> Launch<'a> {
                 .map_err(|error| failure(error.to_string()))?;
             for entry in kernel.binding_table.iter().filter(|entry| entry.arg as usize == index) {
                 let outside = || Error::Program("a binding table index is too large".into());
-                *self.bindings.get_mut(entry.bti as usize).ok_or_else(outside)? = binding;
+                *self.tables.surfaces.get_mut(entry.bti as usize).ok_or_else(outside)? = binding;
             }
             for entry in kernel.payload_of(index as u32) {
                 let bytes = self.explicit(entry, arg, binding).map_err(failure)?;
@@ -194,7 +195,7 @@ impl<'a> Launch<'a> {
                     self.write(entry, &bytes);
                 }
                 Payload::InlineSampler { index } => {
-                    let found = self.samplers.iter().find(|entry| entry.0 == *index);
+                    let found = self.tables.samplers.iter().find(|entry| entry.0 == *index);
                     let missing = || Error::Program(format!("there is no inline sampler {index}"));
                     let bytes = self.sampler_handle(found.ok_or_else(missing)?.1);
                     self.write(entry, &bytes);
@@ -213,15 +214,15 @@ impl<'a> Launch<'a> {
     }
 
     /// A stateful argument has no room in the payload for its handle, and so drops it.
-    fn surface_handle(&mut self, binding: Option<Binding>) -> Vec<u8> {
-        self.bindings.push(binding);
-        dwords(&[(self.bindings.len() as u32 - 1) * SURFACE_STATE_BYTES])
+    fn surface_handle(&mut self, binding: Option<Surface>) -> Vec<u8> {
+        self.tables.surfaces.push(binding);
+        dwords(&[(self.tables.surfaces.len() as u32 - 1) * SURFACE_STATE_BYTES])
     }
 
-    fn sampler_handle(&mut self, sampler: Sampler) -> Vec<u8> {
+    fn sampler_handle(&mut self, sampler: SamplerState) -> Vec<u8> {
         // A header points at every second state.
-        let index = FIRST_BINDLESS_SAMPLER + 2 * self.samplers.len() as u32;
-        self.samplers.push((index, sampler));
+        let index = FIRST_BINDLESS_SAMPLER + 2 * self.tables.samplers.len() as u32;
+        self.tables.samplers.push((index, sampler));
         dwords(&[SAMPLER_BASE + index * SAMPLER_STATE_BYTES])
     }
 
@@ -234,7 +235,7 @@ impl<'a> Launch<'a> {
         &mut self,
         entry: &PayloadArgument,
         arg: &Arg,
-        binding: Option<Binding>,
+        binding: Option<Surface>,
     ) -> Result<Vec<u8>, String> {
         let expected = |what: &str| Err(format!("expected {what}"));
         match (&entry.value, arg) {
@@ -249,10 +250,10 @@ impl<'a> Launch<'a> {
             }
             (Payload::ByValue { .. }, _) => expected("a value"),
             (Payload::Pointer { addressing, .. }, _) => match binding {
-                Some(Binding::Buffer(_)) if *addressing == Addressing::Bindless => {
+                Some(Surface::Buffer(_)) if *addressing == Addressing::Bindless => {
                     Ok(self.surface_handle(binding))
                 }
-                Some(Binding::Buffer(buffer)) => Ok(buffer.address.to_le_bytes().into()),
+                Some(Surface::Buffer(buffer)) => Ok(buffer.address.to_le_bytes().into()),
                 _ => expected("a buffer or null"),
             },
             (Payload::LocalPointer { alignment, .. }, Arg::Local(size)) => {
@@ -269,8 +270,8 @@ impl<'a> Launch<'a> {
             }
             (Payload::Image { ty, .. }, _) => expected(&format!("an {}", ty.keyword())),
             (Payload::Sampler { ty: SamplerType::Texture, index, .. }, Arg::Sampler(sampler)) => {
-                self.samplers.push((*index, *sampler));
-                Ok(self.sampler_handle(*sampler))
+                self.tables.samplers.push((*index, (*sampler).into()));
+                Ok(self.sampler_handle((*sampler).into()))
             }
             (Payload::Sampler { ty: SamplerType::Texture, .. }, _) => expected("a sampler"),
             (Payload::Sampler { .. }, Arg::Accelerator(_)) => Ok(Vec::new()),
@@ -313,7 +314,13 @@ impl<'a> Launch<'a> {
             }
             Implicit::PrivateBase => pointer(match self.private {
                 Some(buffer) => buffer,
-                None => *self.private.insert(heap.alloc(self.private_bytes()?, Role::Internal)?),
+                None => {
+                    let each = self.private_bytes()?;
+                    self.workers = self.workers.min((MAX_PRIVATE_BYTES / each.max(1)) as u32);
+                    *self
+                        .private
+                        .insert(heap.alloc(each * u64::from(self.workers), Role::Internal)?)
+                }
             }),
             Implicit::PrintfBuffer => pointer(match self.printf {
                 Some(buffer) => buffer,
@@ -337,7 +344,7 @@ impl<'a> Launch<'a> {
         })
     }
 
-    /// Groups run one at a time on the same hardware threads, so one group's worth is enough.
+    /// For one group. Each core runs its groups on the same hardware threads.
     fn private_bytes(&self) -> Result<u64, Error> {
         let buffers = self.kernel.memory_buffers.iter();
         let each =
@@ -354,14 +361,55 @@ impl<'a> Launch<'a> {
         Ok(bytes)
     }
 
-    /// The global id of the work-item at a position in a group's walk.
-    pub fn global_id(&self, group: [u32; 3], position: u32) -> [u64; 3] {
-        let local = self.walk.local_id(position);
-        [0, 1, 2].map(|axis| {
-            u64::from(group[axis]) * u64::from(self.grid.local[axis])
-                + u64::from(local[axis])
-                + u64::from(self.grid.offset[axis])
-        })
+    /// The walker that the driver would send.
+    pub fn walker(&self) -> Walker {
+        let (env, facts) = (&self.kernel.env, self.target.facts());
+        let inline_size = self.cross_thread.len().min(env.inline_data_payload_size as usize);
+        let (inline, rest) = self.cross_thread.split_at(inline_size);
+        let mut indirect_data = if facts.pushed_payload { Vec::new() } else { rest.to_vec() };
+        let start = |thread: u32| {
+            let mut ids = self.per_thread(thread);
+            let pushed = if facts.pushed_payload {
+                // The driver always pushes at least one register of per-thread data.
+                ids.resize(ids.len().max(facts.register_bytes.into()), 0);
+                [&ids[..], &self.cross_thread].concat()
+            } else if self.walk.by_hardware {
+                [&ids, inline].concat()
+            } else {
+                indirect_data.extend(ids);
+                inline.to_vec()
+            };
+            let positions = thread * self.simd..self.group_items.min((thread + 1) * self.simd);
+            let lanes = u32::MAX >> (32 - positions.len());
+            ThreadStart::new(lanes, pushed, positions.map(|it| self.walk.local_id(it)).collect())
+        };
+        let mut walker =
+            Walker::new(self.region.groups.clone(), (0..self.threads).map(start).collect());
+        if self.walk.by_hardware && !facts.pushed_payload {
+            walker.entry = env.offset_to_skip_per_thread_data_load;
+        }
+        (walker.indirect_data, walker.local_bytes) = (indirect_data, self.local_bytes as u32);
+        walker.has_barrier = env.barrier_count > 0;
+        walker.scratch_bytes = self.tables.scratch_bytes[0];
+        walker.max_threads = self.workers * self.threads;
+        (walker.group_size, walker.offset) = (self.grid.local, self.grid.offset);
+        walker
+    }
+
+    /// What the core runs.
+    pub fn with<'b>(
+        &'b self,
+        walker: &'b Walker,
+        code: &'b Code,
+        memory: &'b Memory<'b>,
+        options: Options,
+    ) -> Result<Launch<'b>, Error> {
+        let mut launch = Launch::new(walker, code, States::Tables(&self.tables), memory, options)?;
+        let env = &self.kernel.env;
+        let spill_bytes = (env.spill_size != 0 || env.private_size != 0).then_some(env.spill_size);
+        launch.declared =
+            Declared { name: &self.kernel.name, spill_bytes, reach: self.reach.as_ref() };
+        Ok(launch)
     }
 
     /// Collects what was printed, and frees what [`Self::bind`] allocated.
@@ -378,7 +426,7 @@ impl<'a> Launch<'a> {
     }
 
     /// A thread's local ids, in whole registers.
-    pub fn per_thread(&self, thread: u32) -> Vec<u8> {
+    fn per_thread(&self, thread: u32) -> Vec<u8> {
         let Some(ids) = self.kernel.local_ids else { return Vec::new() };
         let lanes = if ids.packed { 1 } else { self.simd.max(16) };
         let mut bytes: Vec<u8> = (0..3)
@@ -403,21 +451,23 @@ fn check_assertions(heap: &Heap, buffer: Buffer) -> Result<(), Error> {
     Err(Error::Assertion(decode_records(records, |address| heap.tail(address)).trim_end().into()))
 }
 
-fn binding(heap: &Heap, arg: &Arg, offset: Option<u32>) -> Result<Option<Binding>, Error> {
-    let bound = |address, size| Some(Binding::Buffer(BoundBuffer { address, size, offset }));
+fn binding(heap: &Heap, arg: &Arg, offset: Option<u32>) -> Result<Option<Surface>, Error> {
+    let bound = |address, size| Some(Surface::Buffer(BoundBuffer { address, size, offset }));
     Ok(match *arg {
         Arg::Buffer(buffer) => bound(buffer.address(), heap.bytes(buffer)?.len() as u64),
         Arg::Null => bound(0, 0),
-        Arg::Image(image) => heap.bytes(image.buffer()).map(|_| Some(Binding::Image(image)))?,
+        Arg::Image(image) => {
+            heap.bytes(image.buffer()).map(|_| Some(Surface::Image(image.into())))?
+        }
         _ => None,
     })
 }
 
 /// The values are those of Intel's OpenCL driver.
-fn property_of(property: ArgProperty, arg: &Arg, binding: Option<Binding>) -> Option<u64> {
+fn property_of(property: ArgProperty, arg: &Arg, binding: Option<Surface>) -> Option<u64> {
     use ArgProperty::*;
     let dword = match (arg, binding) {
-        (_, Some(Binding::Buffer(BoundBuffer { address, size, offset }))) => match property {
+        (_, Some(Surface::Buffer(BoundBuffer { address, size, offset }))) => match property {
             BufferAddress => return Some(address),
             BufferSize => return Some(size),
             BufferOffset => offset?,

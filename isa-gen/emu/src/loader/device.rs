@@ -5,77 +5,12 @@ use std::sync::OnceLock;
 use genlift_asm::Target;
 use genlift_zebin::{Kernel, Product, Relocation, RelocationTarget, Segment, Zebin};
 
-use crate::launch::Launch;
-use crate::memory::{GARBAGE, Heap, Role};
-use crate::step::Code;
-use crate::{Arg, Buffer, Error, Grid, Image, ImageDesc, Rays, Report, group, ray};
-
-/// How the emulated machine behaves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Options {
-    pub(crate) fused_eus: bool,
-    pub(crate) budget: u64,
-    pub(crate) math_seed: Option<u64>,
-    pub(crate) check_stored_values: bool,
-    pub(crate) interior_pointers: bool,
-    pub(crate) strict: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            fused_eus: false,
-            budget: 200_000_000,
-            math_seed: None,
-            check_stored_values: false,
-            interior_pointers: false,
-            strict: false,
-        }
-    }
-}
-
-impl Options {
-    /// Unfused threads and an exact maths unit.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Runs with no live lane each block that `goto` and `join` would skip, and one more
-    /// iteration of each loop, as a thread does whose fused partner needs them. The scoreboard
-    /// is stricter too: it makes no allowance for jumps, or for lanes that have diverged.
-    pub fn fused_eus(self, fused_eus: bool) -> Self {
-        Self { fused_eus, ..self }
-    }
-
-    /// Stops a work-group after this many instructions; by default 200 million.
-    pub fn budget(self, budget: u64) -> Self {
-        Self { budget, ..self }
-    }
-
-    /// Makes the maths unit err within its bounds, as a fixed function of `seed` and the operand.
-    pub fn perturb_math(self, seed: u64) -> Self {
-        Self { math_seed: Some(seed), ..self }
-    }
-
-    /// Makes it a fault to store an undefined value in a buffer or image. It is off by default,
-    /// since IGC does so in the padding of three-element vectors.
-    pub fn check_stored_values(self, check_stored_values: bool) -> Self {
-        Self { check_stored_values, ..self }
-    }
-
-    /// Passes each buffer as the driver passes a pointer into the middle of an allocation: where
-    /// the kernel takes a `buffer_offset`, the surface starts that far before the buffer.
-    pub fn interior_pointers(self, interior_pointers: bool) -> Self {
-        Self { interior_pointers, ..self }
-    }
-
-    /// Also checks the rules whose breach only a real GPU would show, and hands out local ids in
-    /// the orders that Intel's driver does. It is off by default, since binaries from genlift 0.1.0
-    /// can break them.
-    pub fn strict(self, strict: bool) -> Self {
-        Self { strict, ..self }
-    }
-}
+use super::heap::Heap;
+use super::launch::{Prepared, mode_of};
+use crate::memory::{GARBAGE, Role};
+use crate::{
+    Arg, Buffer, Code, Error, Grid, Image, ImageDesc, Options, Rays, Report, ray, workers,
+};
 
 /// The instruction set of a product, if it is a known one.
 pub fn target_of(product: Product) -> Option<Target> {
@@ -111,7 +46,7 @@ impl Program {
 
     pub(crate) fn decoded(&self, index: usize) -> Result<(&Kernel, &Code), Error> {
         let (kernel, code) = &self.kernels[index];
-        let code = code.get_or_init(|| Code::new(self.target, kernel));
+        let code = code.get_or_init(|| Code::new(mode_of(self.target, kernel)?, &kernel.code));
         Ok((kernel, code.as_ref().map_err(Error::clone)?))
     }
 
@@ -235,7 +170,7 @@ impl Device {
         self.dispatch_with(program, kernel, grid, args, &mut |_| {})
     }
 
-    /// The same, telling `progress` after each group how many work-items are done.
+    /// The same, telling `progress` now and then how many work-items are done.
     pub fn dispatch_with(
         &mut self,
         program: &Program,
@@ -249,15 +184,16 @@ impl Device {
             program.decoded(found.ok_or_else(|| Error::NoKernel(kernel.into()))?)?;
         let (mut report, mut done) = (Report::default(), 0);
         for (index, region) in grid.regions().enumerate() {
-            let mut launch = Launch::new(program.target, kernel, (grid, region), &self.options)?;
+            let mut launch = Prepared::new(program.target, kernel, (grid, region), &self.options)?;
             let bound = launch.bind(&mut self.heap, program, args, &self.options);
             let before = done;
-            let mut note = |items| {
-                done = before + items;
+            let mut note = |groups: u64| {
+                done = before + groups * u64::from(launch.group_items);
                 progress(done)
             };
             let stats = bound.and_then(|()| {
-                group::run_all(&launch, code, &mut self.heap, self.options, &mut note)
+                let (walker, memory) = (launch.walker(), self.heap.memory());
+                workers::run(&launch.with(&walker, code, &memory, self.options)?, &mut note)
             });
             if index == 0 {
                 report.cross_thread = std::mem::take(&mut launch.cross_thread);

@@ -1,0 +1,8 @@
+//! The zebin loader: a client of the core that does what Intel's driver would.
+
+pub mod device;
+pub mod dispatch;
+pub mod heap;
+pub mod launch;
+pub mod printf;
+mod walk;
