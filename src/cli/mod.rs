@@ -4,6 +4,7 @@ mod array;
 mod bind;
 mod compile;
 mod devices;
+mod exec;
 mod files;
 mod images;
 mod info;
@@ -46,6 +47,9 @@ pub enum Command {
     /// Print each kernel's signature, SIMD width, registers, spills and size
     #[command(after_help = info::EXAMPLES)]
     Info(info::Info),
+    /// Run an OpenCL, Level Zero, SYCL or Vulkan program on a virtual GPU
+    #[command(after_help = exec::EXAMPLES)]
+    Exec(exec::Exec),
     /// List the Intel GPUs and the emulators that kernels can run on
     Devices,
     /// Check genlift's code on a GPU, and print a report to paste into a bug
@@ -76,6 +80,7 @@ impl Command {
             Self::Compile(command) => command.execute(),
             Self::Run(command) => command.execute(),
             Self::Info(command) => command.execute(),
+            Self::Exec(command) => command.execute(),
             Self::Devices => devices::list(),
             Self::Selftest(command) => command.execute(),
             Self::Disasm { zebin: path } => {
