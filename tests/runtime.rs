@@ -25,6 +25,14 @@ fn emulator() -> Device {
     Device::builder().budget(10_000).emulator()
 }
 
+/// `GENLIFT_TEST_GPU` has the tests run on a GPU.
+fn open() -> Device {
+    match std::env::var_os("GENLIFT_TEST_GPU") {
+        Some(_) => Device::builder().gpu().unwrap(),
+        None => emulator(),
+    }
+}
+
 fn counted(kernel: &Kernel, device: &Device) -> Vec<u32> {
     let out = device.zeroed_buffer(4).unwrap();
     kernel.dispatch(&Grid::new([4]), &[out.arg()]).unwrap();
@@ -44,7 +52,7 @@ fn each_entry_point_is_compiled_on_demand_and_once() {
     let options = Options::new().threads(2).observer(move |pass, kernel| {
         log.lock().unwrap().extend((pass == Pass::Split).then(|| kernel.name.clone()));
     });
-    let device = emulator();
+    let device = open();
     let program = device.program(&shaders(), options);
     assert!(compiled.lock().unwrap().is_empty());
     thread::scope(|scope| {
@@ -69,7 +77,7 @@ fn the_output_does_not_depend_on_the_threads() {
 
 #[test]
 fn specializations_live_side_by_side() {
-    let device = emulator();
+    let device = open();
     let program = device.program(&shaders(), Options::new());
     let by_five = program.specialize(Specialization::new().set("step", 5)).unwrap();
     assert_eq!(counted(&by_five.kernel("count").unwrap(), &device), [0, 5, 10, 15]);
@@ -80,7 +88,7 @@ fn specializations_live_side_by_side() {
 
 #[test]
 fn a_kernel_describes_itself_and_loads_again() {
-    let device = emulator();
+    let device = open();
     let kernel = device.program(&shaders(), Options::new().simd(8)).kernel("count").unwrap();
     let (info, out) = (kernel.info(), &kernel.info().parameters[0]);
     assert_eq!((info.simd, info.local_size), (8, Some([2, 1, 1])));
@@ -108,7 +116,7 @@ fn kernels_share_program_scope_variables() {
         )
     };
     let text = format!(";! global_data 07000000\n{}{}", kernel("first"), kernel("second"));
-    let device = emulator();
+    let device = open();
     let program = device.program(&Module::from_clif(&text).unwrap(), Options::new());
     let out = device.zeroed_buffer::<u32>(1).unwrap();
     for (name, expected) in [("first", 7), ("second", 8), ("first", 9)] {
@@ -119,10 +127,10 @@ fn kernels_share_program_scope_variables() {
 
 #[test]
 fn each_mistake_has_its_own_error() {
-    let device = emulator();
+    let device = open();
     let program = device.program(&shaders(), Options::new());
     let (count, out) = (program.kernel("count").unwrap(), device.buffer(&[0u32; 4]).unwrap());
-    let foreign = emulator().buffer(&[0u32; 4]).unwrap();
+    let foreign = open().buffer(&[0u32; 4]).unwrap();
     let fail = |grid, args: &[Arg]| count.dispatch(&grid, args).unwrap_err();
     let four = || Grid::new([4]);
 
@@ -141,6 +149,14 @@ fn each_mistake_has_its_own_error() {
         program.kernel("x"),
         Err(Error::Compile(genlift::Error::UnknownEntryPoint { .. }))
     ));
+    assert_eq!(counted(&count, &device), [0, 1, 2, 3]);
+}
+
+#[test]
+fn the_emulator_goes_on_after_a_fault() {
+    let device = emulator();
+    let program = device.program(&shaders(), Options::new());
+    let (count, out) = (program.kernel("count").unwrap(), device.buffer(&[0u32; 4]).unwrap());
     let endless = program.kernel("spin").unwrap().dispatch(&Grid::new([1]), &[out.arg()]);
     assert!(matches!(endless, Err(Error::Fault(_))));
     assert_eq!(counted(&count, &device), [0, 1, 2, 3]);

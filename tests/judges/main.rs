@@ -19,6 +19,7 @@ mod rays;
 mod textures;
 mod transforms;
 mod verdicts;
+mod virtual_gpu;
 mod vulkan;
 mod waits;
 
@@ -199,11 +200,12 @@ fn trials() -> Result<Vec<Trial>> {
     }
     trials.extend(driver::trials());
     trials.extend(hardware::trials());
+    trials.extend(virtual_gpu::trials(&files));
     Ok(trials)
 }
 
 fn main() -> Result<ExitCode> {
-    if let Some(done) = driver::child() {
+    if let Some(done) = driver::child().or_else(virtual_gpu::child) {
         return done.map(|()| ExitCode::SUCCESS);
     }
     if std::env::var_os(opencl::CHILD).is_some() {

@@ -24,10 +24,11 @@ const GROUPS: u32 = 4;
 const TOLERANCE: f32 = 0.02;
 
 /// The GLSL sampler type, a call, and its equivalent if lavapipe cannot make it.
-///
+pub type Case = (&'static str, &'static str, Option<&'static str>);
+
 /// `p` is in -0.5..1.5, and `d` a direction. `layer` and `lod` go past both ends, and are never
 /// halfway. `g` is a gradient for level `level`, `r` a reference, `t` a texel and `o` an offset.
-pub const CASES: &[(&str, &str, Option<&str>)] = &[
+pub const CASES: &[Case] = &[
     ("1D", "textureLod(s, p.x, lod)", None),
     ("1D", "textureGrad(s, p.x, g, 0.0)", None),
     ("1DArray", "textureGradOffset(s, vec2(p.x, layer), 0.0, g, -3)", None),
@@ -135,14 +136,17 @@ fn image(ty: &str) -> Result<ImageDesc> {
     Ok(desc.with_levels(LEVELS).with_layers(if ty.contains("Array") { LAYERS } else { 1 }))
 }
 
-pub fn check(target: Target, (ty, call, equivalent): (&str, &str, Option<&str>)) -> Result {
+/// Calls `run` for each sampler, with the job and the SPIR-V that lavapipe is to get.
+pub fn each_job(
+    (ty, call, equivalent): Case,
+    mut run: impl FnMut(&vulkan::Job<'_>, &[u8]) -> Result,
+) -> Result {
     let mut random = fastrand::Rng::with_seed(1);
     let mut floats =
         |count: u64| (0..count).flat_map(|_| random.f32().to_le_bytes()).collect::<Vec<_>>();
     let (image, items) = (image(ty)?, GROUP * GROUPS);
     let (inputs, texels) = (floats(8 * u64::from(items)), floats(image.byte_size()? / 4));
-    let zebin = Zebin::parse(&compiler::genlift(&Module::from_spirv(&spirv(ty, call)?)?, target)?)?;
-    let reference = spirv(ty, equivalent.unwrap_or(call))?;
+    let (own, reference) = (spirv(ty, call)?, spirv(ty, equivalent.unwrap_or(call))?);
 
     use {AddressMode::*, FilterMode::*};
     for (filter, mip_filter, address) in [
@@ -161,7 +165,7 @@ pub fn check(target: Target, (ty, call, equivalent): (&str, &str, Option<&str>))
         }
         let result_bytes = 16 * items as usize;
         let job = vulkan::Job {
-            spirv: &reference,
+            spirv: &own,
             groups: GROUPS,
             inputs: &inputs,
             result_bytes,
@@ -169,7 +173,22 @@ pub fn check(target: Target, (ty, call, equivalent): (&str, &str, Option<&str>))
             texels: &texels,
             sampler,
         };
-        let [expected, actual] = [vulkan::run(&job)?, emulate(&zebin, &job)?].map(|bytes| {
+        run(&job, &reference)?;
+    }
+    Ok(())
+}
+
+pub fn check(target: Target, case: Case) -> Result {
+    let zebin = compiler::genlift(&Module::from_spirv(&spirv(case.0, case.1)?)?, target)?;
+    compare(case, |job| emulate(&Zebin::parse(&zebin)?, job))
+}
+
+/// Compares what `run` gives for each job with what lavapipe does.
+pub fn compare(case: Case, mut run: impl FnMut(&vulkan::Job<'_>) -> Result<Vec<u8>>) -> Result {
+    each_job(case, |job, spirv| {
+        let (sampler, reference) = (job.sampler, vulkan::Job { spirv, ..*job });
+        let expected = vulkan::run(vulkan::Driver::Lavapipe, &reference)?;
+        let [expected, actual] = [expected, run(job)?].map(|bytes| {
             bytes.as_chunks().0.iter().map(|&word| f32::from_le_bytes(word)).collect::<Vec<_>>()
         });
         let is_close = |index: &usize| (expected[*index] - actual[*index]).abs() <= TOLERANCE;
@@ -181,8 +200,8 @@ pub fn check(target: Target, (ty, call, equivalent): (&str, &str, Option<&str>))
             let (actual, expected) = (&actual[item.clone()], &expected[item]);
             return Err(format!("{wrong} channels differ with {sampler:?}: work-item {} has {actual:?}, not {expected:?}", index / 4).into());
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 fn emulate(zebin: &Zebin, job: &vulkan::Job<'_>) -> Result<Vec<u8>> {

@@ -49,6 +49,10 @@ fn expected_failure(subject: [&str; 3]) -> Result<Option<&'static str>> {
     Ok(None)
 }
 
+pub fn is_listed(subject: [&str; 3]) -> bool {
+    matches!(expected_failure(subject), Ok(Some(_)))
+}
+
 /// Everything that went wrong in a case, each with the circumstances of its run. A case goes on
 /// after a failure, so that a listed one cannot hide another.
 #[derive(Default)]

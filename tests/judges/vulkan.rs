@@ -1,4 +1,4 @@
-//! Runs a compute shader on lavapipe, Mesa's Vulkan driver for the CPU.
+//! Runs a compute shader on one of Mesa's Vulkan drivers.
 //!
 //! Binding 0 is a buffer of results, 1 a buffer of inputs, and 2 an image with its sampler.
 #![expect(unsafe_code, reason = "this is a driver binding")]
@@ -13,6 +13,16 @@ const HOST: vk::MemoryPropertyFlags = vk::MemoryPropertyFlags::from_raw(
         | vk::MemoryPropertyFlags::HOST_COHERENT.as_raw(),
 );
 
+const INTEL: u32 = 0x8086;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Driver {
+    /// For the CPU.
+    Lavapipe,
+    Intel,
+}
+
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub spirv: &'a [u8],
     pub groups: u32,
@@ -25,7 +35,7 @@ pub struct Job<'a> {
 }
 
 /// Gives the result buffer. The device's objects go with it, not one by one.
-pub fn run(job: &Job<'_>) -> Result<Vec<u8>> {
+pub fn run(driver: Driver, job: &Job<'_>) -> Result<Vec<u8>> {
     // SAFETY: every handle is used with the instance or device that made it, while that is alive.
     unsafe {
         let entry = ash::Entry::load()?;
@@ -34,15 +44,15 @@ pub fn run(job: &Job<'_>) -> Result<Vec<u8>> {
             &vk::InstanceCreateInfo::default().application_info(&application),
             None,
         )?;
-        let is_cpu = |&device: &vk::PhysicalDevice| {
-            instance.get_physical_device_properties(device).device_type
-                == vk::PhysicalDeviceType::CPU
+        let is_wanted = |&device: &vk::PhysicalDevice| {
+            let properties = instance.get_physical_device_properties(device);
+            match driver {
+                Driver::Lavapipe => properties.device_type == vk::PhysicalDeviceType::CPU,
+                Driver::Intel => properties.vendor_id == INTEL,
+            }
         };
-        let physical = instance
-            .enumerate_physical_devices()?
-            .into_iter()
-            .find(is_cpu)
-            .ok_or("lavapipe is not installed")?;
+        let physical = instance.enumerate_physical_devices()?.into_iter().find(is_wanted);
+        let physical = physical.ok_or_else(|| format!("the driver {driver:?} has no device"))?;
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let features = instance.get_physical_device_features(physical);
         let info =
@@ -53,6 +63,7 @@ pub fn run(job: &Job<'_>) -> Result<Vec<u8>> {
         let device = Device {
             raw: instance.create_device(physical, &info, None)?,
             host_type: host_type.ok_or("no memory is visible to the host")? as u32,
+            driver,
         };
         let results = device.run(job);
         device.raw.destroy_device(None);
@@ -64,25 +75,11 @@ pub fn run(job: &Job<'_>) -> Result<Vec<u8>> {
 struct Device {
     raw: ash::Device,
     host_type: u32,
-}
-
-fn aspect(image: ImageDesc) -> vk::ImageAspectFlags {
-    if image.format.order == ChannelOrder::Rgba {
-        vk::ImageAspectFlags::COLOR
-    } else {
-        vk::ImageAspectFlags::DEPTH
-    }
+    driver: Driver,
 }
 
 fn layers(image: ImageDesc) -> u32 {
     image.layers * if matches!(image.shape, Shape::Cube | Shape::CubeArray) { 6 } else { 1 }
-}
-
-fn whole(image: ImageDesc) -> vk::ImageSubresourceRange {
-    vk::ImageSubresourceRange::default()
-        .aspect_mask(aspect(image))
-        .level_count(image.levels)
-        .layer_count(layers(image))
 }
 
 fn extent(image: ImageDesc, level: u32) -> vk::Extent3D {
@@ -91,6 +88,24 @@ fn extent(image: ImageDesc, level: u32) -> vk::Extent3D {
 }
 
 impl Device {
+    /// A compute queue cannot copy to a depth image, but Intel's sampler compares any floats.
+    fn format(&self, image: ImageDesc) -> (vk::Format, vk::ImageAspectFlags) {
+        match (image.format.order, self.driver) {
+            (ChannelOrder::Rgba, _) => {
+                (vk::Format::R32G32B32A32_SFLOAT, vk::ImageAspectFlags::COLOR)
+            }
+            (_, Driver::Intel) => (vk::Format::R32_SFLOAT, vk::ImageAspectFlags::COLOR),
+            (_, Driver::Lavapipe) => (vk::Format::D32_SFLOAT, vk::ImageAspectFlags::DEPTH),
+        }
+    }
+
+    fn whole(&self, image: ImageDesc) -> vk::ImageSubresourceRange {
+        vk::ImageSubresourceRange::default()
+            .aspect_mask(self.format(image).1)
+            .level_count(image.levels)
+            .layer_count(layers(image))
+    }
+
     unsafe fn allocate(&self, needs: vk::MemoryRequirements) -> Result<vk::DeviceMemory> {
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(needs.size)
@@ -131,11 +146,7 @@ impl Device {
             other => return Err(format!("{other:?} is not sampled").into()),
         };
         let is_cube = layers(desc) > desc.layers;
-        let format = if aspect(desc) == vk::ImageAspectFlags::COLOR {
-            vk::Format::R32G32B32A32_SFLOAT
-        } else {
-            vk::Format::D32_SFLOAT
-        };
+        let (format, _) = self.format(desc);
         let info = vk::ImageCreateInfo::default()
             .flags(if is_cube { vk::ImageCreateFlags::CUBE_COMPATIBLE } else { Default::default() })
             .image_type(ty)
@@ -155,7 +166,10 @@ impl Device {
             )?;
             let view =
                 vk::ImageViewCreateInfo::default().image(image).view_type(view_type).format(format);
-            Ok((image, self.raw.create_image_view(&view.subresource_range(whole(desc)), None)?))
+            Ok((
+                image,
+                self.raw.create_image_view(&view.subresource_range(self.whole(desc)), None)?,
+            ))
         }
     }
 
@@ -203,7 +217,7 @@ impl Device {
         let copy = |level| {
             let size = extent(desc, level);
             let layers = vk::ImageSubresourceLayers::default()
-                .aspect_mask(aspect(desc))
+                .aspect_mask(self.format(desc).1)
                 .mip_level(level)
                 .layer_count(layers(desc));
             let copy = vk::BufferImageCopy::default()
@@ -220,7 +234,7 @@ impl Device {
         let first = vk::ImageMemoryBarrier::default()
             .image(image)
             .new_layout(general)
-            .subresource_range(whole(desc));
+            .subresource_range(self.whole(desc));
         let first = first.src_access_mask(any_access).dst_access_mask(any_access);
         // SAFETY: as in `run`.
         unsafe {

@@ -19,7 +19,7 @@ use libtest_mimic::Trial;
 use crate::outside::{Result, tools};
 
 /// Names what a child process is to do.
-const CHILD: &str = "GENLIFT_DRIVER_CHILD";
+pub const CHILD: &str = "GENLIFT_DRIVER_CHILD";
 
 pub fn trials() -> Vec<Trial> {
     type Judge = fn(Target) -> Result;
@@ -60,6 +60,10 @@ pub fn child() -> Option<Result> {
         "level-zero" => arguments::through_level_zero(),
         "kernels" => metadata::compare_kernels(),
         "device-global" => metadata::find_device_global(),
+        "example-values" => example::saxpy(target).and_then(|y| match y {
+            [10.5, 21.0, 31.5, 42.0] => Ok(()),
+            _ => Err(format!("y is {y:?}").into()),
+        }),
         _ => example::saxpy(target).map(drop),
     })
 }
@@ -81,6 +85,6 @@ fn run_child(job: &str, target: Target, work: &Path) -> Result {
         .map(drop)
 }
 
-fn expect(text: &str, part: &str) -> Result {
+pub fn expect(text: &str, part: &str) -> Result {
     if text.contains(part) { Ok(()) } else { Err(format!("`{part}` is not in:\n{text}").into()) }
 }

@@ -95,6 +95,13 @@ pub fn piglit() -> Result<PathBuf> {
     Ok(fetch("piglit", "piglit", "*/cl/*")?.join("usr/lib/x86_64-linux-gnu/piglit"))
 }
 
+/// The folder that holds piglit's `bin/cl-program-tester` and its `lib`.
+pub fn piglit_tester() -> Result<PathBuf> {
+    let script = r#"apt-get download piglit && mkdir files && dpkg-deb --fsys-tarfile ./*.deb |
+        tar -x -C files --wildcards '*/cl-program-tester' '*/libpiglitutil*'"#;
+    Ok(unpack("piglit-tester", script, &[])?.join("usr/lib/x86_64-linux-gnu/piglit"))
+}
+
 /// A folder with piglit's generated GLSL compute tests.
 pub fn piglit_glsl() -> Result<PathBuf> {
     fetch("piglit-glsl", "piglit", "*/generated_tests/*/cs-*.shader_test")

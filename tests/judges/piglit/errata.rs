@@ -28,8 +28,12 @@ const ERRATA: [Erratum; 7] = [
     Erratum { kernel: "fdiv_4_y_f", input: (10, 12), value: "inf" },
 ];
 
+pub fn is_corrected(kernel: &str) -> bool {
+    ERRATA.iter().any(|erratum| kernel.contains(erratum.kernel))
+}
+
 /// Corrects a kernel's first output.
-pub fn correct(kernel: &str, output: &mut Argument) -> Result {
+pub(super) fn correct(kernel: &str, output: &mut Argument) -> Result {
     for Erratum { input: (index, count), value, .. } in
         ERRATA.iter().filter(|erratum| kernel.contains(erratum.kernel))
     {

@@ -1,6 +1,6 @@
 //! Runs piglit's OpenCL cases on the emulator, from either compiler's binary.
 
-mod errata;
+pub mod errata;
 mod parse;
 mod value;
 

@@ -42,6 +42,7 @@ impl Section {
 }
 
 pub struct File {
+    pub path: PathBuf,
     pub source: Source,
     pub is_generated: bool,
     pub config: Section,
@@ -90,7 +91,7 @@ impl File {
         let program = config.get("program_source_file").map(|name| path.with_file_name(name));
         let name = corpus::stem(path).replace(".generated", "");
         let source = Source { name, path: program.unwrap_or_else(|| PathBuf::from(path)), options };
-        Ok(Self { source, is_generated, config, cases })
+        Ok(Self { path: path.into(), source, is_generated, config, cases })
     }
 
     pub fn needs_fp64(&self) -> bool {
