@@ -7,6 +7,9 @@ use crate::outside::{Result, corpus};
 use crate::piglit::{File, Section, errata};
 use crate::verdicts;
 
+/// Its tolerance is so wide that it passes where nothing executes.
+const SHOWS_NOTHING: &str = "builtin-float-mad-1.0";
+
 fn name(case: &Section) -> &str {
     case.get("name").unwrap_or_default()
 }
@@ -14,14 +17,15 @@ fn name(case: &Section) -> &str {
 fn cases(target: Target, file: &File) -> impl Iterator<Item = &Section> {
     let judge = format!("{}::igc-{target}", if file.is_generated { "generated" } else { "piglit" });
     file.cases.iter().filter(move |case| {
-        !file.needs_fp64()
-            && !verdicts::is_listed([&judge, &file.source.name, name(case)])
+        !verdicts::is_listed([&judge, &file.source.name, name(case)])
             && !errata::is_corrected(case.get("kernel_name").unwrap_or_default())
     })
 }
 
 pub fn has_cases(target: Target, file: &File) -> bool {
-    cases(target, file).next().is_some()
+    // The runner skips these: the driver has no doubles, and names 1.2 as its OpenCL C.
+    let is_skipped = file.needs_fp64() || file.config.get("clc_version_min") == Some("20");
+    !is_skipped && file.source.name != SHOWS_NOTHING && cases(target, file).next().is_some()
 }
 
 pub fn run(machine: Machine, file: &File) -> Result {
@@ -29,14 +33,30 @@ pub fn run(machine: Machine, file: &File) -> Result {
     let mut command = machine.command(tester.join("bin/cl-program-tester"), &[], work.path())?;
     let output = command.env("LD_LIBRARY_PATH", tester.join("lib")).arg(&file.path).output()?;
     let printed = String::from_utf8_lossy(&output.stdout);
-    let has_passed = |case: &&Section| printed.contains(&format!("\"{}\" : \"pass\"", name(case)));
-    let (passed, failed): (Vec<_>, Vec<_>) = cases(machine.target, file).partition(has_passed);
-    if let [first, ..] = failed[..] {
-        let (count, errors) = (failed.len(), String::from_utf8_lossy(&output.stderr));
-        return Err(
-            format!("{count} cases do not pass, as `{}`:\n{errors:.600}", name(first)).into()
-        );
+    let outcome = |case| -> Result {
+        // A file with one case has only a result of its own.
+        let key = if file.cases.len() == 1 {
+            "\"result\"".into()
+        } else {
+            format!("\"{}\" ", name(case))
+        };
+        let verdict =
+            ["pass", "fail"].into_iter().find(|it| printed.contains(&format!("{key}: \"{it}\"")));
+        match verdict {
+            Some("pass") => Ok(()),
+            Some(_) => Err("the runner says that it fails".into()),
+            None => {
+                Err(format!("no verdict:\n{:.600}", String::from_utf8_lossy(&output.stderr)).into())
+            }
+        }
+    };
+    if !machine.executes {
+        return cases(machine.target, file).try_for_each(outcome);
     }
-    verdicts::count(&format!("virtual::piglit::{}", machine.target), passed.len());
-    Ok(())
+    let outcomes = cases(machine.target, file).map(|case| (name(case).into(), outcome(case)));
+    verdicts::record(
+        &format!("virtual::piglit::{}", machine.target),
+        &file.source.name,
+        outcomes.collect(),
+    )
 }
