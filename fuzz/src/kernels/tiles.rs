@@ -70,7 +70,17 @@ impl Generator<'_> {
             (Access::new(Space::Private, ty.bytes()), this.b.ins().iadd(start, offset))
         };
         let seed = self.expression(I32);
-        self.repeat(rows * columns, |this, index| {
+        self.repeat(rows * columns, |this, mut index| {
+            // The same places, column by column.
+            if this.one_in(2) {
+                let height = this.with_bits(I32, rows.into());
+                let (column, row) = match this.one_in(2) {
+                    true => (this.b.ins().sdiv(index, height), this.b.ins().srem(index, height)),
+                    false => (this.b.ins().udiv(index, height), this.b.ins().urem(index, height)),
+                };
+                let start = this.b.ins().imul_imm_u(row, i64::from(columns));
+                index = this.b.ins().iadd(start, column);
+            }
             let ((access, address), number) =
                 (element(this, ty, index), this.b.ins().iadd(seed, index));
             let value = this.convert(number, ty);

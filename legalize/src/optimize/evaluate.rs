@@ -44,7 +44,7 @@ pub(super) fn is_evaluable(opcode: Opcode) -> bool {
     use Opcode::*;
     matches!(opcode, Ineg | Iadd | Isub | Imul | Udiv | Urem | Sdiv | Srem)
         || matches!(opcode, Band | Bor | Bxor | Ishl | Ushr | Sshr | Umin | Umax | Smin | Smax)
-        || matches!(opcode, Uextend | Sextend | Ireduce | Icmp)
+        || matches!(opcode, Uextend | Sextend | Ireduce | Icmp | Umulhi | Smulhi)
 }
 
 /// What an evaluable instruction makes of `x` and `y`, given its operands' and its result's types.
@@ -57,6 +57,8 @@ pub(super) fn apply(data: InstructionData, [from, to]: [Type; 2], x: u64, y: u64
         Iadd => x.wrapping_add(y),
         Isub => x.wrapping_sub(y),
         Imul => x.wrapping_mul(y),
+        Umulhi => ((u128::from(x) * u128::from(y)) >> bits) as u64,
+        Smulhi => ((i128::from(signed(x)) * i128::from(signed(y))) >> bits) as u64,
         Udiv => x.checked_div(y)?,
         Urem => x.checked_rem(y)?,
         Sdiv => signed(x).checked_div(signed(y))? as u64,
