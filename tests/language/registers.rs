@@ -74,6 +74,37 @@ fn values_that_never_meet_share_their_spill_slots() {
 }
 
 #[test]
+fn a_tile_that_is_indexed_by_a_quotient_stays_in_registers() {
+    for ty in ["i32", "u32"] {
+        let module = wgsl(&format!(
+            "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+            @compute @workgroup_size(1) fn main() {{
+                var tile: array<array<u32, 12>, 6>;
+                for (var i = 0; i < 6; i++) {{
+                    for (var j = 0; j < 12; j++) {{ tile[i][j] = data[6 * j + i]; }}
+                }}
+                for (var i: {ty} = 0; i < 72; i++) {{ data[i] = tile[i / 12][i % 12]; }}
+            }}"
+        ));
+        let (kernel, mut buffers) = (Kernel::new(&module), [dwords(0..72)]);
+        kernel.run(1, &mut buffers);
+        assert_eq!(buffers[0], dwords((0..72).map(|i| i % 12 * 6 + i / 12)));
+        assert_eq!(kernel.zebin.kernels[0].memory_buffers.len(), 0, "{ty}");
+    }
+}
+
+#[test]
+fn a_large_array_is_copied_with_room_in_the_uniform_pool() {
+    let module = wgsl(
+        "@group(0) @binding(0) var<storage, read_write> data: array<u32, 1000>;
+        @compute @workgroup_size(1) fn main() { var own = data; own[data[7]] = 1234; data = own; }",
+    );
+    let mut buffers = [dwords((0..1000).map(|i| 3 * i))];
+    Kernel::new(&module).run(1, &mut buffers);
+    assert_eq!(buffers[0], dwords((0..1000).map(|i| if i == 21 { 1234 } else { 3 * i })));
+}
+
+#[test]
 fn a_count_that_is_asked_for_is_given_or_refused() {
     assert_eq!(run(1024, Options::new().registers(256)), (256, true));
     let built = Options::new().build(&"-cl-intel-256-GRF-per-thread".parse().unwrap());

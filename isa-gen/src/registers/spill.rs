@@ -4,7 +4,8 @@
 //! is stored after each definition and loaded before each run of uses. The messages are masked,
 //! so lanes that define a value at different times each store their own.
 
-use super::lifetimes::{Interval, Lifetimes, Load, Point, Scale};
+use super::MAX_UNIFORMS;
+use super::lifetimes::{Interval, Lifetimes, Load, Point, Scale, peak};
 use crate::flow::Flow;
 use crate::mir::{
     Arg, Bank, Exit, Flag, Inst, Layout, Memory, Op, Order, Place, Program, Reg, Tables,
@@ -74,7 +75,8 @@ pub(super) fn make_room(
 ) -> bool {
     let usages = usages(program, flow, lifetimes);
     let (fates, recipes) = Default::default();
-    let mut chooser = Chooser { program, flow, lifetimes, usages, fates, recipes };
+    let mut chooser =
+        Chooser { program, flow, lifetimes, usages, fates, recipes, spare_uniforms: 0 };
     let Some(slots) = chooser.choose(scale, budget, means) else { return false };
     let Chooser { fates, recipes, .. } = chooser;
     program.spill_slots += slots;
@@ -144,6 +146,8 @@ struct Chooser<'a> {
     usages: SecondaryMap<Reg, Usage>,
     fates: SecondaryMap<Reg, Fate>,
     recipes: Vec<Recipe>,
+    /// How many more uniform values may be kept longer, for others to be computed from them.
+    spare_uniforms: i32,
 }
 
 impl Chooser<'_> {
@@ -167,7 +171,10 @@ impl Chooser<'_> {
                 let Some(source) = arg.reg() else { continue };
                 let Usage { defs, reads, .. } = self.usages[source];
                 let is_usable = match arg.place {
-                    Place::Uniform(_) => !escapes && tables.regs[source].home.is_none(),
+                    Place::Uniform(_) => {
+                        let fits = self.lifetimes.of(source).end >= end || self.spare_uniforms > 0;
+                        fits && !escapes && tables.regs[source].home.is_none()
+                    }
                     Place::Lanes(_) => {
                         let lasts = self.lifetimes.of(source).end >= end || reads >= WIDELY_READ;
                         lasts && !is_gone(&self.fates, source)
@@ -197,7 +204,9 @@ impl Chooser<'_> {
         let mut dependents = SecondaryMap::<Reg, SmallVec<[Point; 4]>>::new();
         let mut returned = vec![0; self.lifetimes.points() + 2];
         let (mut freed, mut slots, mut has_chosen) = (0, Slots::default(), false);
-        for (point, Load { lanes, .. }) in (0..).zip(self.lifetimes.pressure(tables, scale)) {
+        let pressure = self.lifetimes.pressure(tables, scale);
+        self.spare_uniforms = MAX_UNIFORMS - peak(&pressure).uniform;
+        for (point, Load { lanes, .. }) in (0..).zip(pressure) {
             freed -= returned[point as usize];
             while let Some((reg, life)) = waiting.pop_if(|(_, life)| life.start < point) {
                 let recipe = self.recipe(reg);
@@ -219,7 +228,11 @@ impl Chooser<'_> {
                 }
                 self.fates[reg] = match self.recipe(reg) {
                     Some(recipe) => {
-                        ingredients(&recipe).for_each(|source| self.fates[source] = Fate::Needed);
+                        for source in ingredients(&recipe) {
+                            let is_new = !matches!(self.fates[source], Fate::Needed);
+                            self.spare_uniforms -= i32::from(is_new && tables.is_uniform(source));
+                            self.fates[source] = Fate::Needed;
+                        }
                         self.recipes.push(recipe);
                         Fate::Recomputed(self.recipes.len() - 1)
                     }

@@ -201,6 +201,13 @@ impl Selector<'_> {
             InstructionData::StackAddr { stack_slot, offset, .. } => {
                 Arg::imm(self.slot_offsets[stack_slot].wrapping_add_signed(offset.into())).into()
             }
+            // A place in a stack slot, whose offset the mid-end does not know.
+            InstructionData::Binary { opcode: Opcode::Iadd, args }
+                if self.dfg.value_type(result) == types::I32
+                    && let [Some(x), Some(y)] = args.map(|arg| self.held(arg).arg.bits()) =>
+            {
+                Arg::imm(x.wrapping_add(y)).into()
+            }
             InstructionData::IntCompare { .. } | InstructionData::FloatCompare { .. } => {
                 self.mask_of(data)?
             }
