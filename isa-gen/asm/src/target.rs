@@ -150,7 +150,7 @@ const DG2: Facts = Facts {
 
 const TGL: Facts = Facts {
     name: "tgl",
-    aliases: &["rkl", "adl", "rpl", "dg1"],
+    aliases: &["rkl", "adl", "adl-n", "rpl", "dg1"],
     iga_platform: "12p1",
     product: 29,
     ip_versions: (12, &[0..=4, 10..=10]),
