@@ -147,6 +147,10 @@ impl Thread {
                 if !is_unaligned && !legacy.a64 {
                     address *= u64::from(OWORD_BYTES);
                 }
+                if matches!(space, Space::Stateless) {
+                    // IGC's stack is at an offset from the scratch memory that a copy of `r0` names.
+                    address += request.defined(&self.registers, 20, 4, AN_ADDRESS)? >> 10 << 10;
+                }
                 check_alignment(address, if is_unaligned { 4 } else { OWORD_BYTES as u8 })?;
                 let bytes = u16::from(owords) * OWORD_BYTES;
                 return self.block(
