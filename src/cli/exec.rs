@@ -49,8 +49,9 @@ enum Compiler {
 
 impl Exec {
     pub fn execute(self) -> Result<()> {
-        let mut preloaded = library(VIRTUAL_GPU)?.into_os_string();
-        preloaded.extend(env::var_os("LD_PRELOAD").into_iter().flat_map(|it| [":".into(), it]));
+        // It goes last, since a sanitiser's library must come first.
+        let mut preloaded = env::var_os("LD_PRELOAD").unwrap_or_default();
+        preloaded.extend([" ".as_ref(), library(VIRTUAL_GPU)?.as_os_str()]);
         let (program, arguments) = self.command.split_first().context("no program is named")?;
         let mut command = Command::new(program);
         command.args(arguments).env("LD_PRELOAD", preloaded);

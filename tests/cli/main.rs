@@ -513,3 +513,30 @@ fn a_comparing_sampler_reads_layers_of_depths() {
     assert_eq!(folder.succeeds(&format!("{run}:less")), "arg 0: 0 1\n");
     assert_eq!(folder.succeeds(&format!("{run}:greater")), "arg 0: 1 0\n");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn exec_passes_on_arguments_and_status_or_says_what_is_missing() {
+    let (folder, own) = (Folder::new(), std::env::current_exe().unwrap());
+    let exec = |libraries: &std::path::Path, program: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_genlift"));
+        command.args("exec --virtual RPL --compiler igc --".split(' ')).args(program);
+        let output = command.env("GENLIFT_LIBRARIES", libraries).output().unwrap();
+        (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    let fails = |libraries: &std::path::Path, message: &str| {
+        let (code, printed) = exec(libraries, &["no such program"]);
+        assert!(code == Some(1) && printed.contains(message), "{printed}");
+    };
+    // Cargo leaves the library beside the tests.
+    let library = own.with_file_name("libgenlift_vgpu.so");
+    fs::create_dir(folder.path("a b")).unwrap();
+    fails(&folder.path("a b"), "libgenlift_vgpu.so is missing");
+    fs::copy(&library, folder.path("a b/libgenlift_vgpu.so")).unwrap();
+    fails(&folder.path("a b"), "has a space");
+    fs::copy(&library, folder.path("libgenlift_vgpu.so")).unwrap();
+    fails(folder.0.path(), "cannot run no such program");
+    let script = r#"echo "$GENLIFT_VIRTUAL $1" < /dev/dri/renderD128; exit 7"#;
+    let ran = exec(folder.0.path(), &["sh", "-c", script, "sh", "-cl-std $x"]);
+    assert_eq!(ran, (Some(7), "tgl -cl-std $x\n".into()));
+}

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use genlift_emu::Memory;
 
@@ -13,6 +13,9 @@ use crate::object::{Arena, Object};
 use crate::settings::Settings;
 use crate::streamer::{Hang, Kernels, Progress, Streamer};
 use crate::user::Errno;
+
+/// A driver that waits asks about hangs twice a second.
+const SILENCE: Duration = Duration::from_secs(2);
 
 /// Things that the driver knows by number. No number is 0, or is used twice.
 pub struct Handles<T> {
@@ -87,7 +90,56 @@ struct Queue {
 #[derive(Default)]
 pub struct Context {
     queues: BTreeMap<u32, Queue>,
-    has_hung: bool,
+    health: Health,
+}
+
+/// Drivers ask about a hang when a batch is overdue, and then fail the program's call. So a lost
+/// batch must stay overdue. But some of their waits never ask, and those must end too.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Health {
+    #[default]
+    Sound,
+    /// A batch was lost then, and the driver has not asked since.
+    Unheard(Instant),
+    /// It last asked then.
+    Reported(Instant),
+}
+
+impl Context {
+    fn batches(&self) -> impl Iterator<Item = &Batch> {
+        self.queues.values().flat_map(|queue| &queue.batches)
+    }
+
+    fn lose_batches(&mut self) {
+        if !matches!(self.health, Health::Unheard(_)) {
+            self.health = Health::Unheard(Instant::now());
+        }
+        self.batches().for_each(|batch| batch.done.signal());
+    }
+
+    /// Whether anything was executed.
+    fn advance(&mut self, settings: &Settings, kernels: &mut Kernels) -> bool {
+        let mut has_moved = false;
+        for queue in self.queues.values_mut() {
+            match self.health {
+                Health::Sound => match queue.advance(settings, kernels) {
+                    Ok(moved) => has_moved |= moved,
+                    Err(hang) => {
+                        complain(hang);
+                        self.lose_batches();
+                        return true;
+                    }
+                },
+                Health::Reported(time) if time.elapsed() > SILENCE => {
+                    for batch in queue.batches.drain(..) {
+                        queue.streamer.abandon(batch.start, &batch.memory(), settings);
+                    }
+                }
+                _ => {}
+            }
+        }
+        has_moved
+    }
 }
 
 pub struct Gpu {
@@ -121,60 +173,48 @@ impl Gpu {
 
     pub fn submit(&mut self, context: u32, engine: u32, batch: Batch) -> Result<(), Errno> {
         let context = self.contexts.get(context)?;
-        if context.has_hung {
-            batch.done.signal();
-        }
         context.queues.entry(engine).or_default().batches.push_back(batch);
+        if context.health != Health::Sound {
+            context.lose_batches();
+        }
         self.advance();
         Ok(())
     }
 
-    fn pending(&self) -> impl Iterator<Item = &Batch> {
-        let queues = self.contexts.live.values().flat_map(|context| context.queues.values());
-        queues.flat_map(|queue| &queue.batches).filter(|batch| !batch.done.is_signalled())
-    }
-
     pub fn is_idle(&self) -> bool {
-        self.pending().next().is_none()
+        self.contexts.live.values().flat_map(Context::batches).next().is_none()
     }
 
     pub fn is_busy(&mut self, handle: u32) -> Result<bool, Errno> {
         let object = self.objects.get(handle)?.clone();
-        Ok(self.pending().flat_map(|batch| &batch.objects).any(|it| Arc::ptr_eq(&it.1, &object)))
+        let batches = self.contexts.live.values().flat_map(Context::batches);
+        let pending = batches.filter(|batch| !batch.done.is_signalled());
+        Ok(pending.flat_map(|batch| &batch.objects).any(|it| Arc::ptr_eq(&it.1, &object)))
     }
 
     /// Runs every batch until it ends or has to wait.
     pub fn advance(&mut self) {
         let mut has_moved = true;
         while std::mem::take(&mut has_moved) {
-            for context in self.contexts.live.values_mut().filter(|context| !context.has_hung) {
-                let mut queues = context.queues.values_mut();
-                let outcome = queues.try_for_each(|queue| {
-                    has_moved |= queue.advance(&self.settings, &mut self.kernels)?;
-                    Ok(())
-                });
-                if let Err::<(), Hang>(hang) = outcome {
-                    complain(hang);
-                    (context.has_hung, has_moved) = (true, true);
-                    let batches = context.queues.values().flat_map(|queue| &queue.batches);
-                    batches.for_each(|batch| batch.done.signal());
-                }
+            for context in self.contexts.live.values_mut() {
+                has_moved |= context.advance(&self.settings, &mut self.kernels);
             }
         }
     }
 
     /// Whether a context has hung.
-    ///
-    /// Drivers ask when a batch is overdue, and then fail the program's call. Only now may the lost
-    /// batches write that they have ended, which frees the waits that never ask.
     pub fn report_hang(&mut self, context: u32) -> Result<bool, Errno> {
-        let context = self.contexts.get(context)?;
-        for queue in context.queues.values_mut().filter(|_| context.has_hung) {
-            for batch in queue.batches.drain(..) {
-                queue.streamer.abandon(batch.start, &batch.memory(), &self.settings);
-            }
+        let health = &mut self.contexts.get(context)?.health;
+        if *health != Health::Sound {
+            *health = Health::Reported(Instant::now());
         }
-        Ok(context.has_hung)
+        Ok(*health != Health::Sound)
+    }
+
+    /// Whether the program seems to wait for a lost batch in a way that cannot fail.
+    pub fn has_unheard_hang(&self) -> bool {
+        let is_unheard = |context: &Context| matches!(context.health, Health::Unheard(time) if time.elapsed() > self.settings.patience);
+        self.contexts.live.values().any(is_unheard)
     }
 }
 
@@ -205,5 +245,56 @@ impl Queue {
             }
         }
         Ok(has_moved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Model;
+
+    const BASE: u32 = 0x1_0000;
+    const CELL: usize = 16;
+
+    /// Submits a batch that waits for its cell to be 3, and then writes 7 there.
+    fn waiting(patience: Duration) -> Result<(Gpu, Arc<Object>, Fence), Errno> {
+        let model = Model::named("tgl").ok_or(Errno::NO_DEVICE)?;
+        let mut gpu = Gpu::new(Settings { patience, ..Settings::new(model) })?;
+        let (object, cell) = (Arc::new(gpu.arena.allocate(1)?), BASE + 4 * CELL as u32);
+        let commands = [0x0E00_C002, 3, cell, 0, 0x1000_0002, cell, 0, 7, 0x0500_0000];
+        object.words()?.iter().zip(commands).for_each(|(word, it)| word.store(it, Relaxed));
+        let (objects, done) = (vec![(BASE.into(), object.clone())], Fence::default());
+        gpu.submit(
+            0,
+            0,
+            Batch { start: BASE.into(), objects, after: Vec::new(), done: done.clone() },
+        )?;
+        Ok((gpu, object, done))
+    }
+
+    #[test]
+    fn a_batch_outlives_its_submission() -> Result<(), Errno> {
+        let (mut gpu, object, done) = waiting(Duration::MAX)?;
+        assert!(!gpu.is_idle() && !done.is_signalled());
+        object.words()?[CELL].store(3, Relaxed);
+        gpu.advance();
+        assert!(done.is_signalled() && !gpu.report_hang(0)?);
+        assert_eq!(object.words()?[CELL].load(Relaxed), 7);
+        Ok(())
+    }
+
+    #[test]
+    fn a_lost_batch_ends_only_once_the_driver_has_stopped_asking() -> Result<(), Errno> {
+        let (mut gpu, object, done) = waiting(Duration::ZERO)?;
+        while !gpu.has_unheard_hang() {
+            gpu.advance();
+        }
+        assert!(done.is_signalled() && gpu.report_hang(0)? && !gpu.has_unheard_hang());
+        assert_eq!(object.words()?[CELL].load(Relaxed), 0);
+        gpu.contexts.get(0)?.health = Health::Reported(Instant::now() - 2 * SILENCE);
+        gpu.advance();
+        assert!(gpu.is_idle());
+        assert_eq!(object.words()?[CELL].load(Relaxed), 7);
+        Ok(())
     }
 }

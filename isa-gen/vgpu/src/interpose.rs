@@ -9,6 +9,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use crate::drm::Request;
+use crate::floats::with_default_modes;
 use crate::model::VENDOR_ID;
 use crate::node::Node;
 use crate::user::{Errno, Pointer};
@@ -89,9 +90,8 @@ fn node_of(descriptor: c_int) -> Option<&'static Node> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     match Request::of_drm(request as u32).and_then(|it| Some((it, node_of(descriptor)?))) {
-        Some((request, node)) => {
-            node.ioctl(request, Pointer::new(argument)).map_or_else(fail, |()| 0)
-        }
+        Some((request, node)) => with_default_modes(|| node.ioctl(request, Pointer::new(argument)))
+            .map_or_else(fail, |()| 0),
         // SAFETY: it is the caller's own request.
         None => unsafe { libc::syscall(libc::SYS_ioctl, descriptor, request, argument) as c_int },
     }

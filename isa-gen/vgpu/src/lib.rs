@@ -7,6 +7,7 @@
 
 mod clock;
 mod drm;
+mod floats;
 mod gpu;
 mod i915;
 mod interpose;

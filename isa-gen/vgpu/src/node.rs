@@ -5,8 +5,8 @@
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{process, thread};
 
 use crate::drm::{self, Refusal, Request};
 use crate::gpu::{Gpu, complain};
@@ -22,6 +22,8 @@ pub struct Node {
     pub model: Model,
     /// The device and inode of its file. A table of descriptors would not survive a `vfork`.
     identity: (u64, u64),
+    /// A child of `fork` has the same memory behind a copy of the state, so it must not use it.
+    owner: u32,
     state: Mutex<State>,
 }
 
@@ -45,7 +47,8 @@ impl Node {
         let gpu = Gpu::new(settings.map_err(|()| Errno::NO_DEVICE)?)?;
         let file = gpu.arena.file().metadata().map_err(|_| Errno::last())?;
         let (model, identity) = (gpu.settings.model, (file.dev(), file.ino()));
-        Ok(Self { model, identity, state: Mutex::new(State { gpu, is_polled: false }) })
+        let state = Mutex::new(State { gpu, is_polled: false });
+        Ok(Self { model, identity, owner: process::id(), state })
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -57,6 +60,9 @@ impl Node {
     }
 
     pub fn ioctl(&'static self, request: Request, argument: Pointer) -> Result<(), Errno> {
+        if process::id() != self.owner {
+            return Err(Errno::NO_DEVICE);
+        }
         let start = Instant::now();
         loop {
             let mut state = self.lock();
@@ -83,6 +89,12 @@ impl Node {
             thread::sleep(POLL);
             let mut state = self.lock();
             state.gpu.advance();
+            if state.gpu.has_unheard_hang() {
+                complain(
+                    "the driver has not asked why its batch is lost, so the program is stopped",
+                );
+                process::abort();
+            }
             if state.gpu.is_idle() {
                 state.is_polled = false;
                 return;

@@ -14,13 +14,14 @@ use crate::user::{Errno, Pointer};
 
 pub const PAGE_BYTES: u64 = 4096;
 /// No range is used twice, so a stale mapping cannot see another object.
-const FILE_BYTES: u64 = 1 << 56;
+const MAX_FILE_BYTES: u64 = 1 << 56;
 /// A multiple of any host's page.
 const ALIGNMENT: u64 = 64 << 10;
 
 pub struct Arena {
     file: Arc<File>,
     top: u64,
+    end: u64,
 }
 
 pub struct Object {
@@ -48,8 +49,12 @@ impl Arena {
             ..0 => return Err(Errno::last()),
             descriptor => unsafe { File::from_raw_fd(descriptor) },
         };
-        file.set_len(FILE_BYTES).map_err(|_| Errno::last())?;
-        Ok(Self { file: Arc::new(file), top: ALIGNMENT })
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the call only fills in `limit`. A file that outgrew it would kill the process.
+        unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+        let end = MAX_FILE_BYTES.min(limit.rlim_cur);
+        file.set_len(end).map_err(|_| Errno::last())?;
+        Ok(Self { file: Arc::new(file), top: ALIGNMENT, end })
     }
 
     pub fn file(&self) -> &File {
@@ -59,7 +64,7 @@ impl Arena {
     pub fn allocate(&mut self, size: u64) -> Result<Object, Errno> {
         let size = size.checked_next_multiple_of(PAGE_BYTES).filter(|&size| size > 0);
         let (size, offset) = (size.ok_or(Errno::INVALID)?, self.top);
-        if size > FILE_BYTES - offset {
+        if size > self.end.saturating_sub(offset) {
             return Err(Errno::NO_MEMORY);
         }
         let start = map(&self.file, offset, size)?;

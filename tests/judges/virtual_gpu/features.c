@@ -1,6 +1,7 @@
 // An OpenCL program that uses one feature of the driver, named by its argument, and checks the values.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_ext.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,12 +26,16 @@ static cl_command_queue new_queue(void) {
     return clCreateCommandQueueWithProperties(context, device, profiled, NULL);
 }
 
-static cl_kernel build(const char *source) {
+static cl_kernel build_with(const char *source, const char *options) {
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
-    CALL(clBuildProgram(program, 0, NULL, "-cl-std=CL3.0", NULL, NULL));
+    CALL(clBuildProgram(program, 0, NULL, options, NULL, NULL));
     cl_kernel kernel;
     CALL(clCreateKernelsInProgram(program, 1, &kernel, NULL));
     return kernel;
+}
+
+static cl_kernel build(const char *source) {
+    return build_with(source, "-cl-std=CL3.0");
 }
 
 static cl_mem buffer_of_numbers(void) {
@@ -134,6 +139,28 @@ static void private_and_local_memory(void) {
     require_multiples(found, 5);
 }
 
+static void require_tripling(cl_kernel kernel) {
+    cl_mem a = buffer_of_numbers();
+    ARG(kernel, 0, a);
+    launch(queue, kernel, NULL, NULL);
+    read_back(a);
+    require_multiples(found, 3);
+}
+
+static void calls(void) {
+    require_tripling(build_with(
+        "__attribute__((noinline)) int thrice(int x) { return 3 * x; }"
+        "kernel void call(global int *a) { a[get_global_id(0)] = thrice(a[get_global_id(0)]); }",
+        "-cl-opt-disable"));
+}
+
+static void host_rounding(void) {
+    cl_kernel kernel = build("kernel void add(global int *a) { a += get_global_id(0); *a = ceil(3 * *a + 0x1p-30f); }");
+    fesetround(FE_UPWARD);
+    require_tripling(kernel);
+    REQUIRE(fegetround() == FE_UPWARD);
+}
+
 static void events(void) {
     cl_kernel kernel = build(TRIPLE);
     cl_mem a = buffer_of_numbers();
@@ -180,14 +207,14 @@ static void threads(void) {
     for (int i = 0; i < 4; i++) pthread_join(each[i], NULL);
 }
 
-// The call must fail, and the program must still be able to go on and end.
+// The wait must fail, even after another, and the program must still be able to go on and end.
 static void require_failure(const char *source) {
     cl_kernel kernel = build(source);
     cl_mem a = buffer_of_numbers();
     ARG(kernel, 0, a);
-    cl_int status = clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &all, NULL, 0, NULL, NULL);
-    REQUIRE(status != CL_SUCCESS || clFinish(queue) != CL_SUCCESS);
+    launch(queue, kernel, NULL, NULL);
     clEnqueueReadBuffer(queue, a, CL_TRUE, 0, sizeof found, found, 0, NULL, NULL);
+    REQUIRE(clFinish(queue) != CL_SUCCESS);
     clReleaseMemObject(a), clReleaseKernel(kernel), clReleaseCommandQueue(queue), clReleaseContext(context);
 }
 
@@ -204,6 +231,7 @@ int main(int count, char **arguments) {
     const struct { const char *name; void (*check)(void); } features[] = {
         FEATURE(buffers), FEATURE(shared_memory), FEATURE(images),  FEATURE(private_and_local_memory), FEATURE(events),
         FEATURE(printing), FEATURE(threads),      FEATURE(stray_pointer), FEATURE(endless_loop),
+        FEATURE(calls), FEATURE(host_rounding),
     };
     REQUIRE(count == 2);
     for (int i = 0; i < COUNT; i++) numbers[i] = 1 + i * 37 % 101;

@@ -55,12 +55,29 @@ impl Machine {
     }
 }
 
+/// How the judges' own comparisons fail. A crash or a missing driver would show nothing.
+const MISMATCHES: [&str; 10] = [
+    ": values[i] ==",
+    ": found[i] ==",
+    ": results[i] ==",
+    ": clFinish(queue) != CL_SUCCESS",
+    " is not in:",
+    " wrong; work-item ",
+    " ... FAILED",
+    "y is [",
+    " differ",
+    "the runner says that it fails",
+];
+
 /// Has `judge` pass on the virtual GPU, and fail where nothing executes.
 fn with_control(target: Target, judge: impl Fn(Machine) -> Result) -> Result {
     judge(Machine { target, executes: true })?;
     match judge(Machine { target, executes: false }) {
         Ok(()) => Err("it passes even where nothing executes".into()),
-        Err(_) => Ok(()),
+        Err(error) if MISMATCHES.iter().any(|it| error.to_string().contains(it)) => Ok(()),
+        Err(error) => {
+            Err(format!("where nothing executes, it fails for another reason: {error}").into())
+        }
     }
 }
 

@@ -10,11 +10,13 @@ use crate::outside::{Result, tools};
 
 const SOURCE: &str = include_str!("features.c");
 
-pub const FEATURES: [&str; 7] = [
+pub const FEATURES: [&str; 9] = [
     "buffers",
     "shared_memory",
     "images",
     "private_and_local_memory",
+    "calls",
+    "host_rounding",
     "events",
     "printing",
     "threads",
@@ -31,7 +33,7 @@ pub const FAULTS: [Fault; 2] = [
 fn features_program() -> Result<PathBuf> {
     tools::cached("cc", ("features", "exe"), SOURCE, |work| {
         std::fs::write(work.join("in.c"), SOURCE)?;
-        let arguments = ["in.c", "-o", "out", "-lOpenCL", "-lpthread"];
+        let arguments = ["in.c", "-o", "out", "-lOpenCL", "-lpthread", "-lm"];
         tools::run(Command::new("cc").current_dir(work).args(arguments)).map(drop)
     })
 }

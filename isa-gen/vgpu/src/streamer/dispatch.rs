@@ -13,6 +13,8 @@ use crate::settings::Settings;
 use crate::{clock, names};
 
 const REGISTER_BYTES: usize = 32;
+/// A payload's length only says what to prefetch. Intel's driver leaves implicit arguments out of it.
+const UNCOUNTED_BYTES: usize = 512;
 
 const IS_PREDICATED: Field = Field::bit(0, 8);
 const HAS_COUNTS_IN_REGISTERS: Field = Field::bit(0, 10);
@@ -180,7 +182,9 @@ impl Streamer {
         }
         let mut walker = Walker::new(self.groups(dispatch), threads);
         let start = self.state.general + u64::from(command.offset(PAYLOAD_START));
-        walker.indirect_data = read(memory, start, command.get(PAYLOAD_BYTES) as usize)?;
+        if let length @ 1.. = command.get(PAYLOAD_BYTES) as usize {
+            walker.indirect_data = read(memory, start, length + UNCOUNTED_BYTES)?;
+        }
         walker.scratch = self.state.scratch_surface;
         Ok(walker)
     }
