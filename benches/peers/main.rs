@@ -9,6 +9,7 @@ mod clblast;
 mod costs;
 mod darktable;
 mod dpnp;
+mod emulator;
 mod igc;
 mod launch;
 mod llama;
@@ -26,7 +27,7 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 8] = [
+const SECTIONS: [(&str, Section); 9] = [
     ("time", time::report),
     ("darktable", |summary| darktable::SUITE.report(summary)),
     ("clblast", |summary| clblast::SUITE.report(summary)),
@@ -35,6 +36,7 @@ const SECTIONS: [(&str, Section); 8] = [
     ("llama", llama::report),
     ("scaling", scaling::report),
     ("parallel", parallel::report),
+    ("emulator", emulator::report),
 ];
 
 fn main() -> Result {
