@@ -26,8 +26,8 @@ impl Selector<'_> {
         if arg.lanes().is_none() || self.program.tables.is_packed(arg.place) {
             return arg;
         }
-        let source = self.part(value, I16, false).unwrap_or(arg.word(0));
-        if source.lanes().is_none() { arg } else { self.rebank(value, Bank::Words, source) }
+        let part = self.part(value, I16, false).filter(|part| part.lanes().is_some());
+        self.rebank(value, Bank::Words, part.unwrap_or(arg.word(0)))
     }
 
     fn float_type(&self, value: Value) -> Type {
