@@ -56,7 +56,7 @@ impl Machine {
 }
 
 /// How the judges' own comparisons fail. A crash or a missing driver would show nothing.
-const MISMATCHES: [&str; 10] = [
+const MISMATCHES: [&str; 12] = [
     ": values[i] ==",
     ": found[i] ==",
     ": results[i] ==",
@@ -65,6 +65,8 @@ const MISMATCHES: [&str; 10] = [
     " wrong; work-item ",
     " ... FAILED",
     "y is [",
+    "kernel self-test failed",
+    " of CLBlast's tests fail",
     " differ",
     "the runner says that it fails",
 ];

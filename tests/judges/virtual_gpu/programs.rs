@@ -83,13 +83,18 @@ pub fn hashcat(machine: Machine) -> Result {
 }
 
 pub fn clblast(machine: Machine) -> Result {
-    let printed = machine.run("clblast_test_xgemm", &["-q"])?;
+    let work = tempfile::tempdir()?;
+    let output = machine.command("clblast_test_xgemm", &[], work.path())?.arg("-q").output()?;
+    let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
     let counts = |verdict: &str| -> Vec<u32> {
         let lines = printed.lines().filter(|line| line.contains(verdict));
         lines.filter_map(|line| line.split_whitespace().find_map(|it| it.parse().ok())).collect()
     };
     let [passed, failed] =
         ["test(s) passed", "test(s) failed"].map(|it| counts(it).iter().sum::<u32>());
-    println!("{passed} of CLBlast's tests pass");
-    if passed > 0 && failed == 0 { Ok(()) } else { Err(printed.into()) }
+    match (passed, failed) {
+        (1.., 0) if output.status.success() => Ok(()),
+        (_, 0) => Err(printed.into()),
+        _ => Err(format!("{failed} of CLBlast's tests fail").into()),
+    }
 }
