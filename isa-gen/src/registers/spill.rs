@@ -214,7 +214,7 @@ impl Chooser<'_> {
                     dependents[source].push(life.end);
                 }
                 let cost = recipe.map_or(MESSAGE_COST, |recipe| recipe.len() as u64);
-                let density = (cost * self.usages[reg].weight << 20) / u64::from(life.len());
+                let density = ((cost * self.usages[reg].weight) << 20) / u64::from(life.len());
                 cheapest.push((Reverse(density), reg));
             }
             while lanes - freed > budget

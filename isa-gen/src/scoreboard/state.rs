@@ -230,8 +230,7 @@ impl Waits {
             (results, sources) = (results & !implied, sources & !implied);
         } else if !inst.is_eot() && shared != Some(None) {
             // The rarer kind goes on the instruction, since one `sync` serves all of the other.
-            let mut kinds: [(_, fn(u8) -> Token); 2] =
-                [(&mut results, Token::Dst), (&mut sources, Token::Src)];
+            let mut kinds = [(&mut results, Token::Dst as fn(_) -> _), (&mut sources, Token::Src)];
             kinds.sort_by_key(|(tokens, _)| tokens.count_ones());
             for (tokens, kind) in kinds {
                 let Some(number) = (*tokens & !self.unmasked).checked_ilog2() else { continue };
