@@ -38,7 +38,10 @@ impl Machine {
         let mut command = Command::new("timeout");
         command.args([TIME_LIMIT_SECONDS, env!("CARGO_BIN_EXE_genlift"), "exec"]);
         command.args(["--virtual", target, "--compiler", "igc", "--strict"]).args(flags);
-        command.arg("--").arg(tools::wrapper("driver")).arg(program).current_dir(work);
+        // Later drivers crash in capture mode, so a control takes the installed one.
+        let wrapper =
+            if self.executes { tools::wrapper("driver") } else { tools::NO_WRAPPER.into() };
+        command.arg("--").arg(wrapper).arg(program).current_dir(work);
         command.env("GENLIFT_LIBRARIES", own.parent().ok_or("the test is in no folder")?);
         command.env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/intel.icd");
         if !self.executes {
