@@ -1,7 +1,7 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{instructions, resolve_aliases};
+use crate::editor::{Editor, instructions, resolve_aliases};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
@@ -68,7 +68,27 @@ pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
     Ok(())
 }
 
+/// Cranelift 0.135 takes a half-float zero to equal any number, so it folds these wrongly.
+fn widen_half_extremes(body: &mut Body) {
+    let dfg = &body.func.dfg;
+    let extremes = instructions(&body.func).filter_map(|inst| match dfg.insts[inst] {
+        InstructionData::Binary { opcode: opcode @ (Opcode::Fmin | Opcode::Fmax), args }
+            if dfg.value_type(args[0]) == types::F16 =>
+        {
+            Some((inst, opcode, args))
+        }
+        _ => None,
+    });
+    for (inst, opcode, args) in extremes.collect::<Vec<_>>() {
+        let e = Editor::new(body);
+        e.goto(inst);
+        let [x, y] = args.map(|arg| e.convert(Opcode::Fpromote, types::F32, arg));
+        e.replace(inst, &[e.convert(Opcode::Fdemote, types::F16, e.binary(opcode, x, y))]);
+    }
+}
+
 pub(crate) fn run_egraph(body: &mut Body) {
+    widen_half_extremes(body);
     // The e-graph looks at every value in the tables, even an alias that nothing uses.
     body.func.dfg.resolve_all_aliases();
     with_context(&mut body.func, |context| {
