@@ -84,7 +84,13 @@ pub fn hashcat(machine: Machine) -> Result {
 
 pub fn clblast(machine: Machine) -> Result {
     let work = tempfile::tempdir()?;
-    let output = machine.command("clblast_test_xgemm", &[], work.path())?.arg("-q").output()?;
+    // It passes where nothing executes, since its reference then reads back nothing too. So its
+    // control runs kernels that leave out the products.
+    const NO_PRODUCTS: &str = "-DUSE_CL_MAD=1 -Dmad(a,b,c)=(c)";
+    let running = Machine { executes: true, ..machine };
+    let mut command = running.command("clblast_test_xgemm", &[], work.path())?;
+    command.envs((!machine.executes).then_some(("CLBLAST_BUILD_OPTIONS", NO_PRODUCTS)));
+    let output = command.arg("-q").output()?;
     let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
     let counts = |verdict: &str| -> Vec<u32> {
         let lines = printed.lines().filter(|line| line.contains(verdict));
