@@ -7,8 +7,8 @@ use crate::outside::{Result, corpus};
 use crate::piglit::{File, Section, errata};
 use crate::verdicts;
 
-/// Its tolerance is so wide that it passes where nothing executes.
-const SHOWS_NOTHING: &str = "builtin-float-mad-1.0";
+/// These pass where nothing executes.
+const SHOW_NOTHING: [&str; 2] = ["builtin-float-mad-1.0", "gegl-rgb-gamma-u8-to-ragabaf"];
 
 fn name(case: &Section) -> &str {
     case.get("name").unwrap_or_default()
@@ -25,7 +25,9 @@ fn cases(target: Target, file: &File) -> impl Iterator<Item = &Section> {
 pub fn has_cases(target: Target, file: &File) -> bool {
     // The runner skips these: the driver has no doubles, and names 1.2 as its OpenCL C.
     let is_skipped = file.needs_fp64() || file.config.get("clc_version_min") == Some("20");
-    !is_skipped && file.source.name != SHOWS_NOTHING && cases(target, file).next().is_some()
+    !is_skipped
+        && !SHOW_NOTHING.contains(&&*file.source.name)
+        && cases(target, file).next().is_some()
 }
 
 pub fn run(machine: Machine, file: &File) -> Result {
