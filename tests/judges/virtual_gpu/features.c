@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define COUNT 256
-#define REQUIRE(holds) ((holds) ? (void)0 : (printf("line %d: %s\n", __LINE__, #holds), exit(1)))
+// The driver's exit handlers would race with other threads.
+#define REQUIRE(holds) ((holds) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #holds), _Exit(1)))
 #define CALL(call) REQUIRE((call) == CL_SUCCESS)
 #define ARG(kernel, index, value) CALL(clSetKernelArg(kernel, index, sizeof(value), &(value)))
 
