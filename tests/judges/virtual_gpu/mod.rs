@@ -47,6 +47,8 @@ impl Machine {
         if !self.executes {
             // The driver's capture mode, and Mesa's.
             driver::capturing(&mut command, target, work).env("INTEL_NO_HW", "1");
+            // A result that is never written could otherwise hold a freed copy of the right one.
+            command.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");
         }
         Ok(command)
     }
