@@ -36,11 +36,11 @@ pub fn unpack(name: &str, script: &str, args: &[&str]) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The files of a Debian package that match a pattern.
-fn fetch(name: &str, package: &str, pattern: &str) -> Result<PathBuf> {
-    let script = r#"apt-get download "$1" && mkdir files &&
-        dpkg-deb --fsys-tarfile ./*.deb | tar -x -C files --wildcards "$2""#;
-    unpack(name, script, &[package, pattern])
+/// The files of a Debian package that match any of the patterns.
+fn fetch(name: &str, package: &str, patterns: &[&str]) -> Result<PathBuf> {
+    let script = r#"apt-get download "$1" && shift && mkdir files &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x -C files --wildcards "$@""#;
+    unpack(name, script, &[&[package], patterns].concat())
 }
 
 /// The folder that a package from conda-forge is installed in.
@@ -92,24 +92,23 @@ pub fn stem(path: &Path) -> String {
 
 /// The folder that holds piglit's `tests` and `generated_tests`.
 pub fn piglit() -> Result<PathBuf> {
-    Ok(fetch("piglit", "piglit", "*/cl/*")?.join("usr/lib/x86_64-linux-gnu/piglit"))
+    Ok(fetch("piglit", "piglit", &["*/cl/*"])?.join("usr/lib/x86_64-linux-gnu/piglit"))
 }
 
 /// The folder that holds piglit's `bin/cl-program-tester` and its `lib`.
 pub fn piglit_tester() -> Result<PathBuf> {
-    let script = r#"apt-get download piglit && mkdir files && dpkg-deb --fsys-tarfile ./*.deb |
-        tar -x -C files --wildcards '*/cl-program-tester' '*/libpiglitutil*'"#;
-    Ok(unpack("piglit-tester", script, &[])?.join("usr/lib/x86_64-linux-gnu/piglit"))
+    let folder = fetch("piglit-tester", "piglit", &["*/cl-program-tester", "*/libpiglitutil*"])?;
+    Ok(folder.join("usr/lib/x86_64-linux-gnu/piglit"))
 }
 
 /// A folder with piglit's generated GLSL compute tests.
 pub fn piglit_glsl() -> Result<PathBuf> {
-    fetch("piglit-glsl", "piglit", "*/generated_tests/*/cs-*.shader_test")
+    fetch("piglit-glsl", "piglit", &["*/generated_tests/*/cs-*.shader_test"])
 }
 
 /// The modules that darktable builds.
 pub fn darktable() -> Result<Vec<Source>> {
-    let folder = fetch("darktable", "darktable", "*/darktable/kernels/*")?
+    let folder = fetch("darktable", "darktable", &["*/darktable/kernels/*"])?
         .join("usr/share/darktable/kernels");
     let list = fs::read_to_string(folder.join("programs.conf"))?;
     let names = list.lines().filter_map(|line| line.split('#').next()?.split_whitespace().next());
@@ -121,7 +120,7 @@ pub fn darktable() -> Result<Vec<Source>> {
 /// One of hashcat's modules, configured as hashcat does it for an Intel GPU.
 pub fn hashcat(name: &str) -> Result<Source> {
     let folder =
-        fetch("hashcat-data", "hashcat-data", "*/OpenCL/*")?.join("usr/share/hashcat/OpenCL");
+        fetch("hashcat-data", "hashcat-data", &["*/OpenCL/*"])?.join("usr/share/hashcat/OpenCL");
     let defines = "KERNEL_STATIC XM2S(x)=#x M2S(x)=XM2S(x) LOCAL_MEM_TYPE=1 VENDOR_ID=8 DEVICE_TYPE=4 \
         VECT_SIZE=1 DGST_R0=0 DGST_R1=1 DGST_R2=2 DGST_R3=3 DGST_ELEM=4 FIXED_LOCAL_SIZE=8 \
         KERN_TYPE=0 ATTACK_EXEC=11 ATTACK_KERN=0";
@@ -132,7 +131,7 @@ pub fn hashcat(name: &str) -> Result<Source> {
 
 /// The program that holds one of CLBlast's kernels, with macros given as `NAME=VALUE ...`.
 pub fn clblast(name: &str, kernel: &str, defines: &str) -> Result<Source> {
-    let folder = fetch("clblast", "libclblast1", "*/libclblast.so.*")?;
+    let folder = fetch("clblast", "libclblast1", &["*/libclblast.so.*"])?;
     let library = fs::read(folder.join("usr/lib/x86_64-linux-gnu/libclblast.so.1"))?;
     // The library has its sources as strings, and some of them repeat others.
     let strings = library.split(|&byte| byte == 0).filter(|bytes| bytes.len() > 1000);
