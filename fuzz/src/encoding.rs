@@ -1,7 +1,7 @@
 //! Instructions and messages survive encoding, and any bytes decode or are refused.
 
 use arbitrary::Unstructured;
-use genlift_asm::message::Message;
+use genlift_asm::message::{Message, SampleOp};
 use genlift_asm::{Inst, Op, Swsb, Target, Token, assemble, disassemble, listing};
 
 use crate::{Failure, Verdict, instructions};
@@ -65,7 +65,16 @@ fn round_trip(target: Target, insts: &[Inst]) -> Result<(), Failure> {
 }
 
 fn message_round_trip(target: Target, message: Message) -> Result<(), Failure> {
-    for exec_size in [1, 8, 16] {
+    // The two have one number, and a target has only one of them.
+    let absent = if target.facts().more_gradient_messages {
+        SampleOp::Gather4Po
+    } else {
+        SampleOp::SampleDCMlod
+    };
+    if matches!(message, Message::Sample(it) if it.op == absent) {
+        return Ok(());
+    }
+    for exec_size in [1, 8, 16, 32] {
         let lengths = message.lengths_on(target, exec_size);
         let inst = Inst::send(target, exec_size, message, Some(1), 40, Some(80));
         let Op::Send(send) = inst.op else { continue };

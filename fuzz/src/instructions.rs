@@ -27,8 +27,10 @@ fn rarely(u: &mut Unstructured, count: u8) -> Result<bool> {
 /// As many valid instructions as the input makes. Branches go anywhere among them.
 pub fn program(target: Target, u: &mut Unstructured) -> Vec<Inst> {
     let mut insts = Vec::new();
+    // The steps of a division have only the forms that IGC gives them.
+    let is_wanted = |inst: &Inst| inst.validate(target).is_ok() && !inst.is_macro();
     while !u.is_empty() && insts.len() < MAX_LENGTH {
-        insts.extend(candidate(target, u).ok().filter(|inst| inst.validate(target).is_ok()));
+        insts.extend(candidate(target, u).ok().filter(is_wanted));
     }
     let count = insts.len() as u32;
     for inst in &mut insts {
@@ -42,7 +44,7 @@ pub fn program(target: Target, u: &mut Unstructured) -> Vec<Inst> {
 fn candidate(target: Target, u: &mut Unstructured) -> Result<Inst> {
     let exec_size = pick(u, &[8, 16, 1, 8, 16, 2, 4, 32])?;
     let mut inst = match u.int_in_range(0..=15)? {
-        0..=10 => arithmetic(u, exec_size)?,
+        0..=10 => arithmetic(target, u, exec_size)?,
         11..=13 => {
             let message = message(u)?;
             let lengths = message.lengths_on(target, exec_size);
@@ -51,7 +53,7 @@ fn candidate(target: Target, u: &mut Unstructured) -> Result<Inst> {
                 ((lengths.response > 0).then_some(dst), (lengths.src1 > 0).then_some(src1));
             Inst::send(target, exec_size, message, dst, src0, src1)
         }
-        14 => branch(u, exec_size)?,
+        14 => branch(target, u, exec_size)?,
         _ => {
             let mut inst = Inst::sync(pick(u, SyncFn::ALL)?);
             if u.arbitrary()? {
@@ -70,11 +72,13 @@ fn candidate(target: Target, u: &mut Unstructured) -> Result<Inst> {
         let mode = if rarely(u, 3)? { pick(u, PredMode::ALL)? } else { PredMode::Lane };
         inst = inst.predicated_by(pick(u, &Flag::ALL)?, mode, u.arbitrary()?);
     }
+    inst.upper_flag = inst.predicate.is_some() && rarely(u, 3)?;
     waits(target, u, inst)
 }
 
 fn waits(target: Target, u: &mut Unstructured, inst: Inst) -> Result<Inst> {
-    let pipe = pick(u, &[WaitPipe::Implied, WaitPipe::All, WaitPipe::Float, WaitPipe::Int])?;
+    use WaitPipe::*;
+    let pipe = pick(u, &[Implied, All, Float, Int, Implied, All, Long, Math])?;
     let id = u.int_in_range(0..=15)?;
     let token = match inst.pipe(target) {
         Pipe::OutOfOrder => Some(Token::Set(id)),
@@ -88,10 +92,10 @@ fn waits(target: Target, u: &mut Unstructured, inst: Inst) -> Result<Inst> {
     }))
 }
 
-fn branch(u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
+fn branch(target: Target, u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
     let (kind, jip, uip) =
         (pick(u, BranchKind::ALL)?, u.arbitrary::<u8>()?.into(), u.arbitrary::<u8>()?.into());
-    let link = Target::Dg2.grf(u.int_in_range(0..=127)?, Type::UD).at(2 * u.int_in_range(0..=3)?);
+    let link = target.grf(u.int_in_range(0..=127)?, Type::UD).at(2 * u.int_in_range(0..=3)?);
     let none = Operand::NONE;
     let (mut inst, dst, source) = match kind {
         BranchKind::Goto if u.arbitrary()? => (Inst::goto_back(exec_size, jip, uip), none, none),
@@ -105,44 +109,57 @@ fn branch(u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
     Ok(inst)
 }
 
-fn arithmetic(u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
+fn arithmetic(target: Target, u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
     let op = match u.int_in_range(0..=15)? {
         0..=12 => Op::Alu(pick(u, Alu::ALL)?),
         13 => Op::Alu(Alu::Mov),
         14 => Op::Bfn(u.arbitrary()?),
         _ => Op::Math(pick(u, MathFn::ALL)?),
     };
-    let class: &[Type] = if rarely(u, 3)? { &FLOATS } else { &INTEGERS };
+    let class: &[Type] = match u.int_in_range(0..=15)? {
+        0..=8 => &INTEGERS,
+        9..=13 => &FLOATS,
+        14 => &[Type::DF],
+        _ => &[Type::Q, Type::UQ],
+    };
     let usual = pick(u, class)?;
     let result = if rarely(u, 6)? { pick(u, &[&INTEGERS[..], &FLOATS].concat())? } else { usual };
-    let dst = if rarely(u, 12)? { Operand::null(result) } else { register(u, result)? };
+    let dst = if rarely(u, 12)? { Operand::null(result) } else { register(target, u, result)? };
     let mut sources = [Operand::NONE; 3];
     let count = Inst::new(op, exec_size, dst, sources).sources().len();
     for source in &mut sources[..count] {
         let ty = if rarely(u, 4)? { pick(u, class)? } else { usual };
-        *source = source_operand(u, ty)?;
+        *source = source_operand(target, u, ty)?;
     }
     let mut inst = Inst::new(op, exec_size, dst, sources);
     if rarely(u, 4)? || matches!(op, Op::Alu(Alu::Cmp | Alu::Cmpn | Alu::Csel | Alu::Sel)) {
         inst = inst.with_cond(pick(u, Cond::ALL)?, pick(u, &Flag::ALL)?);
     }
     inst.saturate = rarely(u, 8)?;
+    if op == Op::Alu(Alu::Lzd) {
+        // Only old versions of `iga64` take these.
+        (inst.saturate, inst.src[0].negate, inst.src[0].abs) = (false, false, false);
+    }
     inst.acc_write = rarely(u, 12)? || matches!(op, Op::Alu(Alu::Addc | Alu::Subb));
     Ok(if rarely(u, 8)? { inst.uncompacted() } else { inst })
 }
 
-fn register(u: &mut Unstructured, ty: Type) -> Result<Operand> {
+fn register(target: Target, u: &mut Unstructured, ty: Type) -> Result<Operand> {
     let operand = match u.int_in_range(0..=15)? {
-        0..=12 => Target::Dg2.grf(u.int_in_range(0..=127)?, ty),
+        0..=12 => target.grf(u.int_in_range(0..=127)?, ty),
         13 => Operand::arf(Arf::Accumulator, u.int_in_range(0..=3)?, ty),
         14 => Operand::arf(pick(u, &[Arf::Address, Arf::Flag, Arf::Control, Arf::State])?, 0, ty),
         _ => Operand::indirect(u.int_in_range(0..=15)?, u.int_in_range(-512..=511)?, ty),
     };
-    let operand = if rarely(u, 4)? { operand.at(u.int_in_range(0..=7)?) } else { operand };
+    let operand = if rarely(u, 4)? {
+        operand.at(u.int_in_range(0..=7)? % (32 / u16::from(ty.bytes())))
+    } else {
+        operand
+    };
     Ok(operand.stride(pick(u, &[1, 1, 1, 1, 2, 4])?))
 }
 
-fn source_operand(u: &mut Unstructured, ty: Type) -> Result<Operand> {
+fn source_operand(target: Target, u: &mut Unstructured, ty: Type) -> Result<Operand> {
     if rarely(u, 5)? {
         let vector = if ty.is_float() { Type::VF } else { pick(u, &[Type::V, Type::UV])? };
         let ty = if rarely(u, 8)? { vector } else { ty };
@@ -153,7 +170,7 @@ fn source_operand(u: &mut Unstructured, ty: Type) -> Result<Operand> {
             ty,
         ));
     }
-    let mut operand = register(u, ty)?;
+    let mut operand = register(target, u, ty)?;
     match u.int_in_range(0..=7)? {
         0..=3 => {}
         4 | 5 => operand = operand.scalar(),

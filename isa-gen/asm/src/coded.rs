@@ -25,6 +25,7 @@ macro_rules! coded_enum {
                 self as u32
             }
 
+            #[allow(dead_code, reason = "not every field is decoded by its code")]
             pub(crate) const fn from_code(code: u32) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$variant),)*

@@ -4,8 +4,8 @@
 use crate::message::Lengths;
 use crate::target::NARROW_REGISTER_BYTES;
 use crate::{
-    Alu, Arf, Base, BranchKind, Descriptor, Inst, Op, Operand, Pipe, PredMode, Region, SendOp,
-    Swsb, Target, Token, Type, WaitPipe,
+    Alu, Arf, Base, BranchKind, Descriptor, Distance, Doubles, Inst, Op, Operand, Pipe, PredMode,
+    Region, SendOp, Swsb, Target, Token, Type, WaitPipe,
 };
 
 /// A register file.
@@ -14,9 +14,9 @@ use crate::{
 pub enum Storage {
     /// The general registers.
     Grf,
-    /// The accumulators, 32 bytes each.
+    /// The accumulators.
     Accumulator,
-    /// The 8 bytes of `f0` and `f1`. The hardware interlocks them.
+    /// The flag registers, of 4 bytes each. The hardware interlocks them.
     Flag,
     /// The 32 bytes of `a0`.
     Address,
@@ -117,7 +117,7 @@ impl Effects {
                     }
                     Arf::Flag => spans.push(Storage::Flag, number * 4 + byte, extent),
                     Arf::Address => spans.push(Storage::Address, byte, extent),
-                    Arf::Notification | Arf::Dependency | Arf::Message => {}
+                    Arf::Notification | Arf::Dependency | Arf::Message | Arf::StackPointer => {}
                     _ => self.serializes = true,
                 }
             }
@@ -137,7 +137,9 @@ impl Effects {
             Descriptor::Address(_) => Lengths::of(0, send.src1_len.unwrap_or(0)),
         };
         let unknown = matches!(send.desc, Descriptor::Address(_));
-        self.reads_indirect = unknown || (send.src1_len.is_none() && !inst.src[1].is_null());
+        self.reads_indirect = unknown
+            || inst.gathers_payload()
+            || (send.src1_len.is_none() && !inst.src[1].is_null());
         self.writes_indirect = unknown && !inst.dst.is_null();
         let payload = |spans: &mut Spans, operand: Operand, registers: u8| {
             if let Base::Grf(start) = operand.base {
@@ -162,12 +164,22 @@ impl Effects {
 impl Inst {
     /// Where it executes.
     pub fn pipe(&self, target: Target) -> Pipe {
+        let facts = target.facts();
         match self.op {
+            Op::Math(_) if facts.xe2_encoding => Pipe::Math,
             Op::Send(_) | Op::Math(_) => Pipe::OutOfOrder,
             Op::Sync(_) | Op::Nop | Op::Illegal => Pipe::None,
-            _ if !target.facts().split_pipes || self.dst.ty.is_float() => Pipe::Float,
+            _ if !facts.split_pipes => Pipe::Float,
+            _ if facts.doubles == Doubles::OutOfOrder && self.has_doubles() => Pipe::OutOfOrder,
+            _ if self.dst.ty == Type::DF => Pipe::Long,
+            _ if self.dst.is_arf(Arf::StackPointer) && self.src[0].is_imm() => Pipe::Scalar,
+            _ if self.dst.ty.is_float() => Pipe::Float,
             _ => Pipe::Int,
         }
+    }
+
+    fn has_doubles(&self) -> bool {
+        self.sources().iter().chain([&self.dst]).any(|operand| operand.ty == Type::DF)
     }
 
     /// The pipe that a bare `@n` on this instruction counts in. With split pipes it follows the
@@ -178,6 +190,7 @@ impl Inst {
         }
         match self.op {
             Op::Send(_) => WaitPipe::All,
+            _ if self.sources().iter().any(|source| source.ty == Type::DF) => WaitPipe::Long,
             _ if self.sources().iter().any(|source| source.ty.is_float()) => WaitPipe::Float,
             _ => WaitPipe::Int,
         }
@@ -190,7 +203,14 @@ impl Inst {
         match (swsb.distance, swsb.token) {
             (_, Some(Token::Set(_))) if !out_of_order => false,
             (None, _) => true,
+            (Some(distance), Some(token)) if target.facts().xe2_encoding => {
+                self.pairings().contains(&(distance.pipe, token.kind()))
+            }
+            (Some(_), None) if target.facts().xe2_encoding => true,
+            (Some(Distance { pipe: WaitPipe::Math | WaitPipe::Scalar, .. }), _) => false,
             (Some(distance), None) => split_pipes || distance.pipe == WaitPipe::Implied,
+            // The field cannot say that arithmetic takes a token beside a distance.
+            (Some(_), Some(_)) if out_of_order && matches!(self.op, Op::Alu(_)) => false,
             (Some(distance), Some(token)) => {
                 let paired = match token {
                     Token::Set(_) => true,
@@ -202,7 +222,21 @@ impl Inst {
         }
     }
 
-    /// The only pipe that a distance can name when it shares the field with a token.
+    /// From Xe2 on, the three ways in which a distance can share the field with token 0.
+    pub(crate) fn pairings(&self) -> [(WaitPipe, Token); 3] {
+        match self.op {
+            Op::Send(_) => {
+                [WaitPipe::All, WaitPipe::Float, WaitPipe::Int].map(|it| (it, Token::Set(0)))
+            }
+            _ => [
+                (WaitPipe::Implied, Token::Dst(0)),
+                (WaitPipe::Implied, Token::Src(0)),
+                (WaitPipe::All, Token::Dst(0)),
+            ],
+        }
+    }
+
+    /// A pipe that a distance can name when it shares the field with a token: before Xe2, the only one.
     pub fn paired_wait_pipe(&self, target: Target) -> WaitPipe {
         match self.op {
             Op::Send(_) if target.facts().split_pipes => WaitPipe::All,
@@ -212,18 +246,46 @@ impl Inst {
 
     /// Whether the condition modifier writes the flag.
     pub fn writes_flag(&self) -> bool {
-        self.cond.is_some() && !matches!(self.op, Op::Alu(Alu::Sel | Alu::Csel))
+        match self.op {
+            Op::Alu(Alu::Sel | Alu::Csel) => false,
+            Op::Math(_) => self.is_macro(),
+            _ => self.cond.is_some(),
+        }
+    }
+
+    /// As [`Self::implicit_accumulator_on`], for registers of 32 bytes.
+    pub fn implicit_accumulator(&self) -> Operand {
+        self.implicit_accumulator_on(Target::Dg2)
+    }
+
+    /// Whether it adds to what the accumulator holds.
+    pub fn reads_accumulator(&self) -> bool {
+        matches!(self.op, Op::Alu(Alu::Mac | Alu::Mach | Alu::Macl))
     }
 
     /// The part of the accumulator that `AccWrEn`, `mac` and `mach` use: it mirrors the
     /// destination's place within its register.
-    pub fn implicit_accumulator(&self) -> Operand {
+    pub fn implicit_accumulator_on(&self, target: Target) -> Operand {
         let byte = match self.dst.base {
-            Base::Grf(at) => at % NARROW_REGISTER_BYTES,
+            Base::Grf(at) => at % target.facts().register_bytes,
             Base::Arf { byte, .. } => byte.into(),
             _ => 0,
         };
         Operand::acc(self.dst.ty).with_region(self.dst.region).offset(byte)
+    }
+
+    /// With the registers that hold its values, if it [is a macro](Self::is_macro).
+    #[inline]
+    pub fn without_extensions(mut self, target: Target) -> Self {
+        if self.is_macro() {
+            for operand in self.src.iter_mut().chain([&mut self.dst]) {
+                if let Base::Grf(at) = operand.base {
+                    let start = at - at % target.facts().register_bytes;
+                    *operand = Operand { base: Base::Grf(start), ..operand.stride(1) };
+                }
+            }
+        }
+        self
     }
 
     /// What it reads and writes.
@@ -245,21 +307,23 @@ impl Inst {
                 effects.operand(self.dst.retype(Type::UD).stride(1), 2, true);
             }
             _ => {
-                for &source in self.sources() {
+                let plain = self.without_extensions(target);
+                for &source in plain.sources() {
                     effects.operand(source, self.exec_size, false);
                 }
-                effects.operand(self.dst, self.exec_size, true);
-                if matches!(self.op, Op::Alu(Alu::Mac | Alu::Mach)) {
-                    effects.operand(self.implicit_accumulator(), self.exec_size, false);
+                effects.operand(plain.dst, self.exec_size, true);
+                if self.reads_accumulator() {
+                    effects.operand(self.implicit_accumulator_on(target), self.exec_size, false);
                 }
                 if self.acc_write {
-                    effects.operand(self.implicit_accumulator(), self.exec_size, true);
+                    effects.operand(self.implicit_accumulator_on(target), self.exec_size, true);
                 }
             }
         }
         if let Some(predicate) = self.predicate {
             let (start, bytes) = match predicate.mode {
                 PredMode::AnyV | PredMode::AllV => (0, 8),
+                PredMode::Any | PredMode::All => (u16::from(self.flag_index() / 2 * 4), 4),
                 mode => self.flag_bytes(mode.group()),
             };
             effects.reads.push(Storage::Flag, start, bytes);
@@ -272,7 +336,7 @@ impl Inst {
     }
 
     fn flag_bytes(&self, group: u8) -> (u16, u16) {
-        let first = u16::from(self.flag.index()) * 16 + u16::from(self.first_lane / group * group);
+        let first = u16::from(self.flag_index()) * 16 + u16::from(self.first_lane / group * group);
         (first / 8, u16::from(self.exec_size.max(group)).div_ceil(8))
     }
 }

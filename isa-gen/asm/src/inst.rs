@@ -72,12 +72,22 @@ pub struct SendOp {
     pub eot: bool,
     /// Fused threads send one after the other: iga's `Serialize`.
     pub serialize: bool,
+    /// From Xe2 on, the bits that the instruction holds of an extended descriptor that is in `a0`.
+    pub ex_desc_bits: u32,
 }
 
 impl SendOp {
     /// A send from raw descriptors, with no second payload.
     pub const fn new(sfid: Sfid, desc: Descriptor, ex_desc: Descriptor) -> Self {
-        Self { sfid, desc, ex_desc, src1_len: Some(0), eot: false, serialize: false }
+        Self {
+            sfid,
+            desc,
+            ex_desc,
+            src1_len: Some(0),
+            eot: false,
+            serialize: false,
+            ex_desc_bits: 0,
+        }
     }
 }
 
@@ -113,6 +123,8 @@ pub struct Inst {
     pub no_mask: bool,
     /// The flag that the predicate reads and the condition modifier writes.
     pub flag: Flag,
+    /// From Xe2 on: the flag is in `f2` or `f3`, and not in `f0` or `f1`.
+    pub upper_flag: bool,
     /// The predicate.
     pub predicate: Option<Predicate>,
     /// The condition modifier.
@@ -131,6 +143,8 @@ pub struct Inst {
     pub dst: Operand,
     /// The sources; those past [`Self::sources`] are [`Operand::NONE`].
     pub src: [Operand; 3],
+    /// The upper half of a 64-bit immediate.
+    pub immediate_high: u32,
 }
 
 const NONE: Operand = Operand::NONE;
@@ -154,6 +168,7 @@ impl Inst {
             first_lane: 0,
             no_mask: false,
             flag: Flag::F00,
+            upper_flag: false,
             predicate: None,
             cond: None,
             saturate: false,
@@ -163,6 +178,7 @@ impl Inst {
             compaction: Compaction::Auto,
             dst: dst.stride(stride),
             src,
+            immediate_high: 0,
         }
     }
 
@@ -341,6 +357,22 @@ impl Inst {
             Op::Nop | Op::Illegal => 0,
         };
         &self.src[..count]
+    }
+
+    /// Which 16 bits of the flag registers it names.
+    pub const fn flag_index(&self) -> u8 {
+        self.flag.index() + Flag::ALL.len() as u8 * self.upper_flag as u8
+    }
+
+    /// Whether it is a step of a division or a square root. The byte at which an operand of that
+    /// starts is the code of its extension register.
+    pub const fn is_macro(&self) -> bool {
+        matches!(self.op, Op::Alu(Alu::Madm) | Op::Math(MathFn::DivideFirst | MathFn::SqrtFirst))
+    }
+
+    /// Whether it is a message whose payload is the registers that `s0` lists.
+    pub fn gathers_payload(&self) -> bool {
+        matches!(self.op, Op::Send(_)) && self.src[0].is_arf(crate::Arf::StackPointer)
     }
 
     /// Whether it ends the thread.

@@ -39,7 +39,7 @@ pub use opcode::{Alu, BranchKind, Cond, MathFn, PredMode, Sfid, SyncFn};
 pub use operand::{Arf, Base, Flag, Operand, Region, Type};
 pub use print::listing;
 pub use swsb::{Distance, Pipe, Swsb, Token, WaitPipe};
-pub use target::{Facts, Mode, Target};
+pub use target::{Doubles, Facts, Mode, Target, Workaround};
 #[expect(deprecated, reason = "they were released")]
 pub use target::{GRF_BYTES, GRF_COUNT};
 pub use validate::{Violation, validate_strictly};

@@ -28,10 +28,14 @@ coded_enum! {
         /// Leaves the borrow in the accumulator.
         Subb = 79, "subb";
         Add3 = 82, "add3";
+        /// From Xe2 on, `mach` for the low half.
+        Macl = 83, "macl";
         /// `a` plus the dot product of the bytes of `b` and `c`.
         Dp4a = 88, "dp4a";
         /// `a + b * c`, fused.
         Mad = 91, "mad";
+        /// A step of a division or a square root, with more bits of exponent.
+        Madm = 93, "madm";
         Mov = 97, "mov";
         /// With a predicate, picks `a` where it holds; with `lt` or `ge`, the minimum or maximum.
         Sel = 98, "sel";
@@ -65,7 +69,7 @@ impl Alu {
         use Alu::*;
         match self {
             Frc | Rndu | Rndd | Rnde | Rndz | Lzd | Fbh | Fbl | Cbit | Mov | Not | Bfrev => 1,
-            Add3 | Dp4a | Mad | Csel | Bfe | Bfi2 => 3,
+            Add3 | Dp4a | Mad | Madm | Csel | Bfe | Bfi2 => 3,
             _ => 2,
         }
     }
@@ -73,7 +77,7 @@ impl Alu {
     /// Whether it can have a condition modifier.
     pub const fn takes_cond(self) -> bool {
         use Alu::*;
-        !matches!(self, Fbh | Fbl | Cbit | Bfrev | Mach | Bfi1 | Bfe | Bfi2)
+        !matches!(self, Fbh | Fbl | Cbit | Bfrev | Mach | Macl | Madm | Bfi1 | Bfe | Bfi2)
     }
 
     /// Whether its result can be saturated.
@@ -105,6 +109,10 @@ coded_enum! {
 
         Quotient = 12, "iqot";
         Remainder = 13, "irem";
+        /// Starts an exact division, and sets the flag in the lanes where that is done already.
+        DivideFirst = 14, "invm";
+        /// Likewise for a square root.
+        SqrtFirst = 15, "rsqtm";
     }
 }
 
@@ -112,7 +120,7 @@ impl MathFn {
     /// The number of sources.
     pub const fn sources(self) -> usize {
         match self {
-            Self::Quotient | Self::Remainder => 2,
+            Self::Quotient | Self::Remainder | Self::DivideFirst => 2,
             _ => 1,
         }
     }
@@ -194,6 +202,9 @@ coded_enum! {
         All16 = 11, "all16h";
         Any32 = 12, "any32h";
         All32 = 13, "all32h";
+        /// From Xe2 on: any bit of the flag.
+        Any = 14, "any";
+        All = 15, "all";
     }
 }
 
@@ -202,6 +213,7 @@ impl PredMode {
     pub const fn group(self) -> u8 {
         match self {
             Self::Lane | Self::AnyV | Self::AllV => 1,
+            Self::Any | Self::All => 32,
             _ => 1 << (self.code() / 2 - 1),
         }
     }

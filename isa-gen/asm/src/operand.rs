@@ -18,15 +18,15 @@ pub enum Type {
     UD,
     /// `i32`.
     D,
-    /// `u64`, which decodes but which neither target executes.
+    /// `u64`.
     UQ,
-    /// `i64`, likewise.
+    /// `i64`.
     Q,
     /// `f16`.
     HF,
     /// `f32`.
     F,
-    /// `f64`, likewise.
+    /// `f64`.
     DF,
     /// An immediate of eight unsigned nibbles, read as `UW`.
     UV,
@@ -71,6 +71,7 @@ coded_enum! {
         Flag = 3, "f";
         ChannelEnable = 4, "ce";
         Message = 5, "msg";
+        /// On Xe3 it is `s0`, which lists the registers of a payload.
         StackPointer = 6, "sp";
         State = 7, "sr";
         Control = 8, "cr";
@@ -117,7 +118,7 @@ pub enum Base {
     Arf {
         /// Its kind.
         kind: Arf,
-        /// Its number, as in `acc1`.
+        /// Its number, as in `acc1`. Accumulators of 64 bytes count as two.
         number: u8,
         /// The byte offset within it.
         byte: u8,

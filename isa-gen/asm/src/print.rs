@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write, from_fn};
 
-use crate::binary::ternary_region;
+use crate::binary::{architecture_place, has_ex_bso, ternary_region};
 use crate::message::{LscOp, Message, Surface};
 use crate::{
     Arf, Base, Branch, Descriptor, Flag, Inst, Op, Operand, PredMode, Region, SendOp, Sfid, Swsb,
@@ -46,8 +46,8 @@ fn prefix(inst: &Inst) -> String {
     let predicate = inst.predicate.map(|predicate| {
         let invert = if predicate.invert { "~" } else { "" };
         match predicate.mode {
-            PredMode::Lane => format!("{invert}{}", inst.flag),
-            mode => format!("{invert}{}.{}", inst.flag, mode.name()),
+            PredMode::Lane => format!("{invert}{}", flag(inst)),
+            mode => format!("{invert}{}.{}", flag(inst), mode.name()),
         }
     });
     match (inst.no_mask, predicate) {
@@ -56,6 +56,10 @@ fn prefix(inst: &Inst) -> String {
         (false, Some(predicate)) => format!("({predicate}) "),
         (true, Some(predicate)) => format!("(W&{predicate}) "),
     }
+}
+
+fn flag(inst: &Inst) -> String {
+    format!("f{}.{}", inst.flag_index() / 2, inst.flag_index() % 2)
 }
 
 fn body(target: Target, inst: &Inst) -> impl Display {
@@ -78,6 +82,7 @@ fn body(target: Target, inst: &Inst) -> impl Display {
             Op::Illegal => f.write_str("illegal")?,
         }
         match inst.op {
+            _ if inst.is_macro() => macro_operands(f, target, inst)?,
             Op::Alu(_) | Op::Bfn(_) | Op::Math(_) => arithmetic(f, target, inst)?,
             Op::Send(send) => payloads(f, target, inst, send)?,
             Op::Branch(branch) => targets(f, target, inst, branch)?,
@@ -96,9 +101,28 @@ fn body(target: Target, inst: &Inst) -> impl Display {
     })
 }
 
+fn macro_operands(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
+    const NO_EXTENSION: u16 = 8;
+    let facts = target.facts();
+    if inst.writes_flag() {
+        write!(f, " (eo){}", flag(inst))?;
+    }
+    for operand in [&inst.dst].into_iter().chain(inst.sources()) {
+        let at = if let Base::Grf(at) = operand.base { at } else { 0 };
+        let (negate, abs) =
+            (if operand.negate { "-" } else { "" }, if operand.abs { "(abs)" } else { "" });
+        write!(f, " {negate}{abs}r{}.", at / facts.register_bytes)?;
+        match (at % facts.register_bytes) >> u8::from(facts.xe2_encoding) {
+            NO_EXTENSION => write!(f, "nomme:{}", operand.ty)?,
+            code => write!(f, "mme{code}:{}", operand.ty)?,
+        }
+    }
+    Ok(())
+}
+
 fn arithmetic(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
     if let Some(cond) = inst.cond {
-        write!(f, " ({}){}", cond.name(), inst.flag)?;
+        write!(f, " ({}){}", cond.name(), flag(inst))?;
     }
     let saturate = if inst.saturate { "(sat)" } else { "" };
     write!(
@@ -110,6 +134,9 @@ fn arithmetic(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
     )?;
     let sources = inst.sources();
     for (index, &source) in sources.iter().enumerate() {
+        if let (Base::Imm(low), 8) = (source.base, source.ty.bytes()) {
+            return write!(f, " 0x{:X}{low:08X}:{}", inst.immediate_high, source.ty);
+        }
         let negate = match inst.op {
             _ if !source.negate => "",
             Op::Alu(op) if op.is_logic() => "~",
@@ -131,8 +158,10 @@ fn arithmetic(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
 
 fn payloads(f: &mut Formatter, target: Target, inst: &Inst, send: SendOp) -> fmt::Result {
     let register = target.facts().register_bytes;
-    for payload in [inst.dst, inst.src[0], inst.src[1]] {
+    let payloads = [inst.dst, inst.src[0], inst.src[1]];
+    for &payload in &payloads[..payloads.len() - usize::from(inst.gathers_payload())] {
         match payload.base {
+            Base::Arf { kind: Arf::StackPointer, byte, .. } => write!(f, " r[s0.{byte}]")?,
             Base::Grf(at) if at % register == 0 => write!(f, " r{}", at / register)?,
             _ => write!(f, " {}", place(target, payload))?,
         }
@@ -140,11 +169,15 @@ fn payloads(f: &mut Formatter, target: Target, inst: &Inst, send: SendOp) -> fmt
     // Before DG2 the length is written as part of the extended descriptor.
     let mut length_bits = 0;
     match send.src1_len {
+        _ if inst.gathers_payload() => {}
         Some(length) if target.facts().separate_src1_length => write!(f, ":{length}")?,
         length => length_bits = u32::from(length.unwrap_or(0)) << 6,
     }
     match send.ex_desc {
         Descriptor::Imm(bits) => write!(f, " 0x{:X}", bits | length_bits)?,
+        Descriptor::Address(dword) if send.ex_desc_bits != 0 => {
+            write!(f, " 0x{:X}:a0.{dword}", send.ex_desc_bits)?
+        }
         Descriptor::Address(dword) => write!(f, " a0.{dword}")?,
     }
     match send.desc {
@@ -168,11 +201,14 @@ fn targets(f: &mut Formatter, target: Target, inst: &Inst, branch: Branch) -> fm
 
 fn options(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
     let send = if let Op::Send(send) = inst.op { Some(send) } else { None };
-    let has_ex_bso =
-        |send: SendOp| matches!(send.ex_desc, Descriptor::Address(_)) && send.src1_len.is_some();
+    let has_ex_bso = |send: SendOp| {
+        matches!(send.ex_desc, Descriptor::Address(_))
+            && send.src1_len.is_some()
+            && has_ex_bso(target, send.sfid)
+    };
     let waits = inst.swsb.to_string();
     let options = [
-        (inst.acc_write, "AccWrEn"),
+        (inst.acc_write && !target.facts().xe2_encoding, "AccWrEn"),
         (inst.atomic, "Atomic"),
         (inst.encoded_size(target) == Ok(8), "Compacted"),
         (inst.is_eot(), "EOT"),
@@ -193,7 +229,9 @@ fn place(target: Target, operand: Operand) -> impl Display {
         Base::Grf(at) => write!(f, "r{}.{}", at / register, at % register / size),
         Base::Arf { kind: Arf::Ip, .. } => f.write_str("ip"),
         Base::Arf { kind, number, byte } => {
-            write!(f, "{}{number}.{}", kind.name(), u16::from(byte) / size)
+            let (number, byte) = architecture_place(kind, number, byte, register);
+            let is_scalar = kind == Arf::StackPointer && target.facts().gathered_payloads;
+            write!(f, "{}{number}.{}", if is_scalar { "s" } else { kind.name() }, byte / size)
         }
         Base::Indirect { sub, offset: 0 } => write!(f, "r[a0.{sub}]"),
         Base::Indirect { sub, offset } => write!(f, "r[a0.{sub},{offset}]"),
@@ -231,6 +269,8 @@ impl Display for Swsb {
                 WaitPipe::Float => "F",
                 WaitPipe::Int => "I",
                 WaitPipe::Long => "L",
+                WaitPipe::Math => "M",
+                WaitPipe::Scalar => "S",
             };
             write!(f, "{pipe}@{}", distance.count)?;
             if self.token.is_some() {
@@ -261,6 +301,9 @@ impl Display for Message {
                     LscOp::Atomic(op) => write!(f, "atomic_{}.{data}", op.name())?,
                 }
                 write!(f, ".{}", lsc.addr.name())?;
+                if lsc.offset != 0 {
+                    write!(f, "{:+}", lsc.offset)?;
+                }
                 match lsc.surface {
                     Surface::Flat => Ok(()),
                     Surface::Binding(index) => write!(f, ".bti[{index}]"),
@@ -288,6 +331,9 @@ impl Display for Message {
             Self::BindlessSpawn => f.write_str("bindless spawn"),
             Self::TraceRay => f.write_str("trace ray"),
             Self::FlushSampler => f.write_str("flush the sampler's cache"),
+            Self::ImageBlock { writes, .. } => {
+                write!(f, "{} a block of an image", if writes { "write" } else { "read" })
+            }
         }
     }
 }

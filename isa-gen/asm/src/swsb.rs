@@ -8,10 +8,36 @@ pub enum Pipe {
     Float,
     /// The in-order integer pipe.
     Int,
+    /// From Xe2 on, what gives an `f64`.
+    Long,
+    /// From Xe2 on, the maths unit.
+    Math,
+    /// What writes `s0`.
+    Scalar,
     /// A shared function or the maths unit: it needs a token.
     OutOfOrder,
     /// Nowhere: `sync` and `nop` do not count towards any distance.
     None,
+}
+
+impl Pipe {
+    /// The in-order pipes, each with its name in a wait.
+    pub const IN_ORDER: [(Self, WaitPipe); 5] = [
+        (Self::Float, WaitPipe::Float),
+        (Self::Int, WaitPipe::Int),
+        (Self::Long, WaitPipe::Long),
+        (Self::Math, WaitPipe::Math),
+        (Self::Scalar, WaitPipe::Scalar),
+    ];
+
+    /// How many later instructions of this pipe it takes for one to be surely complete.
+    pub const fn depth(self, target: crate::Target) -> u8 {
+        match self {
+            Self::Long => 14,
+            Self::Math => 17,
+            _ => target.facts().pipe_depth,
+        }
+    }
 }
 
 /// The pipe in which a distance is counted.
@@ -26,8 +52,12 @@ pub enum WaitPipe {
     Float,
     /// `I@n`.
     Int,
-    /// `L@n`: the 64-bit pipe, which neither target has.
+    /// `L@n`: the pipe of `f64`.
     Long,
+    /// `M@n`.
+    Math,
+    /// `S@n`.
+    Scalar,
 }
 
 /// A wait for the in-order instruction `count` back in a pipe, and all before it.
@@ -53,6 +83,26 @@ pub enum Token {
     Dst(u8),
     /// `$t.src`: waits until the holder has read its sources.
     Src(u8),
+}
+
+impl Token {
+    pub(crate) const fn number(self) -> u8 {
+        let (Self::Set(number) | Self::Dst(number) | Self::Src(number)) = self;
+        number
+    }
+
+    /// The same use of another token.
+    pub(crate) const fn of(self, number: u8) -> Self {
+        match self {
+            Self::Set(_) => Self::Set(number),
+            Self::Dst(_) => Self::Dst(number),
+            Self::Src(_) => Self::Src(number),
+        }
+    }
+
+    pub(crate) const fn kind(self) -> Self {
+        self.of(0)
+    }
 }
 
 /// The waits of one instruction. [`Inst::can_carry`](crate::Inst::can_carry) says which pairs

@@ -47,7 +47,10 @@ fn broken_rules_are_named() {
         ),
         (Inst::binary(Alu::Add, 8, r(2, F), r(3, F), r(4, D)), "mix floats and integers"),
         (Inst::binary(Alu::Add, 8, r(2, D), Operand::d(1), r(4, D)), "only the last"),
-        (Inst::binary(Alu::Addc, 16, r(2, UD), r(4, UD), r(6, UD)).writing_acc(), "only 8"),
+        (
+            Inst::binary(Alu::Addc, 16, r(2, UD), r(4, UD), r(6, UD)).writing_acc(),
+            "only a register",
+        ),
         (Inst::binary(Alu::Sel, 8, r(2, D), r(3, D), r(4, D)), "sel needs"),
         (Inst::binary(Alu::And, 8, r(2, D), r(3, D).absolute(), r(4, D)), "logic takes no abs"),
         (Inst::ternary(Alu::Mad, 8, r(2, F), [r(3, F), r(4, F), Operand::f(1.0)]), "16-bit"),
@@ -96,5 +99,43 @@ fn rules_follow_the_target() {
     for (inst, on_dg2) in [(strided, false), (add3, true)] {
         assert_eq!(inst.validate(Target::Dg2).is_ok(), on_dg2);
         assert_eq!(inst.validate(Target::Tgl).is_ok(), !on_dg2);
+    }
+}
+
+#[test]
+fn each_later_workaround_binds_only_its_targets() {
+    use {Target::*, Type::*};
+    type Sequence = fn(Target) -> Vec<Inst>;
+    let stale: Sequence = |it| {
+        let factor = it.grf(6, UW);
+        [Alu::Add, Alu::Mul]
+            .map(|op| Inst::binary(op, 16, it.grf(2, D), it.grf(4, D), factor))
+            .into()
+    };
+    let packed: Sequence = |it| {
+        let later = it.grf(6, W).offset(4).stride(2);
+        vec![Inst::binary(Alu::Add, 8, it.grf(2, W), it.grf(4, W), later)]
+    };
+    let overlapping: Sequence = |it| {
+        let load = Message::Lsc(Lsc::local(LscOp::Load(1), DataSize::D32));
+        vec![Inst::send(it, 16, load, Some(2), 2, None).with_swsb(Swsb::token(Token::Set(0)))]
+    };
+    let indirect: Sequence = |it| vec![Inst::mov(1, it.grf(2, D), Operand::indirect(0, 0, D)); 2];
+    let cases: [(Sequence, &str, &[Target]); 4] = [
+        (stale, "18035690555", &[Bmg, Lnl, Ptl]),
+        (packed, "words are packed only", &[Bmg, Lnl, Ptl]),
+        (overlapping, "must not overlap its payload", &[Mtl, ArlH]),
+        (indirect, "16012061344", &[Dg2]),
+    ];
+    for (sequence, rule, bound) in cases {
+        for target in [Dg2, Mtl, ArlH, Bmg, Lnl, Ptl] {
+            match target.mode().validate_strictly(&sequence(target)) {
+                Ok(()) => assert!(!bound.contains(&target), "{target:?} takes `{rule}`"),
+                Err(broken) => assert!(
+                    bound.contains(&target) && broken.to_string().contains(rule),
+                    "{target:?}: {broken}"
+                ),
+            }
+        }
     }
 }

@@ -85,6 +85,10 @@ impl Product {
     pub const TGL: Self = Self(29);
     /// Arc A-series.
     pub const DG2: Self = Self(1270);
+    /// Meteor Lake. Arrow Lake S and U are another product with its instructions, so a program for it
+    /// is written for the whole core.
+    pub const MTL: Self = Self(1272);
+    pub(crate) const PTL: Self = Self(1300);
 
     /// The product whose instruction set this one has: [`Self::TGL`] for every Xe-LP part.
     pub fn family(self) -> Self {

@@ -1,22 +1,26 @@
 //! The 8-byte form, in which groups of fields are replaced by indices into fixed tables.
 
-use super::layout::{self, Field, bit, bits, scatter};
+use super::layout::{self, Field, Generation, bit, bits, gather, scatter};
 use super::tables;
 use crate::{Alu, Compaction, Inst, Op, Target, Type, Violation};
 
+const MAX_ENTRIES: usize = 32;
+
 /// A table, with each entry already spread to its place in the 128-bit form.
-struct Table<const N: usize> {
-    index: Field,
+#[derive(Clone, Copy)]
+struct Table {
+    index: &'static [Field],
     covers: u128,
-    entries: [u128; N],
+    /// A shorter table repeats.
+    entries: [u128; MAX_ENTRIES],
 }
 
-impl<const N: usize> Table<N> {
-    const fn new(index: Field, fields: &[Field], packed: [u64; N]) -> Self {
-        let mut entries = [0; N];
+impl Table {
+    const fn new(index: &'static [Field], fields: &[Field], packed: &[u64]) -> Self {
+        let mut entries = [0; MAX_ENTRIES];
         let mut row = 0;
-        while row < N {
-            entries[row] = scatter(fields, packed[row]);
+        while row < MAX_ENTRIES {
+            entries[row] = scatter(fields, packed[row % packed.len()]);
             row += 1;
         }
         Self { index, covers: scatter(fields, u64::MAX), entries }
@@ -26,56 +30,53 @@ impl<const N: usize> Table<N> {
     #[inline(always)]
     fn find(&self, bits: u128) -> Option<u128> {
         let row = self.entries.iter().position(|&entry| entry == bits & self.covers)?;
-        Some(self.index.put(row as u64))
+        Some(scatter(self.index, row as u64))
     }
 
     fn entry(&self, compact: u128) -> u128 {
-        self.entries[self.index.get(compact) as usize]
+        self.entries[gather(self.index, compact) as usize]
     }
 }
 
+#[derive(Clone, Copy)]
 struct Tables {
-    src0: Table<16>,
-    src1: Table<16>,
-    ternary_control: Table<32>,
-    ternary_sources: Table<32>,
+    /// Pairs of a compact field and the native field that it is a copy of.
+    head: [(Field, Field); 4],
+    control: Table,
+    types: Table,
+    subregisters: Table,
+    src0: Table,
+    src1: Table,
+    ternary_control: Table,
+    ternary_sources: Table,
+    ternary_subregisters: Table,
 }
 
-const CONTROL_INDEX: Field = bits(28, 24);
-const TYPE_INDEX: Field = bits(34, 30);
-const SUBREGISTER_INDEX: Field = bits(39, 35);
 const IMMEDIATE: Field = bits(63, 52);
-
-/// Pairs of a compact field and the native field that it is a copy of.
-const HEAD: [(Field, Field); 4] = [
-    (layout::OPCODE, layout::OPCODE),
-    (layout::SWSB, layout::SWSB),
-    (bits(23, 16), layout::DST.number),
-    (bits(47, 40), layout::SOURCES[0].place.number),
-];
 const SRC1_NUMBER: (Field, Field) = (bits(63, 56), layout::SOURCES[1].place.number);
 const SRC2_NUMBER: (Field, Field) = (bits(55, 48), layout::TERNARY_SOURCES[2].place.number);
 
-static CONTROL: Table<32> =
-    Table::new(CONTROL_INDEX, &[bits(28, 16), bits(34, 31), bits(95, 92)], tables::CONTROL);
-static TYPES: Table<32> = Table::new(
-    TYPE_INDEX,
-    &[bits(43, 35), bits(50, 46), bit(66), bits(91, 88), bit(98)],
-    tables::TYPES,
-);
-static SUBREGISTERS: Table<32> =
-    Table::new(SUBREGISTER_INDEX, SUBREGISTER_FIELDS, tables::SUBREGISTERS);
-static TERNARY_SUBREGISTERS: Table<32> = Table::new(
-    SUBREGISTER_INDEX,
-    &[bits(55, 51), bits(71, 67), bits(103, 99), bits(119, 115)],
-    tables::TERNARY_SUBREGISTERS,
-);
+const fn head(target: Target, dst: Field) -> [(Field, Field); 4] {
+    let swsb = Generation::of(target).swsb;
+    let src0 = (bits(47, 40), layout::SOURCES[0].place.number);
+    [(layout::OPCODE, layout::OPCODE), (swsb, swsb), (dst, layout::DST.number), src0]
+}
 
-const SUBREGISTER_FIELDS: &[Field] = &[bits(55, 51), bits(71, 67), bits(103, 99)];
+const CONTROL_INDEX: &[Field] = &[bits(28, 24)];
+const TYPE_INDEX: &[Field] = &[bits(34, 30)];
+const SUBREGISTER_INDEX: &[Field] = &[bits(39, 35)];
+const SRC0_INDEX: &[Field] = &[bits(51, 48)];
+const SRC1_INDEX: &[Field] = &[bits(55, 52)];
+/// Of Xe2's types, and of its three-source subregisters.
+const SPLIT_INDEX: &[Field] = &[bits(28, 26), bits(31, 30)];
+
+const TYPE_FIELDS: &[Field] = &[bits(43, 35), bits(50, 46), bit(66), bits(91, 88), bit(98)];
 const SRC0_FIELDS: &[Field] = &[bits(45, 44), bits(65, 64), bits(87, 80)];
 const SRC1_FIELDS: &[Field] = &[bits(97, 96), bits(121, 112)];
 const TERNARY_SOURCE_FIELDS: &[Field] =
     &[bit(35), bits(47, 43), bits(66, 64), bits(87, 83), bit(91), bits(98, 96), bits(114, 112)];
+const TERNARY_SUBREGISTER_FIELDS: &[Field] =
+    &[bits(55, 51), bits(71, 67), bits(103, 99), bits(119, 115)];
 
 const fn ternary_control_fields(dst_stride: Field) -> [Field; 8] {
     let [head, middle] = [bits(28, 16), bits(34, 31)];
@@ -83,31 +84,99 @@ const fn ternary_control_fields(dst_stride: Field) -> [Field; 8] {
 }
 
 static DG2: Tables = Tables {
-    src0: Table::new(bits(51, 48), SRC0_FIELDS, tables::DG2_SRC0),
-    src1: Table::new(bits(55, 52), SRC1_FIELDS, tables::DG2_SRC1),
+    head: head(Target::Dg2, bits(23, 16)),
+    control: Table::new(
+        CONTROL_INDEX,
+        &[bits(28, 16), bits(34, 31), bits(95, 92)],
+        &tables::CONTROL,
+    ),
+    types: Table::new(TYPE_INDEX, TYPE_FIELDS, &tables::TYPES),
+    subregisters: Table::new(
+        SUBREGISTER_INDEX,
+        &[bits(55, 51), bits(71, 67), bits(103, 99)],
+        &tables::SUBREGISTERS,
+    ),
+    src0: Table::new(SRC0_INDEX, SRC0_FIELDS, &tables::DG2_SRC0),
+    src1: Table::new(SRC1_INDEX, SRC1_FIELDS, &tables::DG2_SRC1),
     ternary_control: Table::new(
         CONTROL_INDEX,
         &ternary_control_fields(bits(49, 48)),
-        tables::DG2_TERNARY_CONTROL,
+        &tables::DG2_TERNARY_CONTROL,
     ),
-    ternary_sources: Table::new(TYPE_INDEX, TERNARY_SOURCE_FIELDS, tables::DG2_TERNARY_SOURCES),
+    ternary_sources: Table::new(TYPE_INDEX, TERNARY_SOURCE_FIELDS, &tables::DG2_TERNARY_SOURCES),
+    ternary_subregisters: Table::new(
+        SUBREGISTER_INDEX,
+        TERNARY_SUBREGISTER_FIELDS,
+        &tables::TERNARY_SUBREGISTERS,
+    ),
 };
 
 static TGL: Tables = Tables {
-    src0: Table::new(bits(51, 48), SRC0_FIELDS, tables::TGL_SRC0),
-    src1: Table::new(bits(55, 52), SRC1_FIELDS, tables::TGL_SRC1),
+    src0: Table::new(SRC0_INDEX, SRC0_FIELDS, &tables::TGL_SRC0),
+    src1: Table::new(SRC1_INDEX, SRC1_FIELDS, &tables::TGL_SRC1),
     ternary_control: Table::new(
         CONTROL_INDEX,
         &ternary_control_fields(bit(48)),
-        tables::TGL_TERNARY_CONTROL,
+        &tables::TGL_TERNARY_CONTROL,
     ),
-    ternary_sources: Table::new(TYPE_INDEX, TERNARY_SOURCE_FIELDS, tables::TGL_TERNARY_SOURCES),
+    ternary_sources: Table::new(TYPE_INDEX, TERNARY_SOURCE_FIELDS, &tables::TGL_TERNARY_SOURCES),
+    ..DG2
+};
+
+static XE2: Tables = Tables {
+    head: head(Target::Bmg, bits(39, 32)),
+    control: Table::new(
+        &[bits(22, 18)],
+        &[bits(28, 18), bits(32, 31), bit(34), bits(95, 92)],
+        &tables::XE2_CONTROL,
+    ),
+    types: Table::new(SPLIT_INDEX, TYPE_FIELDS, &tables::XE2_TYPES),
+    subregisters: Table::new(
+        &[bits(51, 48)],
+        &[bit(33), bits(55, 51), bits(71, 67), bit(87)],
+        &tables::XE2_SUBREGISTERS,
+    ),
+    src0: Table::new(
+        &[bits(25, 23)],
+        &[bits(45, 44), bits(65, 64), bits(86, 80)],
+        &tables::XE2_SRC0,
+    ),
+    src1: Table::new(
+        SRC1_INDEX,
+        &[bits(97, 96), bits(103, 99), bits(118, 112), bits(121, 120)],
+        &tables::XE2_SRC1,
+    ),
+    ternary_control: Table::new(
+        &[bits(21, 18)],
+        &[
+            bits(28, 18),
+            bits(32, 31),
+            bit(34),
+            bits(42, 36),
+            bits(50, 48),
+            bits(82, 80),
+            bits(90, 88),
+            bits(95, 92),
+        ],
+        &tables::XE2_TERNARY_CONTROL,
+    ),
+    ternary_sources: Table::new(
+        &[bits(25, 22)],
+        TERNARY_SOURCE_FIELDS,
+        &tables::XE2_TERNARY_SOURCES,
+    ),
+    ternary_subregisters: Table::new(
+        SPLIT_INDEX,
+        TERNARY_SUBREGISTER_FIELDS,
+        &tables::XE2_TERNARY_SUBREGISTERS,
+    ),
 };
 
 fn tables(target: Target) -> &'static Tables {
     match target {
-        Target::Dg2 => &DG2,
         Target::Tgl => &TGL,
+        _ if target.facts().xe2_encoding => &XE2,
+        _ => &DG2,
     }
 }
 
@@ -126,28 +195,29 @@ fn expand_immediate(short: u32, ty: Type) -> u32 {
 
 fn compact_immediate(bits: u32, ty: Type) -> Option<u32> {
     let short = if matches!(ty, Type::F | Type::HF) { bits >> 20 } else { bits & 0xFFF };
-    (expand_immediate(short, ty) == bits).then_some(short)
+    (ty.bytes() < 8 && expand_immediate(short, ty) == bits).then_some(short)
 }
 
 /// The 8-byte form, if the instruction allows and has one.
 pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
-    let has_form = matches!(inst.op, Op::Alu(_) | Op::Sync(_));
+    let has_form = matches!(inst.op, Op::Alu(_) | Op::Sync(_)) && !inst.is_macro();
     if inst.compaction == Compaction::Never || !has_form {
         return None;
     }
     let tables = tables(target);
     let copy = |(to, from): (Field, Field)| to.put(from.get(bits).into());
-    let mut compact = HEAD.into_iter().fold(layout::COMPACTED.mask(), |all, pair| all | copy(pair));
+    let mut compact =
+        tables.head.into_iter().fold(layout::COMPACTED.mask(), |all, pair| all | copy(pair));
     let sources = inst.sources();
     if sources.len() == 3 {
         compact |= tables.ternary_control.find(bits)?
             | tables.ternary_sources.find(bits)?
-            | TERNARY_SUBREGISTERS.find(bits)?
+            | tables.ternary_subregisters.find(bits)?
             | copy(SRC1_NUMBER)
             | copy(SRC2_NUMBER);
         return Some(compact as u64);
     }
-    compact |= CONTROL.find(bits)?;
+    compact |= tables.control.find(bits)?;
     match sources.last().filter(|source| source.is_imm()) {
         Some(source) => {
             compact |= IMMEDIATE.put(compact_immediate(layout::IMM32.get(bits), source.ty)?.into());
@@ -155,7 +225,7 @@ pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
         }
         None => compact |= tables.src1.find(bits)? | copy(SRC1_NUMBER),
     }
-    compact |= TYPES.find(bits)? | SUBREGISTERS.find(bits)?;
+    compact |= tables.types.find(bits)? | tables.subregisters.find(bits)?;
     Some((compact | tables.src0.find(bits)?) as u64)
 }
 
@@ -163,14 +233,14 @@ pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
 pub fn expand(target: Target, compact: u64) -> Result<u128, Violation> {
     let (tables, compact) = (tables(target), u128::from(compact));
     let copy = |(from, to): (Field, Field)| to.put(from.get(compact).into());
-    let head = HEAD.into_iter().fold(0, |all, pair| all | copy(pair));
+    let head = tables.head.into_iter().fold(0, |all, pair| all | copy(pair));
     let opcode = layout::OPCODE.get(compact);
     match Alu::from_code(opcode) {
         Some(op) if op.sources() == 3 => {
             return Ok(head
                 | tables.ternary_control.entry(compact)
                 | tables.ternary_sources.entry(compact)
-                | TERNARY_SUBREGISTERS.entry(compact)
+                | tables.ternary_subregisters.entry(compact)
                 | copy(SRC1_NUMBER)
                 | copy(SRC2_NUMBER));
         }
@@ -180,9 +250,9 @@ pub fn expand(target: Target, compact: u64) -> Result<u128, Violation> {
         _ => {}
     }
     let bits = head
-        | CONTROL.entry(compact)
-        | TYPES.entry(compact)
-        | SUBREGISTERS.entry(compact)
+        | tables.control.entry(compact)
+        | tables.types.entry(compact)
+        | tables.subregisters.entry(compact)
         | tables.src0.entry(compact);
     let Some(source) = layout::SOURCES.iter().find(|source| source.is_imm.get(bits) == 1) else {
         return Ok(bits | tables.src1.entry(compact) | copy(SRC1_NUMBER));

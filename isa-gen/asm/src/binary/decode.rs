@@ -1,9 +1,11 @@
 //! From 128 bits to an instruction.
 
-use super::layout::{self, *};
+use super::encode::{always_writes_accumulator, has_ex_bso};
+use super::layout::*;
+use crate::target::NARROW_REGISTER_BYTES;
 use crate::{
     Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Flag, Inst, MathFn, Op, Operand, Pipe,
-    PredMode, Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type, Violation,
+    Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type, Violation,
 };
 
 type Result<T> = std::result::Result<T, Violation>;
@@ -11,6 +13,7 @@ type Result<T> = std::result::Result<T, Violation>;
 #[derive(Clone, Copy)]
 struct Word {
     bits: u128,
+    generation: &'static Generation,
     register_bytes: u16,
 }
 
@@ -33,20 +36,35 @@ impl Word {
             kind => {
                 let kind =
                     Arf::from_code(kind).ok_or(Violation("unknown architecture register"))?;
-                Base::Arf { kind, number: number as u8 & 0xF, byte: byte as u8 }
+                let number = number as u8 & 0xF;
+                match kind {
+                    Arf::Accumulator => {
+                        let first = number * (self.register_bytes / NARROW_REGISTER_BYTES) as u8;
+                        Operand::arf(kind, first, Type::UB).offset(byte as u16).base
+                    }
+                    _ => Base::Arf { kind, number, byte: byte as u8 },
+                }
             }
         })
     }
 
-    fn direct(self, place: Place) -> Result<Base> {
-        self.register(place, self.get(place.byte))
+    fn bytes(self, field: Field, odd: Option<Field>) -> u32 {
+        match self.generation.counts_words {
+            true => 2 * self.get(field) + odd.map_or(0, |odd| self.get(odd)),
+            false => self.get(field),
+        }
     }
 
-    fn place(self, place: Place, indirect: Field) -> Result<Base> {
+    fn direct(self, place: Place) -> Result<Base> {
+        self.register(place, self.bytes(place.byte, None))
+    }
+
+    fn place(self, place: Place, indirect: Field, odd: Option<Field>) -> Result<Base> {
         if !self.has(indirect) {
-            return self.direct(place);
+            return self.register(place, self.bytes(place.byte, odd));
         }
-        let offset = (self.get(place.indirect_offset) << 6) as i16 >> 6;
+        let unused = 6 - u8::from(self.generation.counts_words);
+        let offset = (self.bytes(place.indirect_offset, odd) << unused) as i16 >> unused;
         Ok(Base::Indirect { sub: self.get(place.indirect_sub) as u8, offset })
     }
 
@@ -55,14 +73,14 @@ impl Word {
         if self.has(fields.is_imm) {
             return Ok(Operand::imm(self.get(IMM32), ty));
         }
-        let vstride = match self.get(fields.vstride) {
-            PER_ROW_VSTRIDE => Region::PER_ROW,
+        let vstride = match self.get(self.generation.vstride(fields)) {
+            code if code == self.generation.per_row() => Region::PER_ROW,
             code @ 0..=6 => stride(code),
             _ => return Err(Violation("unknown vertical stride")),
         };
         let hstride = stride(self.get(fields.place.hstride));
         Ok(Operand {
-            base: self.place(fields.place, fields.indirect)?,
+            base: self.place(fields.place, fields.indirect, fields.odd_byte)?,
             ty,
             region: Region::new(vstride, 1 << self.get(fields.width), hstride),
             negate: self.has(fields.negate),
@@ -93,7 +111,10 @@ impl Word {
     }
 
     fn arithmetic(self, inst: &mut Inst) -> Result<()> {
-        inst.acc_write = self.has(ACC_WRITE);
+        inst.acc_write = match self.generation.counts_words {
+            true => always_writes_accumulator(inst.op),
+            false => self.has(ACC_WRITE),
+        };
         inst.saturate = self.has(SATURATE);
         let dst_type = ty(self.get(DST_TYPE), false)?;
         let count = inst.sources().len();
@@ -105,9 +126,13 @@ impl Word {
             }
         } else {
             let stride = stride(self.get(DST.hstride));
-            inst.dst = Operand::new(self.place(DST, DST_INDIRECT)?, dst_type).stride(stride);
+            inst.dst = Operand::new(self.place(DST, DST_INDIRECT, Some(DST_ODD_BYTE))?, dst_type)
+                .stride(stride);
             for (source, fields) in inst.src.iter_mut().zip(&SOURCES).take(count) {
                 *source = self.source(fields)?;
+            }
+            if inst.src[0].is_imm() && inst.src[0].ty.bytes() == 8 {
+                inst.immediate_high = self.get(IMM_HIGH);
             }
         }
         Ok(())
@@ -118,25 +143,30 @@ impl Word {
             true => Descriptor::Address(0),
             false => Descriptor::Imm(gather(&DESC, self.bits)),
         };
-        let (ex_desc, has_len) = match self.has(EX_DESC_IN_ADDRESS) {
-            true => {
-                let dword = self.get(EX_DESC_DWORD) as u8;
-                (
-                    Descriptor::Address(dword),
-                    target.facts().separate_src1_length && self.has(EX_BSO),
-                )
+        let sfid =
+            Sfid::from_code(self.get(FUNCTION)).ok_or(Violation("unknown shared function"))?;
+        let (facts, held) = (target.facts(), gather(&EX_DESC, self.bits) << EX_DESC_SHIFT);
+        let mut send = SendOp::new(sfid, desc, Descriptor::Imm(held));
+        (send.eot, send.serialize) = (self.has(EOT), self.has(SERIALIZE) && facts.fused_eus);
+        send.src1_len = Some(if self.gathers(target) { 0 } else { self.get(SRC1_LEN) as u8 });
+        if self.has(EX_DESC_IN_ADDRESS) {
+            let has_bit = has_ex_bso(target, sfid);
+            send.ex_desc = Descriptor::Address(self.get(EX_DESC_DWORD) as u8);
+            send.src1_len = send
+                .src1_len
+                .filter(|_| facts.separate_src1_length && (self.has(EX_BSO) || !has_bit));
+            if facts.immediate_offsets {
+                send.ex_desc_bits =
+                    held & !(EX_DESC_UNDER_DWORD | if has_bit { EX_DESC_UNDER_BSO } else { 0 });
             }
-            false => (Descriptor::Imm(gather(&EX_DESC, self.bits) << EX_DESC_SHIFT), true),
-        };
-        Ok(SendOp {
-            sfid: Sfid::from_code(self.get(FUNCTION))
-                .ok_or(Violation("unknown shared function"))?,
-            desc,
-            ex_desc,
-            src1_len: has_len.then_some(self.get(SRC1_LEN) as u8),
-            eot: self.has(EOT),
-            serialize: self.has(SERIALIZE),
-        })
+        }
+        Ok(send)
+    }
+
+    fn gathers(self, target: Target) -> bool {
+        let first = self.register(SOURCES[0].place, 0);
+        target.facts().gathered_payloads
+            && matches!(first, Ok(Base::Arf { kind: Arf::StackPointer, .. }))
     }
 
     fn op(self, target: Target) -> Result<Op> {
@@ -163,22 +193,26 @@ impl Word {
     }
 
     fn swsb(self, target: Target, inst: &Inst) -> Result<Swsb> {
-        use layout::swsb::{BOTH, DST, PIPES, SET, SRC};
-        let code = self.get(SWSB);
-        let id = code as u8 & 0xF;
-        let swsb = match code & 0xF0 {
+        let Generation { token_bits, tokens, pipes, swsb, .. } = *self.generation;
+        let code = self.get(swsb);
+        let (id, base) = ((code % (1 << token_bits)) as u8, code >> token_bits << token_bits);
+        let count = |bits: u32| (bits % (1 << DISTANCE_BITS)) as u8;
+        let swsb = match (code >> token_bits >> DISTANCE_BITS).checked_sub(1) {
             _ if code == 0 => Some(Swsb::NONE),
-            DST => Some(Swsb::token(Token::Dst(id))),
-            SRC => Some(Swsb::token(Token::Src(id))),
-            SET => Some(Swsb::token(Token::Set(id))),
-            BOTH.. => {
-                let out_of_order = inst.pipe(target) == Pipe::OutOfOrder;
-                let token = if out_of_order { Token::Set(id) } else { Token::Dst(id) };
-                Some(Swsb::distance(inst.paired_wait_pipe(target), code as u8 >> 4 & 7).and(token))
+            Some(pairing) => {
+                let (pipe, token) = match inst.pipe(target) {
+                    _ if target.facts().xe2_encoding => inst.pairings()[pairing as usize],
+                    Pipe::OutOfOrder => (inst.paired_wait_pipe(target), Token::Set(0)),
+                    _ => (inst.paired_wait_pipe(target), Token::Dst(0)),
+                };
+                Some(Swsb::distance(pipe, count(code >> token_bits)).and(token.of(id)))
             }
-            _ => {
-                let pipe = PIPES.iter().find(|pipe| pipe.1 == code & !7);
-                pipe.map(|pipe| Swsb::distance(pipe.0, id & 7))
+            None if let Some(kind) = tokens.iter().position(|&it| it == base) => {
+                Some(Swsb::token([Token::Set, Token::Dst, Token::Src][kind](id)))
+            }
+            None => {
+                let pipe = pipes.iter().find(|pipe| pipe.1 == code - u32::from(count(code)));
+                pipe.map(|pipe| Swsb::distance(pipe.0, count(code)))
             }
         };
         swsb.filter(|swsb| swsb.distance.is_none_or(|distance| distance.count > 0))
@@ -196,14 +230,18 @@ fn ty(code: u32, is_imm: bool) -> Result<Type> {
 
 /// Branch targets come out as byte distances.
 pub fn decode(target: Target, bits: u128) -> Result<Inst> {
-    let word = Word { bits, register_bytes: target.facts().register_bytes };
+    let generation = Generation::of(target);
+    let word = Word { bits, generation, register_bytes: target.facts().register_bytes };
     let mut inst = Inst { op: word.op(target)?, ..Inst::nop().uncompacted() };
     inst.swsb = word.swsb(target, &inst)?;
     let dwords = |base| Operand::new(base, Type::UD);
     match inst.op {
         Op::Nop | Op::Illegal => return Ok(inst),
         Op::Alu(_) => {
-            if word.has(FUNCTION) {
+            let has_long_immediate = word.has(SOURCES[0].is_imm)
+                && inst.sources().len() == 1
+                && word.source(&SOURCES[0])?.ty.bytes() == 8;
+            if word.has(FUNCTION) && !has_long_immediate {
                 let cond = Cond::from_code(word.get(FUNCTION));
                 inst.cond = Some(cond.ok_or(Violation("unknown condition modifier"))?);
             }
@@ -218,6 +256,13 @@ pub fn decode(target: Target, bits: u128) -> Result<Inst> {
             inst.dst = dwords(word.register(DST, 0)?);
             for (source, fields) in inst.src.iter_mut().zip(&SOURCES) {
                 *source = dwords(word.register(fields.place, 0)?);
+            }
+            if word.gathers(target) {
+                inst.src[0].base = Base::Arf {
+                    kind: Arf::StackPointer,
+                    number: 0,
+                    byte: word.bytes(SRC1_LEN, None) as u8,
+                };
             }
         }
         Op::Branch(Branch { kind, .. }) => {
@@ -237,17 +282,19 @@ pub fn decode(target: Target, bits: u128) -> Result<Inst> {
         Op::Sync(_) => {}
     }
 
-    inst.exec_size = 1 << word.get(EXEC_SIZE);
-    inst.first_lane = word.get(FIRST_QUAD) as u8 * 4;
+    inst.exec_size = 1 << word.get(generation.exec_size);
+    inst.first_lane = word.get(generation.first_lane) as u8 * generation.lane_step;
     inst.no_mask = word.has(NO_MASK);
     inst.atomic = word.has(ATOMIC);
-    if word.has(PRED_MODE) {
+    if let Some(index) = word.get(generation.predicate).checked_sub(1) {
         let mode =
-            PredMode::from_code(word.get(PRED_MODE)).ok_or(Violation("unknown predicate"))?;
+            *generation.predicates.get(index as usize).ok_or(Violation("unknown predicate"))?;
         inst.predicate = Some(Predicate { mode, invert: word.has(PRED_INVERT) });
     }
-    if inst.predicate.is_some() || inst.cond.is_some() {
-        inst.flag = Flag::ALL[word.get(FLAG) as usize];
+    if inst.predicate.is_some() || inst.cond.is_some() || inst.writes_flag() {
+        let index = word.get(generation.flag) as usize;
+        (inst.flag, inst.upper_flag) =
+            (Flag::ALL[index % Flag::ALL.len()], index >= Flag::ALL.len());
     }
     Ok(inst)
 }

@@ -1,9 +1,10 @@
 //! From an instruction to its 128 bits.
 
-use super::layout::{self, *};
+use super::layout::*;
+use crate::target::{MAX_TOKENS, NARROW_REGISTER_BYTES};
 use crate::{
-    Base, Branch, BranchKind, Cond, Descriptor, Distance, Inst, Op, Operand, Region, SendOp,
-    Target, Token, Type, Violation,
+    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Distance, Inst, Op, Operand, Region,
+    SendOp, Sfid, Target, Token, Type, Violation,
 };
 
 type Result<T = ()> = std::result::Result<T, Violation>;
@@ -11,6 +12,7 @@ type Result<T = ()> = std::result::Result<T, Violation>;
 /// An uncompacted instruction.
 #[derive(Clone, Copy)]
 struct Native {
+    generation: &'static Generation,
     register_bytes: u16,
     bits: u128,
     /// The bits of values that did not fit their fields.
@@ -30,46 +32,75 @@ impl Native {
         self.bits |= scatter(fields, value.into());
     }
 
+    /// `odd` is the bit for an odd byte, where subregisters count words.
     #[inline(always)]
-    fn register(&mut self, place: Place, base: Base) -> Result {
+    fn bytes(&mut self, field: Field, odd: Option<Field>, bytes: u16) -> Result {
+        match (self.generation.counts_words, odd) {
+            (false, _) => self.set(field, bytes),
+            (true, None) if bytes % 2 == 1 => {
+                return Err(Violation("this operand must start at a word"));
+            }
+            (true, odd) => {
+                self.set(field, bytes / 2);
+                odd.into_iter().for_each(|odd| self.set(odd, bytes % 2));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn register(&mut self, place: Place, odd: Option<Field>, base: Base) -> Result {
         let (is_grf, number, byte) = match base {
             Base::Null => (false, 0, 0),
             Base::Grf(at) => (true, at / self.register_bytes, at % self.register_bytes),
             Base::Arf { kind, number, byte } if number < 16 => {
-                (false, (kind.code() as u16) << 4 | u16::from(number), byte.into())
+                let (number, byte) = architecture_place(kind, number, byte, self.register_bytes);
+                (false, (kind.code() as u16) << 4 | number, byte)
             }
             _ => return Err(Violation("this operand must be a directly named register")),
         };
         self.set(place.is_grf, is_grf);
         self.set(place.number, number);
-        self.set(place.byte, byte);
-        Ok(())
+        self.bytes(place.byte, odd, byte)
     }
 
     #[inline(always)]
-    fn place(&mut self, place: Place, indirect: Field, base: Base) -> Result {
+    fn place(
+        &mut self,
+        place: Place,
+        (indirect, odd): (Field, Option<Field>),
+        base: Base,
+    ) -> Result {
         self.set(indirect, matches!(base, Base::Indirect { .. }));
-        let Base::Indirect { sub, offset } = base else { return self.register(place, base) };
-        if !(-512..512).contains(&offset) {
-            return Err(Violation("an indirect offset must be from -512 to 511"));
+        let Base::Indirect { sub, offset } = base else { return self.register(place, odd, base) };
+        let reach = 512 << u8::from(self.generation.counts_words);
+        if !(-reach..reach).contains(&offset) {
+            return Err(Violation(
+                "an indirect offset must be from -512 to 511, or twice that from Xe2 on",
+            ));
         }
         self.set(place.indirect_sub, sub);
-        self.set(place.indirect_offset, offset as u16 & 0x3FF);
-        Ok(())
+        self.bytes(place.indirect_offset, odd, (offset & (2 * reach - 1)) as u16)
     }
 
     fn controls(&mut self, inst: &Inst) -> Result {
+        let generation = self.generation;
         if !inst.exec_size.is_power_of_two()
             || inst.exec_size > 32
-            || !inst.first_lane.is_multiple_of(4)
+            || !inst.first_lane.is_multiple_of(generation.lane_step)
         {
             return Err(Violation("the execution size or first lane does not exist"));
         }
-        self.set(EXEC_SIZE, inst.exec_size.trailing_zeros());
-        self.set(FIRST_QUAD, inst.first_lane / 4);
-        let uses_flag = inst.predicate.is_some() || inst.cond.is_some();
-        self.set(FLAG, if uses_flag { inst.flag.index() } else { 0 });
-        self.set(PRED_MODE, inst.predicate.map_or(0, |predicate| predicate.mode.code()));
+        self.set(generation.exec_size, inst.exec_size.trailing_zeros());
+        self.set(generation.first_lane, inst.first_lane / generation.lane_step);
+        if inst.predicate.is_some() || inst.cond.is_some() || inst.writes_flag() {
+            self.set(generation.flag, inst.flag_index());
+        }
+        if let Some(predicate) = inst.predicate {
+            let index = generation.predicates.iter().position(|&mode| mode == predicate.mode);
+            let index = index.ok_or(Violation("this target has no such predicate"))?;
+            self.set(generation.predicate, index as u32 + 1);
+        }
         self.set(PRED_INVERT, inst.predicate.is_some_and(|predicate| predicate.invert));
         self.set(NO_MASK, inst.no_mask);
         self.set(ATOMIC, inst.atomic);
@@ -77,16 +108,34 @@ impl Native {
     }
 
     fn arithmetic(&mut self, target: Target, inst: &Inst) -> Result {
-        self.set(ACC_WRITE, inst.acc_write);
+        if !self.generation.counts_words {
+            self.set(ACC_WRITE, inst.acc_write);
+        } else if inst.acc_write != always_writes_accumulator(inst.op) {
+            return Err(Violation(
+                "from Xe2 on, just mach, addc and subb write the accumulator too",
+            ));
+        }
         self.set(SATURATE, inst.saturate);
         let sources = inst.sources();
         if sources.len() == 3 {
             return self.ternary(target, inst);
         }
-        self.place(DST, DST_INDIRECT, inst.dst.base)?;
+        self.place(DST, (DST_INDIRECT, Some(DST_ODD_BYTE)), inst.dst.base)?;
         self.set(DST_TYPE, register_type(inst.dst.ty)?);
         self.set(DST.hstride, stride_code(inst.dst.region.vstride)?);
         match sources {
+            [a @ Operand { base: Base::Imm(low), ty, .. }]
+                if ty.bytes() == 8 && !a.abs && !a.negate =>
+            {
+                self.set(SOURCES[0].is_imm, true);
+                self.set(SOURCES[0].ty, type_code(*ty));
+                self.set(IMM32, *low);
+                self.set(IMM_HIGH, inst.immediate_high);
+                match inst.cond {
+                    Some(_) => Err(Violation("a 64-bit immediate leaves no room for a condition")),
+                    None => Ok(()),
+                }
+            }
             [a] => self.source(&SOURCES[0], a),
             [a, b] if !a.is_imm() => self.source(&SOURCES[0], a).and(self.source(&SOURCES[1], b)),
             _ => Err(Violation("only the last of two sources can be an immediate")),
@@ -106,14 +155,15 @@ impl Native {
         if !width.is_power_of_two() || width > 16 || (vstride > 32 && vstride != Region::PER_ROW) {
             return Err(BAD_REGION);
         }
-        self.place(fields.place, fields.indirect, source.base)?;
+        self.place(fields.place, (fields.indirect, fields.odd_byte), source.base)?;
         self.set(fields.ty, register_type(source.ty)?);
         self.set(fields.abs, source.abs);
         self.set(fields.negate, source.negate);
         self.set(fields.place.hstride, stride_code(hstride)?);
         self.set(fields.width, width.trailing_zeros());
         let per_row = vstride == Region::PER_ROW;
-        self.set(fields.vstride, if per_row { PER_ROW_VSTRIDE } else { stride_code(vstride)? });
+        let code = if per_row { self.generation.per_row() } else { stride_code(vstride)? };
+        self.set(self.generation.vstride(fields), code);
         Ok(())
     }
 
@@ -122,7 +172,7 @@ impl Native {
         if !matches!(stride, 1 | 2) {
             return Err(Violation("a three-source destination has stride 1 or 2"));
         }
-        self.register(DST, inst.dst.base)?;
+        self.register(DST, None, inst.dst.base)?;
         if !DST.byte.get(self.bits).is_multiple_of(target.facts().ternary_dst_alignment.into()) {
             return Err(Violation("this target's three-source destination must be 8-byte aligned"));
         }
@@ -153,7 +203,7 @@ impl Native {
         }
         let (vstride, hstride) =
             ternary_region(source.region, inst.exec_size, index).ok_or(BAD_REGION)?;
-        self.register(fields.place, source.base)?;
+        self.register(fields.place, None, source.base)?;
         self.set(fields.place.hstride, stride_code(hstride)?);
         if let Some(field) = &fields.vstride {
             let code = TERNARY_VSTRIDES.iter().position(|&known| known == vstride);
@@ -171,13 +221,25 @@ impl Native {
     fn send(&mut self, target: Target, inst: &Inst, send: SendOp) -> Result {
         self.set(FUNCTION, send.sfid.code());
         self.set(EOT, send.eot);
-        self.set(SERIALIZE, send.serialize);
+        self.set(SERIALIZE, send.serialize && target.facts().fused_eus);
         let places = [DST, SOURCES[0].place, SOURCES[1].place];
         for (place, payload) in places.into_iter().zip([inst.dst, inst.src[0], inst.src[1]]) {
             match payload.base {
                 Base::Null => {}
                 Base::Grf(at) if at % self.register_bytes == 0 => {
-                    self.register(place, payload.base)?
+                    self.register(place, None, payload.base)?
+                }
+                Base::Arf { kind: Arf::StackPointer, number: 0, byte }
+                    if inst.gathers_payload() =>
+                {
+                    if !target.facts().gathered_payloads
+                        || !inst.src[1].is_null()
+                        || send.src1_len != Some(0)
+                    {
+                        return Err(Violation("a gathered payload is the only one, and needs Xe3"));
+                    }
+                    self.set(place.number, Arf::StackPointer.code() << 4);
+                    self.bytes(SRC1_LEN, None, byte.into())?;
                 }
                 _ => return Err(Violation("a payload or response is null or whole registers")),
             }
@@ -196,7 +258,18 @@ impl Native {
             {
                 self.set(EX_DESC_IN_ADDRESS, true);
                 self.set(EX_DESC_DWORD, dword);
-                self.set(EX_BSO, len.is_some());
+                let has_bit = has_ex_bso(target, send.sfid);
+                let taken = EX_DESC_UNDER_DWORD | if has_bit { EX_DESC_UNDER_BSO } else { 0 };
+                let free = if target.facts().immediate_offsets {
+                    !taken >> EX_DESC_SHIFT << EX_DESC_SHIFT
+                } else {
+                    0
+                };
+                if send.ex_desc_bits & !free != 0 || len.is_none() && !has_bit {
+                    return Err(Violation("the extended descriptor has no encoding"));
+                }
+                self.set(EX_BSO, len.is_some() && has_bit);
+                self.spread(&EX_DESC, send.ex_desc_bits >> EX_DESC_SHIFT);
             }
             _ => return Err(Violation("the second payload's length is in the wrong place")),
         }
@@ -210,7 +283,7 @@ impl Native {
         self.set(BRANCH_CONTROL, branch.control);
         self.set(SOURCES[1].is_imm, branch.kind.has_uip());
         if matches!(branch.kind, Call | Calla) {
-            self.register(DST, inst.dst.base)?;
+            self.register(DST, None, inst.dst.base)?;
         }
         match (inst.src[0].base, branch.kind) {
             (Base::Imm(address), Calla) => {
@@ -218,7 +291,7 @@ impl Native {
                 self.set(JIP, address);
             }
             (base @ Base::Grf(_), Jmpi | Call | Calla | Ret) => {
-                self.register(SOURCES[0].place, base)?;
+                self.register(SOURCES[0].place, None, base)?;
             }
             (Base::Null, kind) if !matches!(kind, Calla | Ret) => self.set(SOURCES[0].is_imm, true),
             _ => return Err(Violation("this branch cannot take its target from there")),
@@ -237,6 +310,28 @@ impl Native {
 }
 
 const BAD_REGION: Violation = Violation("the region has no encoding");
+
+/// The number and the byte by which the hardware knows an architecture register.
+pub(crate) fn architecture_place(
+    kind: Arf,
+    number: u8,
+    byte: u8,
+    register_bytes: u16,
+) -> (u16, u16) {
+    let (number, byte) = (u16::from(number), u16::from(byte));
+    let parts = if kind == Arf::Accumulator { register_bytes / NARROW_REGISTER_BYTES } else { 1 };
+    (number / parts, number % parts * NARROW_REGISTER_BYTES + byte)
+}
+
+/// From Xe2 on there is no `AccWrEn`.
+pub(crate) fn always_writes_accumulator(op: Op) -> bool {
+    matches!(op, Op::Alu(Alu::Mach | Alu::Addc | Alu::Subb))
+}
+
+/// From Xe2 on, a message to global memory has the second payload's length apart without saying so.
+pub(crate) fn has_ex_bso(target: Target, sfid: Sfid) -> bool {
+    !target.facts().xe2_encoding || sfid != Sfid::Ugm
+}
 
 fn stride_code(stride: u8) -> Result<u32> {
     match stride {
@@ -283,30 +378,39 @@ fn swsb(target: Target, inst: &Inst) -> Result<u32> {
     if !inst.can_carry(target, inst.swsb) {
         return Err(BAD);
     }
-    let token = inst.swsb.token.map(|token| match token {
-        Token::Set(id) => (layout::swsb::SET, u32::from(id)),
-        Token::Dst(id) => (layout::swsb::DST, id.into()),
-        Token::Src(id) => (layout::swsb::SRC, id.into()),
-    });
-    match (inst.swsb.distance, token) {
+    let (generation, facts) = (Generation::of(target), target.facts());
+    let [set, dst, src] = generation.tokens;
+    match (inst.swsb.distance, inst.swsb.token) {
         (Some(distance), _) if !(1..=Distance::MAX).contains(&distance.count) => Err(BAD),
-        (_, Some((_, id))) if id >= target.facts().tokens.into() => Err(BAD),
+        (_, Some(token))
+            if token.number() >= if facts.xe2_encoding { MAX_TOKENS } else { facts.tokens } =>
+        {
+            Err(BAD)
+        }
         (None, None) => Ok(0),
-        (None, Some((base, id))) => Ok(base | id),
-        (Some(distance), Some((_, id))) => {
-            Ok(layout::swsb::BOTH | u32::from(distance.count) << 4 | id)
+        (None, Some(Token::Set(id))) => Ok(set | u32::from(id)),
+        (None, Some(Token::Dst(id))) => Ok(dst | u32::from(id)),
+        (None, Some(Token::Src(id))) => Ok(src | u32::from(id)),
+        (Some(distance), Some(token)) => {
+            let pairing = match facts.xe2_encoding {
+                true => inst.pairings().iter().position(|&it| it == (distance.pipe, token.kind())),
+                false => Some(0),
+            };
+            let high =
+                (pairing.ok_or(BAD)? as u32 + 1) << DISTANCE_BITS | u32::from(distance.count);
+            Ok(high << generation.token_bits | u32::from(token.number()))
         }
         (Some(distance), None) => {
-            let base =
-                layout::swsb::PIPES.iter().find(|pipe| pipe.0 == distance.pipe).ok_or(BAD)?;
+            let base = generation.pipes.iter().find(|pipe| pipe.0 == distance.pipe).ok_or(BAD)?;
             Ok(base.1 | u32::from(distance.count))
         }
     }
 }
 
 pub fn encode(target: Target, inst: &Inst) -> Result<u128> {
-    let mut native = Native { register_bytes: target.facts().register_bytes, bits: 0, overflow: 0 };
-    native.set(SWSB, swsb(target, inst)?);
+    let (generation, register_bytes) = (Generation::of(target), target.facts().register_bytes);
+    let mut native = Native { generation, register_bytes, bits: 0, overflow: 0 };
+    native.set(generation.swsb, swsb(target, inst)?);
     if !matches!(inst.op, Op::Nop | Op::Illegal) {
         native.controls(inst)?;
     }

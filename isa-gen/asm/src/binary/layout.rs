@@ -1,6 +1,6 @@
 //! Where each field lies in a 128-bit instruction, and the codes of small values.
 
-use crate::{Cond, Type};
+use crate::{Cond, PredMode, Target, Type, WaitPipe};
 
 /// A range of bits.
 #[derive(Clone, Copy)]
@@ -48,11 +48,6 @@ pub fn gather(fields: &[Field], word: u128) -> u32 {
 }
 
 pub const OPCODE: Field = bits(6, 0);
-pub const SWSB: Field = bits(15, 8);
-pub const EXEC_SIZE: Field = bits(18, 16);
-pub const FIRST_QUAD: Field = bits(21, 19);
-pub const FLAG: Field = bits(23, 22);
-pub const PRED_MODE: Field = bits(27, 24);
 pub const PRED_INVERT: Field = bit(28);
 pub const COMPACTED: Field = bit(29);
 pub const NO_MASK: Field = bit(31);
@@ -62,6 +57,8 @@ pub const SATURATE: Field = bit(34);
 /// The condition modifier, the maths or sync function, or the shared function.
 pub const FUNCTION: Field = bits(95, 92);
 pub const IMM32: Field = bits(127, 96);
+/// The upper half of a 64-bit immediate.
+pub const IMM_HIGH: Field = bits(95, 64);
 
 pub const BRANCH_CONTROL: Field = bit(33);
 pub const JIP: Field = bits(127, 96);
@@ -83,6 +80,9 @@ pub const DESC: [Field; 5] =
 /// The extended descriptor, from bit [`EX_DESC_SHIFT`] on.
 pub const EX_DESC: [Field; 4] = [bits(47, 35), bits(65, 64), bits(97, 96), bits(127, 124)];
 pub const EX_DESC_SHIFT: u32 = 11;
+/// The bits of it whose place is taken by the number of a dword of `a0`, or by `ExBSO`.
+pub const EX_DESC_UNDER_DWORD: u32 = 7 << 16;
+pub const EX_DESC_UNDER_BSO: u32 = 1 << 15;
 
 /// Opcodes that no enum holds.
 pub mod opcode {
@@ -94,22 +94,88 @@ pub mod opcode {
     pub const BFN: u32 = 107;
 }
 
-/// The scoreboard byte: a base, plus a distance or a token.
-pub mod swsb {
-    use crate::WaitPipe;
+/// What has moved between the two generations of the encoding.
+pub struct Generation {
+    pub swsb: Field,
+    pub exec_size: Field,
+    /// It counts in units of `lane_step`.
+    pub first_lane: Field,
+    pub lane_step: u8,
+    pub flag: Field,
+    pub predicate: Field,
+    /// The mode of each code from 1 on.
+    pub predicates: &'static [PredMode],
+    /// Subregisters and indirect offsets count words. Some operands have a bit for an odd byte.
+    pub counts_words: bool,
+    /// The bits of a vertical stride. All ones stand for an address for each row.
+    pub vstride_bits: u8,
+    /// A scoreboard annotation is a base plus a distance, or plus a token of so many bits.
+    pub pipes: &'static [(WaitPipe, u32)],
+    pub token_bits: u32,
+    /// The bases for `Set`, `Dst` and `Src`.
+    pub tokens: [u32; 3],
+}
 
-    pub const PIPES: [(WaitPipe, u32); 5] = [
+const XE: Generation = Generation {
+    swsb: bits(15, 8),
+    exec_size: bits(18, 16),
+    first_lane: bits(21, 19),
+    lane_step: 4,
+    flag: bits(23, 22),
+    predicate: bits(27, 24),
+    predicates: PredMode::ALL.split_at(PredMode::All32.code() as usize).0,
+    counts_words: false,
+    vstride_bits: 4,
+    pipes: &[
         (WaitPipe::Implied, 0x00),
         (WaitPipe::All, 0x08),
         (WaitPipe::Float, 0x10),
         (WaitPipe::Int, 0x18),
         (WaitPipe::Long, 0x50),
-    ];
-    pub const DST: u32 = 0x20;
-    pub const SRC: u32 = 0x30;
-    pub const SET: u32 = 0x40;
-    /// Followed by three bits of distance and four of token.
-    pub const BOTH: u32 = 0x80;
+    ],
+    token_bits: 4,
+    tokens: [0x40, 0x20, 0x30],
+};
+
+const XE2: Generation = Generation {
+    swsb: bits(17, 8),
+    exec_size: bits(20, 18),
+    first_lane: bits(25, 24),
+    lane_step: 8,
+    flag: bits(23, 21),
+    predicate: bits(27, 26),
+    predicates: &[PredMode::Lane, PredMode::Any, PredMode::All],
+    counts_words: true,
+    vstride_bits: 3,
+    pipes: &[
+        (WaitPipe::Implied, 0x00),
+        (WaitPipe::All, 0x08),
+        (WaitPipe::Float, 0x10),
+        (WaitPipe::Int, 0x18),
+        (WaitPipe::Long, 0x20),
+        (WaitPipe::Math, 0x28),
+        (WaitPipe::Scalar, 0x30),
+    ],
+    token_bits: 5,
+    tokens: [0xC0, 0x80, 0xA0],
+};
+
+/// An annotation with both is a token, a distance of so many bits, and a pairing counted from 1.
+pub const DISTANCE_BITS: u32 = 3;
+
+impl Generation {
+    #[inline(always)]
+    pub const fn of(target: Target) -> &'static Self {
+        if target.facts().xe2_encoding { &XE2 } else { &XE }
+    }
+
+    pub const fn vstride(&self, source: &Source) -> Field {
+        Field { width: self.vstride_bits, ..source.vstride }
+    }
+
+    pub const fn per_row(&self) -> u32 {
+        (1 << self.vstride_bits) - 1
+    }
 }
 
 /// The fields that name a register. They start at the same relative bits in every operand.
@@ -138,6 +204,7 @@ const fn place(low: u8) -> Place {
 }
 
 pub const DST: Place = place(48);
+pub const DST_ODD_BYTE: Field = bit(33);
 pub const DST_INDIRECT: Field = bit(35);
 pub const DST_TYPE: Field = bits(39, 36);
 
@@ -151,6 +218,7 @@ pub struct Source {
     pub indirect: Field,
     pub width: Field,
     pub vstride: Field,
+    pub odd_byte: Option<Field>,
 }
 
 pub const SOURCES: [Source; 2] = [
@@ -163,6 +231,7 @@ pub const SOURCES: [Source; 2] = [
         indirect: bit(80),
         width: bits(83, 81),
         vstride: bits(87, 84),
+        odd_byte: Some(bit(87)),
     },
     Source {
         place: place(96),
@@ -173,9 +242,9 @@ pub const SOURCES: [Source; 2] = [
         indirect: bit(112),
         width: bits(115, 113),
         vstride: bits(119, 116),
+        odd_byte: None,
     },
 ];
-pub const PER_ROW_VSTRIDE: u32 = 15;
 
 /// A source of a three-source instruction.
 pub struct TernarySource {
@@ -231,16 +300,16 @@ pub const fn type_from_code(code: u32, is_imm: bool) -> Option<Type> {
         (0, true) => Type::UV,
         (1, _) => Type::UW,
         (2, _) => Type::UD,
-        (3, false) => Type::UQ,
+        (3, _) => Type::UQ,
         (4, false) => Type::B,
         (4, true) => Type::V,
         (5, _) => Type::W,
         (6, _) => Type::D,
-        (7, false) => Type::Q,
+        (7, _) => Type::Q,
         (8, true) => Type::VF,
         (9, _) => Type::HF,
         (10, _) => Type::F,
-        (11, false) => Type::DF,
+        (11, _) => Type::DF,
         _ => return None,
     })
 }

@@ -9,7 +9,7 @@ mod tables;
 use std::fmt;
 
 use crate::{BranchKind, Compaction, Inst, Op, Target, Violation, listing};
-pub(crate) use encode::ternary_region;
+pub(crate) use encode::{architecture_place, has_ex_bso, ternary_region};
 
 const NATIVE_BYTES: usize = 16;
 const COMPACT_BYTES: usize = 8;

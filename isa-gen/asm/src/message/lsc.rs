@@ -1,7 +1,7 @@
 //! Messages to the load/store cache.
 
 use super::{Bits, Lengths, Message, SRC0_LEN, registers};
-use crate::{Descriptor, Sfid};
+use crate::{Descriptor, Facts, SendOp, Sfid};
 
 const OPCODE: Bits = Bits(5, 0);
 const ADDR_SIZE: Bits = Bits(8, 7);
@@ -14,12 +14,20 @@ const SURFACE: Bits = Bits(30, 29);
 const FENCE_SCOPE: Bits = Bits(11, 9);
 const FENCE_FLUSH: Bits = Bits(14, 12);
 const FENCE_ROUTE_TO_LSC: Bits = Bits(18, 18);
+const CONSTANT_CACHE: Bits = Bits(16, 16);
 const EX_BINDING: Bits = Bits(31, 24);
+const FLAT_OFFSET: Bits = Bits(31, 12);
+const BINDING_OFFSET: Bits = Bits(23, 12);
+/// The low bits of an offset in a surface that `a0` names, and the others.
+const STATE_OFFSET: [Bits; 2] = [Bits(15, 12), Bits(31, 19)];
+const STATE_OFFSET_LOW_BITS: u32 = 4;
 
 const LOAD: u32 = 0;
 const LOAD_CHANNELS: u32 = 2;
 const STORE: u32 = 4;
 const STORE_CHANNELS: u32 = 6;
+const LOAD_RECTANGLE: u32 = 3;
+const STORE_RECTANGLE: u32 = 7;
 const FENCE: u32 = 31;
 
 const VECTOR_LENGTHS: [u8; 8] = [1, 2, 3, 4, 8, 16, 32, 64];
@@ -209,6 +217,10 @@ pub struct Lsc {
     pub cache: Cache,
     /// How many of u, v, r and level a typed message sends; 1 for the others.
     pub coordinates: u8,
+    /// From Xe2 on, what is added to each address: see [`Self::takes_offset`].
+    pub offset: i32,
+    /// From Xe2 on, a load may go through the cache for constants.
+    pub is_constant: bool,
 }
 
 impl Lsc {
@@ -221,7 +233,17 @@ impl Lsc {
     pub const fn buffer(op: LscOp, data: DataSize, surface: Surface) -> Self {
         // Atomics are done in L3, and must say so.
         let cache = if matches!(op, LscOp::Atomic(_)) { Cache::L3Only } else { Cache::Default };
-        Self { unit: Sfid::Ugm, op, surface, addr: AddrSize::A32, data, cache, coordinates: 1 }
+        Self {
+            unit: Sfid::Ugm,
+            op,
+            surface,
+            addr: AddrSize::A32,
+            data,
+            cache,
+            coordinates: 1,
+            offset: 0,
+            is_constant: false,
+        }
     }
 
     /// An access to shared local memory, by 32-bit offsets.
@@ -229,7 +251,7 @@ impl Lsc {
         Self { unit: Sfid::Slm, cache: Cache::Default, ..Self::buffer(op, data, Surface::Flat) }
     }
 
-    /// An access to an image, by integer coordinates. At most SIMD8.
+    /// An access to an image, by integer coordinates. Before Xe2, at most SIMD8.
     pub const fn typed(op: LscOp, surface: Surface, coordinates: u8) -> Self {
         Self { unit: Sfid::Tgm, coordinates, ..Self::buffer(op, DataSize::D32, surface) }
     }
@@ -237,6 +259,25 @@ impl Lsc {
     /// With a caching policy.
     pub const fn cached(self, cache: Cache) -> Self {
         Self { cache, ..self }
+    }
+
+    /// Whether an extended descriptor has room for this [`Self::offset`].
+    pub const fn takes_offset(self, offset: i32) -> bool {
+        let bits = match (self.unit, self.surface) {
+            (Sfid::Tgm, _) | (_, Surface::IndirectBinding(_)) => return offset == 0,
+            (_, Surface::Flat) => 20,
+            (_, Surface::Binding(_)) => 12,
+            _ => 17,
+        };
+        offset % 4 == 0 && matches!(offset >> (bits - 1), -1 | 0)
+    }
+
+    pub(super) fn bits_beside_address(self) -> u32 {
+        let ([low, high], offset) = (STATE_OFFSET, self.offset as u32);
+        match self.ex_desc() {
+            Descriptor::Address(_) => low.put(offset) | high.put(offset >> STATE_OFFSET_LOW_BITS),
+            Descriptor::Imm(_) => 0,
+        }
     }
 
     /// The registers that one component of all lanes fills.
@@ -287,13 +328,22 @@ impl Lsc {
             | ADDR_SIZE.put(self.addr.code())
             | DATA_SIZE.put(self.data.code())
             | CACHE.put(self.cache.code())
+            | CONSTANT_CACHE.put(self.is_constant)
             | SURFACE.put(surface)
+    }
+
+    /// That of [`Message::ImageBlock`], on this message's surface.
+    pub(super) fn block_function(self, writes: bool) -> u32 {
+        SURFACE.put(SURFACE.get(self.function()))
+            | if writes { STORE_RECTANGLE } else { LOAD_RECTANGLE }
     }
 
     pub(super) fn ex_desc(self) -> Descriptor {
         match self.surface {
-            Surface::Flat => Descriptor::Imm(0),
-            Surface::Binding(index) => Descriptor::Imm(EX_BINDING.put(index)),
+            Surface::Flat => Descriptor::Imm(FLAT_OFFSET.put(self.offset as u32)),
+            Surface::Binding(index) => {
+                Descriptor::Imm(EX_BINDING.put(index) | BINDING_OFFSET.put(self.offset as u32))
+            }
             Surface::IndirectBinding(dword) | Surface::State(dword) | Surface::Bindless(dword) => {
                 Descriptor::Address(dword)
             }
@@ -310,19 +360,38 @@ pub(super) fn fence_function(scope: FenceScope, flush: Flush) -> u32 {
         | FENCE_ROUTE_TO_LSC.put(scope == FenceScope::Local)
 }
 
-pub(super) fn decode(
-    register_bytes: u16,
-    unit: Sfid,
-    desc: u32,
-    ex_desc: Descriptor,
-    exec_size: u8,
-) -> Option<Message> {
+fn surface(facts: &Facts, send: SendOp, desc: u32) -> Option<(Surface, i32)> {
+    let [low, high] = STATE_OFFSET;
+    let beside = high.get_signed(send.ex_desc_bits) << STATE_OFFSET_LOW_BITS
+        | low.get(send.ex_desc_bits) as i32;
+    let (surface, offset) = match (SURFACE.get(desc), send.ex_desc) {
+        (0, Descriptor::Imm(ex)) => (Surface::Flat, FLAT_OFFSET.get_signed(ex)),
+        (1, Descriptor::Address(dword)) => (Surface::Bindless(dword), beside),
+        (2, Descriptor::Address(dword)) => (Surface::State(dword), beside),
+        (3, Descriptor::Address(dword)) => (Surface::IndirectBinding(dword), beside),
+        (3, Descriptor::Imm(ex)) => {
+            (Surface::Binding(EX_BINDING.get(ex) as u8), BINDING_OFFSET.get_signed(ex))
+        }
+        _ => return None,
+    };
+    (offset == 0 || facts.immediate_offsets).then_some((surface, offset))
+}
+
+pub(super) fn decode(facts: &Facts, send: SendOp, desc: u32, exec_size: u8) -> Option<Message> {
+    let (unit, register_bytes) = (send.sfid, facts.register_bytes);
     let count = VECTOR_LENGTHS[VECTOR.get(desc) as usize];
     let op = match (OPCODE.get(desc), TRANSPOSE.get(desc) == 1) {
         (FENCE, _) => {
             let scope = FenceScope::from_code(FENCE_SCOPE.get(desc))?;
             let flush = Flush::from_code(FENCE_FLUSH.get(desc))?;
             return Some(Message::Fence { unit, scope, flush });
+        }
+        (code @ (LOAD_RECTANGLE | STORE_RECTANGLE), _)
+            if unit == Sfid::Tgm && !facts.legacy_port =>
+        {
+            let (surface, writes) = (surface(facts, send, desc)?.0, code == STORE_RECTANGLE);
+            let registers = if writes { send.src1_len? } else { Lengths::of(desc, 0).response };
+            return Some(Message::ImageBlock { surface, writes, registers });
         }
         (LOAD, false) => LscOp::Load(count),
         (LOAD, true) => LscOp::LoadBlock(count),
@@ -333,14 +402,7 @@ pub(super) fn decode(
         (code, false) if count == 1 => LscOp::Atomic(AtomicOp::from_code(code)?),
         _ => return None,
     };
-    let surface = match (SURFACE.get(desc), ex_desc) {
-        (0, Descriptor::Imm(0)) => Surface::Flat,
-        (1, Descriptor::Address(dword)) => Surface::Bindless(dword),
-        (2, Descriptor::Address(dword)) => Surface::State(dword),
-        (3, Descriptor::Address(dword)) => Surface::IndirectBinding(dword),
-        (3, Descriptor::Imm(ex)) if ex << 8 == 0 => Surface::Binding(EX_BINDING.get(ex) as u8),
-        _ => return None,
-    };
+    let (surface, offset) = surface(facts, send, desc)?;
     let addr = AddrSize::from_code(ADDR_SIZE.get(desc))?;
     let coordinates = match unit {
         Sfid::Tgm => (SRC0_LEN.get(desc) as u8).checked_div(registers(
@@ -352,5 +414,16 @@ pub(super) fn decode(
     };
     let data = DataSize::from_code(DATA_SIZE.get(desc))?;
     let cache = Cache::from_code(CACHE.get(desc))?;
-    Some(Message::Lsc(Lsc { unit, op, surface, addr, data, cache, coordinates }))
+    let is_constant = facts.xe2_encoding && CONSTANT_CACHE.get(desc) == 1;
+    Some(Message::Lsc(Lsc {
+        unit,
+        op,
+        surface,
+        addr,
+        data,
+        cache,
+        coordinates,
+        offset,
+        is_constant,
+    }))
 }

@@ -23,6 +23,10 @@ impl Bits {
         desc >> self.1 & self.mask()
     }
 
+    const fn get_signed(self, desc: u32) -> i32 {
+        (desc << (31 - self.0)) as i32 >> (31 - self.0 + self.1)
+    }
+
     fn put(self, value: impl Into<u32>) -> u32 {
         (value.into() & self.mask()) << self.1
     }
@@ -95,6 +99,16 @@ pub enum Message {
     /// Empties the sampler's cache, which does not see writes. The payload is `r0`, and the
     /// response holds nothing.
     FlushSampler,
+    /// From Xe2 on, moves a rectangle of an image's bytes. Dwords 5 and 6 of the payload are its
+    /// place, and bytes 28 and 29 its width and its height, less one.
+    ImageBlock {
+        /// The image.
+        surface: Surface,
+        /// Otherwise it reads.
+        writes: bool,
+        /// Those that the rectangle fills.
+        registers: u8,
+    },
 }
 
 impl Message {
@@ -112,6 +126,8 @@ impl Message {
             Self::Legacy(legacy) => return legacy.lengths(exec_size),
             Self::Sample(sample) => return sample.lengths(exec_size, size),
             Self::Fence { .. } | Self::FlushSampler => (1, 0, 1),
+            Self::ImageBlock { writes: true, registers, .. } => (1, registers, 0),
+            Self::ImageBlock { registers, .. } => (1, 0, registers),
             Self::Barrier | Self::EndOfThread => (1, 0, 0),
             Self::BindlessSpawn => (2, registers(exec_size, 8, size), 0),
             Self::TraceRay => (1, registers(exec_size, 4, size), 1),
@@ -133,6 +149,10 @@ impl Message {
             Self::Sample(sample) => {
                 (Sfid::Sampler, sample.function(exec_size, target.facts().register_bytes), none)
             }
+            Self::ImageBlock { surface, writes, .. } => {
+                let typed = Lsc::typed(LscOp::Load(1), surface, 1);
+                (Sfid::Tgm, typed.block_function(writes), typed.ex_desc())
+            }
             Self::FlushSampler => (Sfid::Sampler, FLUSH_SAMPLER, none),
             Self::Barrier => (Sfid::Gateway, GATEWAY_BARRIER, none),
             Self::EndOfThread if target.facts().gateway_eot => (Sfid::Gateway, END_OF_THREAD, none),
@@ -146,12 +166,10 @@ impl Message {
         let clamped = |field: Bits, length: u8| field.put(field.mask().min(length.into()));
         let desc = function | clamped(SRC0_LEN, lengths.src0) | clamped(RESPONSE_LEN, response);
         SendOp {
-            sfid,
-            desc: Descriptor::Imm(desc),
-            ex_desc,
             src1_len: Some(lengths.src1),
             eot: self == Self::EndOfThread,
-            serialize: false,
+            ex_desc_bits: if let Self::Lsc(lsc) = self { lsc.bits_beside_address() } else { 0 },
+            ..SendOp::new(sfid, Descriptor::Imm(desc), ex_desc)
         }
     }
 
@@ -161,13 +179,13 @@ impl Message {
         let facts = target.facts();
         match send.sfid {
             Sfid::Ugm | Sfid::Slm | Sfid::Tgm if facts.lsc => {
-                lsc::decode(facts.register_bytes, send.sfid, desc, send.ex_desc, exec_size)
+                lsc::decode(facts, send, desc, exec_size)
             }
-            Sfid::DataCache0 | Sfid::DataCache1 | Sfid::ConstantCache => {
+            Sfid::DataCache0 | Sfid::DataCache1 | Sfid::ConstantCache if facts.legacy_port => {
                 Legacy::decode(send.sfid, desc, send.src1_len.unwrap_or(0)).map(Self::Legacy)
             }
             Sfid::Sampler if FUNCTION.get(desc) == FLUSH_SAMPLER => Some(Self::FlushSampler),
-            Sfid::Sampler => Sample::decode(desc, send.src1_len?).map(Self::Sample),
+            Sfid::Sampler => Sample::decode(facts, desc, send.src1_len?).map(Self::Sample),
             Sfid::Gateway => match GATEWAY_FUNCTION.get(desc) {
                 GATEWAY_BARRIER => Some(Self::Barrier),
                 0 if send.eot && facts.gateway_eot => Some(Self::EndOfThread),

@@ -1,9 +1,13 @@
 //! Messages to the sampler.
 
 use super::{BINDING, Bits, HEADER, Lengths, RESPONSE_LEN, SRC0_LEN, registers};
+use crate::Facts;
 
 const SAMPLER: Bits = Bits(11, 8);
 const TYPE: Bits = Bits(16, 12);
+/// From Xe2 on, the bit above those.
+const TYPE_HIGH: Bits = Bits(31, 31);
+const TYPE_BITS: u32 = 5;
 const SIMD_MODE: Bits = Bits(18, 17);
 const HALF_PRECISION: Bits = Bits(30, 29);
 
@@ -40,10 +44,26 @@ coded_enum! {
         SampleCLz = 25, "sample_c_lz";
         /// Integers: u, v, r.
         LdLz = 26, "ld_lz";
+        /// From Xe2 on: u, dudx, dudy, v, dvdx, dvdy, each lane's offsets over r, mlod.
+        SamplePoD = 36, "sample_po_d";
+        /// From Xe2 on, as type 17: ref, u, dudx, dudy, v, dvdx, dvdy, mlod over r.
+        SampleDCMlod = 81, "sample_d_c_mlod";
     }
 }
 
-/// A SIMD8 or SIMD16 sampler message with 32-bit parameters and results.
+impl SampleOp {
+    /// Whether it takes gradients, and so serves only one register of lanes.
+    pub const fn has_gradients(self) -> bool {
+        matches!(self, Self::SampleD | Self::SampleDC | Self::SamplePoD | Self::SampleDCMlod)
+    }
+
+    /// Whether it returns one channel of four texels.
+    pub const fn is_gather(self) -> bool {
+        matches!(self, Self::Gather4 | Self::Gather4C | Self::Gather4Po | Self::Gather4PoC)
+    }
+}
+
+/// A sampler message for one or two registers of lanes, with 32-bit parameters and results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Sample {
@@ -93,19 +113,26 @@ impl Sample {
         BINDING.put(self.binding)
             | SAMPLER.put(self.sampler)
             | TYPE.put(self.op.code())
+            | TYPE_HIGH.put(self.op.code() >> TYPE_BITS)
             | SIMD_MODE.put(registers(exec_size, 4, register_bytes))
             | HEADER.put(self.header)
     }
 
-    pub(super) fn decode(desc: u32, src1_registers: u8) -> Option<Self> {
+    pub(super) fn decode(facts: &Facts, desc: u32, src1_registers: u8) -> Option<Self> {
         let each = SIMD_MODE.get(desc) as u8;
         if !matches!(each, 1 | 2) || HALF_PRECISION.get(desc) != 0 {
             return None;
         }
         let header = HEADER.get(desc) == 1;
         let total = (SRC0_LEN.get(desc) as u8).checked_add(src1_registers)?;
+        let op = match SampleOp::from_code(TYPE.get(desc) | TYPE_HIGH.get(desc) << TYPE_BITS)? {
+            SampleOp::Gather4Po if facts.more_gradient_messages => SampleOp::SampleDCMlod,
+            SampleOp::Gather4PoC if facts.more_gradient_messages => return None,
+            SampleOp::SamplePoD if !facts.more_gradient_messages => return None,
+            op => op,
+        };
         Some(Self {
-            op: SampleOp::from_code(TYPE.get(desc))?,
+            op,
             binding: BINDING.get(desc) as u8,
             sampler: SAMPLER.get(desc) as u8,
             parameters: total.checked_sub(header.into())? / each,

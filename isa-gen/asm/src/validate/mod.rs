@@ -17,7 +17,8 @@ mod strict;
 pub use strict::validate_strictly;
 
 use crate::{
-    Alu, Arf, BranchKind, Cond, Inst, MathFn, Mode, Op, Operand, SyncFn, Target, Token, Type,
+    Alu, Arf, BranchKind, Cond, Doubles, Inst, MathFn, Mode, Op, Operand, Pipe, SyncFn, Target,
+    Token, Type, Workaround,
 };
 
 /// A broken rule of the instruction set.
@@ -45,10 +46,35 @@ impl Inst {
         );
         require!(
             self.predicate.is_none() && self.cond.is_none()
-                || self.flag.index() % 2 * 16 + self.first_lane + self.exec_size <= 32,
+                || self.flag_index() % 2 * 16 + self.first_lane + self.exec_size <= 32,
             "lanes 16 to 31 need the first half of a flag register to be named"
         );
+        require!(
+            self.swsb.token.is_none_or(|token| token.number() < mode.tokens()),
+            "a thread has no such token"
+        );
+        require!(
+            self.pipe(target) != Pipe::OutOfOrder
+                || self.is_eot() && !target.facts().xe2_encoding
+                || matches!(self.swsb.token, Some(Token::Set(_))),
+            "an out-of-order instruction must take a token"
+        );
         match self.op {
+            _ if self.is_macro() => {
+                // Eight extension registers, or none, counted in words.
+                let is_plain = |it: &Operand| {
+                    matches!(it.base, crate::Base::Grf(at) if matches!(at % 64, 0..=16) && at % 2 == 0)
+                        && matches!(it.ty, Type::F | Type::DF)
+                };
+                require!(target.facts().xe2_encoding, "this target has no steps of a division");
+                require!(
+                    self.sources().iter().chain([&self.dst]).all(is_plain)
+                        && !self.saturate
+                        && self.cond.is_none(),
+                    "a step of a division takes floats in general registers"
+                );
+                return regions::check_bounds(mode, self);
+            }
             Op::Alu(op) => alu(target, self, op)?,
             Op::Bfn(_) => {
                 require!(target.facts().ternary_logic, "this target has no bfn");
@@ -75,7 +101,9 @@ impl Inst {
             }
             Op::Sync(function) => {
                 require!(
-                    self.src[0].is_null() || matches!(function, SyncFn::AllRead | SyncFn::AllWrite),
+                    self.src[0].is_null()
+                        || matches!(function, SyncFn::AllRead | SyncFn::AllWrite)
+                        || function == SyncFn::Barrier && target.facts().xe2_encoding,
                     "only sync.allrd and sync.allwr take a mask"
                 );
                 return Ok(());
@@ -83,8 +111,18 @@ impl Inst {
             Op::Nop => return Ok(()),
             Op::Illegal => return Err(Violation("illegal instruction")),
         }
-        require!(all_types(self, |ty| ty.bytes() < 8), "this target has no 64-bit types");
-        require!(!self.sources().iter().any(|source| source.is_null()), "a source cannot be null");
+        if !all_types(self, |ty| ty.bytes() < 8) {
+            long_types(target, self)?;
+        }
+        // IGC keeps two products apart with a sum that goes nowhere (Wa_18035690555).
+        let is_filler = target.facts().needs(Workaround::FreshFactor)
+            && self.op == Op::Alu(Alu::Add)
+            && self.dst.is_null()
+            && self.cond.is_none();
+        require!(
+            is_filler || !self.sources().iter().any(|source| source.is_null()),
+            "a source cannot be null"
+        );
         require!(
             self.sources().iter().skip(1).all(|source| source.ty.bytes() > 1),
             "only the first source can be bytes"
@@ -95,6 +133,32 @@ impl Inst {
 
 fn all_types(inst: &Inst, wanted: impl Fn(Type) -> bool) -> bool {
     wanted(inst.dst.ty) && inst.sources().iter().all(|source| wanted(source.ty))
+}
+
+fn long_types(target: Target, inst: &Inst) -> Verdict {
+    use Alu::*;
+    let facts = target.facts();
+    let has_doubles = !all_types(inst, |ty| ty != Type::DF);
+    let has_integers = !all_types(inst, |ty| !matches!(ty, Type::Q | Type::UQ));
+    require!(
+        (!has_doubles || facts.doubles != Doubles::Absent)
+            && (!has_integers || facts.long_integers),
+        "this target has no 64-bit types of this kind"
+    );
+    require!(
+        match inst.op {
+            Op::Alu(Mov) => true,
+            Op::Alu(Add | Shl | Shr | Asr | Rol | Ror) if has_integers => !has_doubles,
+            Op::Alu(Add | Mul | Mad | Mac | Sel | Cmp | Cmpn) => !has_integers,
+            _ => false,
+        },
+        "this operation takes no 64-bit type of this kind"
+    );
+    require!(
+        !has_doubles || all_types(inst, |ty| ty != Type::HF && ty.bytes() > 1),
+        "doubles do not convert to or from bytes or half floats"
+    );
+    Ok(())
 }
 
 fn is_word_or_dword(ty: Type) -> bool {
@@ -169,11 +233,17 @@ fn alu(target: Target, inst: &Inst, op: Alu) -> Verdict {
             );
         }
 
-        Mach | Addc | Subb => {
-            require!(inst.exec_size <= 8, "the accumulator holds only 8 wide integers");
+        Mach | Macl | Addc | Subb => {
+            let facts = target.facts();
+            require!(op != Macl || facts.xe2_encoding, "this target has no macl");
+            require!(op != Macl || all_types(inst, is_dword), "macl takes dwords");
+            require!(
+                inst.exec_size <= facts.register_lanes(),
+                "the accumulator holds only a register of wide integers"
+            );
             require!(is_dword(inst.dst.ty), "mach, addc and subb give dwords");
             require!(
-                op == Mach || inst.acc_write && inst.dst.ty == Type::UD,
+                matches!(op, Mach | Macl) || inst.acc_write && inst.dst.ty == Type::UD,
                 "addc and subb need a ud result and AccWrEn"
             );
             require!(!sources.iter().any(is_modified), "this operation takes no modifier");
@@ -198,8 +268,11 @@ fn alu(target: Target, inst: &Inst, op: Alu) -> Verdict {
         Rol | Ror => {
             require!(!sources.iter().any(is_modified), "this operation takes no modifier");
             require!(
-                is_word_or_dword(a.ty) && a.ty.bytes() == inst.dst.ty.bytes(),
-                "a rotation's source and result are words or dwords alike"
+                !a.ty.is_float()
+                    && !a.ty.is_vector()
+                    && a.ty.bytes() > 1
+                    && a.ty.bytes() == inst.dst.ty.bytes(),
+                "a rotation's source and result are integers of one size, and no bytes"
             );
         }
         _ => {}
@@ -211,10 +284,6 @@ fn math(target: Target, inst: &Inst, function: MathFn) -> Verdict {
     require!(
         function.sources() == 1 || target.facts().math_divide,
         "this target's maths unit has no division"
-    );
-    require!(
-        matches!(inst.swsb.token, Some(Token::Set(_))),
-        "an out-of-order instruction must take a token"
     );
     require!(
         std::iter::once(&inst.dst)

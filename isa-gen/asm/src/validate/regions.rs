@@ -1,13 +1,16 @@
 //! Rules for where operands lie.
 
 use super::Verdict;
+use crate::binary::architecture_place;
 use crate::{Alu, Arf, Base, Facts, Inst, Mode, Op, Operand, Region, Storage, Type};
 
 /// The operand's offset within its register, where that is known before running.
 fn sub_byte(operand: &Operand, register_bytes: u16) -> Option<u16> {
     match operand.base {
         Base::Grf(at) => Some(at % register_bytes),
-        Base::Arf { byte, .. } => Some(byte.into()),
+        Base::Arf { kind, number, byte } => {
+            Some(architecture_place(kind, number, byte, register_bytes).1)
+        }
         _ => None,
     }
 }
@@ -107,8 +110,8 @@ fn destination(inst: &Inst, facts: &Facts) -> Verdict {
     let has = |ty: Type| dst.ty == ty || mixed().any(|source| source.ty == ty);
     if has(Type::HF) && has(Type::F) && inst.op != Op::Alu(Alu::Mov) {
         require!(
-            inst.exec_size <= 8 || dst.ty == Type::HF && step == 4,
-            "mixing half and single floats is SIMD8, unless the result is strided halves"
+            inst.exec_size <= facts.register_lanes() || dst.ty == Type::HF && step == 4,
+            "mixing half and single floats serves one register of lanes, unless the result is strided halves"
         );
     }
     if dst.is_null() || inst.exec_size == 1 {
@@ -128,15 +131,21 @@ fn destination(inst: &Inst, facts: &Facts) -> Verdict {
     let is_raw_byte_move = inst.op == Op::Alu(Alu::Mov)
         && sources[0].ty.bytes() == 1
         && !(inst.saturate || sources[0].negate || sources[0].abs);
-    let is_packed_half =
-        dst.ty == Type::HF && step == 2 && start.is_multiple_of(16) && inst.exec_size <= 8;
+    let is_packed_half = dst.ty == Type::HF
+        && step == 2
+        && start.is_multiple_of(16)
+        && inst.exec_size <= facts.register_lanes();
     if dst.ty.bytes() < exec_bytes && !is_raw_byte_move && !is_packed_half {
         require!(
             step == exec_bytes || exec_bytes == 2 && step == 4,
             "a destination narrower than the execution type must be strided to it"
         );
+        // On Xe2, IGC writes each byte of a dword in turn.
+        let is_byte = dst.ty.bytes() == 1;
         require!(
-            dst.ty == Type::HF || start % u16::from(exec_bytes) <= u16::from(dst.ty.bytes() == 1),
+            dst.ty == Type::HF
+                || is_byte && facts.xe2_encoding
+                || start % u16::from(exec_bytes) <= u16::from(is_byte),
             "a destination narrower than the execution type must be aligned to it"
         );
     }

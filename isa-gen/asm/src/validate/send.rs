@@ -5,7 +5,7 @@ use crate::message::{
     AddrSize, AtomicOp, DataSize, Legacy, LegacyOp, Lengths, Lsc, LscOp, Message, Sample, SampleOp,
     Surface,
 };
-use crate::{Base, Descriptor, Inst, Mode, Operand, SendOp, Sfid, Target, Token};
+use crate::{Base, Descriptor, Inst, Mode, Operand, SendOp, Sfid, Target, Workaround};
 
 /// The message that ends a thread comes from the last so many registers.
 const EOT_REGISTERS: u16 = 16;
@@ -16,10 +16,6 @@ pub fn check(mode: Mode, inst: &Inst, send: SendOp) -> Verdict {
     let (target, size) = (mode.target, mode.target.facts().register_bytes);
     regions::check_bounds(mode, inst)?;
     require!(!inst.src[0].is_null(), "a message needs a first payload");
-    require!(
-        send.eot || matches!(inst.swsb.token, Some(Token::Set(_))),
-        "an out-of-order instruction must take a token"
-    );
     let Descriptor::Imm(desc) = send.desc else { return Ok(()) };
     let lengths = Lengths::of(desc, send.src1_len.unwrap_or(0));
     let range = |operand: Operand, length: u8| match operand.base {
@@ -39,10 +35,18 @@ pub fn check(mode: Mode, inst: &Inst, send: SendOp) -> Verdict {
         "a response that overlaps its payload must not reach the last register"
     );
     require!(
-        !send.eot || src0.start >= mode.registers - EOT_REGISTERS,
+        !target.facts().needs(Workaround::ResponseApart)
+            || !overlap(&response, &src0) && !overlap(&response, &src1),
+        "on this target a response must not overlap its payload"
+    );
+    require!(
+        !send.eot || target.facts().ends_anywhere || src0.start >= mode.registers - EOT_REGISTERS,
         "the message that ends a thread must come from the last 16 registers"
     );
 
+    if inst.gathers_payload() {
+        return Ok(());
+    }
     let Some(message) = Message::decode(target, send, inst.exec_size) else {
         return Err(crate::Violation("unknown message"));
     };
@@ -53,8 +57,8 @@ pub fn check(mode: Mode, inst: &Inst, send: SendOp) -> Verdict {
         _ => {}
     }
     let wanted = message.lengths_on(target, inst.exec_size);
-    // Fewer than 8 lanes may be padded to 8.
-    let padded = message.lengths_on(target, inst.exec_size.max(8));
+    // Fewer lanes than a register holds may be padded to that.
+    let padded = message.lengths_on(target, inst.exec_size.max(target.facts().register_lanes()));
     let fits = match message {
         Message::Legacy(_) => lengths.src0 + lengths.src1 == wanted.src0 + wanted.src1,
         _ => {
@@ -72,7 +76,12 @@ pub fn check(mode: Mode, inst: &Inst, send: SendOp) -> Verdict {
 
 fn check_lsc(target: Target, lsc: Lsc, exec_size: u8) -> Verdict {
     let lengths = Message::Lsc(lsc).lengths_on(target, exec_size);
-    require!(exec_size <= 16, "a message serves at most 16 lanes");
+    let facts = target.facts();
+    require!(
+        exec_size <= 2 * facts.register_lanes(),
+        "a message serves at most two registers of lanes"
+    );
+    require!(lsc.takes_offset(lsc.offset), "an offset must be a multiple of 4");
     require!(
         lsc.addr != AddrSize::A64 || lsc.unit == Sfid::Ugm && lsc.surface == Surface::Flat,
         "64-bit addresses are for flat global memory"
@@ -83,8 +92,10 @@ fn check_lsc(target: Target, lsc: Lsc, exec_size: u8) -> Verdict {
     );
     if lsc.unit == Sfid::Tgm {
         require!(
-            exec_size <= 8 && lsc.surface != Surface::Flat && (1..=4).contains(&lsc.coordinates),
-            "a typed message is SIMD8, to a surface, with one to four coordinates"
+            (exec_size <= 8 || !facts.legacy_port)
+                && lsc.surface != Surface::Flat
+                && (1..=4).contains(&lsc.coordinates),
+            "a typed message goes to a surface, with one to four coordinates, and before Xe2 is SIMD8"
         );
         require!(
             matches!(lsc.op, LscOp::LoadChannels(_) | LscOp::StoreChannels(_) | LscOp::Atomic(_)),
@@ -115,7 +126,9 @@ fn check_lsc(target: Target, lsc: Lsc, exec_size: u8) -> Verdict {
             use AtomicOp::{CompareExchange, FAdd, FCompareExchange, FMax, FMin, FSub};
             require!(lsc.data != DataSize::D8, "there are no atomics on bytes");
             require!(
-                !matches!(op, FAdd | FSub) || lsc.unit == Sfid::Ugm && lsc.data == DataSize::D32,
+                !matches!(op, FAdd | FSub)
+                    || facts.xe2_encoding
+                    || lsc.unit == Sfid::Ugm && lsc.data == DataSize::D32,
                 "atomic float addition is only for 32-bit global memory"
             );
             require!(
@@ -147,16 +160,17 @@ fn check_legacy(legacy: Legacy, exec_size: u8) -> Verdict {
 
 fn check_sample(target: Target, sample: Sample, exec_size: u8) -> Verdict {
     let lengths = Message::Sample(sample).lengths_on(target, exec_size);
-    require!(exec_size <= 16, "a message serves at most 16 lanes");
+    let narrow = target.facts().register_lanes();
+    require!(exec_size <= 2 * narrow, "a message serves at most two registers of lanes");
     require!(
         sample.parameters > 0
             && lengths.src0 + lengths.src1 <= MAX_SAMPLER_REGISTERS + u8::from(sample.header)
-            && (exec_size <= 8 || sample.parameters <= 5),
-        "a sampler message has 1 to 11 parameters, and at most 5 in SIMD16"
+            && (exec_size <= narrow || sample.parameters <= 5),
+        "a sampler message has 1 to 11 parameters, and at most 5 of two registers each"
     );
     require!(
-        exec_size <= 8 || !matches!(sample.op, SampleOp::SampleD | SampleOp::SampleDC),
-        "gradient messages are SIMD8"
+        exec_size <= narrow || !sample.op.has_gradients(),
+        "a gradient message serves one register of lanes"
     );
     require!(sample.channels <= 4, "a texel has at most four channels");
     require!(

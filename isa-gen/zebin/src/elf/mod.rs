@@ -20,8 +20,8 @@ const NOTE_SECTION: &str = ".note.intelgt.compat";
 const NOTE_OWNER: &str = "IntelGT";
 const NOTE_PRODUCT: NoteType = NoteType(1);
 const NOTE_CORE: NoteType = NoteType(2);
-/// Intel's `GFXCORE_FAMILY` number for Xe-LP.
-const XE_LP_CORE: u32 = 18;
+/// The products for which a note has Intel's `GFXCORE_FAMILY` number instead.
+const CORES: [(crate::Product, u32); 2] = [(crate::Product::TGL, 18), (crate::Product::MTL, 0xC07)];
 const NOTE_VERSION: NoteType = NoteType(4);
 /// Starts the names of symbols that exist only for a relocation to refer to.
 const ANONYMOUS_PREFIX: &str = ".L";

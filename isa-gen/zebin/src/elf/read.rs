@@ -73,7 +73,9 @@ fn product(sections: &SectionTable<Elf>, file: &[u8]) -> Result<Product, Error> 
             let note = note.map_err(damaged)?;
             match (note.n_type(LE), note.desc().try_into().map(u32::from_le_bytes)) {
                 (NOTE_PRODUCT, Ok(product)) => return Ok(Product(product)),
-                (NOTE_CORE, Ok(XE_LP_CORE)) => of_core = Some(Product::TGL),
+                (NOTE_CORE, Ok(core)) => {
+                    of_core = CORES.iter().find(|it| it.1 == core).map(|it| it.0)
+                }
                 _ => {}
             }
         }

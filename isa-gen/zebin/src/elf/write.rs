@@ -11,7 +11,7 @@ use object::elf::{
 use object::{LittleEndian, U16, U32, U64, bytes_of, bytes_of_slice};
 
 use super::*;
-use crate::{Error, Product, Relocation, RelocationTarget, Zebin, ze_info};
+use crate::{Error, Relocation, RelocationTarget, Zebin, ze_info};
 
 const LE: LittleEndian = LittleEndian;
 const HEADER_BYTES: usize = size_of::<FileHeader64<LittleEndian>>();
@@ -215,11 +215,12 @@ impl Writer<'_> {
             notes.resize(notes.len().next_multiple_of(4), 0);
         };
         // The drivers refuse another product's binary, but take one that names only their core.
-        match self.program.product {
-            Product::TGL => note(NOTE_CORE, &XE_LP_CORE.to_le_bytes()),
-            Product(product) => note(NOTE_PRODUCT, &product.to_le_bytes()),
+        let product = self.program.product;
+        match CORES.iter().find(|it| it.0 == product) {
+            Some((_, core)) => note(NOTE_CORE, &core.to_le_bytes()),
+            None => note(NOTE_PRODUCT, &product.0.to_le_bytes()),
         }
-        note(NOTE_VERSION, &[ze_info::VERSION.as_bytes(), &[0]].concat());
+        note(NOTE_VERSION, &[ze_info::version(product).as_bytes(), &[0]].concat());
         self.section(&[NOTE_SECTION], elf::SHT_NOTE, SectionFlags(0), &notes);
     }
 

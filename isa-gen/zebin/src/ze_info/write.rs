@@ -14,11 +14,11 @@ const FIELD: &str = "      ";
 const ITEM: &str = "      - ";
 const MEMBER: &str = "        ";
 
-pub(crate) fn write(Zebin { kernels, host_names, .. }: &Zebin) -> Result<String, Error> {
+pub(crate) fn write(Zebin { kernels, host_names, product, .. }: &Zebin) -> Result<String, Error> {
     let entries: usize =
         kernels.iter().map(|kernel| 4 + kernel.payload.len() + kernel.args.len()).sum();
     let mut yaml = Yaml(String::with_capacity(192 * entries));
-    yaml.0.extend(["---\nversion: '", super::VERSION, "'\n"]);
+    yaml.0.extend(["---\nversion: '", super::version(*product), "'\n"]);
     if !kernels.is_empty() {
         yaml.heading("", "kernels");
     }
