@@ -9,7 +9,7 @@ use std::{env, fs};
 use crate::outside::{Result, tools};
 use crate::summary::{Goal, Summary};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 
 const PRODUCT: &str = "@group(0) @binding(0) var<storage, read_write> c: array<f32>;
 @group(0) @binding(1) var<storage> a: array<f32>;
@@ -49,18 +49,12 @@ const WORKLOADS: [(&str, &str, &str); 3] = [
     ("a blur", BLUR, "--global 512,512 --arg buffer:f32[1048576] --arg image:rgba8:516x516"),
 ];
 
-/// The best wall-clock time, and the result.
+/// The wall-clock time, and the result.
 fn time(genlift: &OsStr, arguments: &str, work: &Path) -> Result<(f64, Vec<u8>)> {
-    let mut best = f64::INFINITY;
-    for _ in 0..ROUNDS {
-        let (mut command, start) = (Command::new(genlift), Instant::now());
-        command
-            .current_dir(work)
-            .args(["run", "in.zebin", "--device", "emulator", "--save", "0=out"]);
-        tools::run(command.args(arguments.split(' ')))?;
-        best = best.min(start.elapsed().as_secs_f64());
-    }
-    Ok((best, fs::read(work.join("out"))?))
+    let (mut command, start) = (Command::new(genlift), Instant::now());
+    command.current_dir(work).args(["run", "in.zebin", "--device", "emulator", "--save", "0=out"]);
+    tools::run(command.args(arguments.split(' ')))?;
+    Ok((start.elapsed().as_secs_f64(), fs::read(work.join("out"))?))
 }
 
 pub fn report(summary: &mut Summary) -> Result {
@@ -70,21 +64,33 @@ pub fn report(summary: &mut Summary) -> Result {
         fs::write(work.join("in.wgsl"), shader)?;
         let mut compiler = Command::new(baseline.as_deref().unwrap_or(own));
         tools::run(compiler.current_dir(work).args(["compile", "in.wgsl", "-o", "in.zebin"]))?;
-        let (one_core, result) = time(own, &format!("{arguments} --in-order"), work)?;
-        let all_cores = time(own, arguments, work)?;
-        let before = baseline.as_deref().map(|it| time(it, arguments, work)).transpose()?;
-        if before.iter().chain([&all_cores]).any(|other| other.1 != result) {
-            return Err(format!("the results for {name} differ").into());
+        let in_order = format!("{arguments} --in-order");
+        let runs = [
+            Some((own, &*in_order)),
+            Some((own, arguments)),
+            baseline.as_deref().map(|it| (it, arguments)),
+        ];
+        let (mut best, mut first) = ([f64::INFINITY; 3], None);
+        // They take turns, so that each meets the machine's quiet spells.
+        for (index, (genlift, arguments)) in
+            (0..ROUNDS).flat_map(|_| runs.into_iter().flatten().enumerate())
+        {
+            let (seconds, result) = time(genlift, arguments, work)?;
+            best[index] = best[index].min(seconds);
+            if *first.get_or_insert_with(|| result.clone()) != result {
+                return Err(format!("the results for {name} differ").into());
+            }
         }
+        let [one_core, all_cores, before] = best;
         println!("Emulating {name} takes {one_core:.2} s on one core");
         let measure = format!("Emulator's speed on {name}");
-        let gain = before.map(|before| before.0 / one_core);
+        let gain = baseline.is_some().then_some(before / one_core);
         summary.add(
             &format!("{measure}, one core, against the baseline"),
             gain,
             Goal::AtLeast(4.0),
         );
-        let gain = Some(one_core / all_cores.0);
+        let gain = Some(one_core / all_cores);
         summary.add(&format!("{measure}, all cores against one"), gain, Goal::AtLeast(1.8));
     }
     Ok(())

@@ -7,12 +7,10 @@ use genlift_asm::{Effects, Op, Span, Storage};
 
 use crate::error::Outcome;
 use crate::group::Group;
-use crate::registers::{ACCUMULATOR, ADDRESS, CHUNK, FLAGS, Registers};
+use crate::registers::{ACCUMULATOR, ADDRESS, CHUNK, FLAG_BYTES, FLAGS, Registers};
 use crate::step::Step;
 use crate::thread::Thread;
 use crate::{Rule, alu};
-
-const FLAG_BYTES: u16 = 8;
 
 /// The bytes of the register files that `spans` leave out.
 fn outside(mut spans: Vec<Span>) -> Vec<std::ops::Range<u16>> {

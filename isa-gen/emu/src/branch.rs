@@ -5,46 +5,70 @@ use genlift_asm::{Base, Branch, BranchKind, Inst};
 use crate::Rule;
 use crate::error::Outcome;
 use crate::group::Group;
+use crate::lanes::lanes;
 use crate::memory::Datum;
-use crate::registers::{LaneBits, Registers, lanes};
+use crate::registers::{LaneBits, Registers};
 
 const MAX_CALL_DEPTH: usize = 1024;
+
+/// Lanes that wait for the thread to reach a place.
+#[derive(Clone, Copy)]
+struct Parked {
+    at: usize,
+    lanes: u32,
+}
 
 /// The lanes of a caller.
 struct Frame {
     active: u32,
-    parked: u32,
+    parked: Vec<Parked>,
 }
 
+#[derive(Default)]
 pub struct Flow {
     pub pc: usize,
     pub active: u32,
-    /// The lanes of this subroutine that wait for the thread to reach `resume_at`.
-    pub parked: u32,
-    resume_at: [usize; 32],
+    /// Those of this subroutine. Each entry has a lane, and a place of its own.
+    parked: Vec<Parked>,
     callers: Vec<Frame>,
 }
 
 impl Flow {
-    pub fn new(pc: usize, active: u32) -> Self {
-        Self { pc, active, parked: 0, resume_at: [0; 32], callers: Vec::new() }
+    pub fn restart(&mut self, pc: usize, active: u32) {
+        (self.pc, self.active) = (pc, active);
+        self.parked.clear();
+        self.callers.clear();
     }
 
-    fn park(&mut self, mask: u32, at: usize) {
-        lanes(mask).for_each(|lane| self.resume_at[lane as usize] = at);
-        self.parked |= mask;
-        self.active &= !mask;
+    pub fn has_parked_lanes(&self) -> bool {
+        !self.parked.is_empty()
     }
 
+    #[inline]
+    fn park(&mut self, lanes: u32, at: usize) {
+        if lanes == 0 {
+            return;
+        }
+        match self.parked.iter_mut().find(|it| it.at == at) {
+            Some(parked) => parked.lanes |= lanes,
+            None => self.parked.push(Parked { at, lanes }),
+        }
+        self.active &= !lanes;
+    }
+
+    #[inline]
     fn resume(&mut self, among: u32, at: usize) {
-        for lane in lanes(self.parked & among).filter(|&lane| self.resume_at[lane as usize] == at) {
-            self.parked &= !(1 << lane);
-            self.active |= 1 << lane;
+        let Some(index) = self.parked.iter().position(|it| it.at == at) else { return };
+        self.active |= self.parked[index].lanes & among;
+        self.parked[index].lanes &= !among;
+        if self.parked[index].lanes == 0 {
+            self.parked.swap_remove(index);
         }
     }
 
+    #[inline]
     fn jump(&mut self, to: usize) -> Outcome {
-        if lanes(self.parked).any(|lane| (self.pc..to).contains(&self.resume_at[lane as usize])) {
+        if self.parked.iter().any(|parked| (self.pc..to).contains(&parked.at)) {
             return Err(Rule::ControlFlow("the thread skips a place where lanes wait").into());
         }
         self.pc = to;
@@ -92,7 +116,7 @@ impl Flow {
         }
         let taken = spread(predicate.set) & deciding;
         let (next, jip, uip) = (self.pc + 1, branch.jip as usize, branch.uip as usize);
-        let is_fused = group.options.fused_eus;
+        let is_fused = group.options.fused_eus && group.launch.target.facts().fused_eus;
         match branch.kind {
             BranchKind::Goto if branch.control != (uip <= self.pc) => {
                 return Err(
@@ -143,13 +167,14 @@ impl Flow {
                     let link = u64::from(group.code.program.offsets[next]) | u64::from(taken) << 32;
                     registers.write(at, 8, Datum::defined(link));
                 }
-                self.callers.push(Frame { active: self.active, parked: self.parked });
-                (self.pc, self.active, self.parked) = (target, taken, 0);
+                let parked = std::mem::take(&mut self.parked);
+                self.callers.push(Frame { active: self.active, parked });
+                (self.pc, self.active) = (target, taken);
                 return Ok(());
             }
             BranchKind::Ret => {
                 self.active &= !taken;
-                if self.active | self.parked == 0 {
+                if self.active == 0 && !self.has_parked_lanes() {
                     let target = self.target(group, registers, inst, branch)?;
                     let caller =
                         self.callers.pop().ok_or(Rule::ControlFlow("ret without a call"))?;

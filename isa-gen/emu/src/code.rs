@@ -3,6 +3,7 @@
 use genlift_asm::message::{LegacyOp, LscOp, Message};
 use genlift_asm::{Mode, Op, Program, Sfid, SyncFn, disassemble};
 
+use crate::alu::Plan;
 use crate::step::Step;
 use crate::{Error, Rule};
 
@@ -16,6 +17,8 @@ pub struct Code {
     pub(crate) program: Program,
     /// Each instruction, or the rule that executing it would break.
     pub(crate) steps: Vec<Result<Step, Rule>>,
+    /// How to compute each quickly.
+    pub(crate) plans: Vec<Plan>,
     /// For each instruction, where a run from it ends. All of a run executes in the same lanes,
     /// and only its first instruction depends on more than the code says.
     pub(crate) run_ends: Vec<u32>,
@@ -40,7 +43,9 @@ impl Code {
             }
         }
         let has_atomics = steps.iter().flatten().any(may_be_global_atomic);
-        Ok(Self { mode, program, steps, run_ends, has_atomics })
+        let plan = |step: &Result<Step, _>| Plan::new(step.as_ref().ok()?);
+        let plans = steps.iter().map(|step| plan(step).unwrap_or(Plan::OTHER)).collect();
+        Ok(Self { mode, program, steps, plans, run_ends, has_atomics })
     }
 }
 

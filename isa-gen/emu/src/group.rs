@@ -23,6 +23,8 @@ pub const SAMPLER_BASE: u32 = 0x2000;
 pub const SCRATCH_BASE: u32 = 0x12_2400;
 /// The barrier's id on Tiger Lake.
 const BARRIER_ID: u32 = 3;
+/// The EUs of a core, from Xe2 on.
+const CORE_EUS: u32 = 8;
 
 /// Loads come in powers of two, and may run this many registers past the payload that they need.
 const PAYLOAD_SLACK: usize = 8;
@@ -162,8 +164,16 @@ impl<'a> Group<'a> {
         let r1 = launch.target.facts().register_bytes;
         let room = usize::from(launch.mode.file_bytes() - r1);
         thread.registers.fill(r1, &start.pushed[..start.pushed.len().min(room)]);
-        // sr0.0 numbers the hardware thread, with gaps at bits 3 and 6; sr0.2 is the dispatch mask.
-        let slot = number & 7 | (number >> 3 & 3) << 4 | number >> 5 << 7;
+        // sr0.0 numbers the hardware thread, with gaps; sr0.2 is the dispatch mask.
+        let facts = launch.target.facts();
+        let slot = if facts.xe2_encoding {
+            let (eu, within) =
+                (number / u32::from(facts.eu_threads), number % u32::from(facts.eu_threads));
+            thread.registers.fill(registers::MESSAGE, &(eu / CORE_EUS).to_le_bytes());
+            within | (eu % CORE_EUS) << 4
+        } else {
+            number & 7 | (number >> 3 & 3) << 4 | number >> 5 << 7
+        };
         let state = [slot, 0, thread.flow.active, thread.flow.active];
         thread.registers.fill(registers::STATE, state.map(u32::to_le_bytes).as_flattened());
     }

@@ -24,6 +24,7 @@ mod code;
 mod error;
 mod group;
 mod image;
+mod lanes;
 mod loader;
 mod memory;
 mod options;

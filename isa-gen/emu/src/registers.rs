@@ -7,22 +7,36 @@ use std::ops::Range;
 
 use genlift_asm::{Arf, Base, Inst, Mode, PredMode};
 
+use crate::lanes::{blend, each, lanes};
 use crate::memory::{Datum, GARBAGE, read_le, write_le};
 use crate::step::Place;
 
-/// The bytes that share one word of `undefined`, and the spacing of the architecture registers.
-pub const CHUNK: u16 = u32::BITS as u16;
+/// The spacing of the architecture registers.
+pub const CHUNK: u16 = 32;
 /// After the largest file of general registers that any target has.
-pub const ACCUMULATOR: u16 = 8 << 10;
+pub const ACCUMULATOR: u16 = 16 << 10;
 pub const FLAGS: u16 = ACCUMULATOR + 16 * CHUNK;
 pub const ADDRESS: u16 = FLAGS + 2 * CHUNK;
 pub const CONTROL: u16 = ADDRESS + 2 * CHUNK;
 pub const STATE: u16 = CONTROL + 2 * CHUNK;
 pub const CHANNEL_ENABLE: u16 = STATE + 2 * CHUNK;
 pub const TIMESTAMP: u16 = CHANNEL_ENABLE + 2 * CHUNK;
+/// `msg0`, which from Xe2 on starts with the number of the thread's core.
+pub const MESSAGE: u16 = TIMESTAMP + 2 * CHUNK;
+/// `s0`.
+pub const SCALAR: u16 = MESSAGE + 2 * CHUNK;
 /// Where writes to the null register go.
-const NOWHERE: u16 = TIMESTAMP + 2 * CHUNK;
-const END: usize = NOWHERE as usize + 8 * CHUNK as usize;
+const NOWHERE: u16 = SCALAR + 2 * CHUNK;
+/// Rows in which arithmetic keeps the operands that are not packed dwords.
+pub const STAGING: u16 = NOWHERE + 8 * CHUNK;
+/// Where a message puts the registers that `s0` lists.
+pub const GATHERED: u16 = STAGING + 16 * CHUNK;
+/// A row that is never written.
+pub const UNUSED: u16 = GATHERED + 32 * CHUNK;
+pub const FLAG_BYTES: u16 = 16;
+/// How far after a dword of the accumulators its bits above 32 are, which `mach` reads.
+pub const HIGH_BITS: u16 = UNUSED + 4 * CHUNK - ACCUMULATOR;
+const END: usize = (FLAGS + HIGH_BITS + 4 * CHUNK) as usize;
 
 /// The offset of a directly named register, unless the emulator lacks it.
 pub fn offset_of(base: Base) -> Option<u16> {
@@ -39,6 +53,8 @@ pub fn offset_of(base: Base) -> Option<u16> {
         (Arf::State, 0) => STATE,
         (Arf::ChannelEnable, 0) => CHANNEL_ENABLE,
         (Arf::Timestamp, 0) => TIMESTAMP,
+        (Arf::Message, 0) => MESSAGE,
+        (Arf::StackPointer, 0) => SCALAR,
         _ => return None,
     };
     Some(start + byte)
@@ -52,16 +68,15 @@ pub struct LaneBits {
 }
 
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub struct Registers {
     pub bytes: [u8; END],
     /// Where this thread's general registers end.
     pub file_bytes: u16,
     /// A bit for each byte of each register.
-    undefined: [u32; END / CHUNK as usize + 1],
+    undefined: [u8; END / 8 + size_of::<u128>()],
     /// A bit for each bit of the flags, in place of `undefined`.
-    undefined_flags: u64,
-    /// The bits above 32 of each dword of the accumulators, which `mach` reads.
-    pub accumulator_high: [i32; 32],
+    undefined_flags: [[u8; 4]; FLAG_BYTES as usize / 4],
 }
 
 impl Registers {
@@ -70,8 +85,7 @@ impl Registers {
             bytes: [GARBAGE; END],
             file_bytes: mode.file_bytes(),
             undefined: [0; _],
-            undefined_flags: 0,
-            accumulator_high: [0; _],
+            undefined_flags: Default::default(),
         };
         registers.reset();
         registers
@@ -80,10 +94,10 @@ impl Registers {
     pub fn reset(&mut self) {
         self.bytes[..self.file_bytes.into()].fill(GARBAGE);
         self.bytes[ACCUMULATOR.into()..CONTROL.into()].fill(GARBAGE);
-        (self.undefined, self.undefined_flags) = ([u32::MAX; _], u64::MAX);
-        self.accumulator_high = [0; _];
-        self.fill(CONTROL, &[0; (NOWHERE - CONTROL) as usize]);
-        self.mark(FLAGS, u64::MAX, 0);
+        (self.undefined, self.undefined_flags) = ([u8::MAX; _], [[u8::MAX; 4]; _]);
+        self.bytes[(ACCUMULATOR + HIGH_BITS).into()..].fill(0);
+        self.fill(CONTROL, &[0; (SCALAR - CONTROL) as usize]);
+        self.mark(FLAGS, (1 << FLAG_BYTES) - 1, 0);
     }
 
     pub fn fill(&mut self, at: u16, bytes: &[u8]) {
@@ -96,13 +110,15 @@ impl Registers {
     /// Changes every bit of `range`, and makes it undefined.
     pub fn spoil(&mut self, range: Range<u16>) {
         self.bytes[range.start.into()..range.end.into()].iter_mut().for_each(|byte| *byte ^= !0);
-        self.set_undefined(range, u64::MAX, |_| u64::MAX);
+        self.set_undefined(range, &[u8::MAX; FLAG_BYTES as usize], |_| u128::MAX);
     }
 
     pub fn copy_from(&mut self, other: &Self, range: Range<u16>) {
         let bytes = range.start.into()..range.end.into();
         self.bytes[bytes.clone()].copy_from_slice(&other.bytes[bytes]);
-        self.set_undefined(range, other.undefined_flags, |at| other.undefined_from(at));
+        self.set_undefined(range, other.undefined_flags.as_flattened(), |at| {
+            other.undefined_from(at)
+        });
     }
 
     /// Whether both hold the same bytes in `range`.
@@ -111,50 +127,53 @@ impl Registers {
         self.bytes[bytes.clone()] == other.bytes[bytes]
     }
 
-    fn set_undefined(&mut self, range: Range<u16>, flags: u64, from: impl Fn(u16) -> u64) {
+    fn set_undefined(&mut self, range: Range<u16>, flags: &[u8], from: impl Fn(u16) -> u128) {
         let low_bits = |count: u16| !u64::MAX.unbounded_shl(count.into());
         if (FLAGS..ADDRESS).contains(&range.start) {
-            let bits = low_bits(8 * (range.end - FLAGS)) & !low_bits(8 * (range.start - FLAGS));
-            self.undefined_flags = self.undefined_flags & !bits | flags & bits;
+            let bytes = (range.start - FLAGS).into()..(range.end - FLAGS).min(FLAG_BYTES).into();
+            self.undefined_flags.as_flattened_mut()[bytes.clone()].copy_from_slice(&flags[bytes]);
             return;
         }
         for at in range.clone().step_by(CHUNK.into()) {
-            self.mark(at, low_bits(CHUNK.min(range.end - at)), from(at));
+            self.mark(at, low_bits(CHUNK.min(range.end - at)).into(), from(at));
         }
     }
 
-    /// A bit for each undefined byte from `at` to the end of the next register.
-    #[inline]
-    pub fn undefined_from(&self, at: u16) -> u64 {
-        let register = usize::from(at / CHUNK);
-        let pair =
-            u64::from(self.undefined[register]) | u64::from(self.undefined[register + 1]) << 32;
-        pair >> (at % CHUNK)
+    #[inline(always)]
+    fn undefined_around(&self, at: u16) -> u128 {
+        self.undefined[usize::from(at / 8)..].first_chunk().map_or(0, |it| u128::from_le_bytes(*it))
     }
 
-    #[inline]
+    /// A bit for each undefined byte from `at` to the end of the next register.
+    #[inline(always)]
+    pub fn undefined_from(&self, at: u16) -> u128 {
+        self.undefined_around(at) >> (at % 8)
+    }
+
+    /// Eight bytes of the marks, of which each has a bit for eight bytes of the registers.
+    #[inline(always)]
+    pub fn marks(&mut self, at: u16) -> &mut [u8; 8] {
+        &mut self.undefined[at.into()..][..8].as_chunks_mut().0[0]
+    }
+
+    /// The undefined bytes of a place, in any lane.
+    #[inline(always)]
+    pub fn undefined_in(&self, place: &Place) -> u128 {
+        self.undefined_from(place.start) & place.bytes
+    }
+
+    #[inline(always)]
     pub fn is_defined(&self, place: &Place, lanes: u32) -> bool {
-        let undefined = self.undefined_from(place.start) & place.bytes;
+        let undefined = self.undefined_in(place);
         undefined == 0 || undefined & place.bytes_of(lanes) == 0
     }
 
-    /// Whether the elements of `lanes` are all defined, in a row of `size`-byte ones at `at`.
-    #[inline]
-    pub fn is_row_defined(&self, at: u16, size: u8, lanes: u32) -> bool {
-        let each = u32::from(2 * CHUNK) / u32::from(size);
-        (0..(32 - lanes.leading_zeros()).div_ceil(each)).all(|part| {
-            self.is_defined(&Place::row(at + part as u16 * 2 * CHUNK, size), lanes >> (part * each))
-        })
-    }
-
     /// Of the `bytes` from `at` on, makes those in `undefined` so, and the others defined.
-    #[inline]
-    pub fn mark(&mut self, at: u16, bytes: u64, undefined: u64) {
-        let register = usize::from(at / CHUNK);
-        let (bytes, undefined) = (bytes << (at % CHUNK), (undefined & bytes) << (at % CHUNK));
-        self.undefined[register] = self.undefined[register] & !bytes as u32 | undefined as u32;
-        self.undefined[register + 1] =
-            self.undefined[register + 1] & !(bytes >> 32) as u32 | (undefined >> 32) as u32;
+    #[inline(always)]
+    pub fn mark(&mut self, at: u16, bytes: u128, undefined: u128) {
+        let marks =
+            self.undefined_around(at) & !(bytes << (at % 8)) | (undefined & bytes) << (at % 8);
+        self.undefined[usize::from(at / 8)..][..16].copy_from_slice(&marks.to_le_bytes());
     }
 
     #[inline]
@@ -167,11 +186,10 @@ impl Registers {
     pub fn write(&mut self, at: u16, size: u8, datum: Datum) {
         write_le(&mut self.bytes[usize::from(at)..][..size.into()], datum.bits);
         if (FLAGS..ADDRESS).contains(&at) {
-            for byte in 0..u16::from(size) {
-                let bits = 0xFFu64.unbounded_shl(u32::from(at - FLAGS + byte) * 8);
-                let is_undefined = datum.undefined >> byte & 1 == 1;
-                self.undefined_flags =
-                    self.undefined_flags & !bits | if is_undefined { bits } else { 0 };
+            let marks =
+                self.undefined_flags.as_flattened_mut().iter_mut().skip((at - FLAGS).into());
+            for (byte, mark) in (0..size).zip(marks) {
+                *mark = (datum.undefined >> byte & 1).wrapping_neg();
             }
         } else {
             self.mark(at, (1 << size) - 1, datum.undefined.into());
@@ -179,8 +197,10 @@ impl Registers {
     }
 
     /// Marks the elements of `lanes` as defined.
+    #[inline(always)]
     pub fn define(&mut self, place: &Place, enabled: u32) {
         match place.pitch {
+            _ if self.is_defined(place, enabled) => {}
             Some(0 | 1 | 2 | 4 | 8) | None => self.mark(place.start, place.bytes_of(enabled), 0),
             Some(pitch) => lanes(enabled).for_each(|lane| {
                 self.mark(place.start + lane as u16 * u16::from(pitch), (1 << place.size) - 1, 0)
@@ -188,59 +208,66 @@ impl Registers {
         }
     }
 
+    #[inline(always)]
+    pub fn dwords<const N: usize>(&self, at: u16) -> [u32; N] {
+        let (dwords, _) = self.bytes[at.into()..][..4 * N].as_chunks();
+        each(|lane| u32::from_le_bytes(dwords[lane]))
+    }
+
+    /// Writes the enabled lanes of a row, and leaves their marks as they are.
+    #[inline(always)]
+    pub fn put_dwords<const N: usize>(&mut self, at: u16, enabled: u32, values: &[u32; N]) {
+        let values = blend(enabled, values, &self.dwords(at));
+        let (dwords, _) = self.bytes[at.into()..][..4 * N].as_chunks_mut();
+        for lane in 0..N {
+            dwords[lane] = values[lane].to_le_bytes();
+        }
+    }
+
     /// Writes the enabled lanes of a row, with defined values.
-    #[inline]
-    pub fn write_dwords(&mut self, at: u16, enabled: u32, values: &[u32; 16]) {
-        let (dwords, _) = self.bytes[at.into()..][..4 * values.len()].as_chunks_mut();
-        for (lane, (to, &value)) in dwords.iter_mut().zip(values).enumerate() {
-            let kept = u32::from_le_bytes(*to);
-            *to = if enabled & 1 << lane != 0 { value } else { kept }.to_le_bytes();
-        }
-        if self.undefined_from(at) != 0 {
-            self.define(&Place::row(at, 4), enabled);
-        }
+    #[inline(always)]
+    pub fn write_dwords<const N: usize>(&mut self, at: u16, enabled: u32, values: &[u32; N]) {
+        self.put_dwords(at, enabled, values);
+        self.define(&Place::row(at, 4, N), enabled);
     }
 
-    /// For packed dwords of the accumulators.
-    pub fn clear_high_bits(&mut self, place: &Place, enabled: u32) {
-        let first = usize::from(place.start - ACCUMULATOR) / 4;
-        lanes(enabled).for_each(|lane| self.accumulator_high[(first + lane as usize) % 32] = 0);
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn dword(&self, at: u16) -> u32 {
-        read_le(&self.bytes[usize::from(at)..][..4]) as u32
+        self.dwords::<1>(at)[0]
     }
 
-    fn flags(&self) -> u64 {
-        u64::from(self.dword(FLAGS)) | u64::from(self.dword(FLAGS + 4)) << 32
+    /// One of the flag registers.
+    #[inline(always)]
+    fn flag(&self, number: u8) -> LaneBits {
+        let undefined = u32::from_le_bytes(self.undefined_flags[usize::from(number % 4)]);
+        LaneBits { set: self.dword(FLAGS + 4 * u16::from(number % 4)), undefined }
     }
 
+    #[inline(always)]
     pub fn write_flag(&mut self, inst: &Inst, lanes: u32, value: LaneBits) {
-        let shift = inst.flag.index() * 16 + inst.first_lane;
-        let merge = |old: u64, new: u32| {
-            old & !(u64::from(lanes) << shift) | u64::from(new & lanes) << shift
-        };
-        let flags = merge(self.flags(), value.set);
-        self.bytes[FLAGS.into()..][..8].copy_from_slice(&flags.to_le_bytes());
-        self.undefined_flags = merge(self.undefined_flags, value.undefined);
+        let number = inst.flag_index() / 2 % 4;
+        let (old, shift) = (self.flag(number), inst.flag_index() % 2 * 16 + inst.first_lane);
+        let merge = |old: u32, new: u32| old & !(lanes << shift) | (new & lanes) << shift;
+        self.put_dwords(FLAGS + 4 * u16::from(number), 1, &[merge(old.set, value.set)]);
+        self.undefined_flags[usize::from(number)] =
+            merge(old.undefined, value.undefined).to_le_bytes();
     }
 
     /// The lanes that pass an instruction's predicate, counted from its first.
-    #[inline]
+    #[inline(always)]
     pub fn predicate(&self, inst: &Inst) -> LaneBits {
         let Some(predicate) = inst.predicate else {
             return LaneBits { set: u32::MAX, undefined: 0 };
         };
-        let flag = |index: u8| LaneBits {
-            set: (self.flags() >> (index * 16)) as u32,
-            undefined: (self.undefined_flags >> (index * 16)) as u32,
+        let flag = |index: u8| {
+            let (LaneBits { set, undefined }, shift) = (self.flag(index / 2), index % 2 * 16);
+            LaneBits { set: set >> shift, undefined: undefined >> shift }
         };
-        let own = flag(inst.flag.index());
+        let own = flag(inst.flag_index());
         let LaneBits { set, undefined } = match predicate.mode {
             PredMode::Lane => own,
             PredMode::AnyV | PredMode::AllV => {
-                let other = flag(inst.flag.index() ^ 2);
+                let other = flag(inst.flag_index() ^ 2);
                 let set = if predicate.mode.needs_all() {
                     own.set & other.set
                 } else {
@@ -268,13 +295,4 @@ fn combine_groups(bits: LaneBits, mode: PredMode) -> LaneBits {
         }
     }
     LaneBits { set: any.set ^ flip, ..any }
-}
-
-/// The positions of the bits that are set.
-pub fn lanes(mut mask: u32) -> impl Iterator<Item = u32> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros())?;
-        mask &= mask - 1;
-        Some(lane)
-    })
 }

@@ -1,10 +1,11 @@
 //! Instructions, decoded once into what executing them needs.
 
 use genlift_asm::message::{Lengths, Message};
-use genlift_asm::{Arf, Base, Descriptor, Inst, Mode, Op, Operand};
+use genlift_asm::{Alu, Arf, Base, Descriptor, Inst, Mode, Op, Operand, Sfid, Target};
 
-use crate::alu::Plan;
+use crate::registers::{LaneBits, Registers};
 use crate::scoreboard::Dependencies;
+use crate::send::Route;
 use crate::{Rule, registers};
 
 /// Where the lanes of a directly named operand lie.
@@ -16,7 +17,7 @@ pub struct Place {
     /// Bytes from lane to lane, if they are evenly spaced.
     pub pitch: Option<u8>,
     /// A bit for each byte that a lane touches, from `start` on.
-    pub bytes: u64,
+    pub bytes: u128,
 }
 
 impl Place {
@@ -26,7 +27,7 @@ impl Place {
         let size = operand.ty.bytes();
         let element = |lane| {
             let offset = u32::from(operand.region.element(lane)) * u32::from(size);
-            ((1u64 << size) - 1).unbounded_shl(offset)
+            ((1u128 << size) - 1).unbounded_shl(offset)
         };
         let is_register = matches!(operand.base, Base::Grf(_) | Base::Arf { .. });
         Ok(Self {
@@ -43,30 +44,39 @@ impl Place {
         })
     }
 
-    /// Packed elements in two registers.
-    #[inline]
-    pub fn row(start: u16, size: u8) -> Self {
-        Self { start, size, pitch: Some(size), bytes: u64::MAX }
+    pub fn is_dwords(&self, exec_size: u8) -> bool {
+        self.size == 4 && (self.pitch == Some(4) || exec_size == 1)
+    }
+
+    /// A row of `count` packed elements, of 128 bytes at most.
+    #[inline(always)]
+    pub fn row(start: u16, size: u8, count: usize) -> Self {
+        let bytes = !u128::MAX.unbounded_shl(u32::from(size) * count as u32);
+        Self { start, size, pitch: Some(size), bytes }
     }
 
     /// Those of `bytes` that belong to `lanes`, or all of them if the lanes are irregular.
-    #[inline]
-    pub fn bytes_of(&self, lanes: u32) -> u64 {
-        let spread = |pitch: u8| {
-            let bytes =
-                lanes.to_le_bytes().into_iter().zip((0..64).step_by(8 * usize::from(pitch)));
-            let table = &SPREAD[pitch.ilog2() as usize];
-            bytes.fold(0, |all, (byte, shift)| all | table[usize::from(byte)] << shift)
-        };
+    #[inline(always)]
+    pub fn bytes_of(&self, lanes: u32) -> u128 {
         self.bytes
             & match self.pitch {
-                Some(1) => spread(1),
-                Some(2) => spread(2),
-                Some(4) => spread(4),
-                Some(8) => spread(8),
-                _ => u64::MAX,
+                Some(4) => spread::<4>(lanes),
+                Some(1) => lanes.into(),
+                Some(2) => spread::<2>(lanes),
+                Some(8) => spread::<8>(lanes),
+                _ => u128::MAX,
             }
     }
+}
+
+/// Each bit, `PITCH` times.
+#[inline(always)]
+fn spread<const PITCH: usize>(lanes: u32) -> u128 {
+    let (table, mut bits) = (&SPREAD[PITCH.ilog2() as usize], 0);
+    for (index, byte) in lanes.to_le_bytes().into_iter().enumerate() {
+        bits |= u128::from(table[usize::from(byte)]).unbounded_shl((8 * PITCH * index) as u32);
+    }
+    bits
 }
 
 /// For pitches of 1, 2, 4 and 8, each bit of a byte repeated so often.
@@ -80,6 +90,19 @@ static SPREAD: [[u64; 256]; 4] = {
     table
 };
 
+/// A typed message's coordinates are counted by its first payload, which a list has the data in too.
+fn without_data(mut message: Message, inst: &Inst, target: Target) -> Message {
+    let data = message.lengths_on(target, inst.exec_size).src1;
+    if let Message::Lsc(lsc) = &mut message
+        && lsc.unit == Sfid::Tgm
+        && inst.gathers_payload()
+    {
+        let each = inst.exec_size.div_ceil(target.facts().register_lanes());
+        lsc.coordinates = lsc.coordinates.saturating_sub(data / each).min(4);
+    }
+    message
+}
+
 #[derive(Debug)]
 pub struct Step {
     pub inst: Inst,
@@ -92,13 +115,17 @@ pub struct Step {
     /// It reads a register that mirrors the thread's state.
     pub reads_state: bool,
     pub message: Option<Message>,
-    pub dependencies: Dependencies,
+    pub dependencies: Box<Dependencies>,
     pub slots: u32,
     pub writes_flag: bool,
-    /// The accumulator that it writes besides its destination, if that is packed dwords.
+    /// An operand has 64 bits, or it is a step of a division.
+    pub is_long: bool,
+    /// The part of the accumulator that it would name implicitly.
+    pub implicit: Operand,
+    /// That, if it writes packed dwords there.
     pub accumulator: Option<Place>,
-    /// How to compute it quickly, if it is of a common kind.
-    pub plan: Option<Plan>,
+    /// What a message needs, once its descriptors are known.
+    pub route: Option<Route>,
 }
 
 impl Step {
@@ -106,14 +133,15 @@ impl Step {
         let target = mode.target;
         inst.validate_in(mode).map_err(Rule::Illegal)?;
         let operands = || std::iter::once(&inst.dst).chain(inst.sources());
-        let place = |operand| Place::new(operand, inst.exec_size);
+        let place = |operand: &Operand| Place::new(operand, inst.exec_size);
         let (message, slots) = match inst.op {
             Op::Send(send) => match send.desc {
                 Descriptor::Imm(desc) => {
                     let Lengths { src0, src1, response } =
                         Lengths::of(desc, send.src1_len.unwrap_or(0));
                     (
-                        Message::decode(target, send, inst.exec_size),
+                        Message::decode(target, send, inst.exec_size)
+                            .map(|it| without_data(it, inst, target)),
                         u32::from(src0 + src1 + response),
                     )
                 }
@@ -135,28 +163,47 @@ impl Step {
             *source =
                 source.stride(inst.dst.region.vstride * inst.dst.ty.bytes() / source.ty.bytes());
         }
+        let executed = executed.without_extensions(target);
+        let implicit = inst.implicit_accumulator_on(target);
+        let [a, b, c] = &executed.src;
         let mut step = Self {
             inst: executed,
-            dst: place(&inst.dst)?,
-            src: [place(&inst.src[0])?, place(&inst.src[1])?, place(&inst.src[2])?],
+            dst: place(&executed.dst)?,
+            src: [place(a)?, place(b)?, place(c)?],
+            is_long: inst.is_macro() || operands().any(|operand| operand.ty.bytes() == 8),
+            implicit,
             source_count: inst.sources().len(),
             lanes: u32::MAX >> (32 - inst.exec_size),
-            is_indirect: operands().any(|operand| matches!(operand.base, Base::Indirect { .. })),
+            is_indirect: inst.gathers_payload()
+                || operands().any(|operand| matches!(operand.base, Base::Indirect { .. })),
             reads_state: operands()
                 .any(|o| o.is_arf(Arf::ChannelEnable) || o.is_arf(Arf::Timestamp)),
             message,
-            dependencies: Dependencies::new(target, inst),
+            dependencies: Box::new(Dependencies::new(target, inst)),
             slots,
             writes_flag: inst.writes_flag(),
             accumulator: inst
                 .acc_write
-                .then(|| Place::new(&inst.implicit_accumulator(), inst.exec_size).ok())
+                .then(|| Place::new(&implicit, inst.exec_size).ok())
                 .flatten()
-                .filter(|it| it.size == 4 && (it.pitch == Some(4) || inst.exec_size == 1)),
-            plan: None,
+                .filter(|it| it.is_dwords(inst.exec_size)),
+            route: None,
         };
-        step.plan = Plan::new(&step);
+        step.route = Route::new(target, &step, inst);
         Ok(step)
+    }
+
+    /// The lanes that it acts in, or may, and its predicate. Both count from its first.
+    #[inline(always)]
+    pub fn enabled_lanes(&self, registers: &Registers, active: u32) -> (u32, LaneBits) {
+        let inst = &self.inst;
+        let unmasked = self.lanes & if inst.no_mask { u32::MAX } else { active >> inst.first_lane };
+        let predicate = registers.predicate(inst);
+        // The predicate of `sel` picks a source, and masks nothing.
+        match inst.predicate.is_none() || matches!(inst.op, Op::Alu(Alu::Sel)) {
+            true => (unmasked, predicate),
+            false => (unmasked & (predicate.set | predicate.undefined), predicate),
+        }
     }
 
     /// Part of its descriptors is in `a0`, and says what it reads and writes.

@@ -1,13 +1,14 @@
 //! A hardware thread, and its instruction loop.
 
-use genlift_asm::{Alu, Op, SyncFn};
+use genlift_asm::{Op, SyncFn};
 
 use crate::branch::Flow;
 use crate::error::Outcome;
 use crate::group::{Group, Launch};
 use crate::memory::Block;
 use crate::registers::{self, LaneBits, Registers};
-use crate::scoreboard::{Entry, State};
+use crate::scoreboard::{Entry, Indirect, State};
+use crate::send::Listed;
 use crate::step::Step;
 use crate::{Rule, alu};
 
@@ -45,7 +46,7 @@ impl Thread {
         let checked = launch.declared.spill_bytes.unwrap_or(0) as usize;
         Self {
             registers: Registers::new(launch.mode),
-            flow: Flow::new(0, 0),
+            flow: Flow::default(),
             scoreboard: State::default(),
             has_jumped: false,
             run_lanes: vec![0; launch.code.steps.len()],
@@ -61,7 +62,7 @@ impl Thread {
 
     pub fn restart(&mut self, pc: usize, lanes: u32) {
         self.registers.reset();
-        self.flow = Flow::new(pc, lanes);
+        self.flow.restart(pc, lanes);
         (self.scoreboard, self.has_jumped, self.clock) = (State::default(), false, 0);
         self.scratch.iter_mut().for_each(Block::reset);
         self.is_fenced = false;
@@ -78,26 +79,30 @@ impl Thread {
         let limit = group.stats.instructions.saturating_add(count);
         self.status = Status::Running;
         while self.status == Status::Running && group.stats.instructions < limit {
-            match group.code.steps.get(self.flow.pc) {
+            let resolved;
+            let (descriptors, step) = match group.code.steps.get(self.flow.pc) {
                 Some(Ok(step)) if step.is_unresolved() => {
-                    let (descriptors, step) = self.resolve_descriptors(group, step)?;
-                    self.execute_run(group, &step, descriptors)?
+                    resolved = self.resolve_descriptors(group, step)?;
+                    (resolved.0, &*resolved.1)
                 }
-                Some(Ok(step)) => self.execute_run(group, step, [0; 2])?,
+                Some(Ok(step)) => ([0; 2], step),
                 Some(Err(rule)) => return Err(rule.clone().into()),
                 None => {
                     return Err(Rule::ControlFlow("the thread ran past the end of its code").into());
                 }
-            }
+            };
+            self.execute_run(group, step, descriptors)?;
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute_run(&mut self, group: &mut Group, first: &Step, descriptors: [u32; 2]) -> Outcome {
         let (code, start, lanes) = (group.code, self.flow.pc, self.flow.active);
-        let spans =
-            || alu::indirect_spans(&self.registers, &first.inst, self.enabled_lanes(first).0);
+        let spans = || match first.inst.gathers_payload() {
+            true => Ok(Indirect { listed: Listed::of(&self.registers, first)?, ..Indirect::NONE }),
+            false => alu::indirect_spans(&self.registers, &first.inst, self.enabled_lanes(first).0),
+        };
         let indirect = first.is_indirect.then(spans).transpose()?;
         let (pc, has_jumped) = (start as u32, self.has_jumped);
         let entry = Entry { pc, has_lanes: lanes != 0, has_jumped, descriptors, indirect };
@@ -106,36 +111,39 @@ impl Thread {
         let broken = transition.hazards.iter().find(|hazard| {
             hazard.unless_apart_from.is_none_or(|run| self.run_lanes[run as usize] & lanes != 0)
         });
-        let broken = broken.map(|hazard| (hazard.pc, hazard.rule.clone()));
+        let broken = broken.map(|hazard| Box::new((hazard.pc, hazard.rule.clone())));
         self.scoreboard = transition.next.clone();
         self.clock += transition.stats.cycles;
         group.stats += transition.stats;
 
-        let end = broken.as_ref().map_or(code.run_ends[start] as usize, |(pc, _)| *pc);
-        for (pc, step) in (start..).zip(code.steps[start..end].iter().flatten()) {
+        let end = broken.as_ref().map_or(code.run_ends[start] as usize, |it| it.0);
+        let (mut pc, seed) = (start, group.options.math_seed);
+        while pc < end {
+            let is_audited = group.unaudited.get(pc).is_none_or(|&it| !it);
+            if is_audited && code.plans[pc].exists() {
+                // What follows in its run has been audited with it.
+                let (plans, steps) = (&code.plans[pc..end], &code.steps[pc..end]);
+                pc += alu::run_planned(&mut self.registers, plans, steps, lanes, seed);
+                self.flow.pc = pc;
+            }
+            let Some(Ok(step)) = code.steps[..end].get(pc) else { break };
             let step = if pc == start { first } else { step };
             match group.unaudited.get(pc) {
                 Some(true) => self.execute_and_audit(group, step)?,
                 _ => self.execute(group, step)?,
             }
+            pc += 1;
         }
         self.has_jumped = self.flow.pc != end;
-        broken.map_or(Ok(()), |(_, rule)| Err(rule.into()))
+        broken.map_or(Ok(()), |it| Err(it.1.into()))
     }
 
-    /// The lanes that an instruction acts in, or may, and its predicate. Both count from its first.
-    #[inline]
+    #[inline(always)]
     pub fn enabled_lanes(&self, step: &Step) -> (u32, LaneBits) {
-        let inst = &step.inst;
-        let unmasked = if inst.no_mask { u32::MAX } else { self.flow.active >> inst.first_lane };
-        let predicate = self.registers.predicate(inst);
-        // The predicate of `sel` picks a source, and masks nothing.
-        let is_select = matches!(inst.op, Op::Alu(Alu::Sel));
-        let passing = if is_select { u32::MAX } else { predicate.set | predicate.undefined };
-        (unmasked & step.lanes & passing, predicate)
+        step.enabled_lanes(&self.registers, self.flow.active)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn execute(&mut self, group: &mut Group, step: &Step) -> Outcome {
         let (inst, (enabled, predicate)) = (&step.inst, self.enabled_lanes(step));
         match inst.op {
@@ -143,7 +151,7 @@ impl Thread {
                 return self.flow.branch(group, &mut self.registers, inst, branch, predicate);
             }
             Op::Send(send) => {
-                if let Some(lane) = registers::lanes(predicate.undefined & enabled).next() {
+                if let Some(lane) = crate::lanes::lanes(predicate.undefined & enabled).next() {
                     return Err(Rule::Undefined("a message's predicate").in_lane(lane));
                 }
                 self.send(group, step, send, enabled)?;

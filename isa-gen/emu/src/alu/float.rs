@@ -8,12 +8,14 @@ use std::array::from_fn;
 use genlift_asm::{Alu, Cond, Inst, Op, Operand, Type};
 use half::f16;
 
-use super::{Results, compare, integer, mask_of, math, select};
+use super::{Results, integer, math};
 use crate::error::Outcome;
+use crate::lanes::{compare, map, mask_of, select};
 use crate::registers::{CONTROL, Registers};
 use crate::{Options, Rule};
 
 const ROUNDING_SHIFT: u32 = 4;
+const KEEP_DOUBLE_DENORMALS: u32 = 1 << 6;
 const KEEP_SINGLE_DENORMALS: u32 = 1 << 7;
 const KEEP_HALF_DENORMALS: u32 = 1 << 10;
 
@@ -30,25 +32,39 @@ pub enum Rounding {
 pub struct Mode(u32);
 
 impl Mode {
+    #[inline(always)]
     pub fn of(registers: &Registers) -> Self {
         Self(registers.dword(CONTROL))
     }
 
+    #[inline(always)]
     pub fn rounding(self) -> Rounding {
-        use Rounding::*;
-        [NearestEven, Up, Down, Zero][(self.0 >> ROUNDING_SHIFT & 3) as usize]
+        match self.0 >> ROUNDING_SHIFT & 3 {
+            0 => Rounding::NearestEven,
+            1 => Rounding::Up,
+            2 => Rounding::Down,
+            _ => Rounding::Zero,
+        }
     }
 
-    #[inline]
-    pub fn flush<const N: usize>(self, ty: Type, bits: [u32; N]) -> [u32; N] {
-        let (keep, exponent, sign) = match ty {
-            Type::HF => (KEEP_HALF_DENORMALS, 0x7C00, 0x8000),
-            _ => (KEEP_SINGLE_DENORMALS, 0x7F80_0000, 0x8000_0000),
+    pub fn keeps_double_denormals(self) -> bool {
+        self.0 & KEEP_DOUBLE_DENORMALS != 0
+    }
+
+    /// The bits that a denormal loses.
+    #[inline(always)]
+    pub fn flushed_bits(self, ty: Type) -> u32 {
+        let (keep, fraction) = match ty {
+            Type::HF => (KEEP_HALF_DENORMALS, 0x3FF),
+            _ => (KEEP_SINGLE_DENORMALS, 0x7F_FFFF),
         };
-        match self.0 & keep {
-            0 => bits.map(|bits| if bits & exponent == 0 { bits & sign } else { bits }),
-            _ => bits,
-        }
+        if self.0 & keep == 0 { fraction } else { 0 }
+    }
+
+    #[inline(always)]
+    pub fn flush<const N: usize>(self, ty: Type, bits: [u32; N]) -> [u32; N] {
+        let exponent = if ty == Type::HF { 0x7C00 } else { 0x7F80_0000 };
+        map(&bits, |bits| if bits & exponent == 0 { bits & !self.flushed_bits(ty) } else { bits })
     }
 }
 
@@ -67,7 +83,7 @@ fn direct(bits: u32, nearest: f64, exact: f64, rounding: Rounding) -> u32 {
     }
 }
 
-fn narrow_to_single(exact: f64, rounding: Rounding) -> u32 {
+pub fn narrow_to_single(exact: f64, rounding: Rounding) -> u32 {
     let nearest = exact as f32;
     direct(nearest.to_bits(), nearest.into(), exact, rounding)
 }

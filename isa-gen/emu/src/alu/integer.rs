@@ -3,13 +3,15 @@
 use std::array::from_fn;
 use std::ops::{BitAnd, BitOr, Not};
 
-use genlift_asm::{Alu, Cond, Inst, MathFn, Op, Operand, Type};
+use genlift_asm::{Alu, Cond, MathFn, Op, Operand, Type};
 
 use super::float::{self, Mode};
-use super::{Results, accumulator_slot, compare, mask_of, select};
+use super::{Results, high_bits};
 use crate::Rule;
 use crate::error::Outcome;
+use crate::lanes::{compare, mask_of, select};
 use crate::registers::Registers;
+use crate::step::Step;
 
 #[inline]
 pub fn extend<const N: usize>(bits: &[u32; N], ty: Type) -> [i64; N] {
@@ -41,11 +43,12 @@ fn source<const N: usize>(bits: &[u32; N], operand: &Operand, is_logic: bool) ->
 /// `wide` receives what the accumulator would.
 pub fn execute<const N: usize>(
     registers: &Registers,
-    inst: &Inst,
+    step: &Step,
     sources: &[[u32; N]; 3],
     predicate: u32,
     wide: &mut [i64; N],
 ) -> Outcome<Results<N>> {
+    let inst = &step.inst;
     let is_logic = matches!(inst.op, Op::Alu(op) if op.is_logic());
     let a = source(&sources[0], &inst.src[0], is_logic);
     let b = source(&sources[1], &inst.src[1], is_logic);
@@ -66,8 +69,8 @@ pub fn execute<const N: usize>(
         }};
     }
     let accumulated = |lane: usize| {
-        let slot = accumulator_slot(registers, &inst.implicit_accumulator(), lane as u32);
-        i64::from(registers.accumulator_high[slot]) << 32 | i64::from(sources[2][lane])
+        let at = high_bits(registers, &step.implicit, lane as u32);
+        i64::from(registers.dword(at)) << 32 | i64::from(sources[2][lane])
     };
     let width = 8 * u32::from(inst.src[0].ty.bytes());
     let rotate_left = |x: i64, by: i64| {
@@ -90,7 +93,7 @@ pub fn execute<const N: usize>(
         (_, Alu::Mul) => each!(|x, y| x.wrapping_mul(y)),
         (_, Alu::Mad) => each!(|x, y, z| x.wrapping_add(y.wrapping_mul(z))),
         (_, Alu::Mac) => from_fn(|lane| accumulated(lane).wrapping_add(a[lane] * b[lane])),
-        (_, Alu::Mach) => {
+        (_, Alu::Mach | Alu::Macl) => {
             from_fn(|lane| accumulated(lane).wrapping_add((a[lane] * (b[lane] >> 16)) << 16))
         }
         (_, Alu::Avg) => each!(|x, y| (x + y + 1) >> 1),

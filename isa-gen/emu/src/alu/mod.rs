@@ -2,21 +2,26 @@
 
 mod float;
 mod integer;
+mod long;
 mod math;
 mod plan;
 mod quick;
+#[cfg(test)]
+mod tests;
 mod undefined;
 
 pub use float::{Rounding, narrow_to_half};
 pub use plan::Plan;
+pub use quick::run_planned;
 
 use std::array::from_fn;
 
-use genlift_asm::{Alu, Base, Cond, Inst, Op, Operand, Region, Span, Storage, Type};
+use genlift_asm::{Base, Inst, Operand, Region, Span, Storage, Type};
 
 use crate::error::Outcome;
+use crate::lanes::{lanes, select};
 use crate::memory::Datum;
-use crate::registers::{ACCUMULATOR, ADDRESS, FLAGS, LaneBits, Registers, lanes, offset_of};
+use crate::registers::{ACCUMULATOR, ADDRESS, FLAGS, HIGH_BITS, LaneBits, Registers, offset_of};
 use crate::scoreboard::Indirect;
 use crate::step::{Place, Step};
 use crate::{Options, Rule};
@@ -31,37 +36,13 @@ struct Results<const N: usize> {
     picked: u32,
 }
 
-#[inline(always)]
-fn mask_of<const N: usize>(holds: impl Fn(usize) -> bool) -> u32 {
-    (0..N).fold(0, |mask, lane| mask | u32::from(holds(lane)).wrapping_neg() & 1 << lane)
-}
-
-/// The lanes in which `a` and `b` meet a condition.
-#[inline]
-fn compare<T: PartialOrd + Copy, const N: usize>(cond: Cond, a: &[T; N], b: &[T; N]) -> u32 {
-    match cond {
-        Cond::Eq => mask_of::<N>(|i| a[i] == b[i]),
-        Cond::Ne => mask_of::<N>(|i| a[i] != b[i]),
-        Cond::Gt => mask_of::<N>(|i| a[i] > b[i]),
-        Cond::Ge => mask_of::<N>(|i| a[i] >= b[i]),
-        Cond::Lt => mask_of::<N>(|i| a[i] < b[i]),
-        Cond::Le => mask_of::<N>(|i| a[i] <= b[i]),
-        _ => mask_of::<N>(|i| a[i].partial_cmp(&b[i]).is_none()),
-    }
-}
-
-#[inline(always)]
-fn select<T: Copy, const N: usize>(picked: u32, a: &[T; N], b: &[T; N]) -> [T; N] {
-    from_fn(|lane| if picked & 1 << lane != 0 { a[lane] } else { b[lane] })
-}
-
 impl<const N: usize> Results<N> {
     fn comparison(condition: u32) -> Self {
         Self { bits: select(condition, &[u32::MAX; N], &[0; N]), condition, picked: 0 }
     }
 }
 
-#[inline]
+/// Any instruction, in any mode, on any data.
 pub fn execute(
     registers: &mut Registers,
     step: &Step,
@@ -69,24 +50,8 @@ pub fn execute(
     predicate: LaneBits,
     options: Options,
 ) -> Outcome {
-    let is_done = step.plan.as_ref().is_some_and(|plan| {
-        predicate.undefined & enabled == 0
-            && (plan.run)(registers, step, plan, (enabled, predicate.set), options.math_seed)
-                .is_some()
-    });
-    if is_done { Ok(()) } else { execute_exactly(registers, step, enabled, predicate, options) }
-}
-
-/// Any instruction, in any mode, on any data.
-#[inline(never)]
-fn execute_exactly(
-    registers: &mut Registers,
-    step: &Step,
-    enabled: u32,
-    predicate: LaneBits,
-    options: Options,
-) -> Outcome {
     match step.inst.exec_size {
+        _ if step.is_long => long::execute(registers, step, enabled, predicate),
         1 => execute_lanes::<1>(registers, step, enabled, predicate, options),
         2..=8 => execute_lanes::<8>(registers, step, enabled, predicate, options),
         16 => execute_lanes::<16>(registers, step, enabled, predicate, options),
@@ -109,11 +74,10 @@ fn execute_lanes<const N: usize>(
         gather(registers, &inst.src[index], place, enabled, source);
         is_clean &= registers.is_defined(place, enabled);
     }
-    let reads_accumulator = matches!(inst.op, Op::Alu(Alu::Mac | Alu::Mach));
-    if reads_accumulator {
-        let accumulator = inst.implicit_accumulator();
+    let accumulator = &step.implicit;
+    if inst.reads_accumulator() {
         for lane in lanes(enabled) {
-            let datum = read_lane(registers, &accumulator, lane);
+            let datum = read_lane(registers, accumulator, lane);
             sources[2][lane as usize] = datum.bits as u32;
             is_clean &= datum.undefined == 0;
         }
@@ -122,7 +86,7 @@ fn execute_lanes<const N: usize>(
     let mut wide = [0; N];
     let results = match inst.src[0].ty.is_float() {
         true => float::execute(registers, inst, &sources, predicate.set, options)?,
-        false => integer::execute(registers, inst, &sources, predicate.set, &mut wide)?,
+        false => integer::execute(registers, step, &sources, predicate.set, &mut wide)?,
     };
 
     let mut marks = [0; N];
@@ -132,7 +96,7 @@ fn execute_lanes<const N: usize>(
             let bit = |mask: u32| mask >> lane & 1 == 1;
             let mark = match bit(predicate.undefined) {
                 true => u8::MAX,
-                false => undefined::of_lane(registers, inst, lane, bit(results.picked)),
+                false => undefined::of_lane(registers, step, lane, bit(results.picked)),
             };
             marks[lane as usize] = mark;
             undefined_lanes |= u32::from(mark != 0) << lane;
@@ -151,11 +115,10 @@ fn execute_lanes<const N: usize>(
         keep_high_bits(registers, &inst.dst, enabled, &wide);
     }
     if inst.acc_write {
-        let accumulator = inst.implicit_accumulator();
         let low =
             if inst.dst.ty.is_float() { results.bits } else { wide.map(|value| value as u32) };
-        scatter(registers, &accumulator, enabled, &low, &marks);
-        keep_high_bits(registers, &accumulator, enabled, &wide);
+        scatter(registers, accumulator, enabled, &low, &marks);
+        keep_high_bits(registers, accumulator, enabled, &wide);
     }
     if inst.writes_flag() {
         registers.write_flag(
@@ -246,14 +209,14 @@ fn scatter(registers: &mut Registers, dst: &Operand, enabled: u32, values: &[u32
     }
 }
 
-fn accumulator_slot(registers: &Registers, accumulator: &Operand, lane: u32) -> usize {
-    usize::from(lane_offset(registers, accumulator, lane) - ACCUMULATOR) / 4 % 32
+fn high_bits(registers: &Registers, accumulator: &Operand, lane: u32) -> u16 {
+    (lane_offset(registers, accumulator, lane) & !3) + HIGH_BITS
 }
 
 fn keep_high_bits(registers: &mut Registers, accumulator: &Operand, enabled: u32, wide: &[i64]) {
     for lane in lanes(enabled) {
-        let slot = accumulator_slot(registers, accumulator, lane);
-        registers.accumulator_high[slot] = (wide[lane as usize] >> 32) as i32;
+        let at = high_bits(registers, accumulator, lane);
+        registers.put_dwords(at, 1, &[(wide[lane as usize] >> 32) as u32]);
     }
 }
 

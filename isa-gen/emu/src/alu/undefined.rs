@@ -1,9 +1,10 @@
 //! How undefined bytes spread from sources to results.
 
-use genlift_asm::{Alu, Inst, Op, Operand};
+use genlift_asm::{Alu, Op, Operand};
 
 use super::read_lane;
 use crate::registers::Registers;
+use crate::step::Step;
 
 const ALL: u8 = 0xF;
 
@@ -27,13 +28,13 @@ fn upwards(undefined: u8) -> u8 {
 }
 
 /// The undefined bytes of one lane's result. `picked` says that a selection took the first source.
-pub fn of_lane(registers: &Registers, inst: &Inst, lane: u32, picked: bool) -> u8 {
-    let mut sources = [(0, 0); 3];
+pub fn of_lane(registers: &Registers, step: &Step, lane: u32, picked: bool) -> u8 {
+    let (inst, mut sources) = (&step.inst, [(0, 0); 3]);
     for (value, operand) in sources.iter_mut().zip(inst.sources()) {
         *value = source(registers, operand, lane);
     }
-    if matches!(inst.op, Op::Alu(Alu::Mac | Alu::Mach)) {
-        sources[2] = source(registers, &inst.implicit_accumulator(), lane);
+    if inst.reads_accumulator() {
+        sources[2] = source(registers, &step.implicit, lane);
     }
     let [(a_bits, a), (b_bits, b), (_, c)] = sources;
     // The bytes in which a defined source alone settles the result.

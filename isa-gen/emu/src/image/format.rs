@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use crate::memory::read_le;
+use crate::lanes::{each, map};
 
 const ALPHA: usize = 3;
 
@@ -71,16 +71,24 @@ impl ChannelType {
         u32::MAX >> (32 - 8 * self.bytes())
     }
 
-    fn decode(self, bits: u32) -> u32 {
+    /// The channels of a texel, in memory order, from its dwords.
+    #[inline(always)]
+    fn decode(self, raw: [u32; 4]) -> [u32; 4] {
         use ChannelType::*;
-        let (unused, max) = (32 - 8 * self.bytes(), self.unsigned_max());
-        let signed = (bits << unused) as i32 >> unused;
+        let bytes = || map(&raw[0].to_le_bytes(), u32::from);
+        let words = || each(|channel| raw[channel / 2] >> (channel % 2 * 16) & 0xFFFF);
+        let normal = |value: i32, max: i32| (value as f32 / max as f32).max(-1.0).to_bits();
         match self {
-            Snorm8 | Snorm16 => (signed as f32 / (max / 2) as f32).max(-1.0).to_bits(),
-            Unorm8 | Unorm16 => (bits as f32 / max as f32).to_bits(),
-            Sint8 | Sint16 | Sint32 => signed as u32,
-            Uint8 | Uint16 | Uint32 | Float32 => bits,
-            Float16 => f16::from_bits(bits as u16).to_f32().to_bits(),
+            Sint32 | Uint32 | Float32 => raw,
+            Unorm8 => map(&bytes(), |it| (it as i32 as f32 / 255.0).to_bits()),
+            Unorm16 => map(&words(), |it| (it as i32 as f32 / 65535.0).to_bits()),
+            Snorm8 => map(&bytes(), |it| normal((it as i8).into(), i8::MAX.into())),
+            Snorm16 => map(&words(), |it| normal((it as i16).into(), i16::MAX.into())),
+            Sint8 => map(&bytes(), |it| it as i8 as u32),
+            Sint16 => map(&words(), |it| it as i16 as u32),
+            Uint8 => bytes(),
+            Uint16 => words(),
+            Float16 => map(&words(), |it| f16::from_bits(it as u16).to_f32().to_bits()),
         }
     }
 
@@ -142,14 +150,15 @@ impl Format {
         [0, 0, 0, if self.stores(ALPHA) { 0 } else { self.ty.one() }]
     }
 
-    #[inline]
-    pub(crate) fn unpack(self, bytes: &[u8; 16]) -> [u32; 4] {
-        if self.order == ChannelOrder::Rgba && self.ty.bytes() == 4 {
-            return std::array::from_fn(|channel| u32::from_le_bytes(bytes.as_chunks().0[channel]));
-        }
+    #[inline(always)]
+    pub(crate) fn unpack(self, raw: [u32; 4]) -> [u32; 4] {
+        let stored = self.ty.decode(raw);
+        if self.order == ChannelOrder::Rgba { stored } else { self.arrange(stored) }
+    }
+
+    fn arrange(self, stored: [u32; 4]) -> [u32; 4] {
         let mut texel = self.blank();
-        for (&channel, bytes) in self.channels().iter().zip(bytes.chunks(self.ty.bytes())) {
-            let bits = self.ty.decode(read_le(bytes) as u32);
+        for (&channel, bits) in self.channels().iter().zip(stored) {
             texel[channel] = if self.is_curved(channel) { srgb_to_linear(bits) } else { bits };
         }
         texel

@@ -144,6 +144,15 @@ impl ImageDesc {
         self.size.map(|extent| extent.unbounded_shr(level).max(1))
     }
 
+    /// The size of a level, with the slices as the axis after the last.
+    fn extents(&self, level: u32) -> [u32; 3] {
+        let mut extents = self.level_size(level);
+        if let Some(extent) = extents.get_mut(self.shape.dimensions()) {
+            *extent = self.slices();
+        }
+        extents
+    }
+
     /// Layers times faces.
     fn slices(&self) -> u32 {
         self.layers * if self.shape.is_cube() { FACES } else { 1 }

@@ -1,12 +1,13 @@
 //! Where an image's texels are in memory.
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
 
+use crate::lanes::each;
 use crate::memory::{Mapping, Memory};
 use crate::{Image, ImageDesc, Rule};
 
 const TILE_BYTES: u64 = 4096;
-const MAX_TEXEL_BYTES: usize = 16;
 
 /// What a channel of a result holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,6 +112,12 @@ pub struct Texture<'a> {
     pub desc: ImageDesc,
     memory: &'a Memory<'a>,
     mapping: Mapping<'a>,
+    texel_bytes: usize,
+    is_swizzled: bool,
+    /// The extents of the first level, with the slices as one.
+    extents: [u32; 3],
+    /// A mask for each coordinate that the shape has.
+    axes: [u32; 3],
     /// An address of a texel that is not in memory.
     stray: Cell<Option<u64>>,
 }
@@ -119,35 +126,44 @@ impl<'a> Texture<'a> {
     pub fn new(view: View, memory: &'a Memory<'a>) -> Result<Self, Rule> {
         let mapping = memory.find(view.address);
         let mapping = *mapping.ok_or_else(|| memory.unmapped("access", view.address, 1))?;
-        Ok(Self { view, desc: view.desc, memory, mapping, stray: Cell::new(None) })
+        let desc = view.desc;
+        Ok(Self {
+            view,
+            desc,
+            memory,
+            mapping,
+            texel_bytes: desc.format.texel_bytes(),
+            is_swizzled: view.sources != Source::OWN,
+            extents: desc.extents(0),
+            axes: each(|axis| if axis < desc.shape.coordinates().into() { u32::MAX } else { 0 }),
+            stray: Cell::new(None),
+        })
     }
 
     /// Whether every texel so far has been in memory.
     pub fn check(&self) -> Result<(), Rule> {
-        let bytes = self.desc.format.texel_bytes() as u8;
+        let bytes = self.texel_bytes as u8;
         self.stray.get().map_or(Ok(()), |at| Err(self.memory.unmapped("access", at, bytes)))
     }
 
     /// The address of a texel, if it is inside the image.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, position: [i32; 3], level: i32) -> Option<u64> {
-        let desc = &self.desc;
-        let level = u32::try_from(level).ok().filter(|&level| level < desc.levels)?;
-        let mut extents = desc.level_size(level);
-        if let Some(extent) = extents.get_mut(desc.shape.dimensions()) {
-            *extent = desc.slices();
-        }
-        let mut inside = [0; 3];
-        for axis in 0..desc.shape.coordinates().into() {
-            inside[axis] = u32::try_from(position[axis]).ok().filter(|&at| at < extents[axis])?;
+        let (desc, level) = (&self.desc, level as u32);
+        let (extents, before) = match level {
+            0 => (self.extents, 0),
+            _ if level < desc.levels => (desc.extents(level), desc.level_offset(level)),
+            _ => return None,
+        };
+        let [x, y, z]: [u32; 3] = each(|axis| position[axis] as u32 & self.axes[axis]);
+        if x >= extents[0] || y >= extents[1] || z >= extents[2] {
+            return None;
         }
         let offset = match &self.view.arrangement {
-            Some(arrangement) => arrangement.offset(desc, inside, level),
+            Some(arrangement) => arrangement.offset(desc, [x, y, z], level),
             None => {
-                let ([x, y, z], [width, height, _]) =
-                    (inside.map(u64::from), extents.map(u64::from));
-                let index = (z * height + y) * width + x;
-                desc.level_offset(level) + index * desc.format.texel_bytes() as u64
+                let row = u64::from(z) * u64::from(extents[1]) + u64::from(y);
+                before + (row * u64::from(extents[0]) + u64::from(x)) * self.texel_bytes as u64
             }
         };
         Some(self.view.address.wrapping_add(offset))
@@ -168,14 +184,24 @@ impl<'a> Texture<'a> {
     }
 
     /// The texel at an address from [`Self::locate`].
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, address: u64) -> [u32; 4] {
-        let (format, mut bytes) = (self.desc.format, [0; MAX_TEXEL_BYTES]);
-        let size = format.texel_bytes();
-        for (chunk, at) in bytes.as_chunks_mut().0.iter_mut().zip((0..size).step_by(4)) {
-            *chunk = (self.read_bits(address + at as u64, size.min(4) as u8) as u32).to_le_bytes();
+        let offset = address.wrapping_sub(self.mapping.address);
+        let words = self.mapping.words.get(offset as usize / 4..).and_then(<[_]>::first_chunk::<4>);
+        let raw = match words {
+            Some(words) if offset.is_multiple_of(4) => each(|index| words[index].load(Relaxed)),
+            _ => self.read_with_care(address),
+        };
+        self.select(self.desc.format.unpack(raw))
+    }
+
+    /// For a texel within a dword, or at the end of memory.
+    fn read_with_care(&self, address: u64) -> [u32; 4] {
+        let (mut raw, size) = ([0; 4], self.texel_bytes);
+        for (dword, at) in raw.iter_mut().zip((0..size).step_by(4)) {
+            *dword = self.read_bits(address + at as u64, size.min(4) as u8) as u32;
         }
-        self.select(format.unpack(&bytes))
+        raw
     }
 
     /// Writes the channels in `mask`.
@@ -198,11 +224,12 @@ impl<'a> Texture<'a> {
         self.select([0, 1, 2, 3].map(|it| if format.stores(it) { colour[it] } else { absent[it] }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn select(&self, texel: [u32; 4]) -> [u32; 4] {
-        if self.view.sources == Source::OWN {
-            return texel;
-        }
+        if self.is_swizzled { self.swizzle(texel) } else { texel }
+    }
+
+    fn swizzle(&self, texel: [u32; 4]) -> [u32; 4] {
         self.view.sources.map(|source| match source {
             Source::Zero => 0,
             Source::One => self.desc.format.ty.one(),

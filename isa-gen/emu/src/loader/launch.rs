@@ -22,7 +22,6 @@ use crate::{
 };
 
 const MAX_GROUP_ITEMS: u64 = 1024;
-const MAX_LOCAL_BYTES: u64 = 64 << 10;
 const MAX_SCRATCH_BYTES: u32 = 2 << 20;
 const MAX_PRIVATE_BYTES: u64 = 1 << 30;
 const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
@@ -204,9 +203,10 @@ impl<'a> Prepared<'a> {
                 other => return Err(Error::Program(format!("cannot supply {other:?}"))),
             }
         }
-        if self.local_bytes > MAX_LOCAL_BYTES {
+        let most = self.target.facts().max_local_bytes;
+        if self.local_bytes > most.into() {
             return Err(Error::Dispatch(format!(
-                "a work-group has at most {MAX_LOCAL_BYTES} bytes of local memory, not {}",
+                "a work-group has at most {most} bytes of local memory, not {}",
                 self.local_bytes
             )));
         }
@@ -428,7 +428,8 @@ impl<'a> Prepared<'a> {
     /// A thread's local ids, in whole registers.
     fn per_thread(&self, thread: u32) -> Vec<u8> {
         let Some(ids) = self.kernel.local_ids else { return Vec::new() };
-        let lanes = if ids.packed { 1 } else { self.simd.max(16) };
+        let in_register = u32::from(self.target.facts().register_bytes / 2);
+        let lanes = if ids.packed { 1 } else { self.simd.max(in_register) };
         let mut bytes: Vec<u8> = (0..3)
             .flat_map(|axis| (0..lanes).map(move |lane| (axis, thread * self.simd + lane)))
             .flat_map(|(axis, position)| (self.walk.local_id(position)[axis] as u16).to_le_bytes())

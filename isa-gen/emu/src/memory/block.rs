@@ -16,6 +16,8 @@ pub(crate) struct Block {
     /// These two reach only as far as anything has been used.
     bytes: Vec<u8>,
     undefined: Vec<u8>,
+    /// An undefined value has been stored.
+    is_spoiled: bool,
 }
 
 impl Block {
@@ -25,12 +27,20 @@ impl Block {
     }
 
     pub fn holding(name: &'static str, bytes: &[u8], size: usize) -> Self {
-        Self { name, size, checked: 0, bytes: bytes.into(), undefined: vec![0; bytes.len()] }
+        Self {
+            name,
+            size,
+            checked: 0,
+            bytes: bytes.into(),
+            undefined: vec![0; bytes.len()],
+            is_spoiled: false,
+        }
     }
 
     pub fn reset(&mut self) {
         self.bytes.clear();
         self.undefined.clear();
+        self.is_spoiled = false;
     }
 
     #[inline]
@@ -68,15 +78,16 @@ impl Block {
     pub fn store(&mut self, offset: u64, size: u8, datum: Datum) -> Result<(), Rule> {
         let range = self.locate(offset, size)?;
         write_le(&mut self.bytes[range.clone()], datum.bits);
+        self.is_spoiled |= datum.undefined != 0;
         for (byte, mark) in self.undefined[range].iter_mut().enumerate() {
             *mark = datum.undefined >> byte & 1;
         }
         Ok(())
     }
 
-    /// The bytes that have been in use, and a mark for each that is undefined.
+    /// The bytes that have been in use, and if any may be undefined a mark for each.
     #[inline]
-    pub fn used(&mut self) -> (&mut [u8], &mut [u8]) {
-        (&mut self.bytes, &mut self.undefined)
+    pub fn used(&mut self) -> (&mut [u8], Option<&mut [u8]>) {
+        (&mut self.bytes, (self.is_spoiled || self.checked > 0).then_some(&mut self.undefined))
     }
 }

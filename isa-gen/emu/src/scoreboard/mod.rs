@@ -14,21 +14,21 @@ use needs::{Queue, Touched, latency};
 pub use transitions::{Entry, State, Transitions};
 
 use crate::registers::ACCUMULATOR;
+use crate::send::Listed;
 use crate::step::Step;
 use crate::{Code, Rule};
 
-const IN_ORDER_PIPES: [Pipe; 2] = [Pipe::Float, Pipe::Int];
-
-/// The registers that an instruction reaches through `a0`, this time.
+/// The registers that an instruction reaches through `a0` or `s0`, this time.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Indirect {
     pub read: Span,
     pub write: Span,
+    pub listed: Listed,
 }
 
 impl Indirect {
     pub const EMPTY: Span = Span { storage: Storage::Grf, start: 0, end: 0 };
-    pub const NONE: Self = Self { read: Self::EMPTY, write: Self::EMPTY };
+    pub const NONE: Self = Self { read: Self::EMPTY, write: Self::EMPTY, listed: Listed::NONE };
 }
 
 /// Times count from the start of the current run.
@@ -41,6 +41,7 @@ struct InFlight {
     touched: Touched,
     /// Registers named by `a0`; for a message, its payloads and response.
     extra: [Span; 3],
+    listed: Listed,
     is_dead: bool,
     no_mask: bool,
     queue: Option<Queue>,
@@ -50,6 +51,11 @@ struct InFlight {
 }
 
 impl InFlight {
+    /// What it reads, that the code does not name.
+    fn extra_reads(&self, code: &Code) -> Vec<Span> {
+        self.listed.spans(code.mode.target).chain(self.extra[..2].iter().copied()).collect()
+    }
+
     fn shares_queue(&self, other: &Self) -> bool {
         self.queue.is_some() && self.queue == other.queue
     }
@@ -67,7 +73,7 @@ pub struct Hazard {
 /// The instructions in flight, the oldest first.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Scoreboard {
-    pipes: [Vec<InFlight>; 2],
+    pipes: [Vec<InFlight>; Pipe::IN_ORDER.len()],
     tokens: Vec<(u8, InFlight)>,
     clock: u32,
 }
@@ -90,6 +96,7 @@ impl Scoreboard {
             run: run.filter(|_| !no_mask),
             touched: Touched::default(),
             extra: [Indirect::EMPTY; 3],
+            listed: Listed::NONE,
             is_dead,
             no_mask,
             queue: None,
@@ -100,7 +107,8 @@ impl Scoreboard {
             (entry.touched, entry.queue) = (needs.touched, needs.queue);
             if step.is_indirect {
                 entry.extra = [indirect.read, Indirect::EMPTY, indirect.write];
-                entry.touched.reads |= Touched::set(&[indirect.read]);
+                entry.listed = indirect.listed;
+                entry.touched.reads |= Touched::set(&entry.extra_reads(code));
                 entry.touched.writes |= Touched::set(&[indirect.write]);
             } else if let Op::Send(_) = step.inst.op {
                 // Its descriptors may have come from `a0`, so the code does not tell.
@@ -116,9 +124,9 @@ impl Scoreboard {
             hazards.extend(near.filter_map(|earlier| hazard(code, earlier, &entry)));
         }
 
-        if let Some(index) = IN_ORDER_PIPES.iter().position(|&pipe| pipe == needs.effects.pipe) {
+        if let Some(index) = Pipe::IN_ORDER.iter().position(|it| it.0 == needs.effects.pipe) {
             let pipe = &mut self.pipes[index];
-            if pipe.len() == code.mode.target.facts().pipe_depth.into() {
+            if pipe.len() == needs.effects.pipe.depth(code.mode.target).into() {
                 pipe.remove(0);
             }
             pipe.push(entry);
@@ -150,7 +158,8 @@ impl Scoreboard {
             {
                 continue;
             }
-            for (_, earlier) in &mut self.tokens[..=index] {
+            self.tokens[index].1.touched.reads = 0;
+            for (_, earlier) in &mut self.tokens[..index] {
                 if earlier.shares_queue(&holder) {
                     earlier.touched.reads = 0;
                 }
@@ -217,7 +226,7 @@ fn hazard(code: &Code, earlier: &InFlight, later: &InFlight) -> Option<Hazard> {
     };
     let (old_writes, new_writes) =
         ([&*old.writes, &earlier.extra[2..]], [&*new.writes, &later.extra[2..]]);
-    if let Some(register) = clash(old_writes, [&new.reads, &later.extra[..2]]) {
+    if let Some(register) = clash(old_writes, [&new.reads, &later.extra_reads(code)]) {
         return missing(format!("{register} is read before it is written by"));
     }
     if same_pipe {
@@ -228,7 +237,7 @@ fn hazard(code: &Code, earlier: &InFlight, later: &InFlight) -> Option<Hazard> {
     }
     if earlier.touched.reads != 0
         && !earlier.shares_queue(later)
-        && let Some(register) = clash([&old.reads, &earlier.extra[..2]], new_writes)
+        && let Some(register) = clash([&old.reads, &earlier.extra_reads(code)], new_writes)
     {
         return missing(format!("{register} is written before it is read by"));
     }

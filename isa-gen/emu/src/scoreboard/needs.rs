@@ -2,7 +2,7 @@
 
 use genlift_asm::message::Message;
 use genlift_asm::{
-    Base, Effects, Flag, Inst, Op, Sfid, Span, Storage, SyncFn, Target, Token, WaitPipe,
+    Base, Effects, Flag, Inst, Op, Pipe, Sfid, Span, Storage, SyncFn, Target, Token, WaitPipe,
 };
 
 use crate::registers::CHUNK;
@@ -10,6 +10,7 @@ use crate::registers::CHUNK;
 /// Cycles from the end of an instruction's issue to its result.
 pub mod latency {
     pub const IN_ORDER: u32 = 10;
+    pub const LONG: u32 = 14;
     pub const MATH: u32 = 20;
     pub const LOCAL: u32 = 30;
     pub const MEMORY: u32 = 200;
@@ -76,7 +77,7 @@ pub struct Dependencies {
     pub effects: Effects,
     pub touched: Touched,
     /// For each in-order pipe, the distance waited for, or 0.
-    pub distances: [u8; 2],
+    pub distances: [u8; Pipe::IN_ORDER.len()],
     /// The tokens whose sources are waited for, and those whose results are.
     pub source_waits: u32,
     pub result_waits: u32,
@@ -87,15 +88,13 @@ pub struct Dependencies {
 impl Dependencies {
     pub fn new(target: Target, inst: &Inst) -> Self {
         let effects = inst.effects(target);
-        let distances = match inst.swsb.distance.map(|distance| match distance.pipe {
-            WaitPipe::Implied => (inst.implied_wait_pipe(target), distance.count),
-            named => (named, distance.count),
-        }) {
-            Some((WaitPipe::All, count)) => [count, count],
-            Some((WaitPipe::Float, count)) => [count, 0],
-            Some((WaitPipe::Int, count)) => [0, count],
-            _ => [0, 0],
-        };
+        let distances = Pipe::IN_ORDER.map(|(_, own)| {
+            let counts = |pipe| match pipe {
+                WaitPipe::Implied => [own, WaitPipe::All].contains(&inst.implied_wait_pipe(target)),
+                named => named == own || named == WaitPipe::All,
+            };
+            inst.swsb.distance.filter(|it| counts(it.pipe)).map_or(0, |it| it.count)
+        });
         let listed = if let Base::Imm(mask) = inst.src[0].base { mask } else { u32::MAX };
         let (mut source_waits, mut result_waits) = match inst.op {
             Op::Sync(SyncFn::AllRead) => (listed, 0),
@@ -115,6 +114,8 @@ impl Dependencies {
                 (_, Some(Message::Legacy(legacy))) if legacy.is_local() => latency::LOCAL,
                 _ => latency::MEMORY,
             },
+            _ if effects.pipe == Pipe::OutOfOrder => latency::MATH,
+            _ if effects.pipe == Pipe::Long => latency::LONG,
             _ => latency::IN_ORDER,
         };
         let touched = match effects.serializes {
@@ -131,7 +132,7 @@ impl Dependencies {
             source_waits,
             result_waits,
             latency,
-            queue: Queue::of(inst),
+            queue: Queue::of(inst).filter(|_| effects.pipe == Pipe::OutOfOrder),
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::{Code, Stats};
 /// With this many remembered, all are forgotten.
 const CAPACITY: usize = 1 << 15;
 
+const RECENT: usize = 1 << 9;
+
 /// A scoreboard between two runs.
 #[derive(Clone, Default)]
 pub struct State {
@@ -41,6 +43,9 @@ pub struct Entry {
     pub indirect: Option<Indirect>,
 }
 
+/// A state's number, and the place and flags of an entry.
+type Key = (u64, u64);
+
 pub struct Transition {
     pub next: State,
     pub stats: Stats,
@@ -52,27 +57,44 @@ pub struct Transitions {
     is_fused: bool,
     states: FxHashMap<Rc<Scoreboard>, u64>,
     last_number: u64,
-    known: FxHashMap<(u64, Entry), Transition>,
+    known: FxHashMap<(u64, Entry), Rc<Transition>>,
+    /// The last that had each hash of its state and its place, where `a0` had no say.
+    recent: Vec<(Key, Option<Rc<Transition>>)>,
 }
 
 impl Transitions {
     pub fn new(is_fused: bool) -> Self {
-        Self { is_fused, states: FxHashMap::default(), last_number: 0, known: FxHashMap::default() }
+        let (states, known) = Default::default();
+        Self { is_fused, states, last_number: 0, known, recent: vec![Default::default(); RECENT] }
     }
 
     /// `first` is the run's first instruction, with its descriptors resolved.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, code: &Code, from: &State, entry: Entry, first: &Step) -> &Transition {
-        if self.known.len() == CAPACITY {
-            self.known.clear();
-            self.states.clear();
+        let place = u64::from(entry.pc) << 2
+            | u64::from(entry.has_lanes) << 1
+            | u64::from(entry.has_jumped);
+        let is_plain = entry.descriptors == [0; 2] && entry.indirect.is_none();
+        // No entry has the last place.
+        let key = (from.number, if is_plain { place } else { u64::MAX });
+        let index = (31 * key.0).wrapping_add(key.1) as usize % RECENT;
+        if !is_plain || self.recent[index].0 != key {
+            self.recent[index] = (key, None);
         }
-        self.known.entry((from.number, entry)).or_insert_with(|| {
-            let (board, stats, hazards) = issue_run(code, from, entry, first, self.is_fused);
-            let board = Rc::new(board);
-            self.last_number += 1;
-            let number = *self.states.entry(board.clone()).or_insert(self.last_number);
-            Transition { next: State { number, board }, stats, hazards }
+        let Self { is_fused, states, last_number, known, recent } = self;
+        recent[index].1.get_or_insert_with(|| {
+            if known.len() == CAPACITY {
+                known.clear();
+                states.clear();
+            }
+            let new = || {
+                let (board, stats, hazards) = issue_run(code, from, entry, first, *is_fused);
+                let board = Rc::new(board);
+                *last_number += 1;
+                let number = *states.entry(board.clone()).or_insert(*last_number);
+                Rc::new(Transition { next: State { number, board }, stats, hazards })
+            };
+            known.entry((from.number, entry)).or_insert_with(new).clone()
         })
     }
 }

@@ -1,22 +1,22 @@
 //! Loads, stores and atomics on untyped memory.
 
 use genlift_asm::Sfid;
-use genlift_asm::message::{AtomicOp, Legacy, LegacyOp, Lsc, LscOp};
+use genlift_asm::message::{AtomicOp, Legacy, LegacyOp, Lsc, LscOp, Message};
 
 use super::space::Space;
 use super::{Request, atomic};
 use crate::Rule;
 use crate::error::Outcome;
 use crate::group::{Group, SCRATCH_BASE};
+use crate::lanes::{MAX_LANES, lanes};
 use crate::memory::Datum;
-use crate::registers::lanes;
 use crate::thread::Thread;
 
 const OWORD_BYTES: u16 = 16;
 const CACHE_LINE_BYTES: u64 = 64;
 const AN_ADDRESS: &str = "an address";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Load,
     Store,
@@ -26,7 +26,6 @@ pub enum Access {
 /// Where a per-lane message keeps its parts. Each component of the data fills whole registers.
 pub struct Scattered {
     pub access: Access,
-    pub space: Space,
     /// A bit for each element, from the address on, that is transferred.
     pub components: u8,
     pub memory_bytes: u8,
@@ -34,13 +33,101 @@ pub struct Scattered {
     /// The size of the unit that addresses count.
     pub address_scale: u64,
     pub alignment: u8,
+    /// What is added to each address.
+    pub offset: i32,
     /// Offsets in the payload.
     pub addresses: u16,
     pub data: u16,
 }
 
+impl Scattered {
+    /// `None` for a block, a typed message, and anything but an access to memory.
+    pub fn of(message: Message, request: &Request) -> Option<Self> {
+        match message {
+            Message::Lsc(lsc) if lsc.unit != Sfid::Tgm => Self::of_lsc(lsc, request),
+            Message::Legacy(legacy) => Self::of_legacy(legacy, request),
+            _ => None,
+        }
+    }
+
+    fn of_lsc(lsc: Lsc, request: &Request) -> Option<Self> {
+        let (access, components) = per_lane(lsc.op)?;
+        let memory_bytes = lsc.data.memory_bytes();
+        let is_scalar = matches!(lsc.op, LscOp::Load(1) | LscOp::Store(1)) && memory_bytes <= 4;
+        Some(Self {
+            access,
+            components,
+            memory_bytes,
+            address_bytes: lsc.addr.bytes(),
+            address_scale: 1,
+            alignment: if is_scalar { 1 } else { memory_bytes },
+            offset: lsc.offset,
+            addresses: 0,
+            data: request.src0_bytes(),
+        })
+    }
+
+    fn of_legacy(legacy: Legacy, request: &Request) -> Option<Self> {
+        use LegacyOp::*;
+        let (components, memory_bytes, alignment) = match legacy.op {
+            Read(mask) | Write(mask) => (mask, 4, 4),
+            ByteRead(bytes) | ByteWrite(bytes) => (1, bytes, 1),
+            DwordRead(count) | DwordWrite(count) => (first(count), 4, 4),
+            QwordRead(count) | QwordWrite(count) => (first(count), 8, 8),
+            Atomic(_) => (1, 4, 4),
+            QwordAtomic(_) => (1, 8, 8),
+            _ => return None,
+        };
+        let header = u16::from(legacy.header) * request.register_bytes;
+        let address_bytes = if legacy.a64 { 8 } else { 4 };
+        let counts_dwords = matches!(legacy.op, DwordRead(_) | DwordWrite(_)) && !legacy.a64;
+        Some(Self {
+            access: legacy_access(legacy.op),
+            components,
+            memory_bytes,
+            address_bytes,
+            address_scale: if counts_dwords { 4 } else { 1 },
+            alignment,
+            offset: 0,
+            addresses: header,
+            data: header + u16::from(request.exec_size.max(8)) * u16::from(address_bytes),
+        })
+    }
+}
+
+/// What each lane does, and a bit for each of its components.
+fn per_lane(op: LscOp) -> Option<(Access, u8)> {
+    Some(match op {
+        LscOp::Load(count) => (Access::Load, first(count.min(8))),
+        LscOp::Store(count) => (Access::Store, first(count.min(8))),
+        LscOp::LoadChannels(mask) => (Access::Load, mask),
+        LscOp::StoreChannels(mask) => (Access::Store, mask),
+        LscOp::Atomic(op) => (Access::Atomic(op), 1),
+        _ => return None,
+    })
+}
+
+fn legacy_access(op: LegacyOp) -> Access {
+    use LegacyOp::*;
+    match op {
+        Atomic(op) | QwordAtomic(op) | TypedAtomic(op) => Access::Atomic(op),
+        BlockWrite(_) | Write(_) | ByteWrite(_) | DwordWrite(_) | QwordWrite(_) => Access::Store,
+        TypedWrite(_) | ScratchWrite { .. } | MediaBlockWrite(_) => Access::Store,
+        _ => Access::Load,
+    }
+}
+
 fn first(count: u8) -> u8 {
     u8::MAX >> (8 - count)
+}
+
+/// Adds a message's own offset. The hardware checks a 32-bit address before it does.
+#[inline(always)]
+pub fn displace(address: u64, address_bytes: u8, offset: i32) -> Result<u64, Rule> {
+    if offset != 0 && address_bytes < 8 && (address as i32) < 0 {
+        return Err(Rule::Memory(format!("address {address:#x} is negative before its offset")));
+    }
+    Ok(address.wrapping_add_signed(offset.into()))
 }
 
 fn check_alignment(address: u64, alignment: u8) -> Result<(), Rule> {
@@ -52,48 +139,27 @@ fn check_alignment(address: u64, alignment: u8) -> Result<(), Rule> {
 
 impl Thread {
     pub(super) fn serve_lsc(&mut self, group: &mut Group, request: &Request, lsc: Lsc) -> Outcome {
-        let (access, components) = match lsc.op {
-            LscOp::Load(count) | LscOp::LoadBlock(count) => (Access::Load, first(count.min(8))),
-            LscOp::Store(count) | LscOp::StoreBlock(count) => (Access::Store, first(count.min(8))),
-            LscOp::LoadChannels(mask) => (Access::Load, mask),
-            LscOp::StoreChannels(mask) => (Access::Store, mask),
-            LscOp::Atomic(op) => (Access::Atomic(op), 1),
-            _ => return Err(Rule::Unsupported("this message").into()),
-        };
+        let unsupported = || Rule::Unsupported("this message");
         if lsc.unit == Sfid::Tgm {
+            let (access, channels) = per_lane(lsc.op).ok_or_else(unsupported)?;
             let binding = self.surface_id(request, lsc.surface)?;
-            return self.serve_typed(
-                group,
-                request,
-                access,
-                binding,
-                components,
-                0,
-                lsc.coordinates,
-            );
+            return self.serve_typed(group, request, access, binding, channels, 0, lsc.coordinates);
         }
-        let (space, memory_bytes) = (self.lsc_space(group, request, lsc)?, lsc.data.memory_bytes());
-        let (address_bytes, data) = (lsc.addr.bytes(), request.src0_bytes());
-        if let LscOp::LoadBlock(count) | LscOp::StoreBlock(count) = lsc.op {
-            let address = request.defined(&self.registers, 0, address_bytes, AN_ADDRESS)?;
-            check_alignment(address, memory_bytes)?;
-            let bytes = u16::from(count) * u16::from(memory_bytes);
-            return self.block(group, request, access, (space, address), bytes, data, u32::MAX);
-        }
-        let is_scalar = matches!(lsc.op, LscOp::Load(1) | LscOp::Store(1)) && memory_bytes <= 4;
-        let alignment = if is_scalar { 1 } else { memory_bytes };
-        let layout = Scattered {
-            access,
-            space,
-            components,
-            memory_bytes,
-            address_bytes,
-            address_scale: 1,
-            alignment,
-            addresses: 0,
-            data,
+        let space = self.lsc_space(group, request, lsc)?;
+        let (access, count) = match lsc.op {
+            LscOp::LoadBlock(count) => (Access::Load, count),
+            LscOp::StoreBlock(count) => (Access::Store, count),
+            _ => {
+                let layout = Scattered::of_lsc(lsc, request).ok_or_else(unsupported)?;
+                return self.scattered(group, request, space, &layout);
+            }
         };
-        self.scattered(group, request, &layout)
+        let address = request.defined(&self.registers, 0, lsc.addr.bytes(), AN_ADDRESS)?;
+        let address = displace(address, lsc.addr.bytes(), lsc.offset)?;
+        check_alignment(address, lsc.data.memory_bytes())?;
+        let (bytes, data) =
+            (u16::from(count) * u16::from(lsc.data.memory_bytes()), request.src0_bytes());
+        self.block(group, request, access, (space, address), bytes, data, u32::MAX)
     }
 
     pub(super) fn serve_legacy(
@@ -103,44 +169,20 @@ impl Thread {
         legacy: Legacy,
     ) -> Outcome {
         use LegacyOp::*;
-        let access = match legacy.op {
-            Atomic(op) | QwordAtomic(op) | TypedAtomic(op) => Access::Atomic(op),
-            BlockWrite(_) | Write(_) | ByteWrite(_) | DwordWrite(_) | QwordWrite(_) => {
-                Access::Store
-            }
-            TypedWrite(_) | ScratchWrite { .. } | MediaBlockWrite(_) => Access::Store,
-            _ => Access::Load,
-        };
+        let access = legacy_access(legacy.op);
         let header = u16::from(legacy.header) * request.register_bytes;
         let binding = self.legacy_id(request, legacy.binding)?;
-        let space = |thread: &mut Self, group: &mut Group| {
-            if legacy.a64 { Ok(Space::Virtual) } else { thread.space_of(group, binding) }
-        };
-        let (components, memory_bytes, alignment) = match legacy.op {
-            Read(mask) | Write(mask) => (mask, 4, 4),
-            ByteRead(bytes) | ByteWrite(bytes) => (1, bytes, 1),
-            DwordRead(count) | DwordWrite(count) => (first(count), 4, 4),
-            QwordRead(count) | QwordWrite(count) => (first(count), 8, 8),
-            Atomic(_) => (1, 4, 4),
-            QwordAtomic(_) => (1, 8, 8),
+        match legacy.op {
             TypedRead(_) | TypedWrite(_) | TypedAtomic(_) => {
                 let mask =
                     if let TypedRead(mask) | TypedWrite(mask) = legacy.op { mask } else { 1 };
-                return self.serve_typed(
-                    group,
-                    request,
-                    access,
-                    binding,
-                    mask,
-                    header,
-                    legacy.coordinates,
-                );
+                self.serve_typed(group, request, access, binding, mask, header, legacy.coordinates)
             }
             MediaBlockRead(registers) | MediaBlockWrite(registers) => {
-                return self.serve_image_block(group, request, access, binding, registers);
+                self.serve_image_block(group, request, access, binding, registers)
             }
             BlockRead(owords) | UnalignedBlockRead(owords) | BlockWrite(owords) => {
-                let space = space(self, group)?;
+                let space = self.legacy_space(group, request, legacy)?;
                 let (at, size) = if legacy.a64 { (0, 8) } else { (8, 4) };
                 let mut address = request.defined(&self.registers, at, size, AN_ADDRESS)?;
                 let is_unaligned = matches!(legacy.op, UnalignedBlockRead(_));
@@ -153,15 +195,7 @@ impl Thread {
                 }
                 check_alignment(address, if is_unaligned { 4 } else { OWORD_BYTES as u8 })?;
                 let bytes = u16::from(owords) * OWORD_BYTES;
-                return self.block(
-                    group,
-                    request,
-                    access,
-                    (space, address),
-                    bytes,
-                    header,
-                    u32::MAX,
-                );
+                self.block(group, request, access, (space, address), bytes, header, u32::MAX)
             }
             ScratchRead { offset, registers } | ScratchWrite { offset, registers } => {
                 let base = request.defined(&self.registers, 20, 4, "a scratch header")?;
@@ -173,7 +207,7 @@ impl Thread {
                 let repeats = (0..32).step_by(request.exec_size.into());
                 let mask = repeats.fold(0, |mask, shift| mask | request.enabled << shift);
                 let bytes = u16::from(registers) * request.register_bytes;
-                return self.block(
+                self.block(
                     group,
                     request,
                     access,
@@ -181,28 +215,19 @@ impl Thread {
                     bytes,
                     header,
                     mask,
-                );
+                )
             }
             Fence | FlushingFence => {
                 request.spoil(&mut self.registers);
-                return Ok(());
+                Ok(())
             }
-            _ => return Err(Rule::Unsupported("this message").into()),
-        };
-        let address_bytes = if legacy.a64 { 8 } else { 4 };
-        let counts_dwords = matches!(legacy.op, DwordRead(_) | DwordWrite(_)) && !legacy.a64;
-        let layout = Scattered {
-            access,
-            space: space(self, group)?,
-            components,
-            memory_bytes,
-            address_bytes,
-            address_scale: if counts_dwords { 4 } else { 1 },
-            alignment,
-            addresses: header,
-            data: header + u16::from(request.exec_size.max(8)) * u16::from(address_bytes),
-        };
-        self.scattered(group, request, &layout)
+            _ => {
+                let layout = Scattered::of_legacy(legacy, request);
+                let layout = layout.ok_or(Rule::Unsupported("this message"))?;
+                let space = self.legacy_space(group, request, legacy)?;
+                self.scattered(group, request, space, &layout)
+            }
+        }
     }
 
     /// Moves neighbouring dwords, of which `mask` repeats to say which.
@@ -233,19 +258,23 @@ impl Thread {
         Ok(())
     }
 
-    fn scattered(&mut self, group: &mut Group, request: &Request, layout: &Scattered) -> Outcome {
-        if self.move_plainly(group, request, layout).is_some() {
-            return Ok(());
-        }
-        let &Scattered { space, memory_bytes, address_bytes, .. } = layout;
+    fn scattered(
+        &mut self,
+        group: &mut Group,
+        request: &Request,
+        space: Space,
+        layout: &Scattered,
+    ) -> Outcome {
+        let &Scattered { memory_bytes, address_bytes, .. } = layout;
         let size = memory_bytes.max(4);
         let pitch = (u16::from(request.exec_size) * u16::from(size))
             .next_multiple_of(request.register_bytes);
         // The response may overwrite the payload, so read all of that first.
-        let mut inputs = [(0, [Datum::default(); 2]); 16];
+        let mut inputs = [(0, [Datum::default(); 2]); MAX_LANES];
         for lane in lanes(request.enabled) {
             let at = layout.addresses + lane as u16 * u16::from(address_bytes);
             let address = request.defined(&self.registers, at, address_bytes, AN_ADDRESS);
+            let address = address.and_then(|it| displace(it, address_bytes, layout.offset));
             let address = address.map_err(|rule| rule.in_lane(lane))? * layout.address_scale;
             check_alignment(address, layout.alignment).map_err(|rule| rule.in_lane(lane))?;
             group.check_reach(space, address).map_err(|rule| rule.in_lane(lane))?;
@@ -322,6 +351,7 @@ impl Thread {
 }
 
 /// Spills lie below `spill_size` where a kernel states one; above is private memory.
+#[inline(always)]
 pub fn count_scratch(group: &mut Group, space: Space, address: u64) {
     let offset = match space {
         Space::Scratch(0) => address,

@@ -3,91 +3,131 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use genlift_asm::message::Message;
+use multiversion::multiversion;
+
 use super::Request;
-use super::data::{Access, Scattered, count_scratch};
+use super::data::{Access, Scattered, count_scratch, displace};
 use super::space::{LOCAL_ADDRESS_MASK, Space};
 use crate::group::{Group, SCRATCH_BASE};
-use crate::memory::{Mapping, Role, without_extension};
-use crate::registers::{Registers, lanes};
+use crate::lanes::{blend, each, lanes, map, mask_of, zip};
+use crate::memory::{Mapping, Role, without_extension, write_le};
+use crate::registers::Registers;
 use crate::step::Place;
 use crate::thread::Thread;
 
-const LANES: usize = 16;
 const MAX_COMPONENTS: usize = 4;
-
-type Row = [u32; LANES];
+/// A bit for the first byte of each dword.
+const BYTES: u128 = u128::MAX / 0xF;
 
 /// Memory that a message stays within.
 enum Window<'a> {
     Shared(Mapping<'a>),
-    /// Its bytes, and a mark for each that is undefined.
-    Own(&'a mut [u8], &'a mut [u8]),
+    /// Its bytes, and if any may be undefined a mark for each.
+    Own(&'a mut [u8], Option<&'a mut [u8]>),
 }
 
-impl Request {
-    /// Where `bytes` at `offset` in the payloads are, if they are all in one of them.
-    #[inline]
-    fn locate(&self, offset: u16, bytes: u16) -> Option<u16> {
-        match offset.checked_sub(self.src0_bytes()) {
-            None => (offset + bytes <= self.src0_bytes()).then_some(self.src0 + offset),
-            Some(offset) => (offset + bytes <= u16::from(self.lengths.src1) * self.register_bytes)
-                .then_some(self.src1 + offset),
+/// Where such a message has its parts.
+#[derive(Debug)]
+pub struct Plain {
+    stores: bool,
+    count: u8,
+    size: u8,
+    address_bytes: u8,
+    addresses: u16,
+    offset: i32,
+    /// Each component's row, in the payload or the response.
+    rows: [u16; MAX_COMPONENTS],
+}
+
+impl Plain {
+    pub fn new(request: &Request, layout: &Scattered) -> Option<Self> {
+        let &Scattered { access, memory_bytes: size, address_bytes, components, offset, .. } =
+            layout;
+        let (count, stores) = (components.count_ones() as u8, access == Access::Store);
+        let pitch = request.row_bytes();
+        let is_answered =
+            access == Access::Load && request.response_bytes() >= u16::from(count) * pitch;
+        let is_usual = (size == 4 || size < 4 && count == 1)
+            && components & components.wrapping_add(1) == 0
+            && layout.address_scale == 1
+            && (stores || is_answered);
+        let mut rows = [0; MAX_COMPONENTS];
+        for (index, row) in (0..).zip(rows.get_mut(..count.into())?) {
+            *row = match stores {
+                true => request.locate(layout.data + index * pitch, pitch)?,
+                false => request.dst + index * pitch,
+            };
         }
+        let addresses = request
+            .locate(layout.addresses, u16::from(request.exec_size) * u16::from(address_bytes))?;
+        is_usual.then_some(Self { stores, count, size, address_bytes, addresses, offset, rows })
     }
 }
 
-#[inline]
-fn row(registers: &Registers, at: u16) -> Row {
-    let (dwords, _) = registers.bytes[at.into()..][..4 * LANES].as_chunks();
-    std::array::from_fn(|lane| u32::from_le_bytes(dwords[lane]))
+/// Answers `None`, having changed nothing, if this time the message is not of that kind.
+#[multiversion(targets("x86_64+avx2+bmi2+fma"))]
+pub fn move_plainly(
+    thread: &mut Thread,
+    group: &mut Group,
+    sent: (&Request, &Message),
+    plain: &Plain,
+    enabled: u32,
+) -> Option<()> {
+    let space = match *sent.1 {
+        _ if group.dispatcher.is_some() => return None,
+        Message::Lsc(lsc) => thread.lsc_space(group, sent.0, lsc).ok()?,
+        Message::Legacy(legacy) => thread.legacy_space(group, sent.0, legacy).ok()?,
+        _ => return None,
+    };
+    match sent.0.exec_size {
+        ..=8 => thread.move_lanes::<8>(group, space, plain, enabled),
+        16 => thread.move_lanes::<16>(group, space, plain, enabled),
+        _ => thread.move_lanes::<32>(group, space, plain, enabled),
+    }
 }
 
 impl Thread {
-    /// Answers `None`, having changed nothing, for a message that is not of that kind.
-    #[inline]
-    pub(super) fn move_plainly(
+    /// The address of the first enabled lane, and how far from it each lane's is, if all are near.
+    #[inline(always)]
+    fn addresses<const N: usize>(
+        &self,
+        at: u16,
+        size: u8,
+        enabled: u32,
+    ) -> Option<(u64, [u32; N])> {
+        let (registers, first) = (&self.registers, enabled.trailing_zeros() as usize % N);
+        if size == 4 {
+            registers.is_defined(&Place::row(at, 4, N), enabled).then_some(())?;
+            let (addresses, leading) =
+                (registers.dwords(at), registers.dword(at + 4 * first as u16));
+            let distances = map(&addresses, |it| it.wrapping_sub(leading));
+            return Some((leading.into(), blend(enabled, &distances, &[0; N])));
+        }
+        for half in 0..2 {
+            let place = Place::row(at + half * 4 * N as u16, 8, N / 2);
+            registers.is_defined(&place, enabled >> (usize::from(half) * N / 2)).then_some(())?;
+        }
+        let (pairs, _) = registers.bytes[at.into()..][..8 * N].as_chunks();
+        let leading = u64::from_le_bytes(pairs[first]);
+        let distances: [u64; N] =
+            each(|lane| u64::from_le_bytes(pairs[lane]).wrapping_sub(leading));
+        let far = mask_of::<N>(|lane| distances[lane].wrapping_add(1 << 31) >> 32 != 0);
+        let distances = blend(enabled, &map(&distances, |it| it as u32), &[0; N]);
+        (far & enabled == 0).then_some((without_extension(leading), distances))
+    }
+
+    #[inline(always)]
+    fn move_lanes<const N: usize>(
         &mut self,
         group: &mut Group,
-        request: &Request,
-        layout: &Scattered,
+        space: Space,
+        plain: &Plain,
+        enabled: u32,
     ) -> Option<()> {
-        let &Scattered { space, memory_bytes: size, address_bytes, components, .. } = layout;
-        let (count, enabled) = (components.count_ones() as usize, request.enabled);
-        let stores = layout.access == Access::Store;
-        let is_usual = (size == 4 || size < 4 && count == 1)
-            && components & components.wrapping_add(1) == 0
-            && count <= MAX_COMPONENTS
-            && usize::from(request.exec_size) <= LANES
-            && (stores || layout.access == Access::Load)
-            && group.dispatcher.is_none();
-        let at = request
-            .locate(layout.addresses, u16::from(request.exec_size) * u16::from(address_bytes))?;
-        if !is_usual || !self.registers.is_row_defined(at, address_bytes, enabled) {
-            return None;
-        }
-        // Lanes that are off repeat the first that is on.
-        let first = enabled.trailing_zeros() as usize;
-        let (low, high) = (row(&self.registers, at), row(&self.registers, at + 4 * LANES as u16));
-        let address = |lane: usize| match address_bytes {
-            4 => u64::from(low[lane]) * layout.address_scale,
-            _ => {
-                let pair = &[&low, &high][lane / 8][lane % 8 * 2..][..2];
-                without_extension(u64::from(pair[0]) | u64::from(pair[1]) << 32)
-            }
-        };
-        let pitch = (4 * u16::from(request.exec_size)).next_multiple_of(request.register_bytes);
-        let mut rows = [[0; LANES]; MAX_COMPONENTS];
-        for (index, data) in (0..).zip(&mut rows[..count]).filter(|_| stores) {
-            let at = request.locate(layout.data + index * pitch, pitch)?;
-            let place = Place { bytes: u64::MAX / 15 * ((1 << size) - 1), ..Place::row(at, 4) };
-            self.registers.is_defined(&place, enabled).then_some(())?;
-            *data = row(&self.registers, at);
-        }
-        if !stores && request.response_bytes() < count as u16 * pitch {
-            return None;
-        }
-
-        let leading = address(first % LANES);
+        let &Plain { stores, count, size, address_bytes, .. } = plain;
+        let (leading, distances) = self.addresses::<N>(plain.addresses, address_bytes, enabled)?;
+        let leading = displace(leading, address_bytes, plain.offset).ok()?;
         // The address of the window's start, and the part of it that may be used.
         let (window, origin, usable, mask) = match space {
             Space::Virtual => {
@@ -109,102 +149,99 @@ impl Thread {
                     _ => (&mut self.scratch[0], SCRATCH_BASE.into(), u64::MAX),
                 };
                 let (bytes, undefined) = block.used();
-                let usable = 0..bytes.len() as u64;
+                let usable = 0..bytes.len() as u64 & !3;
                 (Window::Own(bytes, undefined), origin, usable, mask)
             }
         };
-        let last = usable.end.checked_sub(u64::from(size) * count as u64)?;
-        let (mut offsets, mut low_bits) = ([0; LANES], origin);
-        for lane in lanes(enabled).map(|lane| lane as usize % LANES) {
-            let offset = (address(lane) & mask).wrapping_sub(origin);
-            (usable.start..=last).contains(&offset).then_some(())?;
-            (offsets[lane], low_bits) = (offset as usize, low_bits | offset);
+        // Below 2 GB, a sum that wraps is out of bounds.
+        let last = usable.end.min(1 << 31).checked_sub(u64::from(size) * count as u64)?;
+        let start = (leading & mask).wrapping_sub(origin);
+        let span = last.checked_sub(usable.start).filter(|_| start <= last)?;
+        let offsets = map(&distances, |it| it.wrapping_add(start as u32));
+        let (mut farthest, mut low_bits) = (0, origin as u32);
+        for offset in offsets {
+            farthest = offset.wrapping_sub(usable.start as u32).max(farthest);
+            low_bits |= offset;
         }
-        if !low_bits.is_multiple_of(size.into()) {
+        if u64::from(farthest) > span || low_bits & u32::from(size - 1) != 0 {
             return None;
         }
-        window.transfer(stores, (enabled, &offsets), size, &mut rows[..count])?;
-
-        count_scratch(group, space, leading);
+        let (rows, registers) = (&plain.rows[..count.into()], &mut self.registers);
         if stores {
+            for &at in rows {
+                let mut place = Place::row(at, 4, N);
+                place.bytes &= [0, BYTES, 3 * BYTES, 0, u128::MAX][usize::from(size)];
+                registers.is_defined(&place, enabled).then_some(())?;
+            }
+            window.store(registers, rows, (enabled, &offsets), size)?;
             self.is_fenced &= !matches!(space, Space::Virtual | Space::Surface(_));
-            return Some(());
+        } else {
+            if let Window::Own(_, Some(marks)) = &window {
+                let length = usize::from(size) * rows.len();
+                let is_defined =
+                    |&at: &u32| marks[at as usize..][..length].iter().all(|&it| it == 0);
+                offsets.iter().all(is_defined).then_some(())?;
+            }
+            for (index, &at) in rows.iter().enumerate() {
+                registers.write_dwords(at, enabled, &window.load(&offsets, index, size)?);
+            }
         }
-        for (index, values) in (0..).zip(&rows[..count]) {
-            self.registers.write_dwords(request.dst + index * pitch, enabled, values);
-        }
+        count_scratch(group, space, leading);
         Some(())
     }
 }
 
 impl Window<'_> {
-    #[inline]
-    fn transfer(
-        self,
-        stores: bool,
-        (enabled, offsets): (u32, &[usize; LANES]),
-        size: u8,
-        rows: &mut [Row],
-    ) -> Option<()> {
-        let lanes =
-            lanes(enabled).map(|lane| (lane as usize % LANES, offsets[lane as usize % LANES]));
-        match self {
-            Self::Shared(mapping) if stores && mapping.role == Role::Constant => return None,
-            Self::Shared(mapping) if size == 4 => {
-                for (lane, offset) in lanes {
-                    for (word, row) in mapping.words[offset / 4..].iter().zip(&mut *rows) {
-                        if stores {
-                            word.store(row[lane], Relaxed)
-                        } else {
-                            row[lane] = word.load(Relaxed)
-                        }
-                    }
-                }
-            }
+    /// The lanes that are off have the offset of one that is on.
+    #[inline(always)]
+    fn load<const N: usize>(&self, offsets: &[u32; N], index: usize, size: u8) -> Option<[u32; N]> {
+        let (unused, indices) = (32 - 8 * u32::from(size), map(offsets, |it| it / 4));
+        let dwords = match self {
             Self::Shared(mapping) => {
-                for (lane, offset) in lanes {
-                    let address = mapping.address + offset as u64;
-                    match stores {
-                        true => mapping.write(address, size, rows[0][lane].into())?,
-                        false => rows[0][lane] = mapping.read(address, size)? as u32,
-                    }
-                }
+                let words = mapping.words.get(index..)?;
+                let last = u32::try_from(words.len().checked_sub(1)?).unwrap_or(u32::MAX);
+                map(&indices, |it| words[it.min(last) as usize].load(Relaxed))
             }
-            Self::Own(bytes, undefined) => {
-                let rest = (lanes, stores, bytes, undefined, rows);
-                match size {
-                    1 => transfer_own::<1>(rest)?,
-                    2 => transfer_own::<2>(rest)?,
-                    _ => transfer_own::<4>(rest)?,
+            Self::Own(bytes, _) => {
+                let dwords = bytes.as_chunks().0.get(index..)?;
+                let last = u32::try_from(dwords.len().checked_sub(1)?).unwrap_or(u32::MAX);
+                map(&indices, |it| u32::from_le_bytes(dwords[it.min(last) as usize]))
+            }
+        };
+        Some(zip(&dwords, offsets, |dword, offset| dword >> (offset % 4 * 8) << unused >> unused))
+    }
+
+    #[inline(always)]
+    fn store<const N: usize>(
+        mut self,
+        registers: &Registers,
+        rows: &[u16],
+        (enabled, offsets): (u32, &[u32; N]),
+        size: u8,
+    ) -> Option<()> {
+        if matches!(self, Self::Shared(mapping) if mapping.role == Role::Constant) {
+            return None;
+        }
+        for lane in lanes(enabled) {
+            for (index, &row) in rows.iter().enumerate() {
+                let value = registers.dword(row + 4 * lane as u16);
+                let offset = offsets[lane as usize % N] as usize + 4 * index;
+                match &mut self {
+                    Self::Shared(mapping) if size == 4 => {
+                        mapping.words[offset / 4].store(value, Relaxed)
+                    }
+                    Self::Shared(mapping) => {
+                        mapping.write(mapping.address + offset as u64, size, value.into())?
+                    }
+                    Self::Own(bytes, marks) => {
+                        write_le(&mut bytes[offset..][..size.into()], value.into());
+                        marks
+                            .iter_mut()
+                            .for_each(|it| write_le(&mut it[offset..][..size.into()], 0));
+                    }
                 }
             }
         }
         Some(())
     }
-}
-
-#[inline]
-fn transfer_own<const SIZE: usize>(
-    (lanes, stores, bytes, undefined, rows): (
-        impl Iterator<Item = (usize, usize)>,
-        bool,
-        &mut [u8],
-        &mut [u8],
-        &mut [Row],
-    ),
-) -> Option<()> {
-    let (elements, marks) = (bytes.as_chunks_mut::<SIZE>().0, undefined.as_chunks_mut::<SIZE>().0);
-    for (lane, offset) in lanes {
-        for (index, row) in (offset / SIZE..).zip(&mut *rows) {
-            if stores {
-                elements[index].copy_from_slice(&row[lane].to_le_bytes()[..SIZE]);
-                marks[index] = [0; SIZE];
-            } else {
-                let mut dword = [0; 4];
-                dword[..SIZE].copy_from_slice(&elements[index]);
-                row[lane] = (marks[index] == [0; SIZE]).then_some(u32::from_le_bytes(dword))?;
-            }
-        }
-    }
-    Some(())
 }

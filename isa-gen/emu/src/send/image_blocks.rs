@@ -1,4 +1,4 @@
-//! Media block messages: a rectangle of an image's bytes, with no conversion.
+//! Block messages on images: a rectangle of an image's bytes, with no conversion.
 
 use super::Request;
 use super::data::Access;
@@ -28,8 +28,10 @@ impl Thread {
             return refuse("needs a 2D image");
         };
         let field = |at, size| request.defined(&self.registers, at, size, "a block's header");
-        let [left, top] = [field(0, 4)?, field(4, 4)?].map(|bits| i64::from(bits as i32));
-        let (width, height) = (field(8, 2)? + 1, field(10, 2)? + 1);
+        let (place, size) = if group.launch.target.facts().legacy_port { (0, 2) } else { (20, 1) };
+        let [left, top] = [field(place, 4)?, field(place + 4, 4)?].map(|it| i64::from(it as i32));
+        let (width, height) =
+            (field(place + 8, size)? + 1, field(place + 8 + u16::from(size), size)? + 1);
         let pitch = width.next_power_of_two().max(4);
         let writes = matches!(access, Access::Store);
         if pitch > 64

@@ -4,6 +4,7 @@ mod atomic;
 mod data;
 mod gather;
 mod image_blocks;
+mod listed;
 mod rays;
 mod sampler;
 mod space;
@@ -12,15 +13,19 @@ mod typed;
 use std::rc::Rc;
 
 use genlift_asm::message::{Cache, Flush, Lengths, LscOp, Message};
-use genlift_asm::{Descriptor, Inst, Op, SendOp, Sfid};
+use genlift_asm::{Descriptor, Inst, Op, SendOp, Sfid, Target};
 use rustc_hash::FxHashMap;
 
+use self::data::{Access, Scattered};
+use self::gather::Plain;
+pub use self::listed::Listed;
 use crate::Rule;
 use crate::error::Outcome;
 use crate::group::Group;
+use crate::lanes::{MAX_LANES, lanes};
 use crate::memory::Datum;
-use crate::registers::{ADDRESS, Registers, lanes};
-use crate::step::Step;
+use crate::registers::{ADDRESS, GATHERED, Registers};
+use crate::step::{Place, Step};
 use crate::thread::{Status, Thread};
 
 /// The second payload's length in an extended descriptor.
@@ -33,8 +38,8 @@ pub type Resolved = FxHashMap<(usize, [u32; 2]), Rc<Step>>;
 const MAX_RESOLVED: usize = 1 << 12;
 
 /// A message being served. Its two payloads read as one.
-#[derive(Clone, Copy)]
-struct Request {
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
     src0: u16,
     src1: u16,
     dst: u16,
@@ -47,7 +52,97 @@ struct Request {
     enabled: u32,
 }
 
+/// What can be worked out of a message before it is sent.
+#[derive(Debug)]
+pub struct Route {
+    request: Request,
+    /// For a load or store of the usual kind.
+    plain: Option<Plain>,
+}
+
+impl Route {
+    /// `written` is the instruction before `a0` has had its say.
+    pub fn new(target: Target, step: &Step, written: &Inst) -> Option<Self> {
+        let (Op::Send(send), Op::Send(written)) = (step.inst.op, written.op) else { return None };
+        let Descriptor::Imm(desc) = send.desc else { return None };
+        let mut request = Request {
+            src0: step.src[0].start,
+            src1: step.src[1].start,
+            dst: step.dst.start,
+            lengths: Lengths::of(desc, send.src1_len.unwrap_or(0)),
+            register_bytes: target.facts().register_bytes,
+            ex_desc: written.ex_desc,
+            shares_ex_desc: written.src1_len.is_none(),
+            exec_size: step.inst.exec_size,
+            enabled: 0,
+        };
+        if step.inst.gathers_payload() {
+            // The message's own parts say where the list is cut in two.
+            let Lengths { src0: all, response, .. } = request.lengths;
+            let src0 = step.message?.lengths_on(target, request.exec_size).src0.min(all);
+            request.lengths = Lengths { src0, src1: all - src0, response };
+            (request.src0, request.src1) = (GATHERED, GATHERED + request.src0_bytes());
+        }
+        let layout = Scattered::of(step.message?, &request).filter(|_| !send.eot);
+        Some(Self { request, plain: layout.and_then(|layout| Plain::new(&request, &layout)) })
+    }
+}
+
+/// A dword for each lane.
+#[derive(Clone, Copy, Default)]
+struct Row {
+    values: [u32; MAX_LANES],
+    /// The lanes in which it is undefined.
+    undefined: u32,
+}
+
 impl Request {
+    /// Where `bytes` at `offset` in the payloads are, if they are all in one of them.
+    #[inline]
+    fn locate(&self, offset: u16, bytes: u16) -> Option<u16> {
+        match offset.checked_sub(self.src0_bytes()) {
+            None => (offset + bytes <= self.src0_bytes()).then_some(self.src0 + offset),
+            Some(offset) => (offset + bytes <= u16::from(self.lengths.src1) * self.register_bytes)
+                .then_some(self.src1 + offset),
+        }
+    }
+
+    /// The enabled lanes' dwords from `offset` in the payloads on.
+    #[inline]
+    fn row(&self, registers: &Registers, offset: u16) -> Row {
+        let count = usize::from(self.exec_size);
+        if let Some(at) = self.locate(offset, 4 * count as u16)
+            && registers.is_defined(&Place::row(at, 4, count), self.enabled)
+        {
+            return Row { values: registers.dwords(at), undefined: 0 };
+        }
+        let mut row = Row::default();
+        for lane in lanes(self.enabled) {
+            let datum = self.read(registers, offset + 4 * lane as u16, 4);
+            row.values[lane as usize] = datum.bits as u32;
+            row.undefined |= u32::from(datum.undefined != 0) << lane;
+        }
+        row
+    }
+
+    /// Writes the enabled lanes, as far as the response reaches.
+    #[inline]
+    fn respond_with_row(&self, registers: &mut Registers, offset: u16, row: &Row) {
+        let room = self.response_bytes().saturating_sub(offset) / 4;
+        let enabled = self.enabled & !u32::MAX.unbounded_shl(room.into());
+        if enabled != 0 {
+            registers.write_dwords(self.dst + offset, enabled, &row.values);
+        }
+        for lane in lanes(enabled & row.undefined) {
+            registers.mark(self.dst + offset + 4 * lane as u16, 0xF, 0xF);
+        }
+    }
+
+    /// The room that a dword for each lane takes.
+    fn row_bytes(&self) -> u16 {
+        (4 * u16::from(self.exec_size)).max(self.register_bytes)
+    }
+
     /// The size of the first payload.
     fn src0_bytes(&self) -> u16 {
         u16::from(self.lengths.src0) * self.register_bytes
@@ -139,37 +234,50 @@ impl Thread {
         if group.resolved.len() == MAX_RESOLVED {
             group.resolved.clear();
         }
-        let resolved = Rc::new(Step::new(mode, &inst)?);
+        let mut resolved = Step::new(mode, &inst)?;
+        resolved.route = Route::new(mode.target, &resolved, &step.inst);
+        let resolved = Rc::new(resolved);
         group.resolved.insert((self.flow.pc, said), resolved.clone());
         Ok((said, resolved))
     }
 
+    #[inline(always)]
     pub fn send(&mut self, group: &mut Group, step: &Step, send: SendOp, enabled: u32) -> Outcome {
-        let (Descriptor::Imm(desc), Some(message)) = (send.desc, step.message) else {
+        let (Some(route), Some(message)) = (&step.route, &step.message) else {
             return Err(Rule::Unsupported("this message").into());
         };
         if enabled == 0 {
             return Ok(());
         }
-        let written = match group.code.program.insts[self.flow.pc].op {
-            Op::Send(unresolved) => unresolved,
-            _ => send,
-        };
-        let request = Request {
-            src0: step.src[0].start,
-            src1: step.src[1].start,
-            dst: step.dst.start,
-            lengths: Lengths::of(desc, send.src1_len.unwrap_or(0)),
-            register_bytes: group.launch.target.facts().register_bytes,
-            ex_desc: written.ex_desc,
-            shares_ex_desc: written.src1_len.is_none(),
-            exec_size: step.inst.exec_size,
-            enabled,
-        };
+        if step.is_indirect {
+            Listed::of(&self.registers, step)?.gather(&mut self.registers, group.launch.target)?;
+        }
+        if let Some(plain) = &route.plain
+            && gather::move_plainly(self, group, (&route.request, message), plain, enabled)
+                .is_some()
+        {
+            return Ok(());
+        }
+        self.serve(group, Request { enabled, ..route.request }, *message, send.eot)
+    }
+
+    #[inline(never)]
+    fn serve(
+        &mut self,
+        group: &mut Group,
+        request: Request,
+        message: Message,
+        is_last: bool,
+    ) -> Outcome {
         match message {
             Message::Lsc(lsc) => self.serve_lsc(group, &request, lsc)?,
             Message::Legacy(legacy) => self.serve_legacy(group, &request, legacy)?,
             Message::Sample(sample) => self.serve_sampler(group, &request, sample)?,
+            Message::ImageBlock { surface, writes, registers } => {
+                let access = if writes { Access::Store } else { Access::Load };
+                let image = self.surface_id(&request, surface)?;
+                self.serve_image_block(group, &request, access, image, registers)?;
+            }
             Message::FlushSampler => {
                 self.written_images.clear();
                 request.spoil(&mut self.registers);
@@ -192,8 +300,8 @@ impl Thread {
             }
             _ => return Err(Rule::Unsupported("this message").into()),
         }
-        if send.eot {
-            if self.flow.parked != 0 {
+        if is_last {
+            if self.flow.has_parked_lanes() {
                 return Err(
                     Rule::ControlFlow("the thread ends while lanes wait to rejoin it").into()
                 );
@@ -213,8 +321,9 @@ impl Thread {
 
     fn signal_barrier(&mut self, group: &mut Group, request: &Request) -> Outcome {
         let key = group.barrier_key();
-        let counts_threads = group.launch.target.facts().barrier_counts_threads;
-        let expected = key << 24 | if counts_threads { key << 16 } else { 0 };
+        let facts = group.launch.target.facts();
+        let producers = if facts.barrier_counts_threads { key << 16 } else { 0 };
+        let expected = key << 24 | producers | facts.barrier_bits;
         let found = request.defined(&self.registers, 8, 4, "a barrier's payload")?;
         if found != u64::from(expected) {
             let what = format!("dword 2 of a barrier's payload is {found:#x}, not {expected:#x}");

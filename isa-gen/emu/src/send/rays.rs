@@ -3,10 +3,10 @@
 use genlift_asm::message::Message;
 
 use super::Request;
+use crate::Rule;
 use crate::error::Outcome;
 use crate::group::Group;
 use crate::thread::Thread;
-use crate::{Rule, registers};
 
 /// In a spawn's header, where the globals' address would be.
 const RELEASE: u64 = 1;
@@ -57,7 +57,7 @@ impl Thread {
                 dispatcher.spawn(group.memory, id, read(request.src0_bytes() + 8 * lane, 8)?)
             }
         };
-        registers::lanes(request.enabled)
+        crate::lanes::lanes(request.enabled)
             .try_for_each(|lane| hand_on(lane as u16).map_err(|rule| rule.in_lane(lane)))
     }
 }

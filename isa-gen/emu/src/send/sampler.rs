@@ -1,18 +1,23 @@
 //! Messages to the sampler.
 
+use std::cell::Cell;
+
 use genlift_asm::message::{Sample, SampleOp, SamplerHeader};
 
-use super::Request;
+use super::{Request, Row};
 use crate::error::Outcome;
 use crate::group::Group;
 use crate::image::{Level, Lookup, Texture};
-use crate::memory::{BoundBuffer, Datum};
-use crate::registers::lanes;
+use crate::lanes::{MAX_LANES, each, lanes};
+use crate::memory::BoundBuffer;
 use crate::state::{SAMPLER_STATE_BYTES, SamplerId, SamplerState, Surface};
 use crate::thread::Thread;
 use crate::{Rule, Shape};
 
 const MAX_PARAMETERS: usize = 11;
+/// The low bits of a parameter that a layer shares with offsets or a level.
+const LAYER_BITS: u32 = 12;
+const LAYER_MASK: u32 = (1 << LAYER_BITS) - 1;
 /// How far from 1 a division by the maths unit leaves a direction's major axis.
 const CUBE_TOLERANCE: f32 = 1e-5;
 /// In a header's pointer to the samplers, below the offset.
@@ -76,80 +81,102 @@ impl Thread {
             }
             _ => (group.texture(id)?, [0; 4]),
         };
+        let pitch = request.row_bytes();
         let start = u16::from(sample.header) * request.register_bytes;
-        let pitch = u16::from(request.exec_size.max(8)) * 4;
-        for lane in lanes(request.enabled) {
-            let column = 4 * lane as u16;
-            let mut parameters =
-                Parameters { values: [Datum::default(); _], used_undefined: false.into() };
-            for (index, value) in (0..sample.parameters.into()).zip(&mut parameters.values) {
-                *value = request.read(&self.registers, start + index * pitch + column, 4);
+        let mut parameters = Parameters::default();
+        for (index, row) in (0..sample.parameters.into()).zip(&mut parameters.rows) {
+            *row = request.row(&self.registers, start + index * pitch);
+        }
+        let mut texels = [[0; MAX_LANES]; 4];
+        let mut answer_with = |lane: usize, texel: [u32; 4]| {
+            (0..4).for_each(|channel| texels[channel][lane % MAX_LANES] = texel[channel]);
+        };
+        let enabled = || lanes(request.enabled).map(|lane| lane as usize % MAX_LANES);
+        match (&texture, &sampler) {
+            (None, _) => enabled().for_each(|lane| answer_with(lane, fixed)),
+            (Some(texture), None) if sample.op == SampleOp::ResInfo => {
+                let levels = parameters.row(0);
+                enabled().for_each(|lane| answer_with(lane, texture.desc.query(levels[lane])));
             }
-            let texel = match &texture {
-                Some(it) => answer(group, it, sampler.as_ref(), sample.op, header, &parameters)?,
-                None => fixed,
-            };
-            // Sampling is harmless anywhere, so an undefined parameter only spoils the result.
-            let undefined = if parameters.used_undefined.get() { u8::MAX } else { 0 };
-            for (index, channel) in (0..).zip(lanes(u32::from(!header.omitted & 0xF))) {
-                let datum = Datum { bits: texel[channel as usize].into(), undefined };
-                request.respond(&mut self.registers, index * pitch + column, 4, datum);
+            (Some(texture), None) => {
+                let shape = texture.desc.shape;
+                let (slots, levels) = match sample.op {
+                    SampleOp::Ld => ([0, 1, 3], parameters.row(2)),
+                    _ => ([0, 1, 2], parameters.row(MAX_PARAMETERS)),
+                };
+                let rows = [0, 1, 2].map(|axis| {
+                    let is_used = axis < shape.coordinates().into();
+                    parameters.row(if is_used { slots[axis] } else { MAX_PARAMETERS })
+                });
+                let offsets: [i32; 3] =
+                    each(
+                        |axis| {
+                            if axis < shape.dimensions() { header.offsets[axis].into() } else { 0 }
+                        },
+                    );
+                // Outside the image, a format with no alpha is still opaque. IGC relies on it for
+                // borders.
+                for lane in enabled() {
+                    let position =
+                        each(|axis| offsets[axis].wrapping_add_unsigned(rows[axis][lane]));
+                    match texture.locate(position, levels[lane] as i32) {
+                        Some(address) => answer_with(lane, texture.read(address)),
+                        None => answer_with(lane, texture.border([0; 4])),
+                    }
+                }
             }
+            (Some(texture), Some(sampler)) => {
+                for lane in enabled() {
+                    let parameter = |index: usize| f32::from_bits(parameters.row(index)[lane]);
+                    answer_with(
+                        lane,
+                        filter(group, texture, sampler, sample.op, header, parameter)?,
+                    );
+                }
+            }
+        }
+        // Sampling is harmless anywhere, so an undefined parameter only spoils the result.
+        let undefined = parameters.used_undefined.get();
+        for (index, channel) in (0..).zip(lanes(u32::from(!header.omitted & 0xF))) {
+            let row = Row { values: texels[channel as usize], undefined };
+            request.respond_with_row(&mut self.registers, index * pitch, &row);
         }
         Ok(texture.as_ref().map_or(Ok(()), Texture::check)?)
     }
 }
 
-/// One lane's parameters.
+/// Those that the message lacks are zero, as is one past the last that it can have.
+#[derive(Default)]
 struct Parameters {
-    values: [Datum; MAX_PARAMETERS],
-    used_undefined: std::cell::Cell<bool>,
+    rows: [Row; MAX_PARAMETERS + 1],
+    /// The lanes in which one that was asked for is undefined.
+    used_undefined: Cell<u32>,
 }
 
 impl Parameters {
-    fn bits(&self, index: usize) -> u32 {
-        let datum = self.values.get(index).copied().unwrap_or_default();
-        self.used_undefined.update(|used| used || datum.undefined != 0);
-        datum.bits as u32
-    }
-
-    fn float(&self, index: usize) -> f32 {
-        f32::from_bits(self.bits(index))
+    #[inline]
+    fn row(&self, index: usize) -> &[u32; MAX_LANES] {
+        let row = &self.rows[index.min(MAX_PARAMETERS)];
+        self.used_undefined.update(|used| used | row.undefined);
+        &row.values
     }
 }
 
-fn answer(
+/// One lane's result of a message that uses a sampler.
+fn filter(
     group: &Group,
     texture: &Texture,
-    sampler: Option<&SamplerState>,
+    &sampler: &SamplerState,
     op: SampleOp,
     header: SamplerHeader,
-    parameters: &Parameters,
+    parameter: impl Fn(usize) -> f32,
 ) -> Result<[u32; 4], Rule> {
     use SampleOp::*;
     let short_gradients = group.launch.target.facts().short_sample_d;
     let shape = texture.desc.shape;
     let used = usize::from(shape.coordinates());
-    if op == ResInfo {
-        return Ok(texture.desc.query(parameters.bits(0)));
-    }
-    let Some(&sampler) = sampler else {
-        let (slots, level) =
-            if op == Ld { ([0, 1, 3], parameters.bits(2) as i32) } else { ([0, 1, 2], 0) };
-        let position = [0, 1, 2].map(|axis| {
-            let offset = if axis < shape.dimensions() { header.offsets[axis] } else { 0 };
-            if axis < used {
-                (parameters.bits(slots[axis]) as i32).wrapping_add(offset.into())
-            } else {
-                0
-            }
-        });
-        // Outside the image, a format with no alpha is still opaque. IGC relies on it for borders.
-        let address = texture.locate(position, level);
-        return Ok(address.map_or_else(|| texture.border([0; 4]), |at| texture.read(at)));
-    };
-
-    let compares = matches!(op, SampleLC | SampleCLz | SampleDC | Gather4C | Gather4PoC);
+    let compares =
+        matches!(op, SampleLC | SampleCLz | SampleDC | SampleDCMlod | Gather4C | Gather4PoC);
     let has_own_offsets = matches!(op, Gather4Po | Gather4PoC);
     if has_own_offsets && !group.launch.target.facts().gather_offsets {
         return Err(Rule::Message("this target's gathers take no offsets for each lane".into()));
@@ -157,11 +184,11 @@ fn answer(
     if compares && sampler.compare.is_none() {
         return Err(Rule::Message("a comparison needs a sampler that compares".into()));
     }
-    let next = |index: usize| parameters.float(usize::from(compares) + index);
+    let next = |index: usize| parameter(usize::from(compares) + index);
     let is_cube = matches!(shape, Shape::Cube | Shape::CubeArray);
     let (slots, level) = match op {
         SampleL | SampleLC => ([1, 2, 3, 4], Level::Explicit(next(0))),
-        SampleD | SampleDC => {
+        _ if op.has_gradients() => {
             if short_gradients && (is_cube || shape == Shape::D3) {
                 return Err(Rule::Message(
                     "this target has no gradients on 3D or cube images".into(),
@@ -171,8 +198,11 @@ fn answer(
             let gradient = |by: usize| {
                 [0, 1, 2].map(|axis| if axis < axes { next(3 * axis + by) } else { 0.0 })
             };
-            let least =
-                if op == SampleD { next(if short_gradients { 7 } else { 10 }) } else { 0.0 };
+            let least = match op {
+                SampleD | SamplePoD => next(if short_gradients { 7 } else { 10 }),
+                SampleDCMlod => f32::from_bits(next(6).to_bits() & !LAYER_MASK),
+                _ => 0.0,
+            };
             ([0, 3, 6, 9], Level::Gradients { dx: gradient(1), dy: gradient(2), least })
         }
         _ if has_own_offsets => ([0, 1, 4, 5], Level::Explicit(0.0)),
@@ -181,20 +211,27 @@ fn answer(
     let used = if shape == Shape::CubeArray { 4 } else { used };
     // It has six bits.
     let offset = |index: usize| (next(index).to_bits() as i8) << 2 >> 2;
-    let lookup = Lookup {
+    let mut lookup = Lookup {
         sampler,
         position: [0, 1, 2, 3].map(|axis| if axis < used { next(slots[axis]) } else { 0.0 }),
         offsets: if has_own_offsets { [offset(2), offset(3), 0] } else { header.offsets },
-        reference: compares.then(|| parameters.float(0)),
+        reference: compares.then(|| parameter(0)),
     };
+    if matches!(op, SamplePoD | SampleDCMlod) {
+        let packed = next(6).to_bits();
+        lookup.position[2] = (packed & LAYER_MASK) as f32;
+        if op == SamplePoD {
+            // Each has four bits.
+            lookup.offsets =
+                [0, 4, 8].map(|shift| ((packed >> (LAYER_BITS + shift)) as i8) << 4 >> 4);
+        }
+    }
     let major = lookup.position[..3].iter().fold(0f32, |major, axis| major.max(axis.abs()));
     if group.options.strict && is_cube && major > 0.0 && (major - 1.0).abs() > CUBE_TOLERANCE {
         return Err(Rule::Message(format!("a cube's major axis is {major}, not 1")));
     }
-    Ok(match op {
-        Gather4 | Gather4C | Gather4Po | Gather4PoC => {
-            texture.gather(&lookup, header.gather_channel.into())
-        }
-        _ => texture.sample(&lookup, level),
+    Ok(match op.is_gather() {
+        true => texture.gather(&lookup, header.gather_channel.into()),
+        false => texture.sample(&lookup, level),
     })
 }

@@ -94,6 +94,19 @@ impl Thread {
     }
 
     #[inline]
+    pub(super) fn legacy_space(
+        &mut self,
+        group: &mut Group,
+        request: &Request,
+        legacy: Legacy,
+    ) -> Result<Space, Rule> {
+        match legacy.a64 {
+            true => Ok(Space::Virtual),
+            false => self.space_of(group, self.legacy_id(request, legacy.binding)?),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn lsc_space(
         &mut self,
         group: &mut Group,

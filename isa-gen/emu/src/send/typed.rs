@@ -6,8 +6,8 @@ use super::space::Space;
 use crate::error::Outcome;
 use crate::group::Group;
 use crate::image::View;
+use crate::lanes::lanes;
 use crate::memory::{Datum, STORED};
-use crate::registers::lanes;
 use crate::state::SurfaceId;
 use crate::thread::Thread;
 use crate::{ChannelOrder, Rule};
@@ -28,7 +28,8 @@ impl Thread {
             request.clear(&mut self.registers);
             return Ok(());
         };
-        let (desc, data) = (image.desc, header + u16::from(coordinates) * request.register_bytes);
+        let pitch = request.row_bytes();
+        let (desc, data) = (image.desc, header + u16::from(coordinates) * pitch);
         let texel_bytes = desc.format.texel_bytes();
         if group.options.strict {
             self.check_typed(group, access, &image.view)?;
@@ -37,11 +38,7 @@ impl Thread {
             let column = 4 * lane as u16;
             let mut position = [0; 4];
             for (index, value) in (0..coordinates.into()).zip(&mut position) {
-                let datum = request.read(
-                    &self.registers,
-                    header + index * request.register_bytes + column,
-                    4,
-                );
+                let datum = request.read(&self.registers, header + index * pitch + column, 4);
                 if datum.undefined != 0 && (index < desc.shape.coordinates().into() || index == 3) {
                     return Err(Rule::Undefined("a coordinate").in_lane(lane));
                 }
@@ -49,9 +46,7 @@ impl Thread {
             }
             let [u, v, r, level] = position;
             let address = image.locate([u, v, r], level);
-            let sent = |index: u16| {
-                request.read(&self.registers, data + index * request.register_bytes + column, 4)
-            };
+            let sent = |index: u16| request.read(&self.registers, data + index * pitch + column, 4);
             let mut response = [Datum::default(); 4];
             match (access, address) {
                 (Access::Load, _) => {
@@ -89,7 +84,7 @@ impl Thread {
             for (index, channel) in (0..).zip(lanes(channels.into())) {
                 request.respond(
                     &mut self.registers,
-                    index * request.register_bytes + column,
+                    index * pitch + column,
                     4,
                     response[channel as usize],
                 );
