@@ -25,6 +25,7 @@ pub(crate) fn apply_float_rules(
     kernel: &mut Kernel,
     rules: FloatRules,
     routines: &Routines,
+    doubles: crate::expand::Doubles,
 ) -> Result<(), Error> {
     kernel.interface.contract |= rules.contract || rules.relaxed;
     kernel.interface.reassociate |= rules.relaxed;
@@ -54,7 +55,9 @@ pub(crate) fn apply_float_rules(
         Ok(Some(smallvec![value]))
     })?;
     // These have no error terms to protect, so they are optimised with the kernel.
-    inline_some_routines(&mut kernel.body, RoutineName::is_relaxed, |name| routines.get(name, 0))
+    inline_some_routines(&mut kernel.body, RoutineName::is_relaxed, |name| {
+        routines.get(name, doubles, 0)
+    })
 }
 
 /// The reciprocal of a constant, if a product with it is within OpenCL's 2.5 ULP.

@@ -9,7 +9,9 @@ use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Opcode, Value};
 use genlift_dialect::{Capabilities, ImageShape, Intrinsic, Kernel, Layout, SamplerMessage, Slot};
 
-const LAYER_MASK: i64 = 0xFFF;
+/// Those of a layer that shares its slot.
+pub(crate) const LAYER_BITS: i64 = 12;
+const LAYER_MASK: i64 = (1 << LAYER_BITS) - 1;
 
 fn shortened(call: Intrinsic) -> Option<(SamplerMessage, Layout)> {
     let Intrinsic::Message(message) = call else { return None };
@@ -63,8 +65,13 @@ pub(crate) fn shorten_gradient_messages(kernel: &mut Kernel, capabilities: Capab
     }
 }
 
-/// The top of `level`, over the nearest layer from 0 to 4095. NaN is layer 0.
+/// The top of `level`, over the layer.
 fn pack(e: &Editor<'_>, level: Value, layer: Value) -> Value {
+    e.bitcast(F32, e.or(e.and(e.bits(level), !LAYER_MASK), layer_bits(e, layer)))
+}
+
+/// The nearest layer from 0 to 4095. NaN is layer 0.
+pub(crate) fn layer_bits(e: &Editor<'_>, layer: Value) -> Value {
     let layer = e.convert(Opcode::FcvtToSintSat, I32, e.unary(Opcode::Nearest, layer));
-    e.bitcast(F32, e.or(e.and(e.bits(level), !LAYER_MASK), e.smin(e.smax(layer, 0), LAYER_MASK)))
+    e.smin(e.smax(layer, 0), LAYER_MASK)
 }

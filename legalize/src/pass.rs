@@ -1,5 +1,6 @@
 //! The passes by name.
 
+use crate::expand::Doubles;
 use crate::{
     AliasHook, Error, FloatRules, Routines, builtins, contract, expand, extension, float_rules,
     gradients, inline, memory, optimize, ray, reassociate, sampling, split, subgroup,
@@ -50,10 +51,10 @@ named_enum! {
         /// Dispatches accesses to arrays of buffers.
         DescriptorArrays = "descriptor-arrays",
         /// Picks the message for each sample.
-Sampling = "sampling",
-/// Shortens gradient messages for the targets that need it.
-GradientInputs = "gradient-inputs",
-/// Lowers the atomics that no message does.
+        Sampling = "sampling",
+        /// Shortens gradient messages for the targets that need it.
+        GradientInputs = "gradient-inputs",
+        /// Lowers the atomics that no message does.
         Atomics = "atomics",
         /// Lowers the reductions and scans that the back end lacks.
         Subgroups = "subgroups",
@@ -133,7 +134,7 @@ impl<'a> PassContext<'a> {
 impl Pass {
     /// Transforms a kernel that passes [`Kernel::verify`] and has been through [`Pass::Prune`].
     pub fn run(self, kernel: &mut Kernel, context: PassContext<'_>) -> Result<(), Error> {
-        let body = &mut kernel.body;
+        let (body, doubles) = (&mut kernel.body, Doubles::of(context.capabilities));
         match self {
             Self::Prune => optimize::prune_and_check_nesting(body)?,
             Self::Accesses => memory::canonicalize_accesses(body)?,
@@ -157,12 +158,15 @@ impl Pass {
             Self::Numbering => optimize::number_values(body, &kernel.interface),
             Self::DeadCode => optimize::remove_dead_code_and_inputs(kernel),
             Self::Contract => contract::contract(kernel)?,
-            Self::FloatRules => {
-                float_rules::apply_float_rules(kernel, context.float_rules, context.routines)?
-            }
+            Self::FloatRules => float_rules::apply_float_rules(
+                kernel,
+                context.float_rules,
+                context.routines,
+                doubles,
+            )?,
             Self::Reassociate => reassociate::reassociate(kernel)?,
             Self::DescriptorArrays => memory::dispatch_descriptor_arrays(kernel),
-            Self::Sampling => sampling::choose_messages(kernel, context.capabilities),
+            Self::Sampling => sampling::choose_messages(kernel, context.capabilities)?,
             Self::GradientInputs => {
                 gradients::shorten_gradient_messages(kernel, context.capabilities)
             }
@@ -172,10 +176,12 @@ impl Pass {
             Self::Messages => memory::fit_messages(body, &kernel.interface)?,
             Self::Expand => {
                 expand::expand_switches(body);
-                expand::expand_operations(body)?;
+                expand::expand_operations(body, doubles)?;
             }
-            Self::Inline => inline::inline_routines(body, |name| context.routines.get(name, 0))?,
-            Self::Split => split::split_wide_values(kernel)?,
+            Self::Inline => {
+                inline::inline_routines(body, |name| context.routines.get(name, doubles, 0))?
+            }
+            Self::Split => split::split_wide_values(kernel, context.capabilities)?,
         }
         Ok(())
     }

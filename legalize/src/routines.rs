@@ -1,7 +1,7 @@
 //! Library routines, optimised once and kept for every kernel.
 
 use crate::Error;
-use crate::expand::{expand_operations, expand_switches};
+use crate::expand::{Doubles, expand_operations, expand_switches};
 use crate::inline::{compacted, inline_routines};
 use crate::optimize::{number_values, remove_dead_code, run_egraph, simplify_branches};
 use genlift_dialect::{Body, Library, RoutineName};
@@ -14,7 +14,7 @@ const MAX_NESTING: usize = 16;
 /// A [`Library`] and the routines that have been prepared from it.
 pub struct Routines {
     library: Box<dyn Library + Send>,
-    prepared: RwLock<FxHashMap<RoutineName, Arc<Body>>>,
+    prepared: RwLock<FxHashMap<(RoutineName, Doubles), Arc<Body>>>,
 }
 
 impl Routines {
@@ -28,9 +28,15 @@ impl Routines {
         Ok(self.library.routine(name)?)
     }
 
-    pub(crate) fn get(&self, name: RoutineName, nesting: usize) -> Result<Arc<Body>, Error> {
+    pub(crate) fn get(
+        &self,
+        name: RoutineName,
+        doubles: Doubles,
+        nesting: usize,
+    ) -> Result<Arc<Body>, Error> {
         // A panic elsewhere cannot leave a map of finished routines half-written.
-        if let Some(body) = self.prepared.read().unwrap_or_else(PoisonError::into_inner).get(&name)
+        if let Some(body) =
+            self.prepared.read().unwrap_or_else(PoisonError::into_inner).get(&(name, doubles))
         {
             return Ok(body.clone());
         }
@@ -41,13 +47,16 @@ impl Routines {
         simplify_branches(&mut body);
         run_egraph(&mut body);
         expand_switches(&mut body);
-        expand_operations(&mut body)?;
+        expand_operations(&mut body, doubles)?;
         number_values(&mut body, &Default::default());
         remove_dead_code(&mut body);
-        inline_routines(&mut body, |callee| self.get(callee, nesting + 1))?;
+        inline_routines(&mut body, |callee| self.get(callee, doubles, nesting + 1))?;
         simplify_branches(&mut body);
         let body = Arc::new(compacted(&body));
-        self.prepared.write().unwrap_or_else(PoisonError::into_inner).insert(name, body.clone());
+        self.prepared
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert((name, doubles), body.clone());
         Ok(body)
     }
 }

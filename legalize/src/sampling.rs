@@ -1,6 +1,8 @@
 //! Picks the message for each sample, and computes the level of detail where none takes gradients.
 
+use crate::Error;
 use crate::editor::{Editor, Values, calls_in_reverse, resolve_aliases};
+use crate::gradients::{LAYER_BITS, layer_bits};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Opcode, Value};
@@ -44,7 +46,10 @@ fn may_need_header(interface: &Interface, texture: Texture) -> bool {
     is_far || texture.offsets != [0; 3]
 }
 
-pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
+pub(crate) fn choose_messages(
+    kernel: &mut Kernel,
+    capabilities: Capabilities,
+) -> Result<(), Error> {
     let calls = calls_in_reverse(&kernel.body, |call| matches!(call, Intrinsic::Sample(_)));
     for &(inst, call) in &calls {
         let Intrinsic::Sample(sample) = call else { continue };
@@ -56,6 +61,14 @@ pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
             SampleKind::Gather => (Layout::Gather4, false),
             // `sample_lz` would be shorter, but early DG2 parts lack it (Wa_14013297064).
             SampleKind::Lod => (at_level, false),
+            SampleKind::OffsetGradient
+                if !capabilities.lane_offsets || sample.compares || image.shape.axes() == 3 =>
+            {
+                return Err(Error::Unsupported(
+                    "a sample's offset that is not a constant: only Xe2 and later have that, for gradients on one or two axes with no comparison".into(),
+                ));
+            }
+            SampleKind::OffsetGradient => (Layout::SamplePoD, false),
             _ => {
                 let has_header = may_need_header(&kernel.interface, sample.texture);
                 gradient_layout(sample, image.shape, capabilities, has_header)
@@ -90,6 +103,7 @@ pub(crate) fn choose_messages(kernel: &mut Kernel, capabilities: Capabilities) {
     if !calls.is_empty() {
         resolve_aliases(&mut kernel.body.func);
     }
+    Ok(())
 }
 
 /// The sampler wants a direction whose major axis is 1 or -1. The layer stays as it is.
@@ -103,7 +117,13 @@ fn normalized(e: &Editor<'_>, coordinates: &[Value]) -> Values {
 
 /// The slots of a layout, up to the last that holds an operand.
 fn fill(e: &Editor<'_>, layout: Layout, operands: &SampleOperands<'_, Value>) -> Values {
+    let over_layer = operands.offsets.map(|offsets| {
+        let layer = operands.coordinates.get(2).map(|&layer| layer_bits(e, layer));
+        let offsets = e.binary(Opcode::Ishl, e.bits(offsets), LAYER_BITS);
+        e.bitcast(F32, layer.map_or(offsets, |layer| e.or(offsets, layer)))
+    });
     let operand = |slot: &Slot| match *slot {
+        Slot::OffsetsAndLayer => over_layer,
         Slot::Coordinate(axis) => operands.coordinates.get(axis).copied(),
         Slot::Dx(axis) => operands.gradients[0].get(axis).copied(),
         Slot::Dy(axis) => operands.gradients[1].get(axis).copied(),

@@ -1,4 +1,5 @@
-//! Turns every `i64` and `f64` into two `i32` halves: the hardware has no 64-bit type.
+//! Turns every `i64` and `f64` into two `i32` halves, which is how registers are allocated. Where the
+//! hardware has a 64-bit operation that is quicker than those on the halves, an intrinsic takes them.
 
 use crate::Error;
 use crate::cfg::reverse_postorder;
@@ -10,7 +11,7 @@ use cranelift_codegen::ir::{
     Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value,
 };
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Input, Intrinsic, Kernel, RayOp, SubgroupOp};
+use genlift_dialect::{Capabilities, Input, Intrinsic, Kernel, RayOp, SubgroupOp, WideOp};
 use smallvec::SmallVec;
 
 /// Low, then high.
@@ -21,7 +22,10 @@ fn is_wide(ty: Type) -> bool {
     ty.bits() >= 64
 }
 
-pub(crate) fn split_wide_values(kernel: &mut Kernel) -> Result<(), Error> {
+pub(crate) fn split_wide_values(
+    kernel: &mut Kernel,
+    capabilities: Capabilities,
+) -> Result<(), Error> {
     let order = reverse_postorder(&kernel.body.func);
     let mut halves = HalvesOf::new();
     halves.resize(kernel.body.func.dfg.num_values());
@@ -31,7 +35,8 @@ pub(crate) fn split_wide_values(kernel: &mut Kernel) -> Result<(), Error> {
     }
     let entry_params = order.first().map(|&entry| kernel.body.func.dfg.block_params(entry).into());
     let e = &Editor::new(&mut kernel.body);
-    let mut splitter = Splitter { e, halves, entry_params: entry_params.unwrap_or_default() };
+    let mut splitter =
+        Splitter { e, halves, capabilities, entry_params: entry_params.unwrap_or_default() };
     for block in order {
         let mut next = e.with(|cursor| cursor.func.layout.first_inst(block));
         while let Some(inst) = next {
@@ -77,6 +82,7 @@ fn split_block_params(func: &mut Function, block: Block, halves: &mut HalvesOf) 
 struct Splitter<'e, 'f> {
     e: &'e Editor<'f>,
     halves: HalvesOf,
+    capabilities: Capabilities,
     entry_params: Values,
 }
 
@@ -258,6 +264,20 @@ impl Splitter<'_, '_> {
                 match (wide(0), opcode) {
                     (None, _) => return narrow(e.binary(opcode, args[0], amount)),
                     (Some(_), Rotl | Rotr) => return None,
+                    (Some([low, high]), _)
+                        if self.capabilities.long_integers && e.known(amount).is_none() =>
+                    {
+                        let op = match opcode {
+                            Ishl => WideOp::ShiftLeft,
+                            Ushr => WideOp::ShiftRight,
+                            _ => WideOp::ShiftRightSigned,
+                        };
+                        return Some(e.call(
+                            Intrinsic::Wide(op),
+                            &[low, high, e.unsigned(I32, amount)],
+                            &[I32; 2],
+                        ));
+                    }
                     (Some(x), _) => shift(e, opcode, x, amount),
                 }
             }

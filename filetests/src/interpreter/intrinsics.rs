@@ -8,7 +8,7 @@ use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{Inst, Type};
 use genlift_dialect::{
     Access, AtomicOp, Binding, Extension, GroupOp, Intrinsic, MathOp, NULL_OFFSET, Space,
-    SubgroupOp, generic_tag,
+    SubgroupOp, WideOp, generic_tag,
 };
 
 /// Consecutive scalars in memory.
@@ -121,6 +121,7 @@ pub(super) fn call(
             };
             vec![u64::from((0..4).map(|index| byte(0, index) * byte(1, index)).sum::<i32>() as u32)]
         }
+        Intrinsic::Wide(op) => wide(op, &bits)?,
         Intrinsic::Math(op) => vec![math(op, results[0], &bits)?],
         Intrinsic::Extension(Extension::Query(query)) => {
             vec![item.query(query).ok_or("there is no accelerator")?]
@@ -133,6 +134,30 @@ pub(super) fn call(
             item.handles.get(bits[0] as usize).ok_or("not a handle")?.clone()
         }
         _ => return Err(format!("the interpreter has no `{intrinsic}`").into()),
+    })
+}
+
+fn wide(op: WideOp, bits: &[u64]) -> Result<Vec<u64>, Failure> {
+    let whole = |index: usize| bits[2 * index] | bits[2 * index + 1] << 32;
+    let parts = |value: u64| vec![value & u64::from(u32::MAX), value >> 32];
+    let (arg, halves) = (|index| f64::from_bits(whole(index)), |it: f64| parts(it.to_bits()));
+    Ok(match op {
+        WideOp::Add => halves(arg(0) + arg(1)),
+        WideOp::Mul => halves(arg(0) * arg(1)),
+        WideOp::Fma => halves(arg(0).mul_add(arg(1), arg(2))),
+        WideOp::ShiftLeft => parts(whole(0) << (bits[2] % 64)),
+        WideOp::ShiftRight => parts(whole(0) >> (bits[2] % 64)),
+        WideOp::ShiftRightSigned => parts((whole(0) as i64 >> (bits[2] % 64)) as u64),
+        WideOp::Equal => vec![(arg(0) == arg(1)).into()],
+        WideOp::Less => vec![(arg(0) < arg(1)).into()],
+        WideOp::LessOrEqual => vec![(arg(0) <= arg(1)).into()],
+        WideOp::Promote => halves(f32::from_bits(bits[0] as u32).into()),
+        WideOp::Demote => vec![(arg(0) as f32).to_bits().into()],
+        WideOp::FromSigned => halves((bits[0] as i32).into()),
+        WideOp::FromUnsigned => halves((bits[0] as u32).into()),
+        WideOp::ToSigned => vec![(arg(0) as i32 as u32).into()],
+        WideOp::ToUnsigned => vec![(arg(0) as u32).into()],
+        _ => return Err(format!("the interpreter has no `wide_{op}`").into()),
     })
 }
 

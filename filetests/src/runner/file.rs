@@ -87,11 +87,6 @@ impl<'a> TestFile<'a> {
                 let target = Target::from_name(name).ok_or("unknown target")?;
                 (self.options, self.targets) = (options.target(target), vec![target]);
             }
-            ["set", "xe2_sampler"] => {
-                let mut capabilities = Target::Dg2.capabilities();
-                capabilities.clamped_compare_gradients = true;
-                self.options = options.capabilities(capabilities);
-            }
             ["set", "simd", lanes] => self.options = options.simd(lanes.parse()?),
             ["set", "registers", count] => self.options = options.registers(count.parse()?),
             ["set", "register_limit", registers] => {

@@ -31,19 +31,22 @@ pub(super) fn check_runs(
             .map_err(|error| format!("on the interpreter: {error}"))?;
         let lanes = program.kernels[0].interface.subgroup_size;
         let options = || options.clone();
-        for (name, options, fused) in [
-            ("optimised", options().simd(lanes.unwrap_or(16)), false),
-            (
-                "optimised, on fused EUs, with 4 registers",
-                options().simd(lanes.unwrap_or(8)).register_limit(4),
-                true,
-            ),
-            ("optimised, on fused EUs, in SIMD32", options().simd(lanes.unwrap_or(32)), true),
-            ("unoptimised, on fused EUs", options().optimize(false), true),
-        ] {
-            for &target in targets {
-                let zebin = Compiler::new(options.clone().target(target))
-                    .compile_program(program.clone())?;
+        // A kernel that needs narrower subgroups is not for that target.
+        for &target in
+            targets.iter().filter(|it| lanes.is_none_or(|lanes| lanes >= it.narrowest_simd()))
+        {
+            for (name, options, fused) in [
+                ("optimised", options().simd(lanes.unwrap_or(16)), false),
+                (
+                    "optimised, on fused EUs, with 4 registers",
+                    options().simd(lanes.unwrap_or(target.narrowest_simd())).register_limit(4),
+                    true,
+                ),
+                ("optimised, on fused EUs, in SIMD32", options().simd(lanes.unwrap_or(32)), true),
+                ("unoptimised, on fused EUs", options().optimize(false), true),
+            ] {
+                let zebin =
+                    Compiler::new(options.target(target)).compile_program(program.clone())?;
                 emulate(
                     &zebin,
                     &launch,

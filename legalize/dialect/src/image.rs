@@ -197,6 +197,9 @@ named_enum! {
         Gather = "gather",
         /// One texel, by `i32` coordinates and level. Outside the image it is zeros.
         Fetch = "fetch",
+        /// As `ClampedGradient`, with a last operand whose bits are texels to add: four for each axis,
+        /// signed, from the lowest.
+        OffsetGradient = "grad_offset",
     }
 }
 
@@ -225,6 +228,8 @@ pub struct SampleOperands<'a, T> {
     pub gradients: [&'a [T]; 2],
     /// The level, or with gradients the least one.
     pub level: Option<T>,
+    /// Those of [`SampleKind::OffsetGradient`].
+    pub offsets: Option<T>,
 }
 
 impl Sample {
@@ -240,14 +245,19 @@ impl Sample {
         mut args: &[T],
     ) -> Option<SampleOperands<'_, T>> {
         use SampleKind::*;
-        let axes = if matches!(self.kind, Gradient | ClampedGradient) { shape.axes() } else { 0 };
-        let has_level = matches!(self.kind, Lod | ClampedGradient | Fetch);
+        let axes = if matches!(self.kind, Gradient | ClampedGradient | OffsetGradient) {
+            shape.axes()
+        } else {
+            0
+        };
+        let has_level = matches!(self.kind, Lod | ClampedGradient | Fetch | OffsetGradient);
         let mut take = |count: usize| args.split_off(..count);
         let operands = SampleOperands {
             coordinates: take(shape.sample_coordinates())?,
             reference: take(self.compares.into())?.first().copied(),
             gradients: [take(axes)?, take(axes)?],
             level: take(has_level.into())?.first().copied(),
+            offsets: take((self.kind == OffsetGradient).into())?.first().copied(),
         };
         args.is_empty().then_some(operands)
     }
@@ -271,7 +281,7 @@ pub enum Slot {
     MinLod,
     /// The top 20 bits of `MinLod`, over the layer as a 12-bit integer.
     MinLodAndLayer,
-    /// Texel offsets, packed with r.
+    /// Four bits of texel offset for each axis, over the layer as a 12-bit integer.
     OffsetsAndLayer,
 }
 

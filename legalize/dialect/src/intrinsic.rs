@@ -59,6 +59,63 @@ pub enum Intrinsic {
     BlockLoad(Access),
     /// `(address, values)`: likewise.
     BlockStore(Access),
+    /// The hardware's own arithmetic on 64-bit values, each of which is its low and its high `i32`.
+    Wide(WideOp),
+}
+
+named_enum! {
+    /// An operation of [`Intrinsic::Wide`]. But for the shifts they are on `f64`. It rounds to the nearest, and conversions to integers
+    /// truncate and saturate.
+    #[non_exhaustive]
+    WideOp {
+        /// `a + b`.
+        Add = "fadd",
+        /// `a * b`.
+        Mul = "fmul",
+        /// `a * b + c`.
+        Fma = "fma",
+        /// `a == b`.
+        Equal = "eq",
+        /// `a < b`.
+        Less = "lt",
+        /// `a <= b`.
+        LessOrEqual = "le",
+        /// Of an `f32`.
+        Promote = "promote",
+        /// To an `f32`.
+        Demote = "demote",
+        /// Of a signed `i32`.
+        FromSigned = "sfrom",
+        /// Of an unsigned `i32`.
+        FromUnsigned = "ufrom",
+        /// To a signed `i32`.
+        ToSigned = "sto",
+        /// To an unsigned `i32`.
+        ToUnsigned = "uto",
+        /// An integer, by an `i32` modulo 64.
+        ShiftLeft = "ishl",
+        /// Likewise.
+        ShiftRight = "ushr",
+        /// Likewise.
+        ShiftRightSigned = "sshr",
+    }
+}
+
+impl WideOp {
+    /// The types of its arguments, and of its results.
+    pub fn signature(self) -> (&'static [Type], &'static [Type]) {
+        use cranelift_codegen::ir::types::{F32, I8, I32};
+        match self {
+            Self::Add | Self::Mul => (&[I32; 4], &[I32; 2]),
+            Self::Fma => (&[I32; 6], &[I32; 2]),
+            Self::Equal | Self::Less | Self::LessOrEqual => (&[I32; 4], &[I8]),
+            Self::ShiftLeft | Self::ShiftRight | Self::ShiftRightSigned => (&[I32; 3], &[I32; 2]),
+            Self::Promote => (&[F32], &[I32; 2]),
+            Self::Demote => (&[I32; 2], &[F32]),
+            Self::FromSigned | Self::FromUnsigned => (&[I32], &[I32; 2]),
+            Self::ToSigned | Self::ToUnsigned => (&[I32; 2], &[I32]),
+        }
+    }
 }
 
 named_enum! {
@@ -133,6 +190,7 @@ impl Intrinsic {
             | Self::GenericIs(_)
             | Self::Math(_)
             | Self::DotBytes(_)
+            | Self::Wide(_)
             | Self::Routine(_)
             | Self::Sample(_)
             | Self::Message(_)

@@ -38,7 +38,7 @@ pub use interface::{
     Axis, Builtin, Input, Interface, Param, ParamIndex, ParamKind, Qualifiers, Resource, VmeQuery,
 };
 pub use intrinsic::{
-    ByteSigns, Effect, Extension, GroupOp, Intrinsic, MathOp, SubgroupOp, UnrollHint,
+    ByteSigns, Effect, Extension, GroupOp, Intrinsic, MathOp, SubgroupOp, UnrollHint, WideOp,
 };
 pub use kernel::Kernel;
 pub use library::{Helper, Library, RoutineName};

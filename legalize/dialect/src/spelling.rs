@@ -4,7 +4,7 @@
 use crate::{
     Access, AliasScopes, AtomicOp, Axis, Binding, Builtin, ByteSigns, Error, Extension, Fence,
     GroupOp, ImageQuery, Input, Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope,
-    Section, Space, StackSpace, SubgroupOp, UnrollHint, VmeQuery,
+    Section, Space, StackSpace, SubgroupOp, UnrollHint, VmeQuery, WideOp,
 };
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -140,6 +140,7 @@ impl Display for Intrinsic {
             Self::FromGeneric(space) => write!(f, "generic_to_{space}"),
             Self::GenericIs(space) => write!(f, "generic_is_{space}"),
             Self::DotBytes(signs) => write!(f, "dot_{signs}"),
+            Self::Wide(op) => write!(f, "wide_{op}"),
             Self::Math(op) => write!(f, "math_{op}"),
             Self::Subgroup(op) => write!(f, "subgroup_{op}"),
             Self::Ray(op) => write!(f, "ray_{}", op.name()),
@@ -180,6 +181,7 @@ fn intrinsic(text: &str) -> Option<Intrinsic> {
         ["generic", "to", space] => Intrinsic::FromGeneric(Space::from_name(space)?),
         ["generic", "is", space] => Intrinsic::GenericIs(Space::from_name(space)?),
         ["dot", signs] => Intrinsic::DotBytes(ByteSigns::from_name(signs)?),
+        ["wide", op] => Intrinsic::Wide(WideOp::from_name(op)?),
         ["math", op] => Intrinsic::Math(MathOp::from_name(op)?),
         ["subgroup", rest @ ..] => Intrinsic::Subgroup(subgroup_op(rest)?),
         _ => Intrinsic::Extension(Extension::from_import(text)?),

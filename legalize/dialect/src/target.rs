@@ -16,6 +16,16 @@ named_enum! {
         Dg2 = "dg2",
         /// Xe-LP: Tiger, Rocket, Alder and Raptor Lake, Alder Lake-N and DG1.
         Tgl = "tgl",
+        /// Xe-LPG: Meteor Lake, and Arrow Lake S and U.
+        Mtl = "mtl",
+        /// Xe-LPG+: Arrow Lake H.
+        ArlH = "arl-h",
+        /// Arc B-series (Battlemage, Xe2-HPG).
+        Bmg = "bmg",
+        /// Xe2-LPG: Lunar Lake.
+        Lnl = "lnl",
+        /// Xe3: Panther Lake.
+        Ptl = "ptl",
     }
 }
 
@@ -35,6 +45,12 @@ pub struct Capabilities {
     pub short_gradients: bool,
     /// One message compares, takes gradients and clamps the level.
     pub clamped_compare_gradients: bool,
+    /// A sample with gradients can have other offsets in each lane.
+    pub lane_offsets: bool,
+    /// It adds, multiplies, compares and converts `f64`.
+    pub doubles: bool,
+    /// It shifts 64-bit integers.
+    pub long_integers: bool,
     /// A thread is told its number in its group.
     pub thread_numbers: bool,
     /// Bindless threads and a traversal unit.
@@ -55,6 +71,11 @@ impl Target {
         match self {
             Self::Dg2 => genlift_asm::Target::Dg2,
             Self::Tgl => genlift_asm::Target::Tgl,
+            Self::Mtl => genlift_asm::Target::Mtl,
+            Self::ArlH => genlift_asm::Target::ArlH,
+            Self::Bmg => genlift_asm::Target::Bmg,
+            Self::Lnl => genlift_asm::Target::Lnl,
+            Self::Ptl => genlift_asm::Target::Ptl,
         }
     }
 
@@ -74,6 +95,11 @@ impl Target {
         Self::find(|facts| is_name(facts.name) || facts.aliases.iter().copied().any(is_name))
     }
 
+    /// The fewest lanes that a thread can have.
+    pub fn narrowest_simd(self) -> u32 {
+        self.instruction_set().facts().register_lanes().into()
+    }
+
     /// What the target can do.
     pub fn capabilities(self) -> Capabilities {
         let facts = self.instruction_set().facts();
@@ -83,7 +109,10 @@ impl Target {
             global_atomic_fadd: facts.lsc,
             block_stores: facts.lsc,
             short_gradients: facts.short_sample_d,
-            clamped_compare_gradients: false,
+            clamped_compare_gradients: facts.more_gradient_messages,
+            long_integers: facts.long_integers,
+            lane_offsets: facts.more_gradient_messages,
+            doubles: !matches!(facts.doubles, genlift_asm::Doubles::Absent),
             thread_numbers: facts.thread_numbers,
             ray_tracing: facts.ray_tracing,
             max_local_bytes: facts.max_local_bytes,
@@ -102,6 +131,11 @@ impl Target {
         let vendor = match self {
             Self::Dg2 => "intel_dg2",
             Self::Tgl => "intel_tgl",
+            Self::Mtl => "intel_mtl",
+            Self::ArlH => "intel_arl_h",
+            Self::Bmg => "intel_bmg",
+            Self::Lnl => "intel_lnl",
+            Self::Ptl => "intel_ptl",
         };
         Triple {
             architecture: Architecture::Unknown,

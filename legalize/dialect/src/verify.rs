@@ -215,6 +215,7 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         }
         (Intrinsic::GenericIs(space), [I64], [I8]) => castable(space),
         (Intrinsic::DotBytes(_), [I32, I32], [I32]) => true,
+        (Intrinsic::Wide(op), params, results) => op.signature() == (params, results),
         (Intrinsic::Math(op), operands, &[ty]) => {
             let exact = matches!(op, MathOp::Min | MathOp::Max);
             ty.is_float() && (exact || ty != F64) && operands == &[ty; 2][..op.operands()]

@@ -1,4 +1,4 @@
-//! Float expansions. `f64` is done in software, and `f16` through `f32` except where the hardware
+//! Float expansions. What is left of `f64` is done in software, and `f16` through `f32` except where the hardware
 //! has the operation. Each function answers `None` for a form that is already legal.
 
 use super::call_helper;

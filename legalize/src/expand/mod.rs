@@ -1,6 +1,7 @@
 //! Rewrites the opcodes that the hardware lacks in terms of those that it has, or of library
 //! routines. What is left of `i64` and `f64` is what `split` can take apart.
 
+mod doubles;
 mod float;
 mod integer;
 mod switch;
@@ -12,10 +13,14 @@ use genlift_dialect::{Body, Helper, Intrinsic};
 use smallvec::smallvec;
 use std::convert::Infallible;
 
+pub(crate) use doubles::Doubles;
 pub(crate) use switch::expand_switches;
 
-pub(crate) fn expand_operations(body: &mut Body) -> Result<(), Error> {
-    rewrite(body, expand)
+pub(crate) fn expand_operations(body: &mut Body, doubles: Doubles) -> Result<(), Error> {
+    rewrite(body, |e, inst| match doubles::in_hardware(e, inst, doubles) {
+        Some(value) => Ok(Some(smallvec![value])),
+        None => expand(e, inst),
+    })
 }
 
 /// Cranelift recognises a comparison by halves, and rebuilds it at twice the width.

@@ -245,7 +245,8 @@ impl Lowerer<'_, '_> {
     }
 
     fn sample(&mut self, shape: ImageShape, choice: &Choice, request: Request) -> Result<Values> {
-        let Request { kind, mut coordinates, reference, channel, options, channel_type } = request;
+        let Request { mut kind, mut coordinates, reference, channel, options, channel_type } =
+            request;
         let e = self.e;
         well_typed(coordinates.len() >= shape.sample_coordinates())?;
         coordinates.truncate(shape.sample_coordinates());
@@ -282,6 +283,7 @@ impl Lowerer<'_, '_> {
         }
         let mut texture = Texture::new(choice.image, Some(sampler));
         texture.channel = channel;
+        let mut lane_offsets = Values::new();
         for (axis, &by) in options.offset.iter().enumerate().take(shape.dimensions()) {
             let fixed = e.bits_of(by).and_then(|bits| i8::try_from(bits as i32).ok());
             match fixed.filter(|by| Texture::OFFSETS.contains(by)) {
@@ -290,6 +292,11 @@ impl Lowerer<'_, '_> {
                 None if kind == SampleKind::Gather => {
                     let extent = float(self.property(choice.image, ImageQuery::EXTENTS[axis]));
                     args[axis] = e.fma(float(by), e.math(MathOp::Rcp, &[extent]), args[axis]);
+                }
+                None if e.bits_of(by).is_none() && !options.gradients.is_empty() => {
+                    kind = SampleKind::OffsetGradient;
+                    let own = e.and(e.resize(I32, by), e.i32(0xF));
+                    lane_offsets.push(e.imul(own, e.i32(1 << (4 * axis))));
                 }
                 None => {
                     return Err(Problem::unsupported(
@@ -309,6 +316,13 @@ impl Lowerer<'_, '_> {
                 .map(float),
         );
         args.extend(options.level.filter(|_| kind != SampleKind::Gather).map(float));
+        if let Some(packed) = lane_offsets.into_iter().reduce(|all, one| e.or(all, one)) {
+            // The message has no room for constant offsets beside these.
+            let fixed = (0..).zip(std::mem::take(&mut texture.offsets));
+            let fixed = fixed.fold(0, |all, (axis, by)| all | (by as u32 & 0xF) << (4 * axis));
+            args.extend(options.level.is_none().then(|| float(e.i32(0))));
+            args.push(e.bitcast(F32, e.or(packed, e.i32(fixed as _))));
+        }
         let sample = Sample::new(kind, reference.is_some(), texture);
         well_typed(sample.operands(shape, &args).is_some())?;
         let sampled = e.call(Intrinsic::Sample(sample), &args, &[channel_type; 4]);

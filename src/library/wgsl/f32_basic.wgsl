@@ -121,8 +121,10 @@ fn hypot_f32(x: f32, y: f32) -> f32 {
 fn normalize_f32(v: vec4f) -> vec4f {
     // Infinite components count as 1, and beside them the others as 0.
     let infinite = abs(v) == vec4(infinity());
-    let finite = select(v * range_scale(v).x, select(v * 0.0, sign(v), infinite), any(infinite));
-    let squared = sum_of_squares(finite);
-    return finite * select(inverseSqrt(squared), 1.0, squared == 0.0);
+    let finite = select(v, select(v * 0.0, sign(v), infinite), any(infinite));
+    let scale = range_scale(finite).x;
+    let squared = sum_of_squares(finite * scale);
+    // A small component is scaled down last, or it would lose its bits as a subnormal.
+    return finite * max(scale, 1.0) * select(inverseSqrt(squared), 1.0, squared == 0.0) * min(scale, 1.0);
 }
 

@@ -101,7 +101,10 @@ fn atanh_f64(x: f64) -> f64 {
 // |x| to the power y, which is not zero.
 fn wide_power(x: f64, y: Wide) -> Wide {
     let endless = Wide(SIGN, 0x2000, x == 0.0);
-    return wide_exp2(times(pick(endless, wide_log2(widen(x)), is_ordinary(x)), y));
+    let power = wide_exp2(times(pick(endless, wide_log2(widen(x)), is_ordinary(x)), y));
+    // The least error would take the largest number's first power to infinity.
+    let is_first = (y.significand == SIGN) & (y.exponent == 0) & !y.negative;
+    return pick(power, absolute(widen(x)), is_first & is_ordinary(x));
 }
 
 fn powr_f64(x: f64, y: f64) -> f64 {
