@@ -32,7 +32,7 @@ pub enum Error {
     #[error(transparent)]
     Zebin(#[from] genlift_zebin::Error),
     /// A zebin for a GPU that genlift does not know, with Intel's number for its family.
-    #[error("the zebin is for Intel product family {0}, not for dg2 or tgl")]
+    #[error("the zebin is for Intel product family {0}, which is none of the targets")]
     UnknownProduct(u32),
     /// Modules that cannot be joined, or kernels and data that one zebin cannot hold.
     #[error("{0}")]

@@ -163,9 +163,10 @@ impl Options {
         Self { verify, ..self }
     }
 
-    /// Fixes the registers in a thread: 128, or 256 on DG2, which then runs half as many threads.
-    /// By default a kernel gets 256 only if it would spill heavily. A group then has at most 32
-    /// threads: see [`KernelInfo::max_group_size`](crate::KernelInfo::max_group_size).
+    /// Fixes the registers in a thread: 128; 256, except on Xe-LP; on Xe3 also 32, 64, 96, 160 or 192.
+    /// With more than 128 an EU runs fewer threads, so by default a kernel gets them only if it would
+    /// spill heavily. A group then has fewer too: see
+    /// [`KernelInfo::max_group_size`](crate::KernelInfo::max_group_size).
     #[must_use]
     pub fn registers(self, registers: u32) -> Self {
         Self { registers: Some(registers), ..self }

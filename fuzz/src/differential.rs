@@ -6,6 +6,8 @@ use crate::{Failure, Verdict};
 use genlift::{Compiler, Options};
 use genlift_filetests::{emulate, interpret};
 
+const MIN_REGISTERS: u16 = 64;
+
 /// Compiles one kernel at each width, optimised and not, and with few registers. Every compilation
 /// runs the IR verifier, regalloc2's checker and the instruction validator.
 pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
@@ -13,15 +15,21 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     let few = 4 + input.len() as u32 % 6;
     for (turn, lanes) in (input.len()..).zip([8, 16, 32]) {
         let (swap, large_buffers) = (turn % 2 == 0, turn % 5 == 0);
+        if case.target(turn, lanes).is_none() {
+            continue;
+        }
         let expected = match interpret(&case.program, &case.launch, lanes) {
             Ok(buffers) => buffers,
             Err(_) => return Ok(Verdict::Discarded),
         };
         for (optimize, crowded) in [(true, swap), (false, !swap)] {
-            let target = case.target(turn / 2 + usize::from(optimize));
+            let Some(target) = case.target(turn / 2 + usize::from(optimize), lanes) else {
+                continue;
+            };
             let limit = if crowded { few } else { u32::MAX };
             let counts = target.instruction_set().facts().register_counts;
-            let registers = counts[turn / 3 % counts.len()].into();
+            // The smallest files have no room for the arguments.
+            let registers = counts[turn / 3 % counts.len()].max(MIN_REGISTERS).into();
             let options = Options::new()
                 .target(target)
                 .verify(true)
@@ -53,5 +61,5 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
             })?;
         }
     }
-    Ok(Verdict::Passed)
+    Ok(if case.target(0, 32).is_some() { Verdict::Passed } else { Verdict::Discarded })
 }

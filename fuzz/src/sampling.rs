@@ -353,10 +353,11 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     let expected: Vec<u32> = start[..WORK_ITEMS as usize].iter().map(evaluate).collect();
     let run = || {
         let module = Module::from_wgsl(&source, "sampling.wgsl")?;
-        for &target in Target::ALL {
-            for (lanes, is_harsh) in
-                [(16, input.len().is_multiple_of(2)), (8, !input.len().is_multiple_of(2))]
-            {
+        for target in [Target::Dg2, Target::Tgl, Target::Bmg] {
+            for (lanes, is_harsh) in [
+                (2 * target.narrowest_simd(), input.len().is_multiple_of(2)),
+                (target.narrowest_simd(), !input.len().is_multiple_of(2)),
+            ] {
                 let options = Options::new()
                     .target(target)
                     .verify(true)

@@ -2,7 +2,7 @@
 
 use crate::emit::Code;
 use crate::mir::{Half, Op, Program};
-use crate::payload::ThreadPayload;
+use crate::payload::{INLINE_BYTES, ThreadPayload};
 use crate::{Compiled, Error, Isa};
 use genlift_asm::message::{AddrSize, LscOp};
 use genlift_asm::{Inst, Sfid};
@@ -90,11 +90,8 @@ pub(crate) fn kernel(
         program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
     env.slm_size = payload.local_bytes;
     let has_inline_data = !payload.is_bindless && !code.target.facts().pushed_payload;
-    env.inline_data_payload_size = if payload.data_registers() > 0 && has_inline_data {
-        payload.register_bytes().into()
-    } else {
-        0
-    };
+    env.inline_data_payload_size =
+        if payload.has_data() && has_inline_data { INLINE_BYTES.into() } else { 0 };
     env.offset_to_skip_per_thread_data_load = code.second_entry.map_or(0, |index| offsets[index]);
     env.required_sub_group_size = interface.subgroup_size.unwrap_or(0);
     env.required_work_group_size = interface.local_size;

@@ -64,13 +64,13 @@ impl Isa {
         }
     }
 
-    /// Fixes the lanes in a thread at 8, 16 or 32. By default register pressure decides.
+    /// Fixes the lanes in a thread at 8 (before Xe2), 16 or 32. By default register pressure decides.
     #[must_use]
     pub fn simd(self, lanes: Option<u32>) -> Self {
         Self { simd: lanes, ..self }
     }
 
-    /// Fixes the registers in a thread: 128, or 256 where the target can halve its threads. By
+    /// Fixes the registers in a thread: 128, or another count that the target has. By
     /// default a kernel gets more only if it would spill heavily, and no fixed group size forbids it.
     #[must_use]
     pub fn registers(self, registers: Option<u32>) -> Self {

@@ -30,6 +30,8 @@ const MAX_LOCAL_ALIGN: u32 = 128;
 pub(crate) const STACK_IDS_REGISTER: u8 = 1;
 /// The global pointer, and then the local one.
 pub(crate) const POINTERS_REGISTER: u8 = 2;
+/// The first cross-thread data, which the hardware pushes into a register of its own.
+pub(crate) const INLINE_BYTES: u16 = 32;
 /// Where a bindless thread finds the cross-thread data.
 pub(crate) const ARGUMENTS_IN_GLOBALS: u16 = 128;
 
@@ -53,7 +55,11 @@ pub(crate) struct ThreadPayload {
     pub local_id_axes: u8,
     pub entries: Vec<PayloadArgument>,
     pub binding_table: Vec<BindingTableEntry>,
+    /// Some access goes through a 64-bit address.
+    has_far_access: bool,
     bytes: u32,
+    /// Those of them that the thread may read.
+    read_bytes: u32,
     /// For each parameter, its offset in the cross-thread data or its sampler's index.
     params: Vec<u32>,
 }
@@ -87,14 +93,16 @@ impl ThreadPayload {
             local_id_axes: 0,
             entries: Vec::new(),
             binding_table: Vec::new(),
+            has_far_access: has_far_access(kernel),
             bytes: 0,
+            read_bytes: 0,
             params: Vec::new(),
         };
         let has_vme = interface.inputs.iter().any(|input| matches!(input, Input::Vme(_)));
         let surfaces: Vec<_> =
             kernel.body.intrinsics.iter().filter_map(Intrinsic::binding).collect();
         let has_surface = |arg: u32| surfaces.contains(&Binding::Direct(ParamIndex(arg as u16)));
-        let mut samplers = 0..;
+        let (mut samplers, mut unread_addresses) = (0.., Vec::new());
         for (arg, param) in (0..).zip(&interface.params) {
             let place = match param.kind {
                 ParamKind::Sampler => {
@@ -102,7 +110,7 @@ impl ThreadPayload {
                     payload.add_sampler(arg, index, has_vme && index == 0)
                 }
                 ParamKind::Global | ParamKind::Constant if has_surface(arg) => {
-                    payload.add_surface(arg, param.kind, kernel)
+                    payload.add_surface(arg, param.kind, kernel, &mut unread_addresses)
                 }
                 kind => payload.add_param(arg, kind)?,
             };
@@ -147,6 +155,7 @@ impl ThreadPayload {
                 payload.push(size, Payload::Implicit(implicit));
             }
         }
+        payload.add_unread(unread_addresses);
         Ok(payload)
     }
 
@@ -191,7 +200,7 @@ impl ThreadPayload {
 
     fn push(&mut self, size: u32, value: Payload) -> u32 {
         let offset = self.bytes.next_multiple_of(if size == 8 { 8 } else { 4 });
-        self.bytes = offset + size;
+        (self.bytes, self.read_bytes) = (offset + size, offset + size);
         self.entries.push(PayloadArgument { offset, size, value });
         offset
     }
@@ -233,8 +242,24 @@ impl ThreadPayload {
         Ok(self.push(size, value))
     }
 
+    /// The 22.43 driver writes a shared pointer's address even where the kernel has no place for it,
+    /// and so corrupts its heap. These share one place, which the thread does not load.
+    fn add_unread(&mut self, addresses: Vec<Payload>) {
+        let offset = self.bytes.next_multiple_of(8);
+        for value in addresses {
+            self.bytes = offset + 8;
+            self.entries.push(PayloadArgument { offset, size: 8, value });
+        }
+    }
+
     /// A pointer that is reached as a surface needs its address only if the kernel reads that too.
-    fn add_surface(&mut self, arg: u32, kind: ParamKind, kernel: &Kernel) -> u32 {
+    fn add_surface(
+        &mut self,
+        arg: u32,
+        kind: ParamKind,
+        kernel: &Kernel,
+        unread: &mut Vec<Payload>,
+    ) -> u32 {
         let (space, access) = match kind {
             ParamKind::Global => (AddressSpace::Global, AccessType::ReadWrite),
             _ => (AddressSpace::Constant, AccessType::ReadOnly),
@@ -243,16 +268,15 @@ impl ThreadPayload {
         let is_read = kernel.interface.inputs.iter().any(
             |input| matches!(input, Input::Argument { param, .. } if u32::from(param.0) == arg),
         );
-        if !is_read {
-            return 0;
-        }
         // The driver goes by the last of an argument's entries.
-        let is_far =
-            |call: Intrinsic| matches!(call.space(), Some(Space::Global | Space::Constant));
-        let entry = match kernel.body.intrinsics.iter().any(is_far) {
+        let entry = match self.has_far_access {
             true => Payload::Pointer { arg, addressing: Addressing::Stateless, space, access },
             false => Payload::Property { arg, property: ArgProperty::BufferAddress },
         };
+        if !is_read {
+            unread.push(entry);
+            return 0;
+        }
         self.push(8, entry)
     }
 
@@ -289,6 +313,16 @@ impl ThreadPayload {
         self.hardware.facts().register_bytes
     }
 
+    /// The dwords in a register: the lanes of a wide product, or of 64-bit elements.
+    pub fn narrow_lanes(&self) -> u8 {
+        self.hardware.facts().register_lanes()
+    }
+
+    /// The most lanes that one instruction or message serves.
+    pub fn issued_lanes(&self) -> u8 {
+        2 * self.narrow_lanes()
+    }
+
     /// The registers of a vector of words.
     pub fn word_registers(&self) -> u8 {
         (2 * u16::from(self.lanes)).div_ceil(self.register_bytes()) as u8
@@ -305,8 +339,23 @@ impl ThreadPayload {
         1 + if self.is_bindless { POINTERS_REGISTER } else { self.local_id_registers().max(least) }
     }
 
+    pub fn has_data(&self) -> bool {
+        self.bytes > 0
+    }
+
     pub fn data_registers(&self) -> u8 {
-        self.bytes.div_ceil(self.register_bytes().into()) as u8
+        let last = (self.read_bytes as u16).checked_sub(1);
+        last.map_or(0, |last| (self.data_place(last) / self.register_bytes()) as u8 + 1)
+    }
+
+    /// Where a byte of the cross-thread data is, from the start of its first register.
+    pub fn data_place(&self, byte: u16) -> u16 {
+        if byte < INLINE_BYTES { byte } else { byte - INLINE_BYTES + self.register_bytes() }
+    }
+
+    /// The cross-thread data that the driver leaves in memory, before the local ids.
+    pub fn indirect_bytes(&self) -> u16 {
+        (self.bytes as u16).next_multiple_of(INLINE_BYTES).saturating_sub(INLINE_BYTES)
     }
 
     pub fn binding_index(&self, param: ParamIndex) -> u8 {
@@ -349,6 +398,15 @@ impl ThreadPayload {
         };
         Some(Place::CrossThread(offset as u16))
     }
+}
+
+/// A kernel's table of intrinsics also holds those that it no longer calls.
+fn has_far_access(kernel: &Kernel) -> bool {
+    let layout = &kernel.body.func.layout;
+    let insts = layout.blocks().flat_map(|block| layout.block_insts(block));
+    insts
+        .filter_map(|inst| kernel.body.intrinsic(inst)?.space())
+        .any(|space| matches!(space, Space::Global | Space::Constant))
 }
 
 /// The entry that holds `input`, its size, and which dword of it `input` is.

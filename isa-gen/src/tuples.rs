@@ -83,9 +83,11 @@ struct Former<'a> {
 impl Former<'_> {
     fn inst(&mut self, mut inst: Inst) {
         let first_copy = self.insts.len();
-        for index in 0..2 {
+        for index in 0..inst.src.len() {
             if let Some(tuple) = inst.src[index].tuple() {
-                let tuple = self.payload(tuple, &inst, inst.src[1 - index].place);
+                let is_arithmetic = matches!(inst.op, Op::Wide(_));
+                let other = if is_arithmetic { Place::Null } else { inst.src[1 - index].place };
+                let tuple = self.payload(tuple, &inst, other);
                 inst.src[index].place = Place::Tuple(tuple);
             }
         }
@@ -125,7 +127,8 @@ impl Former<'_> {
         let is_apart = |tables: &Tables, tuple: Tuple| {
             !tables.tuples[tuple].members.iter().any(|member| is_shared(tables, member))
         };
-        let bank = if inst.scalar { Bank::Uniform } else { Bank::Dwords };
+        let is_pair = wanted.layout == Layout::Pair;
+        let bank = if inst.scalar || is_pair { Bank::Uniform } else { Bank::Dwords };
         let is_whole = |tables: &Tables, member: Place| {
             member.reg().filter(|&reg| tables.regs[reg].bank == bank && tables.place(reg) == member)
         };
@@ -148,7 +151,7 @@ impl Former<'_> {
                 data.home.is_none()
                     && data.tolerates >= wanted.layout
                     && !is_shared(self.tables, &member)
-                    && (bank != Bank::Uniform || self.is_local(reg))
+                    && (bank != Bank::Uniform || is_pair || self.is_local(reg))
             });
             let reg = free.unwrap_or_else(|| {
                 let copy = self.new_member(bank, wanted.layout);
@@ -175,6 +178,7 @@ impl Former<'_> {
         for (index, reg) in members.iter().filter_map(|member| member.reg()).enumerate() {
             let data = self.tables.regs[reg];
             let is_wasteful = data.bank == Bank::Uniform
+                && layout != Layout::Pair
                 && members.len() < MIN_KEPT_UNIFORMS
                 && !self.is_local(reg);
             if data.tolerates < layout || is_wasteful {

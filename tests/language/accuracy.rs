@@ -144,6 +144,9 @@ fn ulps(float: Float, got: f64, want: f64) -> f64 {
             f64::INFINITY
         };
     }
+    if float == F64 && got.is_infinite() {
+        return f64::INFINITY;
+    }
     // Infinity counts as the step after the largest number.
     let beyond = libm::ldexp(1.0, float.max_exponent() + 1).min(f64::MAX);
     (got.clamp(-beyond, beyond) - want.clamp(-beyond, beyond)).abs() / float.ulp(want)

@@ -116,6 +116,16 @@ fn a_routine_on_a_wide_vector_is_one_copy_in_a_loop() {
 }
 
 #[test]
+fn normalize_keeps_a_small_component_beside_a_large_one() {
+    let body = "Load %f32x2 %x %e0; ExtInst %f32x2 %n %cl normalize %x; Store %e0 %n";
+    let small = f64::from(1.234_567_8f32) * 2f64.powi(-80);
+    let mut buffers = [to_bytes(4, [small, 2f64.powi(41)].map(|x| Float::F32.bits(x)))];
+    Kernel::new(&opencl("", &["f32x2"], body)).run(1, &mut buffers);
+    let got = from_bytes(4, &buffers[0])[0];
+    assert!(got.abs_diff(Float::F32.bits(small * 2f64.powi(-41))) <= 2, "{got:#x}");
+}
+
+#[test]
 fn length_and_normalize_survive_the_ends_of_the_range() {
     for (float, scales) in [
         (Float::F32, [1.0, 2f64.powi(120), 2f64.powi(-140)]),

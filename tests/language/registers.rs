@@ -25,6 +25,23 @@ fn ring(group: usize) -> Module {
     ))
 }
 
+#[test]
+fn each_pointer_has_a_place_for_its_address_which_costs_no_register() {
+    use genlift_zebin::{ArgProperty, Payload, Zebin};
+    let text = opencl_text("", &["u32"; 2], "Load %u32 %x %e0; Store %e1 %x");
+    let module = Module::from_spirv(&assemble(&text)).unwrap();
+    let zebin = Zebin::parse(&Compiler::default().compile(&module).unwrap()).unwrap();
+    let payload = &zebin.kernels[0].payload;
+    let last = payload.iter().map(|entry| entry.offset).max().unwrap();
+    for arg in 0..2 {
+        let address = Payload::Property { arg, property: ArgProperty::BufferAddress };
+        assert!(
+            payload.iter().any(|it| it.value == address && (it.offset, it.size) == (last, 8)),
+            "{payload:?}"
+        );
+    }
+}
+
 /// Checks the results, and answers with the registers in a thread and whether it spills.
 fn run(group: usize, options: Options) -> (u32, bool) {
     let kernel = Kernel::with(&ring(group), options.verify(true), &Specialization::new());
@@ -47,6 +64,17 @@ fn heavy_spilling_brings_more_registers_if_the_group_fits() {
     assert_eq!(run(32, Options::new().registers(128)), (128, true));
     assert_eq!(run(32, Options::new().target(Target::Tgl)), (128, true));
     assert_eq!(run(512, Options::new()), (128, true));
+}
+
+#[test]
+fn xe3_gets_the_smallest_file_that_holds_the_kernel() {
+    let on = |target| Options::new().target(target);
+    assert_eq!(run(32, on(Target::Ptl)), (192, false));
+    assert_eq!(run(32, on(Target::Bmg)), (256, false));
+    assert_eq!(run(32, on(Target::Ptl).registers(96)), (96, true));
+    let empty = wgsl("@compute @workgroup_size(32) fn main() {}");
+    let kernel = Kernel::with(&empty, on(Target::Ptl), &Specialization::new());
+    assert_eq!(kernel.zebin.kernels[0].env.grf_count, 32);
 }
 
 #[test]

@@ -55,14 +55,19 @@ struct Generator<'a> {
 }
 
 impl Case {
-    /// The targets in turn, of those that have all the kernel's atomics.
-    pub fn target(&self, turn: usize) -> Target {
-        let target = Target::ALL[turn % Target::ALL.len()];
-        if self.has_wide_buffer_atomic && !target.capabilities().buffer_atomics_64 {
-            Target::default()
-        } else {
-            target
-        }
+    /// The targets in turn, of those that have all the kernel's atomics and so few lanes. `GENLIFT_TARGETS` can list
+    /// the only ones.
+    pub fn target(&self, turn: usize, lanes: u32) -> Option<Target> {
+        let suits = |target: &&Target| {
+            target.narrowest_simd() <= lanes
+                && (target.capabilities().buffer_atomics_64 || !self.has_wide_buffer_atomic)
+        };
+        let only = std::env::var("GENLIFT_TARGETS").ok();
+        let is_wanted = |target: &&Target| {
+            only.as_ref().is_none_or(|it| it.split(',').any(|it| it == target.name()))
+        };
+        let suited: Vec<_> = Target::ALL.iter().filter(suits).filter(is_wanted).collect();
+        Some(*suited[turn.checked_rem(suited.len())?])
     }
 
     pub fn generate(input: &[u8]) -> Self {

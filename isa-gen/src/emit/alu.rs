@@ -2,7 +2,6 @@
 
 use super::{Emitter, SPARE_FLAG};
 use crate::mir::{self, Arg};
-use crate::registers::MAX_ISSUED_LANES;
 use genlift_asm::{Alu, Base, Cond, Flag, Inst, Op, Operand, Type};
 
 /// The low word of each dword of `operand`.
@@ -58,13 +57,38 @@ impl Emitter<'_> {
         self.alu(inst, Op::Alu(op), dst, [x, y, Operand::NONE]);
     }
 
+    /// A 32-bit operand must have the stride of the others, so it goes through staging.
+    pub(super) fn wide(&mut self, inst: &mir::Inst, op: Alu, dst: Operand, mut src: [Operand; 3]) {
+        let spread = self.staging(Type::UD).stride(2);
+        let staged = if inst.scalar { spread.scalar() } else { spread };
+        for (source, arg) in src.iter_mut().zip(inst.src) {
+            if arg.lanes().is_some() || op == Alu::Mov && source.is_imm() {
+                self.set(inst.scalar, spread, source.retype(Type::UD));
+                *source = staged.retype(source.ty);
+            }
+        }
+        let result = match op {
+            _ if dst.ty.bytes() == 8 => dst,
+            Alu::Cmp => self.staging(Type::DF),
+            _ => spread.retype(dst.ty),
+        };
+        self.has_active_flag &= inst.cond.is_none();
+        self.push_for(inst.scalar, |lanes| {
+            let machine = Inst::new(Op::Alu(op), lanes, result, src);
+            inst.cond.map_or(machine, |cond| machine.with_cond(cond, SPARE_FLAG))
+        });
+        if dst.ty.bytes() < 8 {
+            self.set(inst.scalar, dst.retype(Type::UD), staged);
+        }
+    }
+
     pub(super) fn set_flag(&mut self, flag: mir::Flag, mask: Operand) {
         self.has_active_flag &= real(flag) != SPARE_FLAG;
         self.set(true, self.whole_flag(real(flag)), mask.retype(self.flag_type()));
     }
 
     pub(super) fn flag_type(&self) -> Type {
-        if self.file.lanes > MAX_ISSUED_LANES { Type::UD } else { Type::UW }
+        if self.file.lanes > u16::BITS as u8 { Type::UD } else { Type::UW }
     }
 
     /// The bits of all the thread's lanes.
@@ -76,7 +100,7 @@ impl Emitter<'_> {
     pub(super) fn test_lanes(&mut self, cond: Cond, x: Arg, y: Arg) {
         self.has_active_flag = false;
         self.set(true, self.whole_flag(SPARE_FLAG), Operand::imm(0, self.flag_type()));
-        self.in_parts(MAX_ISSUED_LANES, |this| {
+        self.in_parts(self.issued_lanes(), |this| {
             let null = Operand::null(if x.ty == Type::UW { Type::UW } else { Type::UD });
             this.push(
                 Inst::binary(Alu::Cmp, this.lanes(), null, this.operand(x), this.operand(y))

@@ -1,6 +1,6 @@
 //! Loads and stores of whole registers. They take no mask, so every lane must be active, or none.
 
-use super::{Emitter, NARROW_LANES, SPARE_FLAG};
+use super::{Emitter, SPARE_FLAG};
 use genlift_asm::message::{AddrSize, Legacy, LegacyOp, Lsc, LscOp, Message, Surface};
 use genlift_asm::{Alu, Base, Cond, Inst, Operand, Type};
 
@@ -52,7 +52,7 @@ impl Emitter<'_> {
                 far
             }
         };
-        (NARROW_LANES, Message::Legacy(legacy))
+        (self.narrow_lanes(), Message::Legacy(legacy))
     }
 
     fn stage_address(&mut self, size: AddrSize, [low, high]: [Operand; 2], offset: u16) {

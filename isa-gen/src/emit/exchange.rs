@@ -1,11 +1,13 @@
 //! The sequences that move data between lanes.
 
-use super::{Emitter, NARROW_LANES, SPARE_FLAG};
+use super::{Emitter, SPARE_FLAG};
 use crate::mir::{self, Arg, Scan};
-use crate::registers::MAX_ISSUED_LANES;
 use cranelift_codegen::ir::types;
 use genlift_asm::{Alu, Base, Cond, Inst, Operand, Type};
 use genlift_dialect::GroupOp;
+
+/// `a0` has an address for so many lanes.
+const ADDRESSES: u8 = 16;
 
 impl Emitter<'_> {
     pub(super) fn ballot(&mut self, dst: Operand, tested: Arg) {
@@ -15,10 +17,10 @@ impl Emitter<'_> {
 
     pub(super) fn shuffle(&mut self, inst: &mir::Inst) {
         let mut values = self.operand(inst.src[0]);
-        if self.file.lanes > MAX_ISSUED_LANES {
+        if self.file.lanes > self.issued_lanes() {
             // The two halves lie apart, and one address must reach both.
-            values = self.staging(Type::UD).from_lane(MAX_ISSUED_LANES);
-            self.in_parts(MAX_ISSUED_LANES, |this| {
+            values = self.staging(Type::UD).from_lane(self.issued_lanes());
+            self.in_parts(self.issued_lanes(), |this| {
                 let half = this.operand(inst.src[0]);
                 this.push(
                     Inst::mov(this.lanes(), values.from_lane(this.part.first), half).unmasked(),
@@ -26,7 +28,7 @@ impl Emitter<'_> {
             });
         }
         let Base::Grf(start) = values.base else { return };
-        self.in_parts(if inst.scalar { self.file.lanes } else { MAX_ISSUED_LANES }, |this| {
+        self.in_parts(if inst.scalar { self.file.lanes } else { ADDRESSES }, |this| {
             this.gather(
                 inst.scalar,
                 this.operand(inst.dst),
@@ -59,7 +61,7 @@ impl Emitter<'_> {
 
     /// Copies the source to `values`, with the identity in the inactive lanes.
     fn stage_operands(&mut self, op: GroupOp, values: Operand, source: Arg) {
-        self.in_parts(MAX_ISSUED_LANES, |this| {
+        self.in_parts(self.issued_lanes(), |this| {
             let own = values.from_lane(this.part.first);
             this.push(Inst::mov(this.lanes(), own, identity(op)).unmasked());
             this.set(false, own, this.operand(source));
@@ -95,25 +97,27 @@ impl Emitter<'_> {
             self.combine(op, 1, operands);
         }
         if !inst.scalar {
-            self.in_parts(MAX_ISSUED_LANES, |this| this.set(false, this.operand(inst.dst), total));
+            self.in_parts(self.issued_lanes(), |this| {
+                this.set(false, this.operand(inst.dst), total)
+            });
         }
     }
 
     /// Every lane takes in the one 1, 2, 4 and so on before it. A register of identities lies
     /// before the lanes, so that the first ones have such a neighbour.
     pub(super) fn scan(&mut self, op: GroupOp, scan: Scan, inst: &mir::Inst) {
-        let (lanes, width) = (self.file.lanes, self.file.lanes.min(MAX_ISSUED_LANES));
+        let (lanes, width) = (self.file.lanes, self.file.lanes.min(self.issued_lanes()));
         let firsts = |step: u8| (0..lanes).step_by(step.into());
         let padding = self.staging(Type::UD);
         let values = padding.offset(self.payload.register_bytes());
         let shifted = values.from_lane(lanes);
         let shift = |this: &mut Self, by: u8| {
-            for first in firsts(NARROW_LANES) {
-                let from = padding.from_lane((NARROW_LANES + first).saturating_sub(by));
-                this.push(Inst::mov(NARROW_LANES, shifted.from_lane(first), from).unmasked());
+            for first in firsts(this.narrow_lanes()) {
+                let from = padding.from_lane((this.narrow_lanes() + first).saturating_sub(by));
+                this.fill_register(shifted.from_lane(first), from);
             }
         };
-        self.push(Inst::mov(NARROW_LANES, padding, identity(op)).unmasked());
+        self.fill_register(padding, identity(op));
         self.stage_operands(op, values, inst.src[0]);
         for step in 0..lanes.ilog2() {
             shift(self, 1 << step);

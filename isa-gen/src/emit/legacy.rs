@@ -1,8 +1,7 @@
 //! Memory accesses on a target with no load/store cache, through the legacy data port.
 
+use super::Emitter;
 use super::thread::header;
-use super::{Emitter, NARROW_LANES};
-use crate::registers::MAX_ISSUED_LANES;
 use genlift_asm::message::{AddrSize, DataSize, Legacy, LegacyOp, Lsc, LscOp, Message, Surface};
 use genlift_asm::{Alu, Inst, Operand, Sfid, Target, Type};
 
@@ -68,10 +67,12 @@ impl Emitter<'_> {
             }
             // Eight lanes' two operands lie a SIMD16 component apart, and must be adjacent.
             LscOp::Atomic(op)
-                if op.operands() == 2 && lanes < self.file.lanes.min(MAX_ISSUED_LANES) =>
+                if op.operands() == 2 && lanes < self.file.lanes.min(self.issued_lanes()) =>
             {
                 let each = u16::from(
-                    Message::Lsc(message).lengths_on(self.code.target, NARROW_LANES).response,
+                    Message::Lsc(message)
+                        .lengths_on(self.code.target, self.narrow_lanes())
+                        .response,
                 );
                 let (from, to) = (data.stride(1), self.staging(Type::UD));
                 for index in 0..2 * each {
@@ -79,7 +80,7 @@ impl Emitter<'_> {
                         from.offset((index + index / each * each) * self.payload.register_bytes());
                     self.push(
                         Inst::mov(
-                            NARROW_LANES,
+                            self.narrow_lanes(),
                             to.offset(index * self.payload.register_bytes()),
                             source,
                         )
@@ -145,6 +146,6 @@ impl Emitter<'_> {
     /// A fence on local memory, or on everything else.
     pub(super) fn legacy_fence(&mut self, op: LegacyOp, is_local: bool) {
         let fence = Legacy::new(op, if is_local { Legacy::LOCAL } else { 0 });
-        self.await_fence(NARROW_LANES, Message::Legacy(fence));
+        self.await_fence(self.narrow_lanes(), Message::Legacy(fence));
     }
 }

@@ -7,7 +7,7 @@ use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{
     DataSize, FenceScope, Flush, LegacyOp, Lsc, LscOp, Message, Sample, SampleOp, Surface,
 };
-use genlift_asm::{Alu, Cond, Inst, Operand, PredMode, Sfid, SyncFn, Type};
+use genlift_asm::{Alu, Cond, Inst, Operand, PredMode, Sfid, SyncFn, Type, Workaround};
 use genlift_dialect::{Fence, Scope};
 
 /// The byte of `r0` that holds the number of threads in the group, and the two bytes of a barrier
@@ -21,7 +21,7 @@ impl Emitter<'_> {
     /// Emits an unmasked instruction that must not happen in a block with no lane, which a fused
     /// EU can run (Wa_1407528679).
     pub(super) fn if_any_lane(&mut self, inst: Inst) {
-        if !self.may_be_empty {
+        if !self.may_be_empty || !self.code.target.facts().fused_eus {
             return self.push(inst.unmasked());
         }
         if !self.has_active_flag {
@@ -83,11 +83,13 @@ impl Emitter<'_> {
 
     /// The sampler reports a buffer surface's size in bytes as its width.
     pub(super) fn buffer_size(&mut self, binding: u8, dst: Operand) {
-        let (at, staged) = (self.file.staging, self.staging(Type::UD));
+        const CHANNELS: u8 = 4;
+        let (response, payload) = (self.file.staging, self.file.staging + CHANNELS);
+        let (target, lanes) = (self.code.target, self.narrow_lanes());
         let query = Message::Sample(Sample::new(SampleOp::ResInfo, binding, 0, 1));
-        self.push(Inst::mov(8, staged, Operand::ud(0)).unmasked());
-        self.if_any_lane(Inst::send(self.code.target, 8, query, Some(at), at, None));
-        self.push(Inst::mov(1, dst, staged).unmasked());
+        self.fill_register(self.grf(payload, Type::UD), Operand::ud(0));
+        self.if_any_lane(Inst::send(target, lanes, query, Some(response), payload, None));
+        self.push(Inst::mov(1, dst, self.staging(Type::UD)).unmasked());
     }
 
     pub(super) fn fence(&mut self, fence: Fence) {
@@ -99,13 +101,21 @@ impl Emitter<'_> {
         if flushes || fence == Fence::Local && facts.lsc {
             self.push(Inst::sync(SyncFn::AllWrite));
         }
+        let device = if facts.xe2_encoding { FenceScope::Gpu } else { FenceScope::Tile };
         match fence {
             _ if !facts.lsc && flushes => self.legacy_fence(LegacyOp::FlushingFence, false),
             _ if !facts.lsc => self.legacy_fence(LegacyOp::Fence, fence == Fence::Local),
             Fence::Local => self.wait_for_fence(Sfid::Slm, FenceScope::Group, Flush::None),
-            Fence::Image(_) => self.wait_for_fence(Sfid::Tgm, FenceScope::Tile, Flush::Evict),
-            _ if flushes => self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::Evict),
-            _ => self.wait_for_fence(Sfid::Ugm, FenceScope::Group, Flush::NoneKeepingScope),
+            Fence::Image(_) => {
+                for _ in 0..=u8::from(facts.needs(Workaround::ImageFenceTwice)) {
+                    self.wait_for_fence(Sfid::Tgm, device, Flush::Evict);
+                }
+            }
+            _ if flushes => self.wait_for_fence(Sfid::Ugm, device, Flush::Evict),
+            _ if facts.needs(Workaround::FenceKeepsScope) => {
+                self.wait_for_fence(Sfid::Ugm, FenceScope::Group, Flush::NoneKeepingScope)
+            }
+            _ => self.wait_for_fence(Sfid::Ugm, FenceScope::Group, Flush::None),
         }
         if matches!(fence, Fence::Image(_)) && !facts.reads_every_format {
             self.await_fence(8, Message::FlushSampler);
@@ -130,10 +140,17 @@ impl Emitter<'_> {
     }
 
     pub(super) fn barrier(&mut self) {
-        let request = self.staging(Type::UD);
-        if self.code.target.facts().barrier_counts_threads {
+        let (request, facts) = (self.staging(Type::UD), self.code.target.facts());
+        if facts.barrier_counts_threads {
             let threads = self.grf(0, Type::UB).at(GROUP_THREADS_BYTE).scalar();
-            self.push(Inst::mov(8, request, Operand::ud(0)).unmasked());
+            self.fill_register(request, Operand::ud(0));
+            if facts.barrier_bits != 0 {
+                self.set(
+                    true,
+                    request.at(BARRIER_COUNTS_BYTE / 4),
+                    Operand::ud(facts.barrier_bits),
+                );
+            }
             self.push(
                 Inst::mov(2, request.retype(Type::UB).at(BARRIER_COUNTS_BYTE), threads).unmasked(),
             );
@@ -152,6 +169,11 @@ impl Emitter<'_> {
             None,
         ));
         // `sync` takes no predicate: Intel's assembler drops one.
-        self.push(Inst::sync(SyncFn::Barrier).unmasked());
+        let mut wait = Inst::sync(SyncFn::Barrier).unmasked();
+        if facts.xe2_encoding {
+            // The barrier's number.
+            wait.src[0] = Operand::ud(0);
+        }
+        self.push(wait);
     }
 }

@@ -16,14 +16,11 @@ use crate::Error;
 use crate::flow::Flow;
 use crate::mir::{self, Arg, Half, Layout, Op, Place, Program, Scan, Tables};
 use crate::payload::ThreadPayload;
-use crate::registers::{MAX_ISSUED_LANES, RegisterFile, SPARE_FLAG};
+use crate::registers::{RegisterFile, SPARE_FLAG};
 use branches::BranchPlan;
 use cranelift_codegen::ir;
 use genlift_asm::{Base, Flag, Inst, Operand, Type};
 use genlift_dialect::{Fence, Scope, Section};
-
-/// The accumulator holds this many wide products, and two registers this many 64-bit elements.
-const NARROW_LANES: u8 = 8;
 
 /// A kernel's instructions. Branch targets and the other positions here are indices into them.
 pub(crate) struct Code {
@@ -131,12 +128,29 @@ pub(crate) fn emit(
 impl Emitter<'_> {
     /// A masked instruction goes to the current part's lanes.
     fn push(&mut self, inst: Inst) {
+        let Code { target, insts, .. } = &mut self.code;
+        if insts.last().is_some_and(|previous| inst.has_stale_factor(*target, previous)) {
+            insts.push(Inst::mov(1, Operand::null(Type::UD), Operand::ud(0)).unmasked());
+        }
         self.code.insts.push(if inst.no_mask { inst } else { inst.at_lane(self.part.first) });
     }
 
     /// The lanes of the current part.
     fn lanes(&self) -> u8 {
         self.part.lanes
+    }
+
+    fn narrow_lanes(&self) -> u8 {
+        self.payload.narrow_lanes()
+    }
+
+    fn issued_lanes(&self) -> u8 {
+        self.payload.issued_lanes()
+    }
+
+    /// Fills a whole register with `source`.
+    fn fill_register(&mut self, register: Operand, source: Operand) {
+        self.push(Inst::mov(self.narrow_lanes(), register, source).unmasked());
     }
 
     /// Runs `emit` for each run of at most `width` lanes of the thread.
@@ -177,11 +191,14 @@ impl Emitter<'_> {
             Place::Imm(bits) => Operand::imm(bits, arg.ty),
             Place::Lanes(reg) | Place::Uniform(reg) => of(reg, self.part.first),
             Place::Lane(reg, lane) => of(reg, lane % self.file.lanes).scalar(),
-            Place::Tuple(tuple) => self.operand(Arg::new(self.tables.tuples[tuple].members[0])),
+            Place::Tuple(tuple) => {
+                let first = self.tables.tuples[tuple].members[0];
+                self.operand(Arg::new(first).typed(arg.ty))
+            }
             Place::Header(byte) => at(byte).scalar(),
             Place::CrossThread(byte) => {
-                at(u16::from(self.payload.data_start()) * self.payload.register_bytes() + byte)
-                    .scalar()
+                let start = u16::from(self.payload.data_start()) * self.payload.register_bytes();
+                at(start + self.payload.data_place(byte)).scalar()
             }
             Place::Ids(vector) => self
                 .grf(1 + (vector - 1) * self.payload.word_registers(), arg.ty)
@@ -198,9 +215,10 @@ impl Emitter<'_> {
                 return self.file.lanes;
             }
             _ if inst.scalar => return self.file.lanes,
-            Op::MulHigh | Op::Typed(..) | Op::ImageBlock(..) => true,
+            Op::MulHigh | Op::Wide(_) | Op::ImageBlock(..) => true,
+            Op::Typed(..) => self.code.target.facts().legacy_port,
             Op::Send(message) => is_narrow_atomic(self.code.target, message),
-            // Mixing the two float types is SIMD8.
+            // Mixing the two float types serves one register of lanes.
             Op::Alu(_)
                 if inst.dst.ty != inst.src[0].ty
                     && inst.dst.ty.is_float()
@@ -211,7 +229,7 @@ impl Emitter<'_> {
             Op::Sample(sampling, _) => sampling.is_narrow,
             _ => regs().any(|reg| self.tables.layout(reg) != Layout::Plain),
         };
-        if is_narrow { NARROW_LANES } else { MAX_ISSUED_LANES }
+        if is_narrow { self.narrow_lanes() } else { self.issued_lanes() }
     }
 
     fn inst(&mut self, inst: &mir::Inst) {
@@ -232,6 +250,7 @@ impl Emitter<'_> {
             Op::Alu(op) => self.alu(inst, genlift_asm::Op::Alu(op), dst, src),
             Op::Bfn(table) => self.alu(inst, genlift_asm::Op::Bfn(table), dst, src),
             Op::Math(function) => self.alu(inst, genlift_asm::Op::Math(function), dst, src),
+            Op::Wide(op) => self.wide(inst, op, dst, src),
             Op::MulHigh => self.multiply_high(inst.scalar, dst, x, y),
             Op::Update(op) => self.update(inst, op, dst, src),
             Op::SetFlag => self.set_flag(inst.flag, x),

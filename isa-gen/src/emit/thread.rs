@@ -4,8 +4,10 @@ use super::Emitter;
 use crate::mir::{self, Op, Place, Program};
 use crate::payload::THREAD_NUMBER_BYTE;
 use crate::select::SCRATCH_DESCRIPTOR;
-use genlift_asm::message::{Cache, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message};
-use genlift_asm::{Alu, Base, Cond, Flag, Inst, Operand, Sfid, Type};
+use genlift_asm::message::{
+    Cache, DataSize, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message, Surface,
+};
+use genlift_asm::{Alu, Base, Cond, Flag, Inst, Operand, Sfid, Type, Workaround};
 
 /// In `r0.0`: the address of the payload that is not pushed into registers.
 const INDIRECT_DATA_MASK: u32 = !63;
@@ -14,14 +16,16 @@ const SCRATCH_STATE_MASK: u32 = !0x3ff;
 const SCRATCH_STATE_SHIFT: u32 = 4;
 /// In `cr0.0`: keep subnormals of every float type.
 const KEEP_SUBNORMALS: u32 = 0x4c0;
-/// The dword of a block read's header that holds the offset.
+/// The dword of a legacy block read's header that holds the offset.
 const OFFSET_DWORD: u16 = 2;
+/// The most bytes of the payload that one message loads.
+const LOADED_BYTES: u16 = 128;
 
 pub(super) fn header(dword: u16) -> Operand {
     Operand::new(Base::Grf(0), Type::UD).at(dword).scalar()
 }
 
-/// Wa_22013689345: a write that bypasses L1 and has no response must be fenced before the end.
+/// A write that bypasses L1 and has no response.
 fn is_unconfirmed(inst: &mir::Inst) -> bool {
     let bypasses_l1 = |message: Lsc| {
         message.unit == Sfid::Ugm
@@ -33,6 +37,12 @@ fn is_unconfirmed(inst: &mir::Inst) -> bool {
 impl Emitter<'_> {
     fn last_register(&self) -> u8 {
         (self.payload.mode.registers - 1) as u8
+    }
+
+    /// Where the request for a part of the payload has its address.
+    fn payload_offset(&self) -> Operand {
+        let dword = if self.code.target.facts().legacy_port { OFFSET_DWORD } else { 0 };
+        self.grf(self.last_register(), Type::UD).at(dword)
     }
 
     pub(super) fn start_thread(&mut self, program: &Program) {
@@ -76,7 +86,7 @@ impl Emitter<'_> {
     fn load_payload(&mut self) {
         let payload = self.payload;
         let loaded = payload.data_registers().saturating_sub(1);
-        let offset = self.grf(self.last_register(), Type::UD).at(OFFSET_DWORD);
+        let offset = self.payload_offset();
         if payload.local_id_axes > 0 {
             // Each thread's ids follow the arguments in memory.
             let number = self.staging(Type::UD);
@@ -84,13 +94,8 @@ impl Emitter<'_> {
                 u16::from(payload.local_id_registers()) * self.payload.register_bytes();
             self.point_at_payload();
             self.set(true, number, self.grf(0, Type::UB).at(THREAD_NUMBER_BYTE).scalar());
-            if loaded > 0 {
-                self.scalar(
-                    Alu::Add,
-                    offset,
-                    offset,
-                    Operand::uw(u16::from(loaded) * self.payload.register_bytes()),
-                );
+            if payload.indirect_bytes() > 0 {
+                self.scalar(Alu::Add, offset, offset, Operand::uw(payload.indirect_bytes()));
             }
             self.push(
                 Inst::ternary(Alu::Mad, 1, offset, [offset, number, Operand::uw(per_thread)])
@@ -111,25 +116,29 @@ impl Emitter<'_> {
 
     fn point_at_payload(&mut self) {
         let request = self.grf(self.last_register(), Type::UD);
-        self.push(Inst::mov(8, request, Operand::ud(0)).unmasked());
-        self.scalar(Alu::And, request.at(OFFSET_DWORD), header(0), Operand::ud(INDIRECT_DATA_MASK));
+        if self.code.target.facts().legacy_port {
+            self.fill_register(request, Operand::ud(0));
+        }
+        self.scalar(Alu::And, self.payload_offset(), header(0), Operand::ud(INDIRECT_DATA_MASK));
     }
 
     fn read_payload(&mut self, mut first: u8, mut count: u8) {
-        let offset = self.grf(self.last_register(), Type::UD).at(OFFSET_DWORD);
+        let (offset, target, size) =
+            (self.payload_offset(), self.code.target, self.payload.register_bytes());
         while count > 0 {
-            let registers = 1 << count.ilog2().min(2);
-            let read = Legacy::new(LegacyOp::UnalignedBlockRead(2 * registers), Legacy::STATELESS);
+            let registers = (1 << count.ilog2()).min((LOADED_BYTES / size) as u8);
+            let (lanes, read) = if target.facts().legacy_port {
+                let op = LegacyOp::UnalignedBlockRead(2 * registers);
+                (8, Message::Legacy(Legacy::new(op, Legacy::STATELESS)))
+            } else {
+                let op = LscOp::LoadBlock(registers * self.narrow_lanes());
+                let mut read =
+                    Lsc::buffer(op, DataSize::D32, Surface::Binding(Legacy::STATELESS_COHERENT));
+                read.is_constant = true;
+                (1, Message::Lsc(read.cached(Cache::Cached)))
+            };
             self.push(
-                Inst::send(
-                    self.code.target,
-                    8,
-                    Message::Legacy(read),
-                    Some(first),
-                    self.last_register(),
-                    None,
-                )
-                .unmasked(),
+                Inst::send(target, lanes, read, Some(first), self.last_register(), None).unmasked(),
             );
             (first, count) = (first + registers, count - registers);
             if count > 0 {
@@ -175,27 +184,33 @@ impl Emitter<'_> {
 
     pub(super) fn end_thread(&mut self, program: &Program) {
         self.may_be_empty = false;
-        if self.code.target.facts().tidy_end {
+        let facts = self.code.target.facts();
+        if facts.tidy_end {
             self.tidy_up(program);
-        } else if program.insts().any(is_unconfirmed) {
+        } else if facts.needs(Workaround::FenceBeforeEnd) && program.insts().any(is_unconfirmed) {
             self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::NoneKeepingScope);
         }
-        self.push(
-            Inst::mov(8, self.grf(self.last_register(), Type::UD), self.grf(0, Type::UD))
-                .unmasked(),
-        );
-        // Wa_14016880151: an instruction in each pipe that reads on every port.
-        if self.payload.mode.is_large() {
+        self.fill_register(self.grf(self.last_register(), Type::UD), self.grf(0, Type::UD));
+        if facts.needs(Workaround::ReadBeforeEnd) && self.payload.mode.is_large() {
             for any in [self.grf(1, Type::W), self.grf(1, Type::F).at(4)] {
                 let csel = Inst::ternary(Alu::Csel, 4, any, [any; 3]);
                 self.push(csel.with_cond(Cond::Eq, Flag::F00).unmasked());
             }
         }
+        let lanes = if facts.xe2_encoding { 1 } else { 8 };
         self.push(
-            Inst::send(self.code.target, 8, Message::EndOfThread, None, self.last_register(), None)
-                .unmasked(),
+            Inst::send(
+                self.code.target,
+                lanes,
+                Message::EndOfThread,
+                None,
+                self.last_register(),
+                None,
+            )
+            .unmasked(),
         );
-        // Wa_16013338947: the next instruction is fetched, and must be valid.
-        self.push(Inst::nop());
+        if facts.needs(Workaround::NopAfterEnd) {
+            self.push(Inst::nop());
+        }
     }
 }

@@ -16,6 +16,8 @@ pub(crate) enum Op {
     Alu(Alu),
     Bfn(u8),
     Math(MathFn),
+    /// Arithmetic in which each 64-bit value is a tuple of its halves.
+    Wide(Alu),
     /// The upper half of a product.
     MulHigh,
     /// Writes part of each dword. The rest is the third source's, whose register it tries to share.
@@ -33,7 +35,7 @@ pub(crate) enum Op {
     Fill(u32),
     /// The sources are the one or two payloads.
     Sample(Sampling, ImageMessage),
-    /// The sources are the first coordinate, and the other coordinates and the values.
+    /// The sources are the coordinates and then the values, cut in two as the target wants.
     Typed(LegacyOp, ImageMessage),
     /// The sources are the byte in the row, the row, and for a write the dwords.
     ImageBlock(ImageBlock, u8),
@@ -80,7 +82,7 @@ pub(crate) struct Sampling {
     pub sampler: u8,
     /// The header's options, if it needs one.
     pub header: Option<u32>,
-    /// The message serves only eight lanes.
+    /// The message serves only one register of lanes.
     pub is_narrow: bool,
 }
 

@@ -53,9 +53,11 @@ impl TupleData {
 /// Where the lanes of a tuple's members are, from the plainest to the strangest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Layout {
+    /// Two uniform members, which are one 64-bit scalar.
+    Pair,
     /// One member after another.
     Plain,
-    /// Eight lanes of every member, and then the next eight.
+    /// A register of every member, and then the next: eight lanes of each, or sixteen from Xe2 on.
     Eights,
     /// Each two members are the halves of 64-bit elements.
     Qwords,

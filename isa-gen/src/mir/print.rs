@@ -59,7 +59,7 @@ impl Tables {
 
     pub fn inst_text(&self, inst: &Inst) -> String {
         let mut text = match inst.op {
-            Op::Alu(op) => lowercase(op),
+            Op::Alu(op) | Op::Wide(op) => lowercase(op),
             Op::Send(message) | Op::FixedLoad(message) | Op::Block(message) => {
                 format!("send {}", Message::Lsc(message))
             }

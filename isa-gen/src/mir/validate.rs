@@ -47,7 +47,8 @@ impl Tables {
         let is_virtual = matches!(inst.flag, Flag::Virtual(_));
         require(stage != Stage::Schedule || !is_virtual, "a flag is still virtual")?;
         for arg in inst.src.iter().chain([&inst.dst]) {
-            require(arg.byte + arg.ty.bytes() <= 4, "an operand runs past its dword")?;
+            let is_wide = arg.ty.bytes() == 8 && arg.tuple().is_some();
+            require(is_wide || arg.byte + arg.ty.bytes() <= 4, "an operand runs past its dword")?;
             match arg.place {
                 Place::Uniform(reg) => {
                     require(self.is_uniform(reg), "a per-lane register is used as uniform")?

@@ -267,7 +267,7 @@ impl<'a> Classes<'a> {
                 let Some(skipped) = to.checked_sub(from).map(usize::from) else { return };
                 if short.layout != long.layout
                     || skipped + short.members.len() > long.members.len()
-                    || short.layout == Layout::Qwords && skipped % 2 == 1
+                    || matches!(short.layout, Layout::Qwords | Layout::Pair) && skipped % 2 == 1
                 {
                     return;
                 }

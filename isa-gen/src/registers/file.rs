@@ -1,8 +1,8 @@
 //! Divides the register file.
 //!
 //! From `r0` up: the thread payload, the lane offsets, the uniform pool and the per-lane values.
-//! At the top is staging space for sequences of instructions. An instruction serves at most 16
-//! lanes, so in SIMD32 the per-lane area has two halves that are laid out alike.
+//! At the top is staging space for sequences of instructions. An instruction serves at most two
+//! registers of lanes, so before Xe2 the per-lane area of SIMD32 has two halves that are laid out alike.
 
 use super::Scale;
 use crate::mir::{Bank, Layout, Op, Program, Reg, Scan, Tables};
@@ -10,11 +10,9 @@ use crate::payload::ThreadPayload;
 use cranelift_entity::SecondaryMap;
 use genlift_asm::{Base, Operand, Type};
 
-/// The most lanes that one instruction or message serves.
-pub(crate) const MAX_ISSUED_LANES: u8 = 16;
 /// Enough for a header, or for a dword in each lane of an instruction.
 const MIN_STAGING: u16 = 2;
-/// The operands of half an atomic, or a size query's response, which must stop short of the last register.
+/// The operands of half an atomic, or a size query's response and then its payload.
 const MESSAGE_STAGING: u16 = 5;
 
 pub(crate) struct RegisterFile {
@@ -38,7 +36,7 @@ impl RegisterFile {
             Op::Scan(_, Scan::Total) => whole,
             // A register of identities, the lanes, and the lanes shifted.
             Op::Scan(..) => 1 + 2 * whole,
-            Op::Shuffle if payload.lanes > MAX_ISSUED_LANES => MIN_STAGING + whole,
+            Op::Shuffle if payload.lanes > payload.issued_lanes() => MIN_STAGING + whole,
             Op::Send(message) if crate::emit::is_narrow_atomic(payload.hardware, message) => {
                 MESSAGE_STAGING
             }
@@ -51,7 +49,7 @@ impl RegisterFile {
             lanes: payload.lanes,
             scale: Scale {
                 register_bytes: payload.register_bytes(),
-                lanes: payload.lanes.min(MAX_ISSUED_LANES),
+                lanes: payload.lanes.min(payload.issued_lanes()),
             },
             lane_offsets,
             pool_start: u16::from(lane_offsets + kept),
@@ -93,7 +91,8 @@ impl RegisterFile {
             (Bank::Words, _) => (2 * lane, 2),
             (_, Some(home)) if home.layout == Layout::Qwords => (8 * lane, 8),
             (_, Some(home)) if home.layout == Layout::Eights => {
-                (lane / 8 * home.members.len() as u16 * register_bytes + 4 * (lane % 8), 4)
+                let (part, within) = (lane / self.scale.dwords(), lane % self.scale.dwords());
+                (part * home.members.len() as u16 * register_bytes + 4 * within, 4)
             }
             _ => (4 * lane, 4),
         };

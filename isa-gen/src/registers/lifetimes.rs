@@ -4,7 +4,7 @@
 //! interval covers all of that, so its register is its own in every lane, whatever the masks are.
 
 use crate::flow::Flow;
-use crate::mir::{Bank, Program, Reg, Tables};
+use crate::mir::{Bank, Layout, Program, Reg, Tables};
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
@@ -84,6 +84,9 @@ impl Scale {
         let data = tables.regs[reg];
         match (data.bank, data.home) {
             (Bank::Uniform, None) => Load { lanes: 0, uniform: 1 },
+            (Bank::Uniform, _) if tables.layout(reg) == Layout::Pair => {
+                Load { lanes: 0, uniform: 1 }
+            }
             (Bank::Uniform, Some((tuple, _))) => {
                 let members = tables.tuples[tuple].members.len() as u16;
                 let share = members.next_multiple_of(self.dwords()).div_ceil(members);

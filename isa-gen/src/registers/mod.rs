@@ -12,7 +12,7 @@ mod width;
 
 pub(crate) use check::check;
 pub(crate) use coalesce::leave_ssa;
-pub(crate) use file::{MAX_ISSUED_LANES, RegisterFile};
+pub(crate) use file::RegisterFile;
 pub(crate) use flags::SPARE_FLAG;
 pub(crate) use lifetimes::{Lifetimes, Load, Scale, peak};
 
@@ -23,6 +23,7 @@ use crate::payload::ThreadPayload;
 use crate::schedule::{self, Machine};
 use crate::{Error, Isa};
 use cranelift_codegen::ir::Value;
+use genlift_asm::Mode;
 use genlift_dialect::Interface;
 use packing::Strategy;
 use place::Tenants;
@@ -152,25 +153,26 @@ pub(crate) fn allocate(
         Ok(best) => best,
         Err(homeless) => return Ok(Outcome::Homeless(homeless)),
     };
-    if let Some(larger) = width::larger_mode(isa, payload)
-        && best.as_ref().is_none_or(|best| spills_heavily(&best.program, flow))
-    {
+    for larger in width::larger_modes(isa, payload) {
+        if best.as_ref().is_some_and(|best| !spills_heavily(&best.program, flow)) {
+            break;
+        }
         let smaller = std::mem::replace(&mut payload.mode, larger);
         let widths = width::candidates(isa, interface, payload, &search.base.program);
-        // It halves the threads, so it must at least halve the spills.
+        // It costs up to half the threads, so it must at least halve the spills.
         let most = best.as_ref().map_or(u64::MAX, |best| spills(&best.program, flow) / 2);
         match search.best_of(&widths.unwrap_or_default(), payload) {
             Ok(Some(roomier)) if spills(&roomier.program, flow) <= most => best = Some(roomier),
             _ => payload.mode = smaller,
         }
     }
-    let Some(Candidate { program, file, .. }) = best else {
+    let Some(Candidate { program, file, mode, .. }) = best else {
         return Err(Error::Limit(format!(
             "the arguments and messages leave too few registers for SIMD{}",
             payload.lanes
         )));
     };
-    payload.lanes = file.lanes;
+    (payload.lanes, payload.mode) = (file.lanes, mode);
     Ok(Outcome::Placed(program, file))
 }
 
@@ -200,7 +202,7 @@ impl Search<'_> {
                 continue;
             };
             // A crowded file keeps few loads in flight, so half the lanes may be faster.
-            let is_final = !candidate.is_crowded || lanes <= MAX_ISSUED_LANES;
+            let is_final = !candidate.is_crowded || lanes <= payload.issued_lanes();
             if best.as_ref().is_none_or(|wider| candidate.cost() < wider.cost() * 7 / 8) {
                 best = Some(candidate);
             }
@@ -216,6 +218,7 @@ impl Search<'_> {
 struct Candidate {
     program: Program,
     file: RegisterFile,
+    mode: Mode,
     cycles: u64,
     /// The scheduler has used up its registers.
     is_crowded: bool,
@@ -261,7 +264,7 @@ impl Attempt<'_> {
             }
             let budget =
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
-            let machine = Machine { scale, issues, tokens: facts.tokens };
+            let machine = Machine { scale, issues, tokens: crate::scoreboard::TOKENS as u8 };
             let Measured { program, lifetimes, pressure, .. } = &mut fitted;
             let cycles =
                 schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget);
@@ -277,10 +280,25 @@ impl Attempt<'_> {
             });
             let Some(pool) = pool else { return Err(done.homeless()) };
             file.pool_registers = pool;
-            let capacity = file.lane_registers();
-            if Strategy::ALL.into_iter().any(|it| lanes.place(capacity, it, &mut file.bytes)) {
-                let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
-                return Ok(Some(Candidate { program: done.program, file, cycles, is_crowded }));
+            // A smaller file lets an EU hold more threads.
+            let (staging, all) = (file.staging, self.payload.mode);
+            for mode in width::smaller_modes(self.isa, self.payload).chain([all]) {
+                file.staging = staging.saturating_sub((all.registers - mode.registers) as u8);
+                let capacity = file.lane_registers();
+                if (mode == all || done.peak.lanes + CROWDED <= capacity.into())
+                    && Strategy::ALL
+                        .into_iter()
+                        .any(|it| lanes.place(capacity, it, &mut file.bytes))
+                {
+                    let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
+                    return Ok(Some(Candidate {
+                        program: done.program,
+                        file,
+                        mode,
+                        cycles,
+                        is_crowded,
+                    }));
+                }
             }
         }
         Ok(None)

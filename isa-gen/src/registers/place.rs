@@ -75,7 +75,7 @@ impl Tenants {
             let life = lasting(lifetimes.of(reg));
             let (units, skipped) = match data.layout {
                 _ if tables.is_uniform(reg) => (index..index + 1, 0),
-                Layout::Plain => (index * size..(index + 1) * size, 0),
+                Layout::Pair | Layout::Plain => (index * size..(index + 1) * size, 0),
                 Layout::Qwords => (index / 2 * 2 * size..(index / 2 + 1) * 2 * size, index % 2 * 4),
                 Layout::Eights => {
                     let later = (1..size).map(|eight| eight * count + index);
@@ -86,7 +86,9 @@ impl Tenants {
             self.members.push((reg, item, units.start * self.unit_bytes + skipped));
             pieces.push(Piece { units, life });
         }
-        if data.regs().any(|reg| tables.is_uniform(reg)) {
+        if data.layout == Layout::Pair {
+            alignment = 2;
+        } else if data.regs().any(|reg| tables.is_uniform(reg)) {
             // A message reads and writes whole registers.
             alignment = scale.dwords();
             let life = pieces.iter().fold(Interval::NONE, |life, piece| life.hull(piece.life));

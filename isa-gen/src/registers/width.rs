@@ -25,13 +25,30 @@ pub(super) fn first_mode(isa: &Isa, payload: &ThreadPayload) -> Result<Mode, Err
     Ok(mode)
 }
 
-/// The file to fall back on, if nothing was asked for.
-pub(super) fn larger_mode(isa: &Isa, payload: &ThreadPayload) -> Option<Mode> {
+/// The files that the compiler may choose from, the smallest first.
+fn free_modes(isa: &Isa, payload: &ThreadPayload) -> impl Iterator<Item = Mode> + use<> {
     let target = payload.hardware;
     let is_free = isa.registers.or(isa.register_limit).is_none() && !payload.is_bindless;
-    let most = target.facts().register_counts.iter().copied().max()?;
-    let mode = target.with_registers(most.into())?;
-    (is_free && mode.is_large()).then_some(mode)
+    // The default leads the others, which are in order.
+    let counts = target.facts().register_counts.iter().skip(1).filter(move |_| is_free);
+    counts.filter_map(move |&count| target.with_registers(count.into()))
+}
+
+/// The files to fall back on.
+pub(super) fn larger_modes(
+    isa: &Isa,
+    payload: &ThreadPayload,
+) -> impl Iterator<Item = Mode> + use<> {
+    free_modes(isa, payload).filter(|mode| mode.is_large())
+}
+
+/// The files that may do in place of the default.
+pub(super) fn smaller_modes(
+    isa: &Isa,
+    payload: &ThreadPayload,
+) -> impl Iterator<Item = Mode> + use<> {
+    let is_default = !payload.mode.is_large();
+    free_modes(isa, payload).filter(move |mode| is_default && !mode.is_large())
 }
 
 /// The widths to try with `payload.mode`, the best first.
@@ -77,8 +94,9 @@ pub(super) fn candidates(
         }
     };
     let Some(&lanes) = facts.widths.iter().find(|&&lanes| u32::from(lanes) == asked) else {
+        let widths = if facts.widths.contains(&8) { "8, 16 or 32" } else { "16 or 32 from Xe2 on" };
         return Err(Error::Limit(format!(
-            "the SIMD width or subgroup size must be 8, 16 or 32, not {asked}"
+            "the SIMD width or subgroup size must be {widths}, not {asked}"
         )));
     };
     if threads(lanes) > most_threads.into() {

@@ -46,7 +46,7 @@ impl Timing {
             |arg: &Arg| arg.tuple().map_or(1, |it| tables.tuples[it].members.len() as u32);
         let bytes = match inst.op {
             Op::Update(_) => inst.dst.ty.bytes().into(),
-            Op::MulHigh => 8,
+            Op::MulHigh | Op::Wide(_) => 8,
             _ if inst.is_lanewise() => args().map(|arg| arg.ty.bytes()).max().unwrap_or(4).into(),
             _ => 4 * args().map(members).sum::<u32>().max(1),
         };

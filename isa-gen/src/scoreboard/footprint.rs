@@ -2,7 +2,7 @@
 
 use crate::bits::Bits;
 use crate::emit::Code;
-use genlift_asm::{Inst, Op, Pipe, Span, Storage, SyncFn};
+use genlift_asm::{Inst, Op, Pipe, Span, Storage, SyncFn, Workaround};
 use std::ops::Range;
 
 /// The lower bits are general registers. Nothing writes `r0`, so its bit stands for `a0`. The
@@ -91,9 +91,10 @@ impl Footprint {
             token: None,
             // Wa_14013672992 asks this of the end of the thread.
             drains: effects.serializes || inst.is_eot(),
-            // Wa_16012061344 asks this after an indirect source.
             drains_next: effects.serializes
-                || effects.reads_indirect && effects.pipe != Pipe::OutOfOrder,
+                || effects.reads_indirect
+                    && effects.pipe != Pipe::OutOfOrder
+                    && code.target.facts().needs(Workaround::WaitAfterIndirect),
             waits_for_all_tokens: inst.op == Op::Sync(SyncFn::AllWrite),
         }
     }

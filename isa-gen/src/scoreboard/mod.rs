@@ -10,6 +10,7 @@ mod tokens;
 use crate::emit::Code;
 use footprint::Footprint;
 use genlift_asm::{Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
+pub(crate) use state::TOKENS;
 use state::{State, Waits};
 
 /// The second entry point must be aligned to this many uncompacted instructions.

@@ -7,11 +7,19 @@
 use super::footprint::{Footprint, OCTETS, Octets, Touched};
 use crate::bits::Bits;
 use genlift_asm::{Distance, Inst, Op, Operand, Pipe, Swsb, SyncFn, Target, Token, WaitPipe};
+use std::ops::Range;
 
-// The largest `pipe_depth` and `tokens` of any target. They size the state's arrays.
-const PIPE_DEPTH: usize = 10;
-const TOKENS: usize = 16;
-const PIPES: [(Pipe, WaitPipe); 2] = [(Pipe::Float, WaitPipe::Float), (Pipe::Int, WaitPipe::Int)];
+/// Every target has as many.
+pub(crate) const TOKENS: usize = 16;
+/// Each in-order pipe that is used, and its part of `State::recent`, which is as long as it is deep.
+const PIPES: [(Pipe, WaitPipe, Range<usize>); 4] = [
+    (Pipe::Float, WaitPipe::Float, 0..10),
+    (Pipe::Int, WaitPipe::Int, 10..20),
+    (Pipe::Math, WaitPipe::Math, 20..37),
+    (Pipe::Long, WaitPipe::Long, 37..51),
+];
+/// The first so many are in use from the start.
+const COMMON_PIPES: usize = 2;
 
 /// The holders of one token that may not be complete.
 #[derive(Clone, Copy, Default)]
@@ -37,10 +45,10 @@ impl Holder {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct State {
-    /// For each pipe, its latest instructions, newest first.
-    recent: [[Touched; PIPE_DEPTH]; PIPES.len()],
+    /// For each pipe that is in use, its latest instructions, newest first.
+    recent: Vec<Touched>,
     /// For each pipe and octet, how many of the oldest of those a masked instruction of this block
     /// has awaited.
     settled: [[u8; OCTETS]; PIPES.len()],
@@ -58,13 +66,19 @@ pub(super) struct Waits {
     unmasked: u16,
 }
 
+impl Default for State {
+    fn default() -> Self {
+        let recent = vec![Touched::default(); PIPES[COMMON_PIPES].2.start];
+        Self { recent, settled: Default::default(), holders: Default::default(), must_drain: false }
+    }
+}
+
 impl State {
     /// Takes in another path's state, and answers whether that added anything.
     pub fn merge(&mut self, other: &Self) -> bool {
         let mut changed = other.must_drain && !std::mem::replace(&mut self.must_drain, true);
-        for (mine, &theirs) in
-            self.recent.as_flattened_mut().iter_mut().zip(other.recent.as_flattened())
-        {
+        self.recent.resize(self.recent.len().max(other.recent.len()), Touched::default());
+        for (mine, &theirs) in self.recent.iter_mut().zip(&other.recent) {
             changed |= mine.merge(theirs);
         }
         for (mine, theirs) in self.holders.iter_mut().zip(&other.holders) {
@@ -105,9 +119,11 @@ impl State {
             holder.for_unmasked.merge(inst.touched);
             holder.unmasked = inst.mask == 0;
         }
-        if let Some(pipe) = PIPES.iter().position(|&(pipe, _)| pipe == inst.pipe) {
-            self.recent[pipe].copy_within(..PIPE_DEPTH - 1, 1);
-            self.recent[pipe][0] = inst.touched;
+        if let Some(pipe) = PIPES.iter().position(|it| it.0 == inst.pipe) {
+            let Range { start, end } = PIPES[pipe].2;
+            self.recent.resize(self.recent.len().max(end), Touched::default());
+            self.recent.copy_within(start..end - 1, start + 1);
+            self.recent[start] = inst.touched;
             self.settled[pipe] = self.settled[pipe].map(|count| count.saturating_sub(1));
         }
         waits
@@ -169,27 +185,24 @@ impl State {
         let drains = std::mem::replace(&mut self.must_drain, inst.drains_next) || inst.drains;
         let Touched { reads, writes } = inst.touched;
         let mut distance: Option<Distance> = None;
-        for (index, &(pipe, name)) in PIPES.iter().enumerate() {
+        for (index, (pipe, name, part)) in PIPES.into_iter().enumerate() {
+            let depth = part.len();
+            let Some(recent) = self.recent.get_mut(part) else { break };
             let own = || (0..OCTETS).filter(|octet| inst.mask >> octet & 1 == 1);
-            let visible = PIPE_DEPTH
+            let visible = depth
                 - usize::from(own().map(|octet| self.settled[index][octet]).min().unwrap_or(0));
             // Within a pipe, reads and writes are each done in order.
             let overwritten = if pipe == inst.pipe { Bits::NONE } else { writes };
             let conflicts = |earlier: &Touched| {
                 earlier.writes.meets(reads | overwritten) || earlier.reads.meets(overwritten)
             };
-            let age = if drains {
-                Some(0)
-            } else {
-                self.recent[index][..visible].iter().position(conflicts)
-            };
+            let age = if drains { Some(0) } else { recent[..visible].iter().position(conflicts) };
             let Some(age) = age else { continue };
             if inst.mask == 0 {
-                self.recent[index][age..].fill(Touched::default());
+                recent[age..].fill(Touched::default());
             }
             for octet in own() {
-                self.settled[index][octet] =
-                    self.settled[index][octet].max((PIPE_DEPTH - age) as u8);
+                self.settled[index][octet] = self.settled[index][octet].max((depth - age) as u8);
             }
             let count = Distance::MAX.min(age as u8 + 1);
             distance = Some(match distance {
@@ -211,10 +224,20 @@ impl Waits {
         let paired = inst.paired_wait_pipe(target);
         // The distance as it must be written beside a token, if it then still covers the same.
         let beside_token = |distance: Distance| {
+            let can_share = |it: &Distance| {
+                let token = inst.swsb.token.or(inst.is_eot().then_some(Token::Set(0)));
+                inst.can_carry(
+                    target,
+                    Swsb { distance: Some(*it), token: token.or(Some(Token::Dst(0))) },
+                )
+            };
             let same = has_one_pipe
                 || paired == WaitPipe::All
                 || inst.implied_wait_pipe(target) == distance.pipe;
-            same.then_some(Distance { pipe: paired, ..distance })
+            [Some(distance), same.then_some(Distance { pipe: paired, ..distance })]
+                .into_iter()
+                .flatten()
+                .find(can_share)
         };
         let shared = distance.map(beside_token);
         if inst.swsb.token.is_some() || inst.is_eot() {
@@ -271,7 +294,8 @@ fn wait_for(tokens: u16, one: fn(u8) -> Token, several: SyncFn) -> Option<Inst> 
 
 #[test]
 fn the_state_has_room_for_every_target() {
-    for facts in genlift_asm::Target::ALL.iter().map(|target| target.facts()) {
-        assert!(usize::from(facts.pipe_depth) <= PIPE_DEPTH && usize::from(facts.tokens) <= TOKENS);
+    for &target in Target::ALL {
+        assert!(usize::from(target.facts().tokens) >= TOKENS);
+        assert!(PIPES.iter().all(|(pipe, _, part)| usize::from(pipe.depth(target)) <= part.len()));
     }
 }

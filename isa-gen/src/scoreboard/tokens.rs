@@ -20,7 +20,7 @@ struct Holder {
 
 pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
     let target = code.target;
-    let mut holders = vec![Holder::default(); target.facts().tokens.into()];
+    let mut holders = vec![Holder::default(); super::TOKENS];
     let (mut clock, mut awaited) = (0, Bits::NONE);
     for (inst, footprint) in code.insts.iter_mut().zip(footprints) {
         clock += ISSUE;
@@ -31,7 +31,8 @@ pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
                 awaited = awaited & !std::mem::take(&mut holder.writes);
             }
         }
-        if footprint.pipe != Pipe::OutOfOrder || inst.is_eot() {
+        // From Xe2 on, the message that ends the thread takes a token like any other.
+        if footprint.pipe != Pipe::OutOfOrder || inst.is_eot() && !target.facts().xe2_encoding {
             continue;
         }
         let unit = match inst.op {

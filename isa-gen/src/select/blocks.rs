@@ -3,7 +3,7 @@
 use super::{Form, Selector};
 use crate::mir::{Arg, Inst, Layout, Memory, Op, Order};
 use cranelift_codegen::ir::Value;
-use genlift_asm::message::{Cache, DataSize, LscOp};
+use genlift_asm::message::{DataSize, LscOp};
 use genlift_dialect::Access;
 
 impl Selector<'_> {
@@ -22,13 +22,13 @@ impl Selector<'_> {
         for (index, &half) in [0, 2].into_iter().zip(address) {
             sources[index] = self.for_thread(half);
         }
-        let (op, cache, order) = if stored.is_empty() {
-            (LscOp::LoadBlock(count), Cache::Cached, Order::Reads(Memory::Device))
+        let (op, order) = if stored.is_empty() {
+            (LscOp::LoadBlock(count), Order::Reads(Memory::Device))
         } else {
             sources[1] = self.data(stored, Arg::NULL);
-            (LscOp::StoreBlock(count), Cache::WriteBack, Order::Writes(Memory::Device))
+            (LscOp::StoreBlock(count), Order::Writes(Memory::Device))
         };
-        let message = self.message(access.space, op, DataSize::D32)?.cached(cache);
+        let message = self.cached(self.message(access.space, op, DataSize::D32)?);
         let send = Inst::new(Op::Block(message), Arg::NULL, &sources).ordered(order);
         self.receive(send, results, Layout::Plain, Form::Plain);
         Some(())

@@ -12,7 +12,7 @@ use genlift_dialect::{
     constant_bits,
 };
 
-/// A SIMD16 message has room for no more.
+/// A message for two registers of lanes has room for no more.
 const MAX_WIDE_PARAMETERS: usize = 5;
 /// A descriptor names this many samplers, and a header the rest.
 pub(crate) const SAMPLERS_IN_DESCRIPTOR: u8 = 16;
@@ -45,6 +45,11 @@ impl Selector<'_> {
             Layout::SampleD if !is_short => SampleOp::SampleD,
             Layout::SampleDShort if is_short && shape.axes() < 3 => SampleOp::SampleD,
             Layout::SampleDC if !is_short || shape.axes() < 3 => SampleOp::SampleDC,
+            _ if !self.payload.hardware.facts().more_gradient_messages || shape.axes() == 3 => {
+                return None;
+            }
+            Layout::SampleDCMlodShort => SampleOp::SampleDCMlod,
+            Layout::SamplePoDShort => SampleOp::SamplePoD,
             _ => return None,
         };
         // Zeros at the end need not be sent, but all of a cube's direction must (Wa_14012688258).
@@ -53,7 +58,7 @@ impl Selector<'_> {
                 || shape.is_cube() && *slot == Slot::Coordinate(2)
         };
         let args = &args[..=layout.slots().iter().zip(args).rposition(is_needed).unwrap_or(0)];
-        let is_gather = matches!(op, SampleOp::Gather4 | SampleOp::Gather4C);
+        let is_gather = op.is_gather();
         let results = if is_gather { results } else { self.used(results) };
 
         let sampler =
@@ -63,8 +68,7 @@ impl Selector<'_> {
             SamplerHeader { offsets: texture.offsets, omitted, gather_channel: texture.channel };
         let has_header =
             is_gather || texture.offsets != [0; 3] || sampler >= SAMPLERS_IN_DESCRIPTOR;
-        let is_narrow = matches!(op, SampleOp::SampleD | SampleOp::SampleDC)
-            || args.len() > MAX_WIDE_PARAMETERS;
+        let is_narrow = op.has_gradients() || args.len() > MAX_WIDE_PARAMETERS;
         let sampling =
             Sampling { op, sampler, header: has_header.then(|| header.bits()), is_narrow };
         let message = ImageMessage {
@@ -119,7 +123,18 @@ impl Selector<'_> {
         };
         let writes = !matches!(op, LegacyOp::TypedRead(_));
         self.has_written_texels |= writes;
-        let payloads = self.payloads(args, Arrangement::Eights);
+        let (layout, payloads) = match args.split_at(coordinates) {
+            _ if self.payload.hardware.facts().legacy_port => {
+                (Arrangement::Eights, self.payloads(args, Arrangement::Eights))
+            }
+            (position, []) => {
+                (Arrangement::Plain, [self.tuple(position, Arrangement::Plain), Arg::NULL])
+            }
+            (position, values) => (
+                Arrangement::Plain,
+                [position, values].map(|it| self.tuple(it, Arrangement::Plain)),
+            ),
+        };
         let message = ImageMessage {
             binding: self.payload.binding_index(image),
             parameters: coordinates as u8,
@@ -127,7 +142,7 @@ impl Selector<'_> {
         };
         let order = if writes { Order::Writes(Memory::Device) } else { READS };
         let send = Inst::new(Op::Typed(op, message), Arg::NULL, &payloads).ordered(order);
-        self.receive(send, results, Arrangement::Eights, Form::Plain);
+        self.receive(send, results, layout, Form::Plain);
         Some(())
     }
 

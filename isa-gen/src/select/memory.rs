@@ -155,9 +155,17 @@ impl Selector<'_> {
             Space::Local | Space::Private => message,
             // Each subslice has its own L1, and they are not coherent.
             _ if access.volatile => message.cached(Cache::L3Only),
-            _ if matches!(op, LscOp::Store(_)) => message.cached(Cache::WriteBack),
-            _ => message.cached(Cache::Cached),
+            _ => self.cached(message),
         })
+    }
+
+    /// With the caching of an ordinary access to device memory.
+    pub(super) fn cached(&self, message: Lsc) -> Lsc {
+        match message.op {
+            _ if self.payload.hardware.facts().default_caching => message,
+            LscOp::Store(_) | LscOp::StoreBlock(_) => message.cached(Cache::WriteBack),
+            _ => message.cached(Cache::Cached),
+        }
     }
 
     /// `values` side by side, as a payload.
@@ -166,7 +174,7 @@ impl Selector<'_> {
         self.tuple_of(TupleData { members, layout })
     }
 
-    fn tuple_of(&mut self, data: TupleData) -> Arg {
+    pub(super) fn tuple_of(&mut self, data: TupleData) -> Arg {
         Arg::new(Place::Tuple(self.program.tables.tuples.push(data)))
     }
 
@@ -244,7 +252,7 @@ impl Selector<'_> {
             return None;
         }
         let op = if self.scalar { LscOp::LoadBlock } else { LscOp::Load };
-        let message = self.transfer(access, op, results)?;
+        let mut message = self.transfer(access, op, results)?;
         let moved = match *address {
             _ if offset == 0 => None,
             [base] if access.space != Space::Private => Some(self.plus(base, offset)),
@@ -256,7 +264,7 @@ impl Selector<'_> {
             }
             (true, None) => self.tuple(address, Layout::Plain),
             (false, Some(moved)) => self.in_lanes(moved),
-            (false, None) => self.addresses(access.space, address)?,
+            (false, None) => self.displaced(&mut message, access.space, address)?,
         };
         let is_fixed = self.scalar
             && access.space.binding().is_some()
@@ -281,8 +289,8 @@ impl Selector<'_> {
     }
 
     fn store(&mut self, access: Access, address: &[Value], values: &[Value]) -> Option<()> {
-        let message = self.transfer(access, LscOp::Store, values)?;
-        let addresses = self.addresses(access.space, address)?;
+        let mut message = self.transfer(access, LscOp::Store, values)?;
+        let addresses = self.displaced(&mut message, access.space, address)?;
         let data = self.data(values, addresses);
         let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses, data]);
         let send = Inst { unaligned: access.align() < message.data.memory_bytes().into(), ..send };

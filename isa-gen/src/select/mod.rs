@@ -15,8 +15,10 @@ mod images;
 mod inputs;
 mod integer;
 mod memory;
+mod offsets;
 mod rays;
 mod subgroup;
+mod wide;
 
 pub(crate) use images::SAMPLERS_IN_DESCRIPTOR;
 pub(crate) use memory::SCRATCH_DESCRIPTOR;
@@ -180,6 +182,7 @@ impl Selector<'_> {
         let held = match (self.kernel.body.intrinsic(inst), data) {
             (Some(Intrinsic::Math(op)), _) => self.math(op, args)?.into(),
             (Some(Intrinsic::DotBytes(signs)), _) => self.dot(signs, args, Arg::imm(0)).into(),
+            (Some(Intrinsic::Wide(op)), _) => return self.wide(op, args, results),
             (Some(Intrinsic::Subgroup(op)), _) => self.subgroup(op, args)?,
             (Some(Intrinsic::Message(message)), _) => return self.sample(message, args, results),
             (Some(Intrinsic::Texel(op, image)), _) => return self.texel(op, image, args, results),
