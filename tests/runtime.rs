@@ -89,9 +89,9 @@ fn specializations_live_side_by_side() {
 #[test]
 fn a_kernel_describes_itself_and_loads_again() {
     let device = open();
-    let kernel = device.program(&shaders(), Options::new().simd(8)).kernel("count").unwrap();
+    let kernel = device.program(&shaders(), Options::new().simd(32)).kernel("count").unwrap();
     let (info, out) = (kernel.info(), &kernel.info().parameters[0]);
-    assert_eq!((info.simd, info.local_size), (8, Some([2, 1, 1])));
+    assert_eq!((info.simd, info.local_size), (32, Some([2, 1, 1])));
     assert_eq!((&*out.name, out.kind, out.binding), ("out", ParameterKind::Buffer, Some((1, 3))));
     let loaded = device.load(kernel.zebin()).unwrap();
     assert_eq!(counted(&loaded.kernel("count").unwrap(), &device), [0, 1, 2, 3]);

@@ -28,6 +28,6 @@ pub(crate) fn saxpy(target: Target) -> Result<[f32; 4]> {
 
 fn main() -> Result {
     let target = std::env::args().nth(1).and_then(|name| Target::from_name(&name));
-    println!("y = {:?}", saxpy(target.ok_or("name the GPU's family: dg2 or tgl")?)?);
+    println!("y = {:?}", saxpy(target.ok_or("name the GPU's target, such as dg2 or bmg")?)?);
     Ok(())
 }

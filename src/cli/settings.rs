@@ -28,7 +28,8 @@ pub struct Settings {
     /// Work-items in a hardware thread: 8, 16 or 32 [default: chosen by register pressure]
     #[arg(long, value_name = "N")]
     simd: Option<u32>,
-    /// Registers in a hardware thread: 128, or 256 on dg2 [default: 128, unless that spills heavily]
+    /// Registers in a hardware thread: 128; 256, except on tgl; on ptl also 32, 64, 96, 160 or 192
+    /// [default: chosen by register pressure]
     #[arg(long, value_name = "N")]
     registers: Option<u32>,
     /// 0 turns optimisation off

@@ -12,12 +12,16 @@ pub fn ticks() -> u64 {
     FIRST_TICK + (START.elapsed().as_secs_f64() * f64::from(HERTZ)) as u64
 }
 
-/// Whether the host's monotonic clock has reached a time.
+/// The reading of one of the host's clocks.
 #[expect(unsafe_code, reason = "`Instant` does not tell the clock's reading")]
-pub fn has_passed(nanoseconds: i64) -> bool {
+pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the call only fills in `now`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    let now = Duration::new(now.tv_sec as u64, now.tv_nsec as u32);
-    now >= Duration::from_nanos(nanoseconds.max(0) as u64)
+    unsafe { libc::clock_gettime(clock, &mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32).as_nanos() as u64
+}
+
+/// Whether the host's monotonic clock has reached a time.
+pub fn has_passed(time: i64) -> bool {
+    nanoseconds(libc::CLOCK_MONOTONIC) >= time.max(0) as u64
 }

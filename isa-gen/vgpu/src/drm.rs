@@ -5,14 +5,14 @@ use std::time::Duration;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::gpu::{Fence, Gpu};
-use crate::i915;
 use crate::user::{Errno, Pointer};
+use crate::{i915, xe};
 
 const DRM_TYPE: u8 = b'd';
 const SIZE_MASK: u32 = 0x3FFF;
 const ANSWERS: u32 = 1 << 31;
 /// No structure is longer.
-const MAX_ARGUMENT_BYTES: usize = 128;
+const MAX_ARGUMENT_BYTES: usize = 256;
 
 const VERSION: u8 = 0x00;
 const GEM_CLOSE: u8 = 0x09;
@@ -107,8 +107,13 @@ pub fn ioctl(gpu: &mut Gpu, Request(request): Request, pointer: Pointer) -> Resu
     let size = ((request >> 16 & SIZE_MASK) as usize).min(MAX_ARGUMENT_BYTES);
     let mut argument = Argument([0; MAX_ARGUMENT_BYTES]);
     pointer.read_into(&mut argument.0[..size])?;
+    let (name, numbers, own): (_, _, fn(&mut _, _, &mut _) -> _) =
+        match gpu.settings.model.has_xe_driver() {
+            true => (xe::NAME, xe::VERSION, xe::ioctl),
+            false => (i915::NAME, i915::VERSION, i915::ioctl),
+        };
     match request as u8 {
-        VERSION => argument.serve(version),
+        VERSION => argument.serve(|it| version(it, name, numbers)),
         GEM_CLOSE => argument.serve(|&mut handle| gpu.objects.remove(handle)),
         GET_CAP => {
             argument.answer(|it: &mut Capability| it.value = (it.which == CAP_SYNCOBJ).into())
@@ -122,7 +127,7 @@ pub fn ioctl(gpu: &mut Gpu, Request(request): Request, pointer: Pointer) -> Resu
         SYNCOBJ_RESET => argument.serve(|it| replace_fences(gpu, it, None)),
         SYNCOBJ_SIGNAL => argument.serve(|it| replace_fences(gpu, it, Some(Fence::signalled()))),
         number @ FIRST_OF_DRIVER..=LAST_OF_DRIVER => {
-            i915::ioctl(gpu, number - FIRST_OF_DRIVER, &mut argument)
+            own(gpu, number - FIRST_OF_DRIVER, &mut argument)
         }
         _ => Err(Errno::INVALID.into()),
     }?;
@@ -132,9 +137,9 @@ pub fn ioctl(gpu: &mut Gpu, Request(request): Request, pointer: Pointer) -> Resu
     Ok(())
 }
 
-fn version(version: &mut Version) -> Result<(), Errno> {
-    version.numbers = i915::VERSION;
-    for (text, own) in version.texts.iter_mut().zip([i915::NAME, "0", "genlift's virtual GPU"]) {
+fn version(version: &mut Version, name: &str, numbers: [u32; 4]) -> Result<(), Errno> {
+    version.numbers = numbers;
+    for (text, own) in version.texts.iter_mut().zip([name, "0", "genlift's virtual GPU"]) {
         if !text.bytes.is_null() {
             text.bytes.write(&own.as_bytes()[..own.len().min(text.length as usize)])?;
         }

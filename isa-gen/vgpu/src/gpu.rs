@@ -11,7 +11,8 @@ use genlift_emu::Memory;
 
 use crate::object::{Arena, Object};
 use crate::settings::Settings;
-use crate::streamer::{Hang, Kernels, Progress, Streamer};
+use crate::space::AddressSpace;
+use crate::streamer::{Hang, Kernels, Progress, Streamer, halves, store};
 use crate::user::Errno;
 
 /// A driver that waits asks about hangs twice a second.
@@ -65,17 +66,27 @@ impl Fence {
 
 pub struct Batch {
     pub start: u64,
-    /// All that it can reach, by address.
-    pub objects: Vec<(u64, Arc<Object>)>,
+    /// What it can reach beside its context's address space.
+    pub listed: AddressSpace,
     pub after: Vec<Fence>,
     pub done: Fence,
+    /// Addresses, and the qwords that go there when it has ended.
+    pub writes: Vec<(u64, u64)>,
 }
 
 impl Batch {
-    fn memory(&self) -> Memory<'_> {
-        let mapped =
-            self.objects.iter().filter_map(|(at, object)| Some((*at, object.words().ok()?)));
-        Memory::new(mapped)
+    pub fn at(start: u64) -> Self {
+        let (listed, after, done, writes) = Default::default();
+        Self { start, listed, after, done, writes }
+    }
+
+    fn memory<'a>(&'a self, bound: Option<&'a AddressSpace>) -> Memory<'a> {
+        Memory::new([&self.listed].into_iter().chain(bound).flat_map(AddressSpace::mapped))
+    }
+
+    fn end(&self, memory: &Memory) -> Result<(), Hang> {
+        self.done.signal();
+        self.writes.iter().try_for_each(|&(address, value)| store(memory, address, &halves(value)))
     }
 }
 
@@ -91,6 +102,8 @@ struct Queue {
 pub struct Context {
     queues: BTreeMap<u32, Queue>,
     health: Health,
+    /// With none, each batch lists what it can reach.
+    space: Option<u32>,
 }
 
 /// Drivers ask about a hang when a batch is overdue, and then fail the program's call. So a lost
@@ -106,6 +119,10 @@ enum Health {
 }
 
 impl Context {
+    pub fn in_space(space: u32) -> Self {
+        Self { space: Some(space), ..Self::default() }
+    }
+
     fn batches(&self) -> impl Iterator<Item = &Batch> {
         self.queues.values().flat_map(|queue| &queue.batches)
     }
@@ -118,11 +135,16 @@ impl Context {
     }
 
     /// Whether anything was executed.
-    fn advance(&mut self, settings: &Settings, kernels: &mut Kernels) -> bool {
-        let mut has_moved = false;
+    fn advance(
+        &mut self,
+        settings: &Settings,
+        spaces: &Handles<AddressSpace>,
+        kernels: &mut Kernels,
+    ) -> bool {
+        let (bound, mut has_moved) = (self.space.and_then(|id| spaces.live.get(&id)), false);
         for queue in self.queues.values_mut() {
             match self.health {
-                Health::Sound => match queue.advance(settings, kernels) {
+                Health::Sound => match queue.advance(settings, bound, kernels) {
                     Ok(moved) => has_moved |= moved,
                     Err(hang) => {
                         complain(hang);
@@ -132,7 +154,9 @@ impl Context {
                 },
                 Health::Reported(time) if time.elapsed() > SILENCE => {
                     for batch in queue.batches.drain(..) {
-                        queue.streamer.abandon(batch.start, &batch.memory(), settings);
+                        let memory = batch.memory(bound);
+                        queue.streamer.abandon(batch.start, &memory, settings);
+                        batch.end(&memory).ok();
                     }
                 }
                 _ => {}
@@ -147,6 +171,7 @@ pub struct Gpu {
     pub arena: Arena,
     pub objects: Handles<Arc<Object>>,
     pub contexts: Handles<Context>,
+    pub spaces: Handles<AddressSpace>,
     /// Each holds the fence that was last put in it.
     pub sync_objects: Handles<Option<Fence>>,
     kernels: Kernels,
@@ -166,6 +191,7 @@ impl Gpu {
             arena: Arena::new()?,
             objects: Handles::default(),
             contexts,
+            spaces: Handles::default(),
             sync_objects: Handles::default(),
             kernels: Kernels::default(),
         })
@@ -188,8 +214,8 @@ impl Gpu {
     pub fn is_busy(&mut self, handle: u32) -> Result<bool, Errno> {
         let object = self.objects.get(handle)?.clone();
         let batches = self.contexts.live.values().flat_map(Context::batches);
-        let pending = batches.filter(|batch| !batch.done.is_signalled());
-        Ok(pending.flat_map(|batch| &batch.objects).any(|it| Arc::ptr_eq(&it.1, &object)))
+        let mut pending = batches.filter(|batch| !batch.done.is_signalled());
+        Ok(pending.any(|batch| batch.listed.holds(&object)))
     }
 
     /// Runs every batch until it ends or has to wait.
@@ -197,7 +223,7 @@ impl Gpu {
         let mut has_moved = true;
         while std::mem::take(&mut has_moved) {
             for context in self.contexts.live.values_mut() {
-                has_moved |= context.advance(&self.settings, &mut self.kernels);
+                has_moved |= context.advance(&self.settings, &self.spaces, &mut self.kernels);
             }
         }
     }
@@ -220,14 +246,20 @@ impl Gpu {
 
 impl Queue {
     /// Whether anything was executed.
-    fn advance(&mut self, settings: &Settings, kernels: &mut Kernels) -> Result<bool, Hang> {
+    fn advance(
+        &mut self,
+        settings: &Settings,
+        bound: Option<&AddressSpace>,
+        kernels: &mut Kernels,
+    ) -> Result<bool, Hang> {
         let mut has_moved = false;
         while let Some(batch) = self.batches.front()
             && batch.after.iter().all(Fence::is_signalled)
         {
-            match self.streamer.run(batch.start, &batch.memory(), settings, Some(kernels))? {
+            let memory = batch.memory(bound);
+            match self.streamer.run(batch.start, &memory, settings, Some(kernels))? {
                 Progress::Ended => {
-                    batch.done.signal();
+                    batch.end(&memory)?;
                     self.batches.pop_front();
                     (self.waiting_since, has_moved) = (None, true);
                 }
@@ -263,12 +295,10 @@ mod tests {
         let (object, cell) = (Arc::new(gpu.arena.allocate(1)?), BASE + 4 * CELL as u32);
         let commands = [0x0E00_C002, 3, cell, 0, 0x1000_0002, cell, 0, 7, 0x0500_0000];
         object.words()?.iter().zip(commands).for_each(|(word, it)| word.store(it, Relaxed));
-        let (objects, done) = (vec![(BASE.into(), object.clone())], Fence::default());
-        gpu.submit(
-            0,
-            0,
-            Batch { start: BASE.into(), objects, after: Vec::new(), done: done.clone() },
-        )?;
+        let mut batch = Batch::at(BASE.into());
+        batch.listed.bind(BASE.into(), crate::space::Part::whole(object.clone()));
+        let done = batch.done.clone();
+        gpu.submit(0, 0, batch)?;
         Ok((gpu, object, done))
     }
 

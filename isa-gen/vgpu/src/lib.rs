@@ -16,5 +16,7 @@ mod names;
 mod node;
 mod object;
 mod settings;
+mod space;
 mod streamer;
 mod user;
+mod xe;

@@ -24,7 +24,8 @@ impl Settings {
 
     pub fn from_environment() -> Result<Self, String> {
         let name = env::var("GENLIFT_VIRTUAL").unwrap_or_default();
-        let unknown = || format!("GENLIFT_VIRTUAL must be dg2 or tgl, not `{name}`");
+        let unknown =
+            || format!("GENLIFT_VIRTUAL must name a target, as dg2 or bmg does, and not `{name}`");
         let mut settings = Self::new(Model::named(name.trim()).ok_or_else(unknown)?);
         let is_on = |variable| number(variable).map(|it| it.is_some_and(|it| it != 0));
         let options = settings.options.strict(is_on("GENLIFT_STRICT")?);

@@ -13,6 +13,7 @@ impl Errno {
     pub const NO_DEVICE: Self = Self(libc::ENODEV);
     pub const BAD_ADDRESS: Self = Self(libc::EFAULT);
     pub const NO_MEMORY: Self = Self(libc::ENOMEM);
+    pub const BROKEN: Self = Self(libc::EIO);
     pub const TIMED_OUT: Self = Self(libc::ETIME);
 
     pub fn last() -> Self {
@@ -35,6 +36,11 @@ impl Pointer {
 
     pub fn is_null(self) -> bool {
         self.0 == 0
+    }
+
+    /// Where the field is a union, and holds no address of the host's.
+    pub fn number(self) -> u64 {
+        self.0
     }
 
     pub fn raw(self) -> *mut libc::c_void {

@@ -28,14 +28,16 @@ const UNWRITTEN: u32 = 0xdead_beef;
 /// A way to compile a case. Each case runs in all of them.
 struct Mode {
     name: &'static str,
+    /// A target whose threads have more lanes skips it.
+    lanes: u32,
     options: fn(Options) -> Options,
 }
 
 const MODES: [Mode; 4] = [
-    Mode { name: "SIMD8", options: |options| options.simd(8) },
-    Mode { name: "SIMD16", options: |options| options.simd(16).large_buffers(true) },
-    Mode { name: "SIMD32", options: |options| options.simd(32) },
-    Mode { name: "spilling", options: |options| options.register_limit(4) },
+    Mode { name: "SIMD8", lanes: 8, options: |options| options.simd(8) },
+    Mode { name: "SIMD16", lanes: 16, options: |options| options.simd(16).large_buffers(true) },
+    Mode { name: "SIMD32", lanes: 32, options: |options| options.simd(32) },
+    Mode { name: "spilling", lanes: 16, options: |options| options.register_limit(4) },
 ];
 
 #[derive(Args)]
@@ -65,7 +67,8 @@ impl Selftest {
         let mut failed = 0;
         for case in cases::ALL {
             let module = if case.suite == Suite::Shaders { &shaders } else { &pointers };
-            let failures = MODES.iter().filter_map(|mode| {
+            let modes = MODES.iter().filter(|mode| mode.lanes >= device.target().narrowest_simd());
+            let failures = modes.filter_map(|mode| {
                 let program = device.program(module, (mode.options)(Options::new()));
                 let kernel = program.kernel(case.name).map_err(Into::into);
                 let error = kernel.and_then(|kernel| check(&device, &kernel, case)).err()?;

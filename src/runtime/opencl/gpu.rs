@@ -121,8 +121,10 @@ fn both_forms_of_the_version_name_the_family() {
         assert_eq!(new(12, minor), Some(Target::Tgl));
     }
     assert_eq!([55, 56, 57].map(|minor| new(12, minor)), [Some(Target::Dg2); 3]);
-    // Xe-HP, Ponte Vecchio, Meteor Lake, Battlemage and Ice Lake.
-    assert_eq!([new(12, 50), new(12, 60), new(12, 70), new(20, 1), new(11, 0)], [None; 5]);
+    let later = [new(12, 70), new(12, 74), new(20, 2), new(20, 4), new(30, 1)];
+    assert_eq!(later, [Target::Mtl, Target::ArlH, Target::Bmg, Target::Lnl, Target::Ptl].map(Some));
+    // Xe-HP, Ponte Vecchio, Nova Lake, one that is not known yet, and Ice Lake.
+    assert_eq!([new(12, 50), new(12, 60), new(30, 4), new(35, 0), new(11, 0)], [None; 5]);
     assert_eq!([0xC0000, 0xC0001].map(family), [Some(Target::Tgl); 2]);
     assert_eq!(
         [0xC0708, 0xC0501, 0xC0800, 0x90000].map(family),

@@ -1,7 +1,8 @@
 //! `EXECBUFFER2`.
 
 use crate::drm::structures;
-use crate::gpu::{Batch, Fence, Gpu, complain};
+use crate::gpu::{Batch, Gpu, complain};
+use crate::space::Part;
 use crate::user::{Errno, Pointer};
 
 const ENGINE_MASK: u64 = 0x3F;
@@ -53,11 +54,11 @@ pub(super) fn submit(gpu: &mut Gpu, submission: &mut Submission) -> Result<(), E
     }
     let commands = if flags & BATCH_FIRST != 0 { listed.first() } else { listed.last() };
     let start = commands.ok_or(Errno::INVALID)?.address.wrapping_add(submission.start.into());
-    let mut batch = Batch { start, objects: Vec::new(), after: Vec::new(), done: Fence::default() };
+    let mut batch = Batch::at(start);
     for it in listed {
         let object = gpu.objects.get(it.handle)?;
         object.words()?;
-        batch.objects.push((it.address, object.clone()));
+        batch.listed.bind(it.address, Part::whole(object.clone()));
     }
     let count = if flags & FENCE_ARRAY != 0 { submission.fence_count } else { 0 };
     let fences: Vec<FenceUse> = submission.fences.read_array(count)?;

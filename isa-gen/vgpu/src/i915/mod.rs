@@ -39,7 +39,7 @@ const GEM_VM_CREATE: u8 = 0x3A;
 const GEM_VM_DESTROY: u8 = 0x3B;
 const GEM_CREATE_EXT: u8 = 0x3C;
 
-const ADDRESS_SPACE_BYTES: u64 = 1 << 48;
+const ADDRESS_SPACE_BYTES: u64 = 1 << crate::space::ADDRESS_BITS;
 /// A submission lists all that it can reach, so one name serves every address space.
 const THE_VM: u32 = 1;
 const CONTEXT_GTT_SIZE: u64 = 0x3;

@@ -4,7 +4,7 @@ use zerocopy::IntoBytes;
 
 use crate::clock;
 use crate::drm::structures;
-use crate::model::{EUS_PER_SUBSLICE, MEMORY_BYTES, Model};
+use crate::model::{MEMORY_BYTES, Model};
 use crate::user::{Errno, Pointer};
 
 const CHIPSET_ID: u32 = 4;
@@ -28,10 +28,6 @@ const TOPOLOGY: u64 = 1;
 const ENGINES: u64 = 2;
 const MEMORY_REGIONS: u64 = 4;
 const GEOMETRY_SUBSLICES: u64 = 6;
-
-/// No copy engine is listed, so drivers copy with kernels.
-const RENDER_CLASS: u16 = 0;
-const COMPUTE_CLASS: u16 = 4;
 
 structures! {
     pub(super) struct Parameter { which: u32, padding: u32, value: Pointer }
@@ -63,12 +59,12 @@ pub(super) fn parameter(model: Model, parameter: &mut Parameter) -> Result<(), E
         CHIPSET_ID => model.device_id.into(),
         REVISION => model.revision.into(),
         SUBSLICE_TOTAL => model.subslices.into(),
-        EU_TOTAL => (model.subslices * EUS_PER_SUBSLICE).into(),
+        EU_TOTAL => (model.subslices * model.eus_per_subslice()).into(),
         CS_TIMESTAMP_FREQUENCY | OA_TIMESTAMP_FREQUENCY => clock::HERTZ,
         HAS_ALIASING_PPGTT => FULL_PPGTT,
         MMAP_GTT_VERSION => MMAP_OFFSETS,
         HAS_SCHEDULER => 0,
-        HAS_CONTEXT_ISOLATION => classes(model).map(|class| 1 << class).sum(),
+        HAS_CONTEXT_ISOLATION => model.engine_classes().map(|class| 1 << class).sum(),
         which if PRESENT.contains(&which) => 1,
         _ => return Err(Errno::INVALID),
     };
@@ -89,17 +85,13 @@ pub(super) fn answer(model: Model, query: &mut Query) -> Result<(), Errno> {
     query.items.write(items.as_bytes())
 }
 
-fn classes(model: Model) -> impl Iterator<Item = u16> {
-    [RENDER_CLASS].into_iter().chain(model.has_compute_engine.then_some(COMPUTE_CLASS))
-}
-
 fn describe(model: Model, which: u64) -> Option<Vec<u8>> {
     let list = |count: usize, bytes: &[u8]| [[count as u32, 0, 0, 0].as_bytes(), bytes].concat();
     Some(match which {
         TOPOLOGY | GEOMETRY_SUBSLICES => topology(model),
         ENGINES => {
             let engine = |class| Engine { class, ..Engine::default() };
-            let engines: Vec<_> = classes(model).map(engine).collect();
+            let engines: Vec<_> = model.engine_classes().map(engine).collect();
             list(engines.len(), engines.as_bytes())
         }
         MEMORY_REGIONS => {
@@ -118,11 +110,11 @@ fn topology(model: Model) -> Vec<u8> {
         flags: 0,
         slices: 1,
         subslices: model.subslices,
-        eus: EUS_PER_SUBSLICE,
+        eus: model.eus_per_subslice(),
         subslice_offset: 1,
         subslice_stride: stride,
         eu_offset: 1 + stride,
-        eu_stride: EUS_PER_SUBSLICE / 8,
+        eu_stride: model.eus_per_subslice() / 8,
     };
     let subslices = ((1u64 << model.subslices) - 1).to_le_bytes();
     let eus = vec![u8::MAX; (model.subslices * head.eu_stride).into()];

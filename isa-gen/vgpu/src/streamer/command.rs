@@ -138,6 +138,8 @@ fn identify(header: u32) -> Result<(Opcode, u32), String> {
             0x6003 | 0x6102 | 0x6104 | 0x6106 | 0x6109 | 0x610B | 0x7004 | 0x7800..=0x79FF => {
                 (NoEffect, length)
             }
+            // RESOURCE_BARRIER. Each command has ended before the next starts.
+            0xAC00 => (NoEffect, length),
             0x7B00 => return Err("3DPRIMITIVE, a draw".into()),
             other => return Err(format!("command {other:#x}")),
         },

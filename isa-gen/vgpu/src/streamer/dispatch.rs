@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use genlift_asm::Facts;
 use genlift_emu::{Error, Heaps, Memory, ThreadStart, Walker};
 
 use super::command::{Dwords, Field, Opcode};
@@ -12,6 +13,7 @@ use super::{Hang, Streamer};
 use crate::settings::Settings;
 use crate::{clock, names};
 
+/// Those of `GPGPU_WALKER`.
 const REGISTER_BYTES: usize = 32;
 /// A payload's length only says what to prefetch. Intel's driver leaves implicit arguments out of it.
 const UNCOUNTED_BYTES: usize = 512;
@@ -66,9 +68,13 @@ const HAS_INLINE_DATA: Field = Field::bit(4, 25);
 const EMITTED_IDS: Field = Field(4, 26, 28);
 const MAKES_IDS: Field = Field::bit(4, 29);
 const LAST_IDS: [Field; 3] = [Field(6, 0, 9), Field(6, 10, 19), Field(6, 20, 29)];
+/// From Xe2 on, each of these three is a dword later.
 const DESCRIPTOR_DWORD: usize = 18;
 const POST_SYNC_DWORD: usize = 26;
 const INLINE_DWORD: usize = 31;
+/// In a descriptor from Xe3 on: how many blocks of registers a thread has, less one.
+const REGISTER_BLOCKS: Field = Field(2, 26, 29);
+const BLOCK_REGISTERS: u32 = 32;
 const POST_SYNC: Field = Field(0, 0, 1);
 const WRITES_VALUE: u32 = 1;
 const WRITES_TIMES: u32 = 3;
@@ -86,6 +92,11 @@ struct Dispatch<'a> {
     command: Dwords<'a>,
     descriptor: Dwords<'a>,
     layout: &'a Layout,
+    facts: &'a Facts,
+}
+
+fn tail<'a>(walker: Dwords<'a>, facts: &Facts, dword: usize) -> Dwords<'a> {
+    walker.from(dword + usize::from(facts.xe2_encoding))
 }
 
 impl Streamer {
@@ -100,7 +111,7 @@ impl Streamer {
         if command.has(IS_PREDICATED) && !self.is_set(PREDICATE_RESULT) {
             return Ok(());
         }
-        let (state, start) = (&self.state, clock::ticks());
+        let (state, start, facts) = (&self.state, clock::ticks(), settings.model.target.facts());
         let run = |dispatch, walker| {
             kernels.map_or(Ok(()), |it| self.run_kernel(dispatch, walker, memory, settings, it))
         };
@@ -108,18 +119,23 @@ impl Streamer {
             let offset = DESCRIPTOR_BYTES * command.get(DESCRIPTOR_NUMBER);
             let place = state.dynamic + u64::from(state.descriptors) + u64::from(offset);
             let descriptor: [u32; 8] = memory.dwords(place)?;
-            let dispatch = Dispatch { command, descriptor: Dwords(&descriptor), layout: &GPGPU };
+            let dispatch =
+                Dispatch { command, descriptor: Dwords(&descriptor), layout: &GPGPU, facts };
             return run(dispatch, self.pushing_walker(dispatch, memory)?);
         }
-        let descriptor = command.from(DESCRIPTOR_DWORD);
-        let dispatch = Dispatch { command, descriptor, layout: &COMPUTE };
+        let descriptor = tail(command, facts, DESCRIPTOR_DWORD);
+        let dispatch = Dispatch { command, descriptor, layout: &COMPUTE, facts };
         run(dispatch, self.loading_walker(dispatch, memory)?)?;
 
-        let after = command.from(POST_SYNC_DWORD);
+        let after = tail(command, facts, POST_SYNC_DWORD);
         let (address, end) = (after.address(1, 4), clock::ticks().max(start + 1));
         match after.get(POST_SYNC) {
             WRITES_VALUE => store(memory, address, &halves(after.qword(3))),
             // By the context's clock and the global one. The host watches for the end.
+            WRITES_TIMES if facts.xe2_encoding => {
+                store(memory, address, [halves(start); 2].as_flattened())
+                    .and_then(|()| store(memory, address + 16, [halves(end); 2].as_flattened()))
+            }
             WRITES_TIMES => store(memory, address, &[start as u32; 2])
                 .and_then(|()| store(memory, address + 8, &[end as u32; 2])),
             _ => Ok(()),
@@ -176,7 +192,12 @@ impl Streamer {
                 }
             }
             if command.has(HAS_INLINE_DATA) {
-                pushed.extend(command.from(INLINE_DWORD).0.iter().flat_map(|it| it.to_le_bytes()));
+                pushed.extend(
+                    tail(command, dispatch.facts, INLINE_DWORD)
+                        .0
+                        .iter()
+                        .flat_map(|it| it.to_le_bytes()),
+                );
             }
             threads.push(ThreadStart::new(lanes, pushed, ids));
         }
@@ -211,9 +232,13 @@ impl Streamer {
         (heaps.surfaces, heaps.bindless_surfaces) = (state.surfaces, state.bindless_surfaces);
         (heaps.dynamic, heaps.bindless_samplers) = (state.dynamic, state.bindless_samplers);
 
-        let counts = model.target.facts().register_counts;
-        let registers = counts.get(usize::from(state.has_large_registers));
-        let mode = registers.and_then(|&count| model.target.with_registers(count.into()));
+        let registers = match model.target.facts().register_counts {
+            counts @ ([_] | [_, _]) => {
+                counts.get(usize::from(state.has_large_registers)).map(|&it| it.into())
+            }
+            _ => Some(BLOCK_REGISTERS * (descriptor.get(REGISTER_BLOCKS) + 1)),
+        };
+        let mode = registers.and_then(|count| model.target.with_registers(count));
         let address = state.instructions + u64::from(descriptor.offset(CODE));
         let kernel = kernels.at(memory, address, mode.ok_or_else(|| lacks("more registers"))?)?;
         let mut outcome = walker.run(&kernel.code, &heaps, memory, options);
@@ -241,7 +266,7 @@ impl Dispatch<'_> {
 
     /// The room that one axis of a thread's local ids takes.
     fn id_bytes(self) -> usize {
-        REGISTER_BYTES.max(2 * self.width() as usize)
+        usize::from(self.facts.register_bytes).max(2 * self.width() as usize)
     }
 
     /// Local ids that count along x, for a group whose shape is not told.

@@ -16,6 +16,7 @@ use command::{Dwords, Field, Opcode};
 pub use kernels::Kernels;
 use registers::{PREDICATE_RESULT, PREDICATE_SOURCES, Registers, SECOND_PREDICATE_RESULT};
 use state::State;
+pub use transfer::{halves, store};
 
 /// A batch that executes more is taken to loop for ever.
 const MAX_COMMANDS: u32 = 1 << 22;
