@@ -34,7 +34,7 @@ fn run(contest: &mut Contest) -> Result {
     let (folder, launch) = (env::var_os("GENLIFT_CASES").map_or_else(own, PathBuf::from), launch());
     for path in corpus::files(&std::path::absolute(folder)?, &["cl"])? {
         let (name, text) = (corpus::stem(&path), fs::read_to_string(&path)?);
-        if !is_wanted(&name) {
+        if !is_wanted(&name) || text.contains("sub_group_size(8)") && !contest.has_simd8() {
             continue;
         }
         let options = text.lines().filter_map(|line| line.strip_prefix("// options:"));

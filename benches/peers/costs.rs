@@ -96,6 +96,10 @@ pub struct Contest {
 }
 
 impl Contest {
+    pub fn has_simd8(&self) -> bool {
+        self.target.facts().widths.contains(&8)
+    }
+
     /// `options` are OpenCL's. The SPIR-V and both binaries are left in the folder as `name`.
     pub fn compile(&self, name: &str, spirv: &Path, options: &[String]) -> Result<Binaries> {
         let file = |extension| self.folder.join(format!("{name}.{extension}"));

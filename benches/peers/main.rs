@@ -2,6 +2,7 @@
 //!
 //! Arguments pick among `SECTIONS`. With none, all run.
 
+mod builds;
 mod cases;
 mod chart;
 mod child;
@@ -27,7 +28,7 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("time", time::report),
     ("darktable", |summary| darktable::SUITE.report(summary)),
     ("clblast", |summary| clblast::SUITE.report(summary)),
@@ -36,6 +37,7 @@ const SECTIONS: [(&str, Section); 9] = [
     ("llama", llama::report),
     ("scaling", scaling::report),
     ("parallel", parallel::report),
+    ("builds", builds::report),
     ("emulator", emulator::report),
 ];
 

@@ -47,9 +47,11 @@ pub enum Command {
     /// Print each kernel's signature, SIMD width, registers, spills and size
     #[command(after_help = info::EXAMPLES)]
     Info(info::Info),
-    /// Run an OpenCL, Level Zero, SYCL or Vulkan program on a virtual GPU
+    /// Run an OpenCL, Level Zero or SYCL program with genlift for its compiler, or on a virtual GPU
     #[command(after_help = exec::EXAMPLES)]
     Exec(exec::Exec),
+    /// Build the two libraries that `exec` needs, and put them beside this command
+    InstallLibraries,
     /// List the Intel GPUs and the emulators that kernels can run on
     Devices,
     /// Check genlift's code on a GPU, and print a report to paste into a bug
@@ -80,7 +82,8 @@ impl Command {
             Self::Compile(command) => command.execute(),
             Self::Run(command) => command.execute(),
             Self::Info(command) => command.execute(),
-            Self::Exec(command) => command.execute(),
+            Self::Exec(command) => exec::execute(command),
+            Self::InstallLibraries => exec::install(),
             Self::Devices => devices::list(),
             Self::Selftest(command) => command.execute(),
             Self::Disasm { zebin: path } => {

@@ -531,7 +531,7 @@ fn exec_passes_on_arguments_and_status_or_says_what_is_missing() {
     // Cargo leaves the library beside the tests.
     let library = own.with_file_name("libgenlift_vgpu.so");
     fs::create_dir(folder.path("a b")).unwrap();
-    fails(&folder.path("a b"), "libgenlift_vgpu.so is missing");
+    fails(&folder.path("a b"), "libgenlift_vgpu.so is missing: `genlift install-libraries`");
     fs::copy(&library, folder.path("a b/libgenlift_vgpu.so")).unwrap();
     fails(&folder.path("a b"), "has a space");
     fs::copy(&library, folder.path("libgenlift_vgpu.so")).unwrap();
@@ -539,4 +539,33 @@ fn exec_passes_on_arguments_and_status_or_says_what_is_missing() {
     let script = r#"echo "$GENLIFT_VIRTUAL $1" < /dev/dri/renderD128; exit 7"#;
     let ran = exec(folder.0.path(), &["sh", "-c", script, "sh", "-cl-std $x"]);
     assert_eq!(ran, (Some(7), "tgl -cl-std $x\n".into()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn exec_ends_as_the_program_does_and_says_if_nothing_was_compiled() {
+    use std::os::unix::process::ExitStatusExt;
+    let exec = |flags: &[&str], script: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_genlift"));
+        command.env("GENLIFT_LIBRARIES", std::env::current_exe().unwrap().with_file_name(""));
+        let output =
+            command.arg("exec").args(flags).args(["--", "sh", "-c", script]).output().unwrap();
+        (output.status, String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    let (status, printed) = exec(&[], r#"cd "${LD_LIBRARY_PATH%%:*}" && echo *; exit 7"#);
+    assert_eq!(status.code(), Some(7));
+    assert!(
+        printed.starts_with("libigc.so.1 libigc.so.2\nnote: genlift was given nothing"),
+        "{printed}"
+    );
+    assert_eq!(exec(&[], "kill -TERM $$").0.signal(), Some(15));
+    let passed_on = exec(
+        &[],
+        "trap 'exit 9' TERM; sleep 1; kill -TERM $PPID; for _ in 1 2 3 4 5; do sleep 1; done",
+    );
+    assert_eq!(passed_on.0.code(), Some(9));
+    assert!(exec(&["--compiler", "igc", "--no-fallback"], "").1.contains("contradicts"));
+    assert!(
+        exec(&["--report", "no such folder/a"], "").1.contains("cannot write no such folder/a")
+    );
 }
