@@ -27,7 +27,10 @@ impl Compiler {
     /// How many times rarer it is in the default sample. The route matters to the front end and the
     /// target to the back end, so one pairing adds little.
     pub fn rarity(self) -> u64 {
-        if self == Self::Genlift(Target::Tgl, Route::Clang) { 4 } else { 1 }
+        match self {
+            Self::Genlift(target, Route::Clang) if target != Target::Dg2 => 4 * rarity(target),
+            Self::Igc(target) | Self::Genlift(target, _) => rarity(target),
+        }
     }
 
     pub fn name(self) -> String {
@@ -84,6 +87,16 @@ impl Compiler {
                 Ok(genlift::Compiler::new(options).compile(&module)?)
             }
         }
+    }
+}
+
+/// How many times rarer a target is in the default sample. Close relatives add little.
+pub fn rarity(target: Target) -> u64 {
+    match target {
+        Target::Dg2 | Target::Tgl => 1,
+        Target::Bmg => 2,
+        Target::Mtl | Target::Ptl => 8,
+        _ => 32,
     }
 }
 

@@ -315,7 +315,7 @@ pub fn trials() -> Vec<Trial> {
         Trial::test("hardware::opencl-loader", || Ok(opencl_loader()?)),
     ];
     for case in cases() {
-        trials.extend(Target::ALL.iter().map(|&target| {
+        trials.extend(crate::outside::stack::Stack::old_targets().map(|target| {
             let name = format!("hardware::{}::{}", target.facts().name, case.file);
             Trial::test(name, move || Ok(case.judge(target)?))
         }));

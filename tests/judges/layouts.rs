@@ -235,7 +235,8 @@ fn run(text: &str, rng: &mut Rng, source: (Vec<u8>, bool), expected: [Vec<u8>; 2
         tools::run(Command::new("glslangValidator").current_dir(work).args(flags)).map(drop)
     })?;
     let module = Module::from_spirv(&fs::read(spirv)?)?;
-    let zebin = Zebin::parse(&compiler::genlift(&module, Target::ALL[rng.usize(..2)])?)?;
+    let zebin =
+        Zebin::parse(&compiler::genlift(&module, Target::ALL[rng.usize(..Target::ALL.len())])?)?;
     let mut device = Device::new(genlift_emu::Options::new().strict(true));
     let outputs = [device.alloc(expected[0].len())?, device.alloc(expected[1].len())?];
     let source = match source {

@@ -75,7 +75,9 @@ fn check_binary(judge: &str, compiler: Compiler, name: &str, binary: Result<Vec<
         verdicts::count(&format!("{judge} (instructions)"), instructions);
         let Compiler::Genlift(target, _) = compiler else { return Ok(()) };
         tools::ocloc_validate(&bytes)?;
-        opencl::enqueue_on_intel_driver(&bytes, target)
+        // Later drivers cannot take commands without running them, and the inputs are made up.
+        let captures = outside::stack::Stack::Old.knows(target);
+        if captures { opencl::enqueue_on_intel_driver(&bytes, target) } else { Ok(()) }
     });
     verdicts::record(judge, name, vec![("binary".into(), outcome)])
 }
@@ -133,20 +135,29 @@ fn opencl_trials(compiler: Compiler, files: &[Arc<piglit::File>]) -> Result<Vec<
 fn shader_trials(target: Target) -> Result<Vec<Trial>> {
     let compiler = Compiler::Genlift(target, Route::Ocloc);
     let (ours, mut trials) = (format!("genlift-{}", target.facts().name), Vec::new());
+    let rarity = compiler::rarity(target);
     for (name, wgsl) in corpus::vello()? {
-        trials.push(trial(&format!("binary::{ours}::vello"), &name.clone(), 2, move |judge| {
-            let binary = genlift::Module::from_wgsl(&wgsl, &name)
-                .map_err(Into::into)
-                .and_then(|module| compiler::genlift(&module, target));
-            check_binary(judge, compiler, &name, binary)
-        }));
+        trials.push(trial(
+            &format!("binary::{ours}::vello"),
+            &name.clone(),
+            2 * rarity,
+            move |judge| {
+                let binary = genlift::Module::from_wgsl(&wgsl, &name)
+                    .map_err(Into::into)
+                    .and_then(|module| compiler::genlift(&module, target));
+                check_binary(judge, compiler, &name, binary)
+            },
+        ));
     }
     for path in glsl::files()? {
-        trials.push(trial(&format!("glsl::{ours}"), &corpus::stem(&path), 16, move |judge| {
-            glsl::check(judge, target, &path)
-        }));
+        trials.push(trial(
+            &format!("glsl::{ours}"),
+            &corpus::stem(&path),
+            16 * rarity,
+            move |judge| glsl::check(judge, target, &path),
+        ));
     }
-    for &case in textures::CASES {
+    for &case in textures::CASES.iter().chain(textures::LANE_OFFSET_CASES) {
         let name = format!("sampler{}: {}", case.0, case.1);
         trials.push(trial(&format!("textures::{ours}"), &name, 1, move |_| {
             textures::check(target, case)
@@ -157,7 +168,7 @@ fn shader_trials(target: Target) -> Result<Vec<Trial>> {
             judge(compiler::options(target)?)
         }));
     }
-    trials.push(trial(&format!("applications::{ours}"), "vello-scan", 1, move |_| {
+    trials.push(trial(&format!("applications::{ours}"), "vello-scan", rarity, move |_| {
         applications::vello_scans(target)
     }));
     Ok(trials)
@@ -200,7 +211,7 @@ fn trials() -> Result<Vec<Trial>> {
     }
     trials.extend(driver::trials());
     trials.extend(hardware::trials());
-    trials.extend(virtual_gpu::trials(&files));
+    trials.extend(virtual_gpu::trials(&files)?);
     Ok(trials)
 }
 

@@ -8,6 +8,9 @@
 //! | `out: TEXT` | That run succeeds, and prints this line |
 //! | `error: TEXT` | It fails, and says this |
 //! | `peer: igc` | IGC's code must print the same, and so must genlift's from ocloc's SPIR-V |
+//! | `peer: old igc` | Likewise, for the targets that the old IGC knows |
+//!
+//! A kernel with subgroups of 8 is not run on targets that lack them. For IGC, `NO_SIMD8` is defined there.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,6 +21,7 @@ use genlift_zebin::Zebin;
 use libtest_mimic::Trial;
 
 use crate::outside::corpus::{self, Source};
+use crate::outside::stack::Stack;
 use crate::outside::tools::{self, Route};
 use crate::outside::{Result, sycl};
 
@@ -50,8 +54,14 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
             tools::run(Command::new("spirv-as").current_dir(work).args(flags).arg(path))?;
             tools::run(Command::new("spirv-val").current_dir(work).arg("out")).map(drop)
         })?],
-        _ if text.contains("// peer: igc") => {
-            let source = Source { name, path: path.into(), options: vec!["-cl-std=CL3.0".into()] };
+        _ if text.contains("// peer: igc")
+            || text.contains("// peer: old igc") && Stack::Old.knows(target) =>
+        {
+            let mut source =
+                Source { name, path: path.into(), options: vec!["-cl-std=CL3.0".into()] };
+            source
+                .options
+                .extend((!target.facts().widths.contains(&8)).then(|| "-DNO_SIMD8".into()));
             let zebin = tools::igc_under(tools::NO_WRAPPER.as_ref(), &source, target)?;
             let peers = tools::cached("programs", (&source.name, "zebin"), &zebin, |work| {
                 // This IGC leaves out the section that says which OpenCL it is for.
@@ -59,7 +69,7 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
                 zebin.kernels.iter_mut().for_each(|kernel| kernel.partial_groups = true);
                 Ok(fs::write(work.join("out"), zebin.to_bytes()?)?)
             })?;
-            vec![peers, Route::Ocloc.spirv(&source)?, path.into()]
+            vec![path.into(), peers, Route::Ocloc.spirv(&source)?]
         }
         _ => vec![path.into()],
     };
@@ -72,7 +82,8 @@ fn check(path: &Path) -> Result {
     if runs.is_empty() {
         return Err("the file has no `run` line".into());
     }
-    for (run, target) in runs.iter().flat_map(|run| Target::ALL.iter().map(move |&it| (run, it))) {
+    let targets = [Target::Dg2, Target::Tgl, Target::Mtl, Target::Bmg];
+    for (run, target) in runs.iter().flat_map(|run| targets.map(|it| (run, it))) {
         let (line, notes) = run.split_once('\n').unwrap_or((run, ""));
         let mut arguments: Vec<&str> = line.split(' ').collect();
         let at = arguments.iter().position(|&word| word == "--entry").map(|flag| flag + 1);
@@ -82,7 +93,14 @@ fn check(path: &Path) -> Result {
             let mut genlift = Command::new(env!("CARGO_BIN_EXE_genlift"));
             genlift.current_dir(path.with_file_name("")).arg("run").arg(&input).args(&arguments);
             genlift.args(["--device", "emulator", "--strict", "--target", target.facts().name]);
-            compare(tools::run(&mut genlift), notes)
+            let outcome = tools::run(&mut genlift);
+            if outcome
+                .as_ref()
+                .is_err_and(|it| it.to_string().contains("16 or 32 from Xe2 on, not 8"))
+            {
+                break;
+            }
+            compare(outcome, notes)
                 .map_err(|error| format!("{} {line}, for {target:?}: {error}", input.display()))?;
         }
     }

@@ -12,7 +12,7 @@ use genlift_emu::{
 };
 use genlift_zebin::Zebin;
 
-use crate::outside::{Result, tools};
+use crate::outside::{Result, corpus, tools};
 use crate::{compiler, vulkan};
 
 const SIZE: u32 = 16;
@@ -85,6 +85,13 @@ pub const CASES: &[Case] = &[
         Some("vec4(textureLod(s, vec3(p.xy, r), max(level, lod)))"),
     ),
     ("2DArrayShadow", "vec4(textureGrad(s, vec4(p.xy, layer, r), vec2(0), vec2(0, g)))", None),
+    (
+        "2DArrayShadow",
+        "vec4(textureGradClampARB(s, vec4(p.xy, layer, r), vec2(g, 0), vec2(0), round(lod)))",
+        Some(
+            "vec4(textureGrad(s, vec4(p.xy, layer, r), vec2(exp2(max(level, round(lod))) / 16, 0), vec2(0)))",
+        ),
+    ),
     ("2DArrayShadow", "textureGatherOffset(s, vec3(p.xy, layer), r, o)", None),
     (
         "CubeShadow",
@@ -94,10 +101,30 @@ pub const CASES: &[Case] = &[
     ("CubeArrayShadow", "textureGather(s, vec4(sign(d.x), d.yz / 2, layer), r)", None),
 ];
 
+/// With other offsets in each lane, which only some targets have. A texel of `level` is `g` wide.
+pub const LANE_OFFSET_CASES: &[Case] = &[
+    (
+        "1DArray",
+        "textureGradOffset(s, vec2(p.x, layer), g, 0.0, o.x)",
+        Some("textureLod(s, vec2(p.x + g * o.x, layer), level)"),
+    ),
+    (
+        "2D",
+        "textureGradOffset(s, p.xy, vec2(g, 0), vec2(0), o)",
+        Some("textureLod(s, p.xy + g * o, level)"),
+    ),
+    (
+        "2DArray",
+        "textureGradOffset(s, vec3(p.xy, layer), vec2(0), vec2(0, g), ivec2(-3, o.y))",
+        Some("textureLod(s, vec3(p.xy + g * vec2(-3, o.y), layer), level)"),
+    ),
+];
+
 fn spirv(ty: &str, call: &str) -> Result<Vec<u8>> {
     let source = format!(
         "#version 450
         #extension GL_ARB_sparse_texture_clamp : enable
+        #extension GL_EXT_texture_offset_non_const : enable
         layout(local_size_x = {GROUP}) in;
         layout(binding = 0) buffer Results {{ vec4 results[]; }};
         layout(binding = 1) buffer Inputs {{ vec4 inputs[]; }};
@@ -113,9 +140,11 @@ fn spirv(ty: &str, call: &str) -> Result<Vec<u8>> {
             results[i] = {call};
         }}"
     );
+    let is_recent = LANE_OFFSET_CASES.iter().any(|case| case.1 == call);
+    let glslc = if is_recent { corpus::current_glslc()? } else { "glslc".into() };
     let built = tools::cached("glslc", (ty, "spv"), &source, |work| {
         fs::write(work.join("in.comp"), &source)?;
-        tools::run(Command::new("glslc").current_dir(work).args(["-o", "out", "in.comp"])).map(drop)
+        tools::run(Command::new(&glslc).current_dir(work).args(["-o", "out", "in.comp"])).map(drop)
     })?;
     Ok(fs::read(built)?)
 }
@@ -179,8 +208,27 @@ pub fn each_job(
 }
 
 pub fn check(target: Target, case: Case) -> Result {
-    let zebin = compiler::genlift(&Module::from_spirv(&spirv(case.0, case.1)?)?, target)?;
-    compare(case, |job| emulate(&Zebin::parse(&zebin)?, job))
+    let zebin = compiler::genlift(&Module::from_spirv(&spirv(case.0, case.1)?)?, target);
+    let has_messages = target.facts().more_gradient_messages;
+    if LANE_OFFSET_CASES.contains(&case) && !has_messages {
+        return crate::driver::expect(
+            &zebin.err().ok_or("it compiles")?.to_string(),
+            "only Xe2 and later",
+        );
+    }
+    let zebin = Zebin::parse(&zebin?)?;
+    let wanted = match case {
+        _ if LANE_OFFSET_CASES.contains(&case) => "sample_po_d",
+        (ty, call, _) if has_messages && ty.ends_with("Shadow") && call.contains("Clamp") => {
+            "sample_d_c_mlod"
+        }
+        _ => "",
+    };
+    crate::driver::expect(
+        &genlift_asm::disassemble(target, &zebin.kernels[0].code)?.to_string(),
+        wanted,
+    )?;
+    compare(case, |job| emulate(&zebin, job))
 }
 
 /// Compares what `run` gives for each job with what lavapipe does.

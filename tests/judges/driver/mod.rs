@@ -16,6 +16,7 @@ use std::process::Command;
 use genlift::Target;
 use libtest_mimic::Trial;
 
+use crate::outside::stack::Stack;
 use crate::outside::{Result, tools};
 
 /// Names what a child process is to do.
@@ -36,8 +37,8 @@ pub fn trials() -> Vec<Trial> {
     let trial = |target: Target, (name, judge): (&str, Judge)| {
         Trial::test(format!("driver::{target}::{name}"), move || Ok(judge(target)?))
     };
-    let on_targets =
-        Target::ALL.iter().flat_map(|&target| judges.map(|judge| trial(target, judge)));
+    let known = Stack::old_targets().filter_map(|it| Target::from_name(it.facts().name));
+    let on_targets = known.flat_map(|target| judges.map(|judge| trial(target, judge)));
     let translators = translators::ALL.map(|tools| {
         Trial::test(format!("driver::translator::{}", tools[0]), move || {
             Ok(translators::check(tools)?)

@@ -5,9 +5,12 @@ pub mod dpnp;
 pub mod inputs;
 pub mod llama;
 mod parameters;
+pub mod raw_picture;
 pub mod rays;
+pub mod stack;
 pub mod sycl;
 pub mod tools;
+pub mod workloads;
 
 /// A failure to report as it stands.
 pub type Result<T = (), E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;

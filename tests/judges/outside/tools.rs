@@ -10,6 +10,7 @@ use genlift_asm::Target;
 
 use super::Result;
 use super::corpus::{self, Source};
+use super::stack::Stack;
 
 /// Runs a command to success, and returns what it printed.
 pub fn run(command: &mut Command) -> Result<String> {
@@ -50,7 +51,15 @@ pub fn cached(
 
 /// ocloc's name for a target. Its `dg2` is a stepping that was never sold.
 pub fn ocloc_device(target: Target) -> &'static str {
-    if target == Target::Tgl { "tgllp" } else { "acm-g10" }
+    match target {
+        Target::Tgl => "tgllp",
+        Target::Mtl => "mtl-h",
+        Target::ArlH => "arl-h",
+        Target::Bmg => "bmg-g21",
+        Target::Lnl => "lnl-m",
+        Target::Ptl => "ptl-h",
+        _ => "acm-g10",
+    }
 }
 
 /// A wrapper that changes nothing.
@@ -125,6 +134,8 @@ pub fn igc_of_spirv(
     options: &[String],
     target: Target,
 ) -> Result<Vec<u8>> {
+    let oldest = Stack::of(target)[0].launcher()?;
+    let wrapper = if wrapper == NO_WRAPPER { &oldest } else { wrapper };
     let suffix =
         if wrapper == NO_WRAPPER { String::new() } else { format!("-{:x}", hash(wrapper)) };
     let kind = format!("igc-{}{suffix}", target.facts().name);
@@ -146,14 +157,22 @@ pub fn iga(mode: &str, target: Target, input: &[u8]) -> Result<Vec<u8>> {
     let work = tempfile::tempdir()?;
     fs::write(work.path().join("in"), input)?;
     let args = [mode, "-p", target.facts().iga_platform, "in", "-o", "out"];
-    run(Command::new("iga64").current_dir(&work).args(args))?;
+    let launcher = Stack::of(target)[0].launcher()?;
+    run(Command::new(launcher).arg("iga64").current_dir(&work).args(args)).map_err(|error| {
+        let error = error.to_string();
+        let number =
+            error.split_once("line ").and_then(|it| it.1.split('.').next()?.parse::<usize>().ok());
+        let text = String::from_utf8_lossy(input);
+        let line = number.and_then(|number| text.lines().nth(number.checked_sub(1)?));
+        format!("{error}\n{}", line.unwrap_or_default())
+    })?;
     Ok(fs::read(work.path().join("out"))?)
 }
 
 /// Checks that `ocloc validate` finds nothing wrong with a zebin.
 pub fn ocloc_validate(zebin: &[u8]) -> Result {
     let work = tempfile::tempdir()?;
-    fs::write(work.path().join("in"), zebin)?;
+    fs::write(work.path().join("in"), with_narrow_local_ids(zebin)?)?;
     let printed = run(Command::new("ocloc").current_dir(&work).args(["validate", "-file", "in"]))?;
     // It says this of any binary that has symbols, IGC's too.
     let problems = printed
@@ -161,4 +180,21 @@ pub fn ocloc_validate(zebin: &[u8]) -> Result {
         .filter(|line| line.contains("Zebin :") && !line.ends_with("Ignoring symbol table"));
     let is_clean = printed.contains("Binary is VALID") && problems.count() == 0;
     if is_clean { Ok(()) } else { Err(printed.into()) }
+}
+
+/// `ocloc validate` takes every register for 32 bytes, and so refuses even IGC's SIMD16 kernels for
+/// Xe2, which give each axis of the local ids 64.
+fn with_narrow_local_ids(bytes: &[u8]) -> Result<Vec<u8>> {
+    const WIDE_IDS: u32 = 3 * 64;
+    let mut zebin = genlift_zebin::Zebin::parse(bytes)?;
+    let target = genlift_emu::target_of(zebin.product).ok_or("unknown product")?;
+    let mut is_changed = false;
+    for kernel in zebin.kernels.iter_mut().filter(|_| target.facts().register_bytes == 64) {
+        if let (16, Some(ids)) = (kernel.env.simd_size, &mut kernel.local_ids)
+            && ids.size == WIDE_IDS
+        {
+            (ids.size, is_changed) = (WIDE_IDS / 2, true);
+        }
+    }
+    Ok(if is_changed { zebin.to_bytes()? } else { bytes.into() })
 }

@@ -1,5 +1,5 @@
 // A block access goes by the first lane's pointer, whatever the others hold.
-// peer: igc
+// peer: old igc
 // run: --global 8 --local 8 --arg buffer:u32[12] --arg buffer:u32:0,1,2,3,4,5,6,7,8,9,10,11
 // out: arg 0: 4 5 6 7 8 9 10 11 0 0 0 0
 __attribute__((intel_reqd_sub_group_size(8)))

@@ -1,5 +1,5 @@
 // Which lanes run a subgroup operation on the way out of a loop.
-// peer: igc
+// peer: old igc
 #define KERNEL __attribute__((intel_reqd_sub_group_size(8))) kernel void
 
 // run: --entry sum --global 8 --local 8 --arg buffer:u32:0,1,2,0,1,2,3,7 --arg u32:4

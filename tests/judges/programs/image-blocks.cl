@@ -40,7 +40,9 @@ ulong element_at(int x, int y, int size) {
 
 // run: --entry dwords --global 8 --local 8 --arg buffer:u32[2] --arg image:rgba8ui:40x20 --arg i32:-4 --arg i32:-1
 // out: arg 0: 32 800
+#ifndef NO_SIMD8
 KERNEL(dwords, 8, uint, 4, 4)
+#endif
 
 // run: --entry wide --global 16 --local 16 --arg buffer:u32[2] --arg image:rgba8ui:40x20 --arg i32:120 --arg i32:15
 // out: arg 0: 128 800
@@ -48,7 +50,9 @@ KERNEL(wide, 16, uint, 8, 8)
 
 // run: --entry words --global 8 --local 8 --arg buffer:u32[2] --arg image:rgba8ui:40x20 --arg i32:22 --arg i32:3
 // out: arg 0: 32 800
+#ifndef NO_SIMD8
 KERNEL(words, 8, ushort, 4, _us4)
+#endif
 
 // run: --entry bytes --global 16 --local 16 --arg buffer:u32[2] --arg image:rgba8ui:40x20 --arg i32:21 --arg i32:2
 // out: arg 0: 256 800

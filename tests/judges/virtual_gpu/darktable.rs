@@ -6,61 +6,13 @@ use std::process::Command;
 
 use super::Machine;
 use crate::driver::expect;
+use crate::outside::raw_picture::{self, SIDE};
 use crate::outside::{Result, tools};
 
-const SIDE: u32 = 96;
 /// Its two paths demosaic the edges in different ways.
 const BORDER: u32 = 10;
 /// Half a step of an 8-bit picture.
 const TOLERANCE: f32 = 0.5 / 255.0;
-
-/// A DNG file of coloured waves, from a Bayer sensor.
-fn raw_picture() -> Vec<u8> {
-    const BYTE: u16 = 1;
-    const ASCII: u16 = 2;
-    const LONG: u16 = 4;
-    const RATIONAL: u16 = 10;
-    const SHORT: u16 = 3;
-    const HEADER_BYTES: u32 = 8;
-    let longs = |values: &[u32]| values.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>();
-    let photosite = |at: u32| {
-        let (x, y) = (at % SIDE, at / SIDE);
-        let phase = (x * (1 + x % 2 + y % 2)) as f32 / 19.0 + y as f32 / 11.0;
-        ((9000.0 + 5000.0 * phase.sin()) as u16).to_le_bytes()
-    };
-    let mut heap: Vec<u8> = (0..SIDE * SIDE).flat_map(photosite).collect();
-    let identity = [1, 1, 0, 1, 0, 1, 0, 1, 1, 1, 0, 1, 0, 1, 0, 1, 1, 1];
-    let tags = [
-        (254, LONG, 1, longs(&[0])),
-        (256, LONG, 1, longs(&[SIDE])),
-        (257, LONG, 1, longs(&[SIDE])),
-        (258, SHORT, 1, longs(&[16])),
-        (259, SHORT, 1, longs(&[1])),
-        (262, SHORT, 1, longs(&[32803])),
-        (271, ASCII, 4, b"Any\0".into()),
-        (272, ASCII, 4, b"One\0".into()),
-        (273, LONG, 1, longs(&[HEADER_BYTES])),
-        (277, SHORT, 1, longs(&[1])),
-        (278, LONG, 1, longs(&[SIDE])),
-        (279, LONG, 1, longs(&[2 * SIDE * SIDE])),
-        (33421, SHORT, 2, vec![2, 0, 2, 0]),
-        (33422, BYTE, 4, vec![0, 1, 1, 2]),
-        (50706, BYTE, 4, vec![1, 4, 0, 0]),
-        (50721, RATIONAL, 9, longs(&identity)),
-        (50728, RATIONAL, 3, longs(&[1; 6])),
-        (50778, SHORT, 1, longs(&[21])),
-    ];
-    let mut directory = (tags.len() as u16).to_le_bytes().to_vec();
-    for (tag, ty, count, mut value) in tags {
-        if value.len() > 4 {
-            let offset = longs(&[HEADER_BYTES + heap.len() as u32]);
-            heap.extend(std::mem::replace(&mut value, offset));
-        }
-        directory.extend([longs(&[tag | u32::from(ty) << 16, count]), value].concat());
-    }
-    let start = longs(&[HEADER_BYTES + heap.len() as u32]);
-    [b"II*\0", &start[..], &heap, &directory, &[0; 4]].concat()
-}
 
 /// The picture's channels, and the log.
 fn export(
@@ -69,9 +21,8 @@ fn export(
     name: &str,
     flags: &str,
 ) -> Result<(Vec<f32>, String)> {
-    let settings = "--core --configdir . --cachedir . --conf opencl=true -d perf";
-    let flags = settings.split(' ').chain(flags.split_whitespace());
-    let log = tools::run(darktable.current_dir(work).args(["in.dng", name]).args(flags))?;
+    raw_picture::export(&mut darktable, work, name)?;
+    let log = tools::run(darktable.args(flags.split_whitespace()))?;
     let file = fs::read(work.join(name))?;
     let start = file.len().checked_sub((6 * SIDE * SIDE) as usize).ok_or("the picture is cut")?;
     let channel = |&bytes| f32::from(u16::from_be_bytes(bytes)) / f32::from(u16::MAX);
@@ -81,7 +32,6 @@ fn export(
 pub fn develop(machine: Machine) -> Result {
     let folder = tempfile::tempdir()?;
     let work = folder.path();
-    fs::write(work.join("in.dng"), raw_picture())?;
     let (found, log) = export(machine.command("darktable-cli", &[], work)?, work, "gpu.ppm", "")?;
     for module in ["demosaic", "exposure", "filmic rgb", "output color profile"] {
         expect(&log, &format!("processed `{module}' on GPU"))?;

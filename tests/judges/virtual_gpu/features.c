@@ -27,12 +27,27 @@ static cl_command_queue new_queue(void) {
     return clCreateCommandQueueWithProperties(context, device, profiled, NULL);
 }
 
-static cl_kernel build_with(const char *source, const char *options) {
-    cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
-    CALL(clBuildProgram(program, 0, NULL, options, NULL, NULL));
+static cl_program program_of(const char *source) {
+    return clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+}
+
+static cl_kernel kernel_of(cl_program program) {
     cl_kernel kernel;
     CALL(clCreateKernelsInProgram(program, 1, &kernel, NULL));
     return kernel;
+}
+
+static cl_program built(cl_program program, const char *options) {
+    char log[1024] = "";
+    const cl_int status = clBuildProgram(program, 0, NULL, options, NULL, NULL);
+    clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
+    if (status != CL_SUCCESS) fputs(log, stderr);
+    CALL(status);
+    return program;
+}
+
+static cl_kernel build_with(const char *source, const char *options) {
+    return kernel_of(built(program_of(source), options));
 }
 
 static cl_kernel build(const char *source) {
@@ -53,6 +68,67 @@ static void read_back(cl_mem buffer) {
 
 static void require_multiples(const int *values, int factor) {
     for (int i = 0; i < COUNT; i++) REQUIRE(values[i] == factor * numbers[i]);
+}
+
+static void require_factor(cl_kernel kernel, int factor) {
+    cl_mem a = buffer_of_numbers();
+    ARG(kernel, 0, a);
+    launch(queue, kernel, NULL, NULL);
+    read_back(a);
+    require_multiples(found, factor);
+}
+
+static cl_program compiled(cl_program program) {
+    CALL(clCompileProgram(program, 0, NULL, NULL, 0, NULL, NULL, NULL, NULL));
+    return program;
+}
+
+static cl_program linked(const char *options, cl_program first, cl_program second) {
+    cl_int status;
+    cl_program parts[] = {first, second};
+    cl_program whole = clLinkProgram(context, 0, NULL, options, second ? 2 : 1, parts, NULL, NULL, &status);
+    CALL(status);
+    return whole;
+}
+
+static void linking(void) {
+    cl_program inner = linked("-create-library", compiled(program_of("int twice(int x) { return 2 * x; }")), NULL);
+    cl_program five = compiled(program_of("int twice(int); int five(int x) { return twice(twice(x)) + x; }"));
+    cl_program main = compiled(program_of("int five(int); kernel void k(global int *a) { a += get_global_id(0); *a = five(*a); }"));
+    require_factor(kernel_of(linked("", main, linked("-create-library", inner, five))), 5);
+}
+
+// It reads the module from `in.spv`.
+static void constants(void) {
+    static char module[4096];
+    const size_t size = fread(module, 1, sizeof module, fopen("in.spv", "rb"));
+    for (int links = 0; links < 2; links++) {
+        cl_program program = clCreateProgramWithIL(context, module, size, NULL);
+        CALL(clSetProgramSpecializationConstant(program, 1, 1, &(char){1}));
+        CALL(clSetProgramSpecializationConstant(program, 2, 1, &(char){-3}));
+        CALL(clSetProgramSpecializationConstant(program, 3, 8, &(cl_long){20L << 32}));
+        CALL(clSetProgramSpecializationConstant(program, 4, 4, &(float){300.5f}));
+        require_factor(kernel_of(links ? linked("", compiled(program), NULL) : built(program, "")), 1317);
+    }
+}
+
+// It writes the binary to `binary`.
+static void saving(void) {
+    static unsigned char binary[1 << 20];
+    size_t size;
+    cl_program program = built(program_of(TRIPLE), "");
+    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
+    CALL(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof(void *), &(unsigned char *){binary}, NULL));
+    REQUIRE(fwrite(binary, 1, size, fopen("binary", "wb")) == size);
+}
+
+static void recursion(void) {
+    require_factor(build("int sum(int n, int x) { return n < 2 ? x : sum(n - 1, x) + sum(n - 2, x); }"
+                         "kernel void k(global int *a) { a += get_global_id(0); *a = sum(3 + (*a < 0), *a); }"), 3);
+}
+
+static void foreign_option(void) {
+    require_factor(build_with(TRIPLE, "-cl-replace-global-offsets-by-zero"), 3);
 }
 
 static void buffers(void) {
@@ -232,7 +308,8 @@ int main(int count, char **arguments) {
     const struct { const char *name; void (*check)(void); } features[] = {
         FEATURE(buffers), FEATURE(shared_memory), FEATURE(images),  FEATURE(private_and_local_memory), FEATURE(events),
         FEATURE(printing), FEATURE(threads),      FEATURE(stray_pointer), FEATURE(endless_loop),
-        FEATURE(calls), FEATURE(host_rounding),
+        FEATURE(calls), FEATURE(host_rounding), FEATURE(linking), FEATURE(constants), FEATURE(saving),
+        FEATURE(recursion), FEATURE(foreign_option),
     };
     REQUIRE(count == 2);
     for (int i = 0; i < COUNT; i++) numbers[i] = 1 + i * 37 % 101;

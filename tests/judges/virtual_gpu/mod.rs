@@ -2,7 +2,9 @@
 //!
 //! Each judge also runs where nothing executes, and must fail there.
 
+mod conformance;
 mod darktable;
+mod drop_in;
 mod mesa;
 mod piglit;
 mod programs;
@@ -16,37 +18,76 @@ use std::sync::Arc;
 use genlift::Target;
 use libtest_mimic::Trial;
 
+use crate::outside::stack::Stack;
 use crate::outside::{Result, tools};
-use crate::{driver, textures, trial};
+use crate::{compiler, driver, textures, trial};
 
 pub use mesa::child;
 
-const TIME_LIMIT_SECONDS: &str = "1800";
+const TIME_LIMIT_SECONDS: u32 = 1800;
+/// The status with which `timeout` says so.
+const TIMED_OUT: i32 = 124;
+
+/// Who compiles the kernels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Builder {
+    Igc,
+    Genlift,
+    /// genlift, or IGC where it refuses.
+    Either,
+}
 
 /// What a program finds in place of a GPU.
 #[derive(Clone, Copy)]
-struct Machine {
+struct Machine<'a> {
     target: Target,
+    stack: Stack,
+    builder: Builder,
     /// Otherwise the drivers take commands and execute none.
     executes: bool,
+    /// Where genlift says what it has built, if it `reports`.
+    report: &'a Path,
+    reports: bool,
+    seconds: u32,
 }
 
-impl Machine {
+impl<'a> Machine<'a> {
+    fn new(target: Target, report: &'a Path) -> Self {
+        let (stack, builder) = (Stack::of(target.instruction_set())[0], Builder::Igc);
+        Self {
+            target,
+            stack,
+            builder,
+            executes: true,
+            report,
+            reports: true,
+            seconds: TIME_LIMIT_SECONDS,
+        }
+    }
+
     /// `program` sees only Intel's drivers, and keeps its files in `work`.
     fn command(self, program: impl AsRef<OsStr>, flags: &[&str], work: &Path) -> Result<Command> {
-        let (own, target) = (env::current_exe()?, self.target.name());
         let mut command = Command::new("timeout");
-        command.args([TIME_LIMIT_SECONDS, env!("CARGO_BIN_EXE_genlift"), "exec"]);
-        command.args(["--virtual", target, "--compiler", "igc", "--strict"]).args(flags);
-        // Later drivers crash in capture mode, so a control takes the installed one.
-        let wrapper =
-            if self.executes { tools::wrapper("driver") } else { tools::NO_WRAPPER.into() };
-        command.arg("--").arg(wrapper).arg(program).current_dir(work);
-        command.env("GENLIFT_LIBRARIES", own.parent().ok_or("the test is in no folder")?);
-        command.env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/intel.icd");
+        command.args([&self.seconds.to_string(), env!("CARGO_BIN_EXE_genlift"), "exec"]);
+        command.args(["--virtual", self.target.name(), "--strict"]).args(flags);
+        command.args(match self.builder {
+            Builder::Igc => &["--compiler", "igc"][..],
+            Builder::Genlift => &["--no-fallback"],
+            Builder::Either => &[],
+        });
+        if self.builder != Builder::Igc && self.reports {
+            command.arg("--report").arg(self.report);
+        }
+        command.arg("--").arg(self.stack.launcher()?).arg(program).current_dir(work);
+        let beside_the_test = env::current_exe()?.with_file_name("").into();
+        command
+            .env("GENLIFT_LIBRARIES", env::var_os("GENLIFT_LIBRARIES").unwrap_or(beside_the_test));
+        command
+            .env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/intel.icd")
+            .env("NEO_CACHE_PERSISTENT", "0");
         if !self.executes {
             // The driver's capture mode, and Mesa's.
-            driver::capturing(&mut command, target, work).env("INTEL_NO_HW", "1");
+            driver::capturing(&mut command, self.target.name(), work).env("INTEL_NO_HW", "1");
             // A result that is never written could otherwise hold a freed copy of the right one.
             command.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165");
         }
@@ -78,8 +119,11 @@ const MISMATCHES: [&str; 12] = [
 
 /// Has `judge` pass on the virtual GPU, and fail where nothing executes.
 fn with_control(target: Target, judge: impl Fn(Machine) -> Result) -> Result {
-    judge(Machine { target, executes: true })?;
-    match judge(Machine { target, executes: false }) {
+    let machine = Machine::new(target, Path::new(""));
+    judge(machine)?;
+    // Later drivers crash in capture mode, so their targets' control is DG2's.
+    let target = if machine.stack == Stack::Old { target } else { Target::Dg2 };
+    match judge(Machine { executes: false, ..Machine::new(target, machine.report) }) {
         Ok(()) => Err("it passes even where nothing executes".into()),
         Err(error) if MISMATCHES.iter().any(|it| error.to_string().contains(it)) => Ok(()),
         Err(error) => {
@@ -88,14 +132,76 @@ fn with_control(target: Target, judge: impl Fn(Machine) -> Result) -> Result {
     }
 }
 
-pub fn trials(files: &[Arc<crate::piglit::File>]) -> Vec<Trial> {
-    let mut trials = Vec::new();
+/// Has `judge` pass with genlift for the compiler, which must have been asked.
+fn with_genlift(target: Target, stack: Stack, judge: impl Fn(Machine) -> Result) -> Result {
+    let report = tempfile::NamedTempFile::new()?;
+    judge(Machine { stack, builder: Builder::Genlift, ..Machine::new(target, report.path()) })?;
+    driver::expect(&std::fs::read_to_string(report)?, r#""compiler":"genlift""#)
+}
+
+/// Each with how rare it is in the default sample.
+const APPLICATIONS: [(&str, u64, drop_in::Judge); 6] = [
+    ("darktable", 2, darktable::develop),
+    ("hashcat", 4, programs::hashcat),
+    ("clblast", 1 << 10, programs::clblast),
+    ("ffmpeg", 2, programs::ffmpeg),
+    ("dpnp-opencl", 1 << 10, |it| programs::dpnp(it, "opencl")),
+    ("dpnp-level-zero", 1 << 10, |it| programs::dpnp(it, "level_zero")),
+];
+
+fn drop_in_trials(target: Target, stack: Stack) -> Vec<Trial> {
+    let (kind, mut trials) = (format!("drop-in::{}", stack.name()), Vec::new());
+    let name = |name: &str| format!("{target}::{name}");
+    let rarity =
+        if target == Target::Dg2 { 1 } else { 4 * compiler::rarity(target.instruction_set()) };
+    for feature in programs::FEATURES {
+        let judge = move |it: Machine| programs::feature(it, feature);
+        trials.push(trial(&kind, &name(feature), rarity, move |_| {
+            with_genlift(target, stack, judge)
+        }));
+    }
+    for (application, one_in, judge) in APPLICATIONS {
+        let run = move |_: &str| with_genlift(target, stack, judge);
+        trials.push(trial(&kind, &name(application), one_in * rarity, run));
+    }
+    for (case, judge) in drop_in::ALL {
+        trials.push(trial(&kind, &name(case), rarity, move |_| {
+            let report = tempfile::NamedTempFile::new()?;
+            judge(Machine {
+                stack,
+                builder: Builder::Genlift,
+                ..Machine::new(target, report.path())
+            })
+        }));
+    }
+    trials
+}
+
+pub fn trials(files: &[Arc<crate::piglit::File>]) -> Result<Vec<Trial>> {
+    let mut trials = conformance::trials()?;
+    trials.push(trial("virtual::genlift", "arl-s::selftest", 1, |_| {
+        let (machine, work) = (Machine::new(Target::Mtl, Path::new("")), tempfile::tempdir()?);
+        let mut command = machine.command("env", &[], work.path())?;
+        command.arg("GENLIFT_VIRTUAL=arl-s").arg(machine.stack.launcher()?);
+        driver::expect(
+            &tools::run(command.args([env!("CARGO_BIN_EXE_genlift"), "selftest"]))?,
+            "0x7d67",
+        )
+    }));
     for &target in Target::ALL {
+        for &stack in Stack::of(target.instruction_set()) {
+            trials.extend(drop_in_trials(target, stack));
+        }
         let mut add =
-            |kind: &str, name: &str, one_in, judge: Box<dyn Fn(Machine) -> Result + Send>| {
+            |kind: &str, name: &str, one_in: u64, judge: Box<dyn Fn(Machine) -> Result + Send>| {
                 // The target is part of the name that is sampled, so the two share a corpus.
                 let (kind, name) = (format!("virtual::{kind}"), format!("{target}::{name}"));
-                trials.push(trial(&kind, &name, one_in, move |_| with_control(target, judge)));
+                trials.push(trial(
+                    &kind,
+                    &name,
+                    one_in * compiler::rarity(target.instruction_set()),
+                    move |_| with_control(target, judge),
+                ));
             };
         for feature in programs::FEATURES {
             add("opencl", feature, 1, Box::new(move |it| programs::feature(it, feature)));
@@ -106,10 +212,12 @@ pub fn trials(files: &[Arc<crate::piglit::File>]) -> Vec<Trial> {
         add("genlift", "selftest", 1, Box::new(programs::selftest));
         add("genlift", "runtime", 1, Box::new(programs::runtime));
         add("genlift", "level-zero", 1, Box::new(programs::level_zero));
-        add("application", "darktable", 2, Box::new(darktable::develop));
-        add("application", "hashcat", 4, Box::new(programs::hashcat));
-        add("application", "clblast", 1 << 10, Box::new(programs::clblast));
-        for (index, case) in textures::CASES.iter().enumerate() {
+        for (name, one_in, judge) in APPLICATIONS {
+            add("application", name, one_in, Box::new(judge));
+        }
+        // Debian 12's Mesa knows no later target.
+        let has_mesa = Stack::Old.knows(target.instruction_set());
+        for (index, case) in textures::CASES.iter().enumerate().filter(|_| has_mesa) {
             let name = format!("sampler{}: {}", case.0, case.1);
             add("mesa", &name, 2, Box::new(move |it| mesa::sample(it, index)));
         }
@@ -119,5 +227,5 @@ pub fn trials(files: &[Arc<crate::piglit::File>]) -> Vec<Trial> {
             add("piglit", &name, one_in, Box::new(move |it| piglit::run(it, &file)));
         }
     }
-    trials
+    Ok(trials)
 }

@@ -6,11 +6,11 @@ use std::process::Command;
 
 use super::Machine;
 use crate::driver::{self, expect};
-use crate::outside::{Result, tools};
+use crate::outside::{Result, tools, workloads};
 
 const SOURCE: &str = include_str!("features.c");
 
-pub const FEATURES: [&str; 9] = [
+pub const FEATURES: [&str; 10] = [
     "buffers",
     "shared_memory",
     "images",
@@ -20,6 +20,7 @@ pub const FEATURES: [&str; 9] = [
     "events",
     "printing",
     "threads",
+    "linking",
 ];
 
 /// A feature whose call must fail, and parts of what must be printed.
@@ -30,7 +31,7 @@ pub const FAULTS: [Fault; 2] = [
     ("endless_loop", &["kernel `spin`", "budget of 100000 instructions"]),
 ];
 
-fn features_program() -> Result<PathBuf> {
+pub fn features_program() -> Result<PathBuf> {
     tools::cached("cc", ("features", "exe"), SOURCE, |work| {
         std::fs::write(work.join("in.c"), SOURCE)?;
         let arguments = ["in.c", "-o", "out", "-lOpenCL", "-lpthread", "-lm"];
@@ -71,15 +72,42 @@ pub fn level_zero(machine: Machine) -> Result {
 }
 
 pub fn hashcat(machine: Machine) -> Result {
-    const MD5: &str = "900150983cd24fb0d6963f7d28e17f72";
-    // IGC 22.43 computes only the first element of a rotated vector, so the vectors have one.
-    const FLAGS: &str = "-m 0 -a 3 -O -D 2 -n 1 -u 32 -T 16 --force --quiet --potfile-disable \
-        --logfile-disable --restore-disable --hwmon-disable --backend-vector-width 1";
     let work = tempfile::tempdir()?;
     let mut command = machine.command("hashcat", &[], work.path())?;
-    command.envs(["XDG_CACHE_HOME", "XDG_DATA_HOME"].map(|name| (name, work.path())));
-    let printed = tools::run(command.args(FLAGS.split_whitespace()).args([MD5, "?l?l?l"]))?;
-    expect(&printed, &format!("{MD5}:abc"))
+    workloads::hashcat(&mut command, work.path())?;
+    expect(&tools::run(&mut command)?, &format!("{}:abc", workloads::MD5))
+}
+
+pub fn ffmpeg(machine: Machine) -> Result {
+    use workloads::FRAME_SIDE;
+    // The twins continue the frame's edges, and round, in different ways.
+    const BORDER: usize = 2;
+    const TOLERANCE: u8 = 1;
+    let work = tempfile::tempdir()?;
+    let frame = |mut command: Command, filter| -> Result<Vec<u8>> {
+        workloads::ffmpeg(command.current_dir(&work), filter);
+        tools::run(&mut command)?;
+        Ok(std::fs::read(work.path().join("out"))?)
+    };
+    let inside = || BORDER..FRAME_SIDE - BORDER;
+    for (filter, twin) in workloads::FILTERS {
+        let found = frame(machine.command("ffmpeg", &[], work.path())?, filter)?;
+        let expected = frame(Command::new("ffmpeg"), twin)?;
+        let places = inside().flat_map(|y| inside().map(move |x| y * FRAME_SIDE + x));
+        if let wrong @ 1.. =
+            places.filter(|&at| found[at].abs_diff(expected[at]) > TOLERANCE).count()
+        {
+            return Err(format!("after {filter}, {wrong} pixels differ").into());
+        }
+    }
+    Ok(())
+}
+
+pub fn dpnp(machine: Machine, backend: &str) -> Result {
+    let work = tempfile::tempdir()?;
+    let mut command = machine.command(workloads::python()?, &[], work.path())?;
+    workloads::dpnp(&mut command, machine.stack, backend)?;
+    expect(&tools::run(&mut command)?, &format!("on {backend}"))
 }
 
 pub fn clblast(machine: Machine) -> Result {
