@@ -2,17 +2,17 @@
 
 use arbitrary::{Result, Unstructured};
 use genlift_asm::message::{
-    AtomicOp, Cache, DataSize, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message, Sample,
+    AtomicOp, Cache, DataSize, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message, Rectangle, RectangleOp, Sample,
     SampleOp, Surface,
 };
 use genlift_asm::{
-    Alu, Arf, BranchKind, Cond, Flag, Inst, MathFn, Op, Operand, Pipe, PredMode, Region, Sfid,
+    Alu, Arf, BranchKind, Cond, Dpas, Flag, Inst, MathFn, Op, Operand, Pipe, Precision, PredMode, Region, Sfid,
     Swsb, SyncFn, Target, Token, Type, WaitPipe,
 };
 
 const INTEGERS: [Type; 8] =
     [Type::D, Type::D, Type::UD, Type::UD, Type::W, Type::UW, Type::B, Type::UB];
-const FLOATS: [Type; 3] = [Type::F, Type::F, Type::HF];
+const FLOATS: [Type; 7] = [Type::F, Type::F, Type::F, Type::F, Type::HF, Type::HF, Type::BF];
 const MAX_LENGTH: usize = 256;
 
 fn pick<T: Copy>(u: &mut Unstructured, choices: &[T]) -> Result<T> {
@@ -44,7 +44,8 @@ pub fn program(target: Target, u: &mut Unstructured) -> Vec<Inst> {
 fn candidate(target: Target, u: &mut Unstructured) -> Result<Inst> {
     let exec_size = pick(u, &[8, 16, 1, 8, 16, 2, 4, 32])?;
     let mut inst = match u.int_in_range(0..=15)? {
-        0..=10 => arithmetic(target, u, exec_size)?,
+        0..=9 => arithmetic(target, u, exec_size)?,
+        10 => product(target, u)?,
         11..=13 => {
             let message = message(u)?;
             let lengths = message.lengths_on(target, exec_size);
@@ -90,6 +91,19 @@ fn waits(target: Target, u: &mut Unstructured, inst: Inst) -> Result<Inst> {
     } else {
         Swsb { distance: None, token }
     }))
+}
+
+fn product(target: Target, u: &mut Unstructured) -> Result<Inst> {
+    let a = pick(u, Precision::ALL)?;
+    let b = if a.is_float() { a } else { pick(u, Precision::ALL)? };
+    let dpas = Dpas::new(u.int_in_range(1..=Dpas::MAX_ROWS)?, a, b);
+    let types: &[Type] =
+        if a.is_float() { &[Type::F, Type::F, Type::HF, Type::BF] } else { &[Type::D, Type::UD] };
+    let mut operand = || Ok(target.grf(u.int_in_range(0..=127)?, pick(u, types)?));
+    let (dst, c, b, a) = (operand()?, operand()?, operand()?, operand()?);
+    let c = if rarely(u, 4)? { Operand::null(c.ty) } else { c };
+    let a = a.offset(dpas.row_bytes() * u.int_in_range(0..=3)?);
+    Ok(Inst::dpas(target, dpas, dst, [c, b, a]))
 }
 
 fn branch(target: Target, u: &mut Unstructured, exec_size: u8) -> Result<Inst> {
@@ -289,10 +303,15 @@ pub fn message(u: &mut Unstructured) -> Result<Message> {
                 scope: pick(u, FenceScope::ALL)?,
                 flush: pick(u, Flush::ALL)?,
             };
+            use RectangleOp::*;
+            let op = pick(u, &[Load, LoadInterleaved, LoadTransposed, Store])?;
+            let mut rectangle = Rectangle::new(op, pick(u, &[1, 2, 4, 8])?, pick(u, &[1, 2, 4, 8])?);
+            rectangle.offset = [u.int_in_range(-512..=511)?, u.int_in_range(-512..=511)?];
             pick(
                 u,
                 &[
                     fence,
+                    Message::Rectangle(rectangle),
                     Message::Barrier,
                     Message::EndOfThread,
                     Message::BindlessSpawn,

@@ -69,6 +69,12 @@ impl Spans {
             self.len += 1;
         }
     }
+
+    fn push_registers(&mut self, operand: Operand, bytes: u16) {
+        if let Base::Grf(start) = operand.base {
+            self.push(Storage::Grf, start, bytes);
+        }
+    }
 }
 
 impl std::ops::Deref for Spans {
@@ -142,13 +148,7 @@ impl Effects {
             || (send.src1_len.is_none() && !inst.src[1].is_null());
         self.writes_indirect = unknown && !inst.dst.is_null();
         let payload = |spans: &mut Spans, operand: Operand, registers: u8| {
-            if let Base::Grf(start) = operand.base {
-                spans.push(
-                    Storage::Grf,
-                    start,
-                    u16::from(registers) * target.facts().register_bytes,
-                );
-            }
+            spans.push_registers(operand, u16::from(registers) * target.facts().register_bytes);
         };
         payload(&mut self.reads, inst.src[0], lengths.src0);
         payload(&mut self.reads, inst.src[1], lengths.src1);
@@ -167,7 +167,7 @@ impl Inst {
         let facts = target.facts();
         match self.op {
             Op::Math(_) if facts.xe2_encoding => Pipe::Math,
-            Op::Send(_) | Op::Math(_) => Pipe::OutOfOrder,
+            Op::Send(_) | Op::Math(_) | Op::Dpas(_) => Pipe::OutOfOrder,
             Op::Sync(_) | Op::Nop | Op::Illegal => Pipe::None,
             _ if !facts.split_pipes => Pipe::Float,
             _ if facts.doubles == Doubles::OutOfOrder && self.has_doubles() => Pipe::OutOfOrder,
@@ -227,6 +227,9 @@ impl Inst {
         match self.op {
             Op::Send(_) => {
                 [WaitPipe::All, WaitPipe::Float, WaitPipe::Int].map(|it| (it, Token::Set(0)))
+            }
+            Op::Dpas(_) => {
+                [Token::Set(0), Token::Src(0), Token::Dst(0)].map(|it| (WaitPipe::Implied, it))
             }
             _ => [
                 (WaitPipe::Implied, Token::Dst(0)),
@@ -300,6 +303,13 @@ impl Inst {
         };
         match self.op {
             Op::Send(send) => effects.send(target, self, send),
+            Op::Dpas(dpas) => {
+                let (result, sources) = self.matrix_bytes(dpas);
+                effects.writes.push_registers(self.dst, result);
+                for (source, bytes) in self.src.into_iter().zip(sources) {
+                    effects.reads.push_registers(source, bytes);
+                }
+            }
             Op::Branch(branch) => {
                 // A return address is followed by the mask of the lanes that called.
                 let dwords = if branch.kind == BranchKind::Ret { 2 } else { 1 };

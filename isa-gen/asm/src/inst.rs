@@ -2,7 +2,7 @@
 
 use crate::message::Message;
 use crate::{
-    Alu, BranchKind, Cond, Flag, MathFn, Operand, PredMode, Region, Sfid, Swsb, SyncFn, Target,
+    Alu, BranchKind, Cond, Dpas, Flag, MathFn, Operand, PredMode, Region, Sfid, Swsb, SyncFn, Target,
     Type,
 };
 
@@ -26,6 +26,8 @@ pub enum Op {
     Nop,
     /// All zeros, as in padding. Executing it is a fault.
     Illegal,
+    /// A product of matrices.
+    Dpas(Dpas),
 }
 
 /// A branch. Its targets are indices of instructions in the program.
@@ -350,7 +352,7 @@ impl Inst {
     pub fn sources(&self) -> &[Operand] {
         let count = match self.op {
             Op::Alu(op) => op.sources(),
-            Op::Bfn(_) => 3,
+            Op::Bfn(_) | Op::Dpas(_) => 3,
             Op::Math(function) => function.sources(),
             Op::Send(_) => 2,
             Op::Branch(_) | Op::Sync(_) => usize::from(!self.src[0].is_null()),

@@ -22,6 +22,7 @@
 mod coded;
 
 mod binary;
+mod dpas;
 mod effects;
 mod inst;
 pub mod message;
@@ -33,6 +34,7 @@ mod target;
 mod validate;
 
 pub use binary::{Error, Program, assemble, disassemble, kernel_size};
+pub use dpas::{Dpas, Precision};
 pub use effects::{Effects, Span, Spans, Storage};
 pub use inst::{Branch, Compaction, Descriptor, Inst, Op, Predicate, SendOp};
 pub use opcode::{Alu, BranchKind, Cond, MathFn, PredMode, Sfid, SyncFn};

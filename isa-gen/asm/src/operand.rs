@@ -34,6 +34,8 @@ pub enum Type {
     V,
     /// An immediate of four 8-bit floats, read as `F`.
     VF,
+    /// The upper half of an `f32`.
+    BF,
 }
 
 impl Type {
@@ -41,7 +43,7 @@ impl Type {
     pub const fn bytes(self) -> u8 {
         match self {
             Self::UB | Self::B => 1,
-            Self::UW | Self::W | Self::HF | Self::UV | Self::V => 2,
+            Self::UW | Self::W | Self::HF | Self::BF | Self::UV | Self::V => 2,
             Self::UD | Self::D | Self::F | Self::VF => 4,
             Self::UQ | Self::Q | Self::DF => 8,
         }
@@ -49,7 +51,7 @@ impl Type {
 
     /// Whether it is a floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::HF | Self::F | Self::DF | Self::VF)
+        matches!(self, Self::HF | Self::BF | Self::F | Self::DF | Self::VF)
     }
 
     /// Whether it is a signed integer type.

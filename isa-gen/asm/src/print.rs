@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter, Write, from_fn};
 use crate::binary::{architecture_place, has_ex_bso, ternary_region};
 use crate::message::{LscOp, Message, Surface};
 use crate::{
-    Arf, Base, Branch, Descriptor, Flag, Inst, Op, Operand, PredMode, Region, SendOp, Sfid, Swsb,
+    Arf, Base, Branch, Descriptor, Dpas, Flag, Inst, Op, Operand, PredMode, Region, SendOp, Sfid, Swsb,
     Target, Token, Type, WaitPipe,
 };
 
@@ -78,12 +78,14 @@ fn body(target: Target, inst: &Inst) -> impl Display {
             }
             Op::Sync(function) if inst.exec_size == 1 => write!(f, "sync.{}", function.name())?,
             Op::Sync(function) => write!(f, "sync.{} {lanes}", function.name())?,
+            Op::Dpas(dpas) => write!(f, "dpas.{}x{} {lanes}", Dpas::STAGES, dpas.rows)?,
             Op::Nop => f.write_str("nop")?,
             Op::Illegal => f.write_str("illegal")?,
         }
         match inst.op {
             _ if inst.is_macro() => macro_operands(f, target, inst)?,
             Op::Alu(_) | Op::Bfn(_) | Op::Math(_) => arithmetic(f, target, inst)?,
+            Op::Dpas(dpas) => matrices(f, target, inst, dpas)?,
             Op::Send(send) => payloads(f, target, inst, send)?,
             Op::Branch(branch) => targets(f, target, inst, branch)?,
             Op::Sync(_) if inst.src[0].is_null() => f.write_str(" null")?,
@@ -154,6 +156,20 @@ fn arithmetic(f: &mut Formatter, target: Target, inst: &Inst) -> fmt::Result {
         write!(f, ":{}", source.ty)?;
     }
     Ok(())
+}
+
+fn matrices(f: &mut Formatter, target: Target, inst: &Inst, dpas: Dpas) -> fmt::Result {
+    let ([c, b, a], size) = (inst.src, target.facts().register_bytes);
+    let register = |operand: Operand| match operand.base {
+        Base::Grf(at) => (format!("r{}", at / size), at % size),
+        _ => (place(target, operand).to_string(), 0),
+    };
+    for sums in [inst.dst, c] {
+        write!(f, " {}:{}", register(sums).0, sums.ty)?;
+    }
+    let (a, byte) = register(a);
+    let element = byte * 8 / u16::from(dpas.a.bits());
+    write!(f, " {}:{} {a}.{element}:{}", register(b).0, dpas.b.name(), dpas.a.name())
 }
 
 fn payloads(f: &mut Formatter, target: Target, inst: &Inst, send: SendOp) -> fmt::Result {
@@ -331,6 +347,9 @@ impl Display for Message {
             Self::BindlessSpawn => f.write_str("bindless spawn"),
             Self::TraceRay => f.write_str("trace ray"),
             Self::FlushSampler => f.write_str("flush the sampler's cache"),
+            Self::Rectangle(rectangle) => {
+                write!(f, "{:?} of a rectangle, d{}", rectangle.op, 8 * rectangle.element_bytes)
+            }
             Self::ImageBlock { writes, .. } => {
                 write!(f, "{} a block of an image", if writes { "write" } else { "read" })
             }

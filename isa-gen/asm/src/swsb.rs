@@ -14,7 +14,7 @@ pub enum Pipe {
     Math,
     /// What writes `s0`.
     Scalar,
-    /// A shared function or the maths unit: it needs a token.
+    /// A shared function, the matrix engine or the maths unit: it needs a token.
     OutOfOrder,
     /// Nowhere: `sync` and `nop` do not count towards any distance.
     None,

@@ -77,6 +77,8 @@ pub enum Workaround {
     /// 18027439769, 14017715663 and 16012383669: narrow integers are packed only from some regions,
     /// so genlift writes them with a dword for each lane, unless every operand is packed words.
     SpreadNarrowResults,
+    /// 18023229625: a `dpas` of eight rows must not find its B left over from the one before.
+    FreshMatrix,
 }
 
 /// What one target has and another lacks.
@@ -184,6 +186,12 @@ pub struct Facts {
     pub ends_anywhere: bool,
     /// Intel's compiler leaves it to the driver how ordinary loads and stores are cached.
     pub default_caching: bool,
+    /// It has `dpas`, with a column for each dword of a register, and moves that round to bfloat16.
+    pub matrix_engine: bool,
+    /// `dpas` also multiplies tf32, and its sums can have the 16-bit type of its factors.
+    pub more_matrix_types: bool,
+    /// A message can move a rectangle of global memory.
+    pub rectangles: bool,
     /// Set in dword 2 of a barrier's payload.
     pub barrier_bits: u32,
     /// Those that have no field above.
@@ -241,8 +249,11 @@ const DG2: Facts = Facts {
     gathered_payloads: false,
     ends_anywhere: false,
     default_caching: false,
+    matrix_engine: true,
+    more_matrix_types: false,
+    rectangles: false,
     barrier_bits: 0,
-    workarounds: &[FenceKeepsScope, FenceBeforeEnd, NopAfterEnd, ReadBeforeEnd, WaitAfterIndirect],
+    workarounds: &[FenceKeepsScope, FenceBeforeEnd, NopAfterEnd, ReadBeforeEnd, WaitAfterIndirect, FreshMatrix],
 };
 
 const TGL: Facts = Facts {
@@ -286,6 +297,7 @@ const TGL: Facts = Facts {
     gather_offsets: true,
     widens_half_immediates: true,
     eu_threads: 7,
+    matrix_engine: false,
     workarounds: &[NopAfterEnd, WaitAfterIndirect],
     ..DG2
 };
@@ -299,12 +311,13 @@ const MTL: Facts = Facts {
     ray_tracing: false,
     doubles: Doubles::OutOfOrder,
     default_caching: true,
+    matrix_engine: false,
     workarounds: &[ReadBeforeEnd, ResponseApart],
     ..DG2
 };
 
 const ARL_H: Facts =
-    Facts { name: "arl-h", aliases: &[], product: 1273, ip_versions: (12, &[74..=74]), ..MTL };
+    Facts { name: "arl-h", aliases: &[], product: 1273, ip_versions: (12, &[74..=74]), matrix_engine: true, ..MTL };
 
 const BMG: Facts = Facts {
     name: "bmg",
@@ -323,6 +336,9 @@ const BMG: Facts = Facts {
     legacy_port: false,
     immediate_offsets: true,
     more_gradient_messages: true,
+    matrix_engine: true,
+    more_matrix_types: true,
+    rectangles: true,
     barrier_bits: 0x100,
     workarounds: &[FreshFactor, ImageFenceTwice, SpreadNarrowResults],
     ..MTL

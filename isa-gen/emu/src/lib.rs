@@ -21,6 +21,7 @@ mod alu;
 mod audit;
 mod branch;
 mod code;
+mod dpas;
 mod error;
 mod group;
 mod image;

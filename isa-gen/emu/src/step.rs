@@ -155,6 +155,7 @@ impl Step {
                         .div_ceil(target.facts().register_bytes.into()),
                 )
             }
+            Op::Dpas(dpas) => (None, dpas.rows.into()),
             _ => (None, 1),
         };
         let mut executed = *inst;

@@ -10,7 +10,7 @@ use crate::registers::{self, LaneBits, Registers};
 use crate::scoreboard::{Entry, Indirect, State};
 use crate::send::Listed;
 use crate::step::Step;
-use crate::{Rule, alu};
+use crate::{Rule, alu, dpas};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -163,6 +163,7 @@ impl Thread {
                 }
                 alu::execute(&mut self.registers, step, enabled, predicate, group.options)?;
             }
+            Op::Dpas(product) => dpas::execute(&mut self.registers, step, product, enabled),
             Op::Sync(SyncFn::Barrier) if self.flow.active != 0 => {
                 self.waits += 1;
                 if group.openings < self.waits {

@@ -200,7 +200,7 @@ fn compact_immediate(bits: u32, ty: Type) -> Option<u32> {
 
 /// The 8-byte form, if the instruction allows and has one.
 pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
-    let has_form = matches!(inst.op, Op::Alu(_) | Op::Sync(_)) && !inst.is_macro();
+    let has_form = matches!(inst.op, Op::Alu(_) | Op::Sync(_) | Op::Dpas(_)) && !inst.is_macro();
     if inst.compaction == Compaction::Never || !has_form {
         return None;
     }
@@ -235,19 +235,17 @@ pub fn expand(target: Target, compact: u64) -> Result<u128, Violation> {
     let copy = |(from, to): (Field, Field)| to.put(from.get(compact).into());
     let head = tables.head.into_iter().fold(0, |all, pair| all | copy(pair));
     let opcode = layout::OPCODE.get(compact);
-    match Alu::from_code(opcode) {
-        Some(op) if op.sources() == 3 => {
-            return Ok(head
-                | tables.ternary_control.entry(compact)
-                | tables.ternary_sources.entry(compact)
-                | tables.ternary_subregisters.entry(compact)
-                | copy(SRC1_NUMBER)
-                | copy(SRC2_NUMBER));
-        }
-        None if opcode != layout::opcode::SYNC => {
-            return Err(Violation("this opcode has no compact form"));
-        }
-        _ => {}
+    let alu = Alu::from_code(opcode);
+    if opcode == layout::opcode::DPAS || alu.is_some_and(|op| op.sources() == 3) {
+        return Ok(head
+            | tables.ternary_control.entry(compact)
+            | tables.ternary_sources.entry(compact)
+            | tables.ternary_subregisters.entry(compact)
+            | copy(SRC1_NUMBER)
+            | copy(SRC2_NUMBER));
+    }
+    if alu.is_none() && opcode != layout::opcode::SYNC {
+        return Err(Violation("this opcode has no compact form"));
     }
     let bits = head
         | tables.control.entry(compact)

@@ -4,8 +4,8 @@ use super::encode::{always_writes_accumulator, has_ex_bso};
 use super::layout::*;
 use crate::target::NARROW_REGISTER_BYTES;
 use crate::{
-    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Flag, Inst, MathFn, Op, Operand, Pipe,
-    Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type, Violation,
+    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Dpas, Flag, Inst, MathFn, Op, Operand, Pipe,
+    Precision, Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type, Violation,
 };
 
 type Result<T> = std::result::Result<T, Violation>;
@@ -88,8 +88,12 @@ impl Word {
         })
     }
 
+    fn ternary_type(self, fields: &TernarySource) -> Result<Type> {
+        ty(self.get(fields.ty) | (self.get(TERNARY_IS_FLOAT) * FLOAT_TYPE), false)
+    }
+
     fn ternary_source(self, fields: &TernarySource, has_modifiers: bool) -> Result<Operand> {
-        let ty = ty(self.get(fields.ty) | (self.get(TERNARY_IS_FLOAT) * FLOAT_TYPE), false)?;
+        let ty = self.ternary_type(fields)?;
         if fields.is_imm.is_some_and(|is_imm| self.has(is_imm)) {
             return Ok(Operand::imm(self.get(fields.place.imm16), ty));
         }
@@ -163,6 +167,12 @@ impl Word {
         Ok(send)
     }
 
+    fn dpas(self) -> Option<Dpas> {
+        let [b, a] = DPAS_PRECISIONS.map(|fields| Precision::from_code(gather(&fields, self.bits)));
+        let dpas = Dpas::new(self.get(DPAS_ROWS) as u8 + 1, a?, b?);
+        (1 << self.get(DPAS_STAGES) == Dpas::STAGES).then_some(dpas)
+    }
+
     fn gathers(self, target: Target) -> bool {
         let first = self.register(SOURCES[0].place, 0);
         target.facts().gathered_payloads
@@ -177,6 +187,7 @@ impl Word {
             opcode::SYNC => SyncFn::from_code(function).map(Op::Sync),
             opcode::MATH => MathFn::from_code(function).map(Op::Math),
             opcode::BFN => Some(Op::Bfn(gather(&BFN_TABLE, self.bits) as u8)),
+            opcode::DPAS => self.dpas().map(Op::Dpas),
             opcode::SEND => Some(Op::Send(self.send(target)?)),
             code => Alu::from_code(code).map(Op::Alu).or_else(|| {
                 let kind = BranchKind::from_code(code)?;
@@ -252,6 +263,13 @@ pub fn decode(target: Target, bits: u128) -> Result<Inst> {
             word.arithmetic(&mut inst)?;
         }
         Op::Math(_) => word.arithmetic(&mut inst)?,
+        Op::Dpas(_) => {
+            inst.dst = Operand::new(word.direct(DST)?, ty(word.get(DST_TYPE), false)?);
+            for (source, fields) in inst.src.iter_mut().zip(&TERNARY_SOURCES) {
+                *source = dwords(word.direct(fields.place)?);
+            }
+            inst.src[0].ty = word.ternary_type(&TERNARY_SOURCES[0])?;
+        }
         Op::Send(_) => {
             inst.dst = dwords(word.register(DST, 0)?);
             for (source, fields) in inst.src.iter_mut().zip(&SOURCES) {

@@ -3,7 +3,7 @@
 use super::layout::*;
 use crate::target::{MAX_TOKENS, NARROW_REGISTER_BYTES};
 use crate::{
-    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Distance, Inst, Op, Operand, Region,
+    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Distance, Dpas, Inst, Op, Operand, Region,
     SendOp, Sfid, Target, Token, Type, Violation,
 };
 
@@ -218,6 +218,30 @@ impl Native {
         Ok(())
     }
 
+    fn dpas(&mut self, inst: &Inst, dpas: Dpas) -> Result {
+        let [c, b, _] = inst.src;
+        let kinds = [c.ty.is_float(), dpas.a.is_float(), dpas.b.is_float()];
+        if kinds != [inst.dst.ty.is_float(); 3] {
+            return Err(Violation("dpas cannot mix floats and integers"));
+        }
+        let is_whole = |it: Operand| match it.base {
+            Base::Grf(at) => at % self.register_bytes == 0,
+            _ => it.is_null(),
+        };
+        if !(is_whole(inst.dst) && is_whole(c) && is_whole(b)) {
+            return Err(Violation("the result of dpas, its C and its B are whole registers"));
+        }
+        self.set(DPAS_ROWS, dpas.rows.wrapping_sub(1));
+        self.set(DPAS_STAGES, Dpas::STAGES.trailing_zeros());
+        self.set(DST_TYPE, register_type(inst.dst.ty)?);
+        self.set(TERNARY_SOURCES[0].ty, register_type(c.ty)? & !FLOAT_TYPE);
+        self.spread(&DPAS_PRECISIONS[0], dpas.b.code());
+        self.spread(&DPAS_PRECISIONS[1], dpas.a.code());
+        self.register(DST, None, inst.dst.base)?;
+        let mut sources = TERNARY_SOURCES.iter().zip(inst.src);
+        sources.try_for_each(|(fields, source)| self.register(fields.place, None, source.base))
+    }
+
     fn send(&mut self, target: Target, inst: &Inst, send: SendOp) -> Result {
         self.set(FUNCTION, send.sfid.code());
         self.set(EOT, send.eot);
@@ -350,7 +374,7 @@ fn register_type(ty: Type) -> Result<u32> {
 }
 
 fn immediate_type(source: &Operand) -> Result<u32> {
-    if !matches!(source.ty.bytes(), 2 | 4) || source.abs || source.negate {
+    if !matches!(source.ty.bytes(), 2 | 4) || source.ty == Type::BF || source.abs || source.negate {
         return Err(Violation("an immediate has 16 or 32 bits, and no modifier"));
     }
     Ok(type_code(source.ty))
@@ -447,6 +471,10 @@ pub fn encode(target: Target, inst: &Inst) -> Result<u128> {
             native.set(FUNCTION, function.code());
             native.sync(inst)?;
             opcode::SYNC
+        }
+        Op::Dpas(dpas) => {
+            native.dpas(inst, dpas)?;
+            opcode::DPAS
         }
         Op::Nop => opcode::NOP,
         Op::Illegal => opcode::ILLEGAL,

@@ -68,6 +68,14 @@ pub const BFN_TABLE: [Field; 2] = [bits(87, 84), bits(95, 92)];
 pub const BFN_COND: Field = bits(45, 44);
 pub const BFN_CONDS: [Option<Cond>; 4] = [None, Some(Cond::Eq), Some(Cond::Gt), Some(Cond::Lt)];
 
+/// Less one.
+pub const DPAS_ROWS: Field = bits(45, 43);
+/// Its logarithm.
+pub const DPAS_STAGES: Field = bits(49, 48);
+/// The code of the precision of B, and that of A.
+pub const DPAS_PRECISIONS: [[Field; 3]; 2] =
+    [[bits(90, 88), bits(87, 86), TERNARY_IS_FLOAT], [bits(82, 80), bits(85, 84), TERNARY_IS_FLOAT]];
+
 pub const SERIALIZE: Field = bit(33);
 pub const EOT: Field = bit(34);
 pub const EX_BSO: Field = bit(39);
@@ -90,6 +98,7 @@ pub mod opcode {
     pub const SYNC: u32 = 1;
     pub const SEND: u32 = 49;
     pub const MATH: u32 = 56;
+    pub const DPAS: u32 = 89;
     pub const NOP: u32 = 96;
     pub const BFN: u32 = 107;
 }
@@ -287,8 +296,12 @@ pub const TERNARY_IS_FLOAT: Field = bit(39);
 pub const TERNARY_DST_STRIDE: Field = bit(48);
 pub const TERNARY_VSTRIDES: [u8; 4] = [0, 1, 4, 8];
 pub const FLOAT_TYPE: u32 = 8;
+const BFLOAT_TYPE: u32 = 13;
 
 pub const fn type_code(ty: Type) -> u32 {
+    if matches!(ty, Type::BF) {
+        return BFLOAT_TYPE;
+    }
     let size = if ty.is_vector() { 0 } else { ty.bytes().trailing_zeros() };
     size | if ty.is_float() { FLOAT_TYPE } else { (ty.is_signed() as u32) << 2 }
 }
@@ -310,6 +323,7 @@ pub const fn type_from_code(code: u32, is_imm: bool) -> Option<Type> {
         (9, _) => Type::HF,
         (10, _) => Type::F,
         (11, _) => Type::DF,
+        (BFLOAT_TYPE, false) => Type::BF,
         _ => return None,
     })
 }

@@ -1,16 +1,16 @@
 //! Messages to the load/store cache.
 
-use super::{Bits, Lengths, Message, SRC0_LEN, registers};
+use super::{Bits, Lengths, Message, Rectangle, SRC0_LEN, registers};
 use crate::{Descriptor, Facts, SendOp, Sfid};
 
-const OPCODE: Bits = Bits(5, 0);
+pub(super) const OPCODE: Bits = Bits(5, 0);
 const ADDR_SIZE: Bits = Bits(8, 7);
-const DATA_SIZE: Bits = Bits(11, 9);
+pub(super) const DATA_SIZE: Bits = Bits(11, 9);
 const VECTOR: Bits = Bits(14, 12);
-const TRANSPOSE: Bits = Bits(15, 15);
+pub(super) const TRANSPOSE: Bits = Bits(15, 15);
 const CHANNELS: Bits = Bits(15, 12);
-const CACHE: Bits = Bits(19, 17);
-const SURFACE: Bits = Bits(30, 29);
+pub(super) const CACHE: Bits = Bits(19, 17);
+pub(super) const SURFACE: Bits = Bits(30, 29);
 const FENCE_SCOPE: Bits = Bits(11, 9);
 const FENCE_FLUSH: Bits = Bits(14, 12);
 const FENCE_ROUTE_TO_LSC: Bits = Bits(18, 18);
@@ -26,8 +26,8 @@ const LOAD: u32 = 0;
 const LOAD_CHANNELS: u32 = 2;
 const STORE: u32 = 4;
 const STORE_CHANNELS: u32 = 6;
-const LOAD_RECTANGLE: u32 = 3;
-const STORE_RECTANGLE: u32 = 7;
+pub(super) const LOAD_RECTANGLE: u32 = 3;
+pub(super) const STORE_RECTANGLE: u32 = 7;
 const FENCE: u32 = 31;
 
 const VECTOR_LENGTHS: [u8; 8] = [1, 2, 3, 4, 8, 16, 32, 64];
@@ -392,6 +392,9 @@ pub(super) fn decode(facts: &Facts, send: SendOp, desc: u32, exec_size: u8) -> O
             let (surface, writes) = (surface(facts, send, desc)?.0, code == STORE_RECTANGLE);
             let registers = if writes { send.src1_len? } else { Lengths::of(desc, 0).response };
             return Some(Message::ImageBlock { surface, writes, registers });
+        }
+        (LOAD_RECTANGLE | STORE_RECTANGLE, _) if unit == Sfid::Ugm && facts.rectangles => {
+            return Rectangle::decode(send, desc).map(Message::Rectangle);
         }
         (LOAD, false) => LscOp::Load(count),
         (LOAD, true) => LscOp::LoadBlock(count),

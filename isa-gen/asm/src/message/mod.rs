@@ -2,10 +2,12 @@
 
 mod legacy;
 mod lsc;
+mod rectangle;
 mod sampler;
 
 pub use legacy::{Legacy, LegacyOp};
 pub use lsc::{AddrSize, AtomicOp, Cache, DataSize, FenceScope, Flush, Lsc, LscOp, Surface};
+pub use rectangle::{Rectangle, RectangleHeader, RectangleOp};
 pub use sampler::{Sample, SampleOp, SamplerHeader};
 
 use crate::{Descriptor, SendOp, Sfid, Target};
@@ -59,7 +61,12 @@ pub struct Lengths {
 impl Lengths {
     /// The lengths that a descriptor states, with that of the second payload.
     pub const fn of(desc: u32, src1: u8) -> Self {
-        Self { src0: SRC0_LEN.get(desc) as u8, src1, response: RESPONSE_LEN.get(desc) as u8 }
+        // No response has 31 registers, so that number stands for the largest rectangle.
+        let response = match RESPONSE_LEN.get(desc) {
+            length if length == RESPONSE_LEN.mask() => Rectangle::MAX_REGISTERS,
+            length => length as u8,
+        };
+        Self { src0: SRC0_LEN.get(desc) as u8, src1, response }
     }
 }
 
@@ -109,6 +116,8 @@ pub enum Message {
         /// Those that the rectangle fills.
         registers: u8,
     },
+    /// From Xe2 on, moves rectangles of global memory.
+    Rectangle(Rectangle),
 }
 
 impl Message {
@@ -125,6 +134,7 @@ impl Message {
             Self::Lsc(lsc) => return lsc.lengths(exec_size, size),
             Self::Legacy(legacy) => return legacy.lengths(exec_size),
             Self::Sample(sample) => return sample.lengths(exec_size, size),
+            Self::Rectangle(rectangle) => return rectangle.lengths(),
             Self::Fence { .. } | Self::FlushSampler => (1, 0, 1),
             Self::ImageBlock { writes: true, registers, .. } => (1, registers, 0),
             Self::ImageBlock { registers, .. } => (1, 0, registers),
@@ -153,6 +163,7 @@ impl Message {
                 let typed = Lsc::typed(LscOp::Load(1), surface, 1);
                 (Sfid::Tgm, typed.block_function(writes), typed.ex_desc())
             }
+            Self::Rectangle(it) => (Sfid::Ugm, it.function(), it.ex_desc()),
             Self::FlushSampler => (Sfid::Sampler, FLUSH_SAMPLER, none),
             Self::Barrier => (Sfid::Gateway, GATEWAY_BARRIER, none),
             Self::EndOfThread if target.facts().gateway_eot => (Sfid::Gateway, END_OF_THREAD, none),

@@ -10,6 +10,7 @@ macro_rules! require {
     };
 }
 
+mod dpas;
 mod regions;
 mod send;
 mod strict;
@@ -55,6 +56,7 @@ impl Inst {
         );
         require!(
             self.pipe(target) != Pipe::OutOfOrder
+                || self.atomic && matches!(self.op, Op::Dpas(_))
                 || self.is_eot() && !target.facts().xe2_encoding
                 || matches!(self.swsb.token, Some(Token::Set(_))),
             "an out-of-order instruction must take a token"
@@ -82,6 +84,7 @@ impl Inst {
                 require!(!self.saturate, "this operation cannot be saturated");
             }
             Op::Math(function) => math(target, self, function)?,
+            Op::Dpas(product) => return dpas::check(mode, self, product),
             Op::Send(send) => return send::check(mode, self, send),
             Op::Branch(branch) => {
                 require!(
@@ -114,6 +117,13 @@ impl Inst {
         if !all_types(self, |ty| ty.bytes() < 8) {
             long_types(target, self)?;
         }
+        require!(
+            all_types(self, |ty| ty != Type::BF)
+                || target.facts().matrix_engine
+                    && self.op == Op::Alu(Alu::Mov)
+                    && all_types(self, |ty| matches!(ty, Type::BF | Type::F)),
+            "bfloat16 is only moved to and from floats, where there is a matrix engine"
+        );
         // IGC keeps two products apart with a sum that goes nowhere (Wa_18035690555).
         let is_filler = target.facts().needs(Workaround::FreshFactor)
             && self.op == Op::Alu(Alu::Add)

@@ -15,6 +15,10 @@ fn sub_byte(operand: &Operand, register_bytes: u16) -> Option<u16> {
     }
 }
 
+fn is_half(ty: Type) -> bool {
+    matches!(ty, Type::HF | Type::BF)
+}
+
 pub fn check_bounds(mode: Mode, inst: &Inst) -> Verdict {
     const ADDRESS_BYTES: u16 = 32;
     let (effects, facts) = (inst.effects(mode.target), mode.target.facts());
@@ -131,7 +135,7 @@ fn destination(inst: &Inst, facts: &Facts) -> Verdict {
     let is_raw_byte_move = inst.op == Op::Alu(Alu::Mov)
         && sources[0].ty.bytes() == 1
         && !(inst.saturate || sources[0].negate || sources[0].abs);
-    let is_packed_half = dst.ty == Type::HF
+    let is_packed_half = is_half(dst.ty)
         && step == 2
         && start.is_multiple_of(16)
         && inst.exec_size <= facts.register_lanes();
@@ -143,7 +147,7 @@ fn destination(inst: &Inst, facts: &Facts) -> Verdict {
         // On Xe2, IGC writes each byte of a dword in turn.
         let is_byte = dst.ty.bytes() == 1;
         require!(
-            dst.ty == Type::HF
+            is_half(dst.ty)
                 || is_byte && facts.xe2_encoding
                 || start % u16::from(exec_bytes) <= u16::from(is_byte),
             "a destination narrower than the execution type must be aligned to it"
@@ -199,7 +203,7 @@ fn float_destination(inst: &Inst, register_bytes: u16) -> Verdict {
         }
         // A move can pack or unpack half floats.
         let is_packed_half = |operand: &Operand| {
-            operand.ty == Type::HF
+            is_half(operand.ty)
                 && step(operand) == Some(2)
                 && sub_byte(operand, register_bytes).is_some_and(|at| at % 16 == 0)
         };

@@ -2,7 +2,7 @@
 
 use super::{Verdict, regions};
 use crate::message::{
-    AddrSize, AtomicOp, DataSize, Legacy, LegacyOp, Lengths, Lsc, LscOp, Message, Sample, SampleOp,
+    AddrSize, AtomicOp, DataSize, Legacy, LegacyOp, Lengths, Lsc, LscOp, Message, RectangleOp, Sample, SampleOp,
     Surface,
 };
 use crate::{Base, Descriptor, Inst, Mode, Operand, SendOp, Sfid, Target, Workaround};
@@ -54,6 +54,17 @@ pub fn check(mode: Mode, inst: &Inst, send: SendOp) -> Verdict {
         Message::Lsc(lsc) => check_lsc(target, lsc, inst.exec_size)?,
         Message::Legacy(legacy) => check_legacy(legacy, inst.exec_size)?,
         Message::Sample(sample) => check_sample(target, sample, inst.exec_size)?,
+        Message::Rectangle(rectangle) => {
+            require!(inst.exec_size == 1, "one lane moves a rectangle");
+            require!(
+                match rectangle.op {
+                    RectangleOp::LoadInterleaved => rectangle.element_bytes < 4,
+                    RectangleOp::LoadTransposed => rectangle.element_bytes >= 4,
+                    _ => true,
+                },
+                "bytes and words are interleaved, and dwords and qwords transposed"
+            );
+        }
         _ => {}
     }
     let wanted = message.lengths_on(target, inst.exec_size);

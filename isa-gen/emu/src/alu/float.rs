@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use genlift_asm::{Alu, Cond, Inst, Op, Operand, Type};
-use half::f16;
+use half::{bf16, f16};
 
 use super::{Results, integer, math};
 use crate::error::Outcome;
@@ -55,6 +55,7 @@ impl Mode {
     #[inline(always)]
     pub fn flushed_bits(self, ty: Type) -> u32 {
         let (keep, fraction) = match ty {
+            Type::BF => return 0,
             Type::HF => (KEEP_HALF_DENORMALS, 0x3FF),
             _ => (KEEP_SINGLE_DENORMALS, 0x7F_FFFF),
         };
@@ -88,10 +89,18 @@ pub fn narrow_to_single(exact: f64, rounding: Rounding) -> u32 {
     direct(nearest.to_bits(), nearest.into(), exact, rounding)
 }
 
-pub fn narrow_to_half(exact: f64, rounding: Rounding) -> u32 {
+fn narrow_to_odd_single(exact: f64) -> f32 {
     let truncated = narrow_to_single(exact, Rounding::Zero);
-    let odd = truncated | u32::from(f64::from(f32::from_bits(truncated)).abs() < exact.abs());
-    let nearest = f16::from_f32(f32::from_bits(odd));
+    f32::from_bits(truncated | u32::from(f64::from(f32::from_bits(truncated)).abs() < exact.abs()))
+}
+
+pub fn narrow_to_half(exact: f64, rounding: Rounding) -> u32 {
+    let nearest = f16::from_f32(narrow_to_odd_single(exact));
+    direct(nearest.to_bits().into(), nearest.to_f64(), exact, rounding)
+}
+
+fn narrow_to_bfloat(exact: f64, rounding: Rounding) -> u32 {
+    let nearest = bf16::from_f32(narrow_to_odd_single(exact));
     direct(nearest.to_bits().into(), nearest.to_f64(), exact, rounding)
 }
 
@@ -113,6 +122,7 @@ fn sum(a: f64, b: f64, rounding: Rounding) -> f64 {
 fn widen<const N: usize>(bits: [u32; N], ty: Type) -> [f64; N] {
     match ty {
         Type::HF => bits.map(|bits| f16::from_bits(bits as u16).to_f64()),
+        Type::BF => bits.map(|bits| bf16::from_bits(bits as u16).to_f64()),
         _ => bits.map(|bits| f32::from_bits(bits).into()),
     }
 }
@@ -227,6 +237,7 @@ pub fn finish<const N: usize>(
     };
     let bits = match (ty, mode.rounding()) {
         (Type::HF, rounding) => values.map(|value| narrow_to_half(value, rounding)),
+        (Type::BF, rounding) => values.map(|value| narrow_to_bfloat(value, rounding)),
         (_, Rounding::NearestEven) => values.map(|value| (value as f32).to_bits()),
         (_, rounding) => values.map(|value| narrow_to_single(value, rounding)),
     };

@@ -74,7 +74,8 @@ pub struct Hazard {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Scoreboard {
     pipes: [Vec<InFlight>; Pipe::IN_ORDER.len()],
-    tokens: Vec<(u8, InFlight)>,
+    /// An `Atomic` product has no token until the last of its run gives it one.
+    tokens: Vec<(Option<u8>, InFlight)>,
     clock: u32,
 }
 
@@ -132,9 +133,14 @@ impl Scoreboard {
             pipe.push(entry);
         } else if let Some(Token::Set(id)) = step.inst.swsb.token {
             // A dead instruction leaves the token to a holder whose wait it lost.
-            if self.tokens.iter().all(|held| held.0 != id) {
-                self.tokens.push((id, entry));
+            if self.tokens.iter().all(|held| held.0 != Some(id)) {
+                self.tokens.push((Some(id), entry));
             }
+            if let Op::Dpas(_) = step.inst.op {
+                self.tokens.iter_mut().for_each(|held| held.0 = held.0.or(Some(id)));
+            }
+        } else if let Op::Dpas(_) = step.inst.op {
+            self.tokens.push((None, entry));
         }
     }
 
@@ -153,7 +159,7 @@ impl Scoreboard {
             }
         }
         for index in (0..self.tokens.len()).rev() {
-            let (id, holder) = self.tokens[index];
+            let (Some(id), holder) = self.tokens[index] else { continue };
             if (needs.source_waits | needs.result_waits) & 1 << id == 0 || is_dead && holder.no_mask
             {
                 continue;
@@ -192,8 +198,8 @@ impl Scoreboard {
 
 fn hazard(code: &Code, earlier: &InFlight, later: &InFlight) -> Option<Hazard> {
     let [first, second] = [earlier, later].map(|it| code.steps[it.pc as usize].as_ref().ok());
-    let (first, new) = (first?, &second?.dependencies.effects);
-    let old = &first.dependencies.effects;
+    let (first, second) = (first?, second?);
+    let (old, new) = (&first.dependencies.effects, &second.dependencies.effects);
     let hazard = |what: String, unless_apart_from| {
         let (offset, text) =
             (code.program.offsets[earlier.pc as usize], first.inst.display(code.program.target));
@@ -229,7 +235,7 @@ fn hazard(code: &Code, earlier: &InFlight, later: &InFlight) -> Option<Hazard> {
     if let Some(register) = clash(old_writes, [&new.reads, &later.extra_reads(code)]) {
         return missing(format!("{register} is read before it is written by"));
     }
-    if same_pipe {
+    if same_pipe || [first, second].iter().all(|it| matches!(it.inst.op, Op::Dpas(_))) {
         return None;
     }
     if let Some(register) = clash(old_writes, new_writes) {

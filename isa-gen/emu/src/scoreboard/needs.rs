@@ -12,6 +12,7 @@ pub mod latency {
     pub const IN_ORDER: u32 = 10;
     pub const LONG: u32 = 14;
     pub const MATH: u32 = 20;
+    pub const MATRIX: u32 = 24;
     pub const LOCAL: u32 = 30;
     pub const MEMORY: u32 = 200;
     pub const SAMPLER: u32 = 300;
@@ -43,11 +44,17 @@ impl Touched {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Unit {
+    Shared(Sfid),
+    Maths,
+    Matrices,
+}
+
 /// Requests to one unit, for the same lanes, have their sources read in order. IGC relies on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Queue {
-    /// `None` is the maths unit.
-    unit: Option<Sfid>,
+    unit: Unit,
     exec_size: u8,
     first_lane: u8,
     no_mask: bool,
@@ -57,8 +64,9 @@ pub struct Queue {
 impl Queue {
     fn of(inst: &Inst) -> Option<Self> {
         let unit = match inst.op {
-            Op::Send(send) => Some(send.sfid),
-            Op::Math(_) => None,
+            Op::Send(send) => Unit::Shared(send.sfid),
+            Op::Math(_) => Unit::Maths,
+            Op::Dpas(_) => Unit::Matrices,
             _ => return None,
         };
         let &Inst { exec_size, first_lane, no_mask, .. } = inst;
@@ -108,6 +116,7 @@ impl Dependencies {
         }
         let latency = match inst.op {
             Op::Math(_) => latency::MATH,
+            Op::Dpas(_) => latency::MATRIX,
             Op::Send(send) => match (send.sfid, Message::decode(target, send, inst.exec_size)) {
                 (Sfid::Sampler, _) => latency::SAMPLER,
                 (Sfid::Slm | Sfid::Gateway, _) => latency::LOCAL,

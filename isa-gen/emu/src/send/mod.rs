@@ -6,6 +6,7 @@ mod gather;
 mod image_blocks;
 mod listed;
 mod rays;
+mod rectangles;
 mod sampler;
 mod space;
 mod typed;
@@ -278,6 +279,7 @@ impl Thread {
                 let image = self.surface_id(&request, surface)?;
                 self.serve_image_block(group, &request, access, image, registers)?;
             }
+            Message::Rectangle(it) => self.serve_rectangle(group, &request, it)?,
             Message::FlushSampler => {
                 self.written_images.clear();
                 request.spoil(&mut self.registers);
