@@ -2,8 +2,8 @@
 
 use crate::named_enum;
 use crate::{
-    Access, AtomicOp, Binding, Fence, ParamIndex, RayOp, RoutineName, Sample, SamplerMessage,
-    Space, TexelOp, VmeQuery,
+    Access, AtomicOp, Binding, Fence, MatrixOp, ParamIndex, RayOp, RoutineName, Sample,
+    SamplerMessage, Space, TexelOp, VmeQuery,
 };
 use cranelift_codegen::ir::Type;
 
@@ -61,6 +61,8 @@ pub enum Intrinsic {
     BlockStore(Access),
     /// The hardware's own arithmetic on 64-bit values, each of which is its low and its high `i32`.
     Wide(WideOp),
+    /// Something that a subgroup does to a matrix.
+    Matrix(MatrixOp),
 }
 
 named_enum! {
@@ -184,6 +186,7 @@ impl Intrinsic {
             ) => Effect::Pure,
             Self::Ray(_) | Self::Clock => Effect::Ordered,
             Self::Unroll(_) => Effect::Marker,
+            Self::Matrix(op) => op.effect(),
             Self::BufferSize(_)
             | Self::ToGeneric(_)
             | Self::FromGeneric(_)
@@ -204,6 +207,7 @@ impl Intrinsic {
             Self::Load(access) | Self::Store(access) => Some(access.space),
             Self::BlockLoad(access) | Self::BlockStore(access) => Some(access.space),
             Self::Atomic(_, space) => Some(space),
+            Self::Matrix(mut op) => Some(op.transfer_mut()?.access.space),
             _ => None,
         }
     }
@@ -235,6 +239,10 @@ impl Intrinsic {
             Self::BlockLoad(access) => Self::BlockLoad(access.with_space(space)),
             Self::BlockStore(access) => Self::BlockStore(access.with_space(space)),
             Self::Atomic(op, _) => Self::Atomic(op, space),
+            Self::Matrix(mut op) => {
+                op.transfer_mut().into_iter().for_each(|transfer| transfer.access.space = space);
+                Self::Matrix(op)
+            }
             other => other,
         }
     }

@@ -18,6 +18,8 @@ mod interface;
 mod intrinsic;
 mod kernel;
 mod library;
+mod matrix;
+mod matrix_text;
 mod memory;
 mod named;
 mod program;
@@ -42,6 +44,10 @@ pub use intrinsic::{
 };
 pub use kernel::Kernel;
 pub use library::{Helper, Library, RoutineName};
+pub use matrix::{
+    Factor, Matrix, MatrixOp, MatrixOrder, MatrixRole, MatrixShape, MatrixTransfer, Rectangle,
+    RectangleKind,
+};
 pub use memory::{
     Access, AliasScopes, AtomicOp, Binding, Fence, MAX_COMPONENTS, NULL_OFFSET, Scope, Space,
     StackSpace, generic_tag,

@@ -70,7 +70,7 @@ impl Display for Access {
     }
 }
 
-fn access(words: &[&str]) -> Option<Access> {
+pub(crate) fn access(words: &[&str]) -> Option<Access> {
     let set = |digits| u16::from_str_radix(digits, 16).ok();
     let (words, scopes) = match words {
         [plain @ .., "scopes", within, apart] => {
@@ -141,6 +141,7 @@ impl Display for Intrinsic {
             Self::GenericIs(space) => write!(f, "generic_is_{space}"),
             Self::DotBytes(signs) => write!(f, "dot_{signs}"),
             Self::Wide(op) => write!(f, "wide_{op}"),
+            Self::Matrix(op) => write!(f, "matrix_{op}"),
             Self::Math(op) => write!(f, "math_{op}"),
             Self::Subgroup(op) => write!(f, "subgroup_{op}"),
             Self::Ray(op) => write!(f, "ray_{}", op.name()),
@@ -182,6 +183,7 @@ fn intrinsic(text: &str) -> Option<Intrinsic> {
         ["generic", "is", space] => Intrinsic::GenericIs(Space::from_name(space)?),
         ["dot", signs] => Intrinsic::DotBytes(ByteSigns::from_name(signs)?),
         ["wide", op] => Intrinsic::Wide(WideOp::from_name(op)?),
+        ["matrix", rest @ ..] => Intrinsic::Matrix(crate::matrix_text::parse(rest)?),
         ["math", op] => Intrinsic::Math(MathOp::from_name(op)?),
         ["subgroup", rest @ ..] => Intrinsic::Subgroup(subgroup_op(rest)?),
         _ => Intrinsic::Extension(Extension::from_import(text)?),
@@ -302,6 +304,11 @@ mod tests {
             "generic_to_local",
             "generic_is_global",
             "math_rsqrt",
+            "matrix_load_b_16x8x2_packed_checked_pitched_global_a4",
+            "matrix_store_c_8x8x4_columns_storage1_a4_volatile",
+            "matrix_reorder_a_8x16x4_2",
+            "matrix_product_8x16x32_u8_s4_16",
+            "matrix_rectangle_interleaved_16x32x2_2",
             "subgroup_reduce_fadd_4",
             "subgroup_exclusive_umin",
             "lib_divrem_u32",

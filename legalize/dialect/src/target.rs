@@ -63,6 +63,14 @@ pub struct Capabilities {
     pub max_group_threads: u32,
     /// The most scratch memory for one thread, in bytes: its lanes' stack slots and its spills.
     pub max_scratch_bytes: u32,
+    /// The dwords in a register: the fewest lanes of a thread, and the columns of a matrix engine.
+    pub register_lanes: u32,
+    /// It has a matrix engine.
+    pub matrix_engine: bool,
+    /// That multiplies tf32.
+    pub tf32: bool,
+    /// A message moves a rectangle of global memory.
+    pub rectangles: bool,
 }
 
 impl Target {
@@ -119,6 +127,10 @@ impl Target {
             max_group_size: facts.max_group_size,
             max_group_threads: facts.max_group_threads,
             max_scratch_bytes: facts.max_scratch_bytes,
+            register_lanes: self.narrowest_simd(),
+            matrix_engine: facts.matrix_engine,
+            tf32: facts.more_matrix_types,
+            rectangles: facts.rectangles,
         }
     }
 

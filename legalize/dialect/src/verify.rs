@@ -2,7 +2,7 @@
 
 use crate::{
     Binding, Error, Extension, ImageQuery, Input, Interface, Intrinsic, Kernel, MAX_COMPONENTS,
-    MathOp, ParamKind, Program, Space, Stage, SubgroupOp,
+    MathOp, MatrixOp, ParamKind, Program, Space, Stage, SubgroupOp,
 };
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, Inst, Type};
@@ -96,6 +96,7 @@ impl Kernel {
         }
         let binding = intrinsic.binding();
         if intrinsic.space().is_some_and(|space| space.address_type() == I64)
+            && !matches!(intrinsic, Intrinsic::Matrix(_))
             && params.starts_with(&[I32, I32])
         {
             params.splice(..2, [I64]);
@@ -111,7 +112,14 @@ impl Kernel {
             return Err(format!("wrong signature for `{intrinsic}`"));
         }
         let read_only = matches!(intrinsic.space(), Some(Space::Constant | Space::Uniform(_)));
-        if read_only && !matches!(intrinsic, Intrinsic::Load(_) | Intrinsic::BlockLoad(_)) {
+        if read_only
+            && !matches!(
+                intrinsic,
+                Intrinsic::Load(_)
+                    | Intrinsic::BlockLoad(_)
+                    | Intrinsic::Matrix(MatrixOp::Load(_) | MatrixOp::Prefetch(_))
+            )
+        {
             return Err(format!("`{intrinsic}` writes read-only memory"));
         }
         Ok(())
@@ -234,6 +242,7 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         | (Intrinsic::Extension(Extension::Unwrap), &[handle], values) => {
             handle.is_int() && integers(values)
         }
+        (Intrinsic::Matrix(op), params, results) => crate::matrix_text::fits(op, params, results),
         (Intrinsic::Ray(op), params, results) => op.fits(params, results),
         // Only the library knows, so inlining checks these.
         (Intrinsic::Routine(_), _, _) => true,
