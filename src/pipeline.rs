@@ -27,6 +27,7 @@ const CANONICALIZE: &[Step] = &[
     Required(Pass::ExtensionFunctions),
     Optimizing(Pass::DeadCode),
     Required(Pass::FloatRules),
+    Required(Pass::MatrixLayouts),
     Required(Pass::Blocks),
     Required(Pass::Builtins),
     Required(Pass::GenericPointers),
@@ -39,6 +40,7 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Egraph),
     Optimizing(Pass::Unroll),
     Optimizing(Pass::Promote),
+    Required(Pass::Matrices),
     Optimizing(Pass::PartialUnroll),
     Optimizing(Pass::Rotate),
     Optimizing(Pass::Addresses),
@@ -134,6 +136,7 @@ impl Compiler {
         let context = PassContext::new(capabilities, &ROUTINES, &self.aliasing)
             .large_buffers(self.options.large_buffers)
             .float_rules(self.options.float_rules)
+            .simd(self.options.simd)
             .data(data);
         pass.run(kernel, context).map_err(|error| Error::in_kernel(&kernel.name, error))?;
         if let Some(observer) = &self.options.observer {

@@ -349,17 +349,21 @@ impl<'f> Editor<'f> {
     /// Removes `inst` and leaves the editor at the open end of what came before it. Returns the
     /// block of what came after, whose parameters stand for the results.
     pub fn open_block_at(&self, inst: Inst) -> Block {
-        let types = self.result_types(inst);
+        let (after, params) = self.open_block_before(inst, &self.result_types(inst));
+        self.replace(inst, &params);
+        after
+    }
+
+    /// As `open_block_at`, but `inst` stays, as the first of a block with parameters of `types`.
+    pub fn open_block_before(&self, inst: Inst, types: &[Type]) -> (Block, Values) {
         self.with(|cursor| {
             let func = &mut *cursor.func;
             let before = func.layout.inst_block(inst);
             let after = func.dfg.make_block();
             func.layout.split_block(after, inst);
-            let params: Values =
-                types.iter().map(|&ty| func.dfg.append_block_param(after, ty)).collect();
-            replace_inst(func, inst, &params);
+            let params = types.iter().map(|&ty| func.dfg.append_block_param(after, ty)).collect();
             cursor.goto_bottom(before.unwrap_or(after));
-            after
+            (after, params)
         })
     }
 

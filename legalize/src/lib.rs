@@ -13,6 +13,7 @@ mod extension;
 mod float_rules;
 mod gradients;
 mod inline;
+mod matrices;
 mod memory;
 mod optimize;
 mod pass;

@@ -1,6 +1,7 @@
 //! The passes by name.
 
 use crate::expand::Doubles;
+use crate::matrices::{Extent, lower_matrices};
 use crate::{
     AliasHook, Error, FloatRules, Routines, builtins, contract, expand, extension, float_rules,
     gradients, inline, memory, optimize, ray, reassociate, sampling, split, subgroup,
@@ -81,6 +82,10 @@ named_enum! {
         Induction = "induction",
         /// Lowers the block accesses that no message does.
         Blocks = "blocks",
+        /// Fixes the subgroup size of a kernel that has matrices, and says which lane holds what.
+        MatrixLayouts = "matrix-layouts",
+        /// Does the same, and lowers cooperative matrices.
+        Matrices = "matrices",
     }
 }
 
@@ -93,6 +98,7 @@ pub struct PassContext<'a> {
     large_buffers: bool,
     data: Option<&'a Data>,
     float_rules: FloatRules,
+    simd: Option<u32>,
 }
 
 impl<'a> PassContext<'a> {
@@ -109,6 +115,7 @@ impl<'a> PassContext<'a> {
             large_buffers: false,
             data: None,
             float_rules: FloatRules::default(),
+            simd: None,
         }
     }
 
@@ -122,6 +129,12 @@ impl<'a> PassContext<'a> {
     #[must_use]
     pub fn float_rules(self, float_rules: FloatRules) -> Self {
         Self { float_rules, ..self }
+    }
+
+    /// The lanes in a thread, if the caller fixes them.
+    #[must_use]
+    pub fn simd(self, simd: Option<u32>) -> Self {
+        Self { simd, ..self }
     }
 
     /// Whether a pointer argument may be in an allocation of 4 GiB or more.
@@ -149,6 +162,12 @@ impl Pass {
             Self::Rotate => optimize::rotate_loops(body),
             Self::Induction => optimize::step_products(body),
             Self::Blocks => memory::lower_block_accesses(kernel, context.capabilities),
+            Self::MatrixLayouts => {
+                lower_matrices(kernel, context.capabilities, context.simd, Extent::Questions)?
+            }
+            Self::Matrices => {
+                lower_matrices(kernel, context.capabilities, context.simd, Extent::Everything)?
+            }
             Self::Promote => optimize::promote_stack_slots(body),
             Self::Addresses => memory::simplify_addresses(kernel, context.large_buffers),
             Self::Coalesce => optimize::coalesce_accesses(kernel, context.aliasing),

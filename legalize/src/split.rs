@@ -11,7 +11,9 @@ use cranelift_codegen::ir::{
     Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value,
 };
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Capabilities, Input, Intrinsic, Kernel, RayOp, SubgroupOp, WideOp};
+use genlift_dialect::{
+    Capabilities, Input, Intrinsic, Kernel, MatrixOp, RayOp, SubgroupOp, WideOp,
+};
 use smallvec::SmallVec;
 
 /// Low, then high.
@@ -201,6 +203,7 @@ impl Splitter<'_, '_> {
             | Intrinsic::BlockLoad(_)
             | Intrinsic::BlockStore(_)
             | Intrinsic::Atomic(..)
+            | Intrinsic::Matrix(MatrixOp::Rectangle(_))
             | Intrinsic::Ray(RayOp::Spawn) => {
                 let parts = |ty| {
                     if is_wide(ty) {

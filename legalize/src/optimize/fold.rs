@@ -48,6 +48,15 @@ impl Folder {
             {
                 return Folded::Value(if cond == 0 { no } else { yes });
             }
+            InstructionData::Unary { opcode: Opcode::Ireduce, arg }
+                if let Some(InstructionData::Unary {
+                    opcode: Opcode::Uextend | Opcode::Sextend,
+                    arg,
+                }) = definition(&func.dfg, arg)
+                    && func.dfg.value_type(arg) == ty =>
+            {
+                return Folded::Value(func.dfg.resolve_aliases(arg));
+            }
             _ if !is_evaluable(data.opcode()) || ty.bits() > 64 => {
                 return Folded::Instruction(data);
             }

@@ -70,6 +70,7 @@ impl Rates {
                         Some(
                             Intrinsic::Atomic(..)
                             | Intrinsic::BlockLoad(_)
+                            | Intrinsic::Matrix(_)
                             | Intrinsic::Sample(_)
                             | Intrinsic::Texel(..),
                         ) => true,

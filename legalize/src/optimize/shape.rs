@@ -1,7 +1,7 @@
 //! The loops that can be copied, and how often they run.
 
 use crate::cfg::{edge_args, edges, exits, target};
-use crate::optimize::evaluate;
+use crate::optimize::evaluate::evaluate_address;
 use crate::optimize::loops::Flow;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Opcode, Value};
 use cranelift_codegen::loop_analysis::Loop;
@@ -110,7 +110,7 @@ impl Shape {
         let mut known: Vec<_> = params
             .iter()
             .zip(first)
-            .map(|(&param, arg)| (param, evaluate(dfg, arg, &[])))
+            .map(|(&param, arg)| (param, evaluate_address(dfg, arg, &[])))
             .collect();
         let mut steps: Vec<_> = params.iter().copied().zip(next).collect();
         let mut tests = self.tests.clone();
@@ -119,7 +119,9 @@ impl Shape {
             steps.retain(|_| is_known.next() == Some(true));
             known.retain(|(_, bits)| bits.is_some());
             let taken = |&(branch, _): &Exit| {
-                Some(usize::from(evaluate(dfg, *dfg.inst_args(branch).first()?, &known)? == 0))
+                Some(usize::from(
+                    evaluate_address(dfg, *dfg.inst_args(branch).first()?, &known)?.number()? == 0,
+                ))
             };
             if let Some(&exit) = tests.iter().find(|exit| taken(exit) == Some(exit.1)) {
                 let counters = known.iter().map(|&(param, _)| param).collect();
@@ -129,7 +131,10 @@ impl Shape {
             if tests.is_empty() {
                 break;
             }
-            known = steps.iter().map(|&(param, arg)| (param, evaluate(dfg, arg, &known))).collect();
+            known = steps
+                .iter()
+                .map(|&(param, arg)| (param, evaluate_address(dfg, arg, &known)))
+                .collect();
         }
         None
     }
