@@ -4,7 +4,7 @@ use crate::emit::Code;
 use crate::mir::{Half, Op, Program};
 use crate::payload::{INLINE_BYTES, ThreadPayload};
 use crate::{Compiled, Error, Isa};
-use genlift_asm::message::{AddrSize, LscOp};
+use genlift_asm::message::{AddrSize, LscOp, RectangleOp};
 use genlift_asm::{Inst, Sfid};
 use genlift_dialect::{
     Data, DataSymbol, Fence, ImageAccess, Kernel, Param, ParamKind, Section, Target,
@@ -77,6 +77,14 @@ pub(crate) fn kernel(
                 _ => &mut indirect.loads,
             } = true;
         }
+        if let Op::Rectangle(rectangle) = inst.op {
+            let indirect = &mut kernel.indirect_access;
+            *if rectangle.op == RectangleOp::Store {
+                &mut indirect.stores
+            } else {
+                &mut indirect.loads
+            } = true;
+        }
     }
     kernel.required_walk_order = (!payload.is_bindless).then_some([0, 1, 2]);
     let env = &mut kernel.env;
@@ -88,6 +96,9 @@ pub(crate) fn kernel(
     });
     env.has_fence_for_image_access =
         program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
+    env.has_dpas = program.has_products();
+    // As IGC asks: two fused threads must reach each `dpas` together.
+    env.require_disable_eufusion = program.has_divergent_products && code.target.facts().fused_eus;
     env.slm_size = payload.local_bytes;
     let has_inline_data = !payload.is_bindless && !code.target.facts().pushed_payload;
     env.inline_data_payload_size =

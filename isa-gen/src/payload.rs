@@ -8,8 +8,8 @@ use crate::Error;
 use crate::mir::Place;
 use genlift_dialect::{
     Axis, Binding, Builtin, Capabilities, Image, ImageAccess, ImageQuery, ImageShape, Input,
-    Intrinsic, Kernel, LiteralSampler, ParamIndex, ParamKind, RayInput, Sampler, Space, Stage,
-    Target, VmeQuery,
+    Intrinsic, Kernel, LiteralSampler, MatrixOp, ParamIndex, ParamKind, RayInput, Sampler, Space,
+    Stage, Target, VmeQuery,
 };
 use genlift_zebin::{
     AccessType, AddressMode, AddressSpace, Addressing, ArgProperty, BindingTableEntry, FilterMode,
@@ -404,9 +404,10 @@ impl ThreadPayload {
 fn has_far_access(kernel: &Kernel) -> bool {
     let layout = &kernel.body.func.layout;
     let insts = layout.blocks().flat_map(|block| layout.block_insts(block));
-    insts
-        .filter_map(|inst| kernel.body.intrinsic(inst)?.space())
-        .any(|space| matches!(space, Space::Global | Space::Constant))
+    insts.filter_map(|inst| kernel.body.intrinsic(inst)).any(|call| {
+        matches!(call, Intrinsic::Matrix(MatrixOp::Rectangle(_)))
+            || matches!(call.space(), Some(Space::Global | Space::Constant))
+    })
 }
 
 /// The entry that holds `input`, its size, and which dword of it `input` is.

@@ -85,9 +85,11 @@ impl Former<'_> {
         let first_copy = self.insts.len();
         for index in 0..inst.src.len() {
             if let Some(tuple) = inst.src[index].tuple() {
-                let is_arithmetic = matches!(inst.op, Op::Wide(_));
+                let is_arithmetic = matches!(inst.op, Op::Wide(_) | Op::Product(_));
                 let other = if is_arithmetic { Place::Null } else { inst.src[1 - index].place };
-                let tuple = self.payload(tuple, &inst, other);
+                let is_header = index == 0 && matches!(inst.op, Op::Rectangle(_));
+                let tuple =
+                    self.payload(tuple, &Inst { scalar: inst.scalar || is_header, ..inst }, other);
                 inst.src[index].place = Place::Tuple(tuple);
             }
         }
@@ -146,6 +148,9 @@ impl Former<'_> {
             return made;
         }
         for (index, &member) in (0..).zip(&wanted.members) {
+            if matches!(inst.op, Op::Product(_)) && self.absorb(tuple, index) {
+                continue;
+            }
             let free = is_whole(self.tables, member).filter(|&reg| {
                 let data = self.tables.regs[reg];
                 data.home.is_none()
@@ -164,6 +169,23 @@ impl Former<'_> {
         self.made.truncate(REMEMBERED - 1);
         self.made.insert(0, (wanted, tuple));
         tuple
+    }
+
+    /// Answers whether member `index` of `tuple` has its home there. If the members from it on are
+    /// all of a smaller tuple, as what one load gives is, they move in together.
+    fn absorb(&mut self, tuple: Tuple, index: u8) -> bool {
+        let Tables { regs, tuples, .. } = self.tables;
+        let rest = &tuples[tuple].members[index.into()..];
+        let Place::Lanes(first) = rest[0] else { return false };
+        if let Some((smaller, 0)) = regs[first].home.filter(|home| home.0 != tuple)
+            && tuples[smaller].layout == Layout::Plain
+            && rest.starts_with(&tuples[smaller].members)
+        {
+            for (place, reg) in (index..).zip(tuples[smaller].regs()) {
+                regs[reg].home = Some((tuple, place));
+            }
+        }
+        regs[first].home == Some((tuple, index))
     }
 
     fn new_member(&mut self, bank: Bank, layout: Layout) -> Reg {

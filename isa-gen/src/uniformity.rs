@@ -169,6 +169,7 @@ fn result_varies(
         Some(
             Intrinsic::Atomic(..)
             | Intrinsic::BlockLoad(_)
+            | Intrinsic::Matrix(_)
             | Intrinsic::Message(_)
             | Intrinsic::Texel(..),
         ) => true,

@@ -1,6 +1,6 @@
 //! The instruction of the matrix engines.
 
-use crate::{Inst, Op, Operand, Target, Type};
+use crate::{Inst, Op, Operand, Target, Type, Workaround};
 
 coded_enum! {
     /// The elements of a matrix that `dpas` multiplies. A code is a type of three bits, then two
@@ -90,6 +90,17 @@ impl Inst {
         let [b, a] = [b, a].map(|factor| Operand::new(factor.base, Type::UD));
         let [dst, c] = [dst, c].map(|sums| Operand::new(sums.base, sums.ty));
         Self::new(Op::Dpas(dpas), target.facts().register_lanes(), dst, [c, b, a])
+    }
+
+    /// Whether it is IGC's dummy `dpas` for [`Workaround::FreshMatrix`]. That is issued together
+    /// with the real one, which reads its C before the dummy's result lands, and then replaces it.
+    pub fn is_dummy_product(&self, target: Target) -> bool {
+        let [c, b, a] = self.src;
+        matches!(self.op, Op::Dpas(_))
+            && target.facts().needs(Workaround::FreshMatrix)
+            && self.atomic
+            && c.is_null()
+            && a.base == b.base
     }
 
     /// The bytes of the result of a `dpas`, and those of C, B and A.

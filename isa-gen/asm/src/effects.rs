@@ -303,6 +303,7 @@ impl Inst {
         };
         match self.op {
             Op::Send(send) => effects.send(target, self, send),
+            Op::Dpas(_) if self.is_dummy_product(target) => {}
             Op::Dpas(dpas) => {
                 let (result, sources) = self.matrix_bytes(dpas);
                 effects.writes.push_registers(self.dst, result);

@@ -2,8 +2,8 @@
 
 use crate::message::Message;
 use crate::{
-    Alu, BranchKind, Cond, Dpas, Flag, MathFn, Operand, PredMode, Region, Sfid, Swsb, SyncFn, Target,
-    Type,
+    Alu, BranchKind, Cond, Dpas, Flag, MathFn, Operand, PredMode, Region, Sfid, Swsb, SyncFn,
+    Target, Type,
 };
 
 /// What an instruction does.

@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter, Write, from_fn};
 use crate::binary::{architecture_place, has_ex_bso, ternary_region};
 use crate::message::{LscOp, Message, Surface};
 use crate::{
-    Arf, Base, Branch, Descriptor, Dpas, Flag, Inst, Op, Operand, PredMode, Region, SendOp, Sfid, Swsb,
-    Target, Token, Type, WaitPipe,
+    Arf, Base, Branch, Descriptor, Dpas, Flag, Inst, Op, Operand, PredMode, Region, SendOp, Sfid,
+    Swsb, Target, Token, Type, WaitPipe,
 };
 
 /// A program as text, one instruction a line. The label `Ln` marks the instruction at index `n`.

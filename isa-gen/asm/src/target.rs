@@ -253,7 +253,14 @@ const DG2: Facts = Facts {
     more_matrix_types: false,
     rectangles: false,
     barrier_bits: 0,
-    workarounds: &[FenceKeepsScope, FenceBeforeEnd, NopAfterEnd, ReadBeforeEnd, WaitAfterIndirect, FreshMatrix],
+    workarounds: &[
+        FenceKeepsScope,
+        FenceBeforeEnd,
+        NopAfterEnd,
+        ReadBeforeEnd,
+        WaitAfterIndirect,
+        FreshMatrix,
+    ],
 };
 
 const TGL: Facts = Facts {
@@ -316,8 +323,14 @@ const MTL: Facts = Facts {
     ..DG2
 };
 
-const ARL_H: Facts =
-    Facts { name: "arl-h", aliases: &[], product: 1273, ip_versions: (12, &[74..=74]), matrix_engine: true, ..MTL };
+const ARL_H: Facts = Facts {
+    name: "arl-h",
+    aliases: &[],
+    product: 1273,
+    ip_versions: (12, &[74..=74]),
+    matrix_engine: true,
+    ..MTL
+};
 
 const BMG: Facts = Facts {
     name: "bmg",

@@ -70,7 +70,8 @@ fn accumulate((c, from): (u32, Type), row: &[f64], column: &[f64], to: Type) -> 
 pub fn execute(registers: &mut Registers, step: &Step, dpas: Dpas, enabled: u32) {
     let (inst, depth, [c, b, a]) = (&step.inst, dpas.depth(), &step.src);
     let columns = u16::from(inst.exec_size);
-    let column = |lane| Line::read(registers, b.start + 4 * lane as u16, 4 * columns, dpas.b, depth);
+    let column =
+        |lane| Line::read(registers, b.start + 4 * lane as u16, 4 * columns, dpas.b, depth);
     let b: Vec<_> = lanes(enabled).map(|lane| (lane as u16, column(lane))).collect();
     let mut results = Vec::with_capacity(usize::from(dpas.rows) * b.len());
     for index in 0..u16::from(dpas.rows) {

@@ -159,6 +159,9 @@ impl Step {
             _ => (None, 1),
         };
         let mut executed = *inst;
+        if inst.is_dummy_product(target) {
+            executed.op = Op::Nop;
+        }
         // The elements of a vector immediate line up with the destination's bytes, not its lanes.
         for source in executed.src.iter_mut().filter(|source| source.ty.is_vector()) {
             *source =

@@ -6,6 +6,7 @@ mod branches;
 mod exchange;
 mod images;
 mod legacy;
+mod matrices;
 mod messages;
 mod rays;
 mod thread;
@@ -71,6 +72,8 @@ struct Emitter<'a> {
     /// The current block may run with no lane in it.
     may_be_empty: bool,
     has_active_flag: bool,
+    /// The B of the block's latest product.
+    last_factor: Option<Base>,
 }
 
 pub(crate) fn emit(
@@ -111,12 +114,13 @@ pub(crate) fn emit(
         private_bytes: program.private_bytes,
         may_be_empty: false,
         has_active_flag: false,
+        last_factor: None,
     };
     emitter.start_thread(program);
     let mut branches = BranchPlan::new(program, flow);
     for (position, block) in program.blocks.iter().enumerate() {
         emitter.may_be_empty = branches.begin_block(position, &mut emitter.code);
-        emitter.has_active_flag = false;
+        (emitter.has_active_flag, emitter.last_factor) = (false, None);
         block.insts.iter().for_each(|inst| emitter.inst(inst));
         branches.end_block(position, &mut emitter.code);
     }
@@ -211,7 +215,13 @@ impl Emitter<'_> {
     fn width(&self, inst: &mir::Inst) -> u8 {
         let regs = || inst.src.iter().chain([&inst.dst]).filter_map(|arg| arg.lanes());
         let is_narrow = match inst.op {
-            Op::Fence(_) | Op::Barrier | Op::Ballot | Op::Scan(..) | Op::Shuffle => {
+            Op::Fence(_)
+            | Op::Barrier
+            | Op::Ballot
+            | Op::Scan(..)
+            | Op::Shuffle
+            | Op::Slice { .. }
+            | Op::Join { .. } => {
                 return self.file.lanes;
             }
             _ if inst.scalar => return self.file.lanes,
@@ -261,6 +271,10 @@ impl Emitter<'_> {
             }
             Op::Send(message) => self.send(message, inst.scalar, dst, x, y),
             Op::Block(message) => self.block(message, dst, src),
+            Op::Rectangle(rectangle) => self.rectangle(rectangle, [dst, x, y]),
+            Op::Product(dpas) => self.product(dpas, dst, src),
+            Op::Slice { lanes, part } => self.slice(inst, lanes, part),
+            Op::Join { part } => self.join(inst, part),
             Op::FixedLoad(message) => {
                 let may_be_empty = std::mem::take(&mut self.may_be_empty);
                 self.send(message, true, dst, x, y);

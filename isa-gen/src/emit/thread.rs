@@ -16,6 +16,8 @@ const SCRATCH_STATE_MASK: u32 = !0x3ff;
 const SCRATCH_STATE_SHIFT: u32 = 4;
 /// In `cr0.0`: keep subnormals of every float type.
 const KEEP_SUBNORMALS: u32 = 0x4c0;
+/// And from Xe2 on, those of the matrix engine.
+const KEEP_MATRIX_SUBNORMALS: u32 = 1 << 30;
 /// The dword of a legacy block read's header that holds the offset.
 const OFFSET_DWORD: u16 = 2;
 /// The most bytes of the payload that one message loads.
@@ -56,12 +58,9 @@ impl Emitter<'_> {
         if self.code.insts.len() == self.code.second_entry.unwrap_or(0)
             || program.insts().any(mir::Inst::computes_floats)
         {
-            self.scalar(
-                Alu::Or,
-                Operand::control(),
-                Operand::control(),
-                Operand::ud(KEEP_SUBNORMALS),
-            );
+            let more = facts.more_matrix_types && program.has_products();
+            let mode = KEEP_SUBNORMALS | if more { KEEP_MATRIX_SUBNORMALS } else { 0 };
+            self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(mode));
         }
         if self.code.scratch_bytes > 0 || program.insts().any(|inst| inst.op == Op::LaneIndex) {
             let offsets = self.lane_offsets();

@@ -127,7 +127,7 @@ impl Inst {
 
     /// Whether the machine instruction has three sources.
     pub fn is_ternary(&self) -> bool {
-        self.src[2] != Arg::NULL && !matches!(self.op, Op::Update(_))
+        self.src[2] != Arg::NULL && !self.op.updates()
     }
 
     /// Whether it moves a whole dword unchanged.
@@ -257,11 +257,17 @@ pub(crate) struct Program {
     pub private_bytes: u32,
     /// The dwords of spills that one lane has.
     pub spill_slots: u32,
+    /// Some lanes may take a branch that decides whether a product of matrices runs.
+    pub has_divergent_products: bool,
 }
 
 impl Program {
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    pub fn has_products(&self) -> bool {
+        self.insts().any(|inst| matches!(inst.op, Op::Product(_)))
     }
 
     /// How many times each register is read.

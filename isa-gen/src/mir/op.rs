@@ -1,7 +1,7 @@
 //! What an instruction does, and what that orders it with.
 
-use genlift_asm::message::{LegacyOp, Lsc, SampleOp};
-use genlift_asm::{Alu, MathFn};
+use genlift_asm::message::{LegacyOp, Lsc, Rectangle, SampleOp};
+use genlift_asm::{Alu, Dpas, MathFn};
 use genlift_dialect::{Fence, GroupOp, Section};
 
 /// Which 32 bits of a 64-bit value.
@@ -30,6 +30,20 @@ pub(crate) enum Op {
     FixedLoad(Lsc),
     /// Moves so many whole values. The sources are the address, the data, and the address's upper half.
     Block(Lsc),
+    /// The sources are a uniform header and the data.
+    Rectangle(Rectangle),
+    /// The sources are the tuples of C, B and A. Its result tries to share the registers of C.
+    Product(Dpas),
+    /// As the dialect's, of parts that have the source's type.
+    Slice {
+        lanes: u8,
+        part: u8,
+    },
+    /// Packs every lane's low word or byte into this part of a register. The rest is the third
+    /// source's, whose register it tries to share.
+    Join {
+        part: u8,
+    },
     /// Stores each lane's dword in this slot of scratch memory.
     Spill(u32),
     Fill(u32),
@@ -118,6 +132,11 @@ pub(crate) enum Order {
 }
 
 impl Op {
+    /// Whether its result is its third source, but for a part.
+    pub fn updates(self) -> bool {
+        matches!(self, Self::Update(_) | Self::Join { .. })
+    }
+
     /// Whether it reads or writes memory through a message.
     pub fn is_message(self) -> bool {
         use Op::*;
@@ -126,6 +145,7 @@ impl Op {
             Send(_)
                 | FixedLoad(_)
                 | Block(_)
+                | Rectangle(_)
                 | Spill(_)
                 | Fill(_)
                 | Sample(..)

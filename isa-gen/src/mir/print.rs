@@ -63,6 +63,8 @@ impl Tables {
             Op::Send(message) | Op::FixedLoad(message) | Op::Block(message) => {
                 format!("send {}", Message::Lsc(message))
             }
+            Op::Rectangle(rectangle) => format!("send {}", Message::Rectangle(rectangle)),
+            Op::Product(dpas) => format!("dpas.{}.{}", dpas.a.name(), dpas.b.name()),
             Op::Sample(sampling, _) => lowercase(sampling.op),
             Op::Typed(op, _) => lowercase(op),
             op => lowercase(op),

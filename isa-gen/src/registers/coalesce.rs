@@ -26,16 +26,19 @@ pub(crate) fn leave_ssa(program: &mut Program, flow: &Flow) {
             });
             wishes.extend(whole.map(|pair| (flow.depth(position), pair)));
         }
-        let updates = block.insts.iter().filter(|inst| matches!(inst.op, Op::Update(_)));
+        let updates = block.insts.iter().filter(|inst| inst.op.updates());
         let pairs = updates.filter_map(|inst| inst.dst.reg().zip(inst.src[2].reg()));
         wishes.extend(pairs.map(|pair| (flow.depth(position), pair)));
     }
-    if !wishes.is_empty() {
+    if !wishes.is_empty() || program.has_products() {
         // The copies that would run most often go first.
         wishes.reverse();
         wishes.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
         let mut classes = Classes::new(program, flow);
         let Program { blocks, tables, .. } = program;
+        for inst in blocks.iter().flat_map(|block| &block.insts) {
+            classes.accumulate_in_place(tables, inst);
+        }
         wishes.into_iter().for_each(|(_, (x, y))| classes.try_join(tables, x, y));
         for inst in blocks.iter().flat_map(|block| &block.insts) {
             classes.fill_gap(tables, inst);
@@ -154,15 +157,13 @@ impl<'a> Classes<'a> {
                 // Some sources are still needed after part of the result is written.
                 for (index, arg) in inst.src.iter().enumerate() {
                     let is_late = matches!(arg.place, Place::Lane(..))
-                        || matches!(inst.op, Op::Update(_))
-                            && index < 2
-                            && arg.place != inst.src[2].place;
+                        || inst.op.updates() && index < 2 && arg.place != inst.src[2].place;
                     arg.reg()
                         .filter(|_| is_late)
                         .into_iter()
                         .for_each(|reg| this.read(reg, at(moment + 1)));
                 }
-                let written = moment + Moment::from(inst.is_lanewise());
+                let written = moment + Moment::from(inst.is_lanewise() || inst.op.updates());
                 tables.each_written(inst, |reg| this.defs[reg] = at(written));
             }
             tables.each_read_at_exit(&block.exit, |reg| this.read(reg, at(moment + 2)));
@@ -278,6 +279,30 @@ impl<'a> Classes<'a> {
         };
         if pairs.iter().all(|&(kept, other)| self.are_apart(tables, kept, other)) {
             pairs.into_iter().for_each(|(kept, other)| self.join(tables, kept, other));
+        }
+    }
+
+    /// The result of a product may have just the registers of C, but no other overlap with a source.
+    fn accumulate_in_place(&mut self, tables: &mut Tables, inst: &Inst) {
+        let tuples = [inst.dst, inst.src[0], inst.src[1], inst.src[2]].map(|arg| arg.tuple());
+        let (Op::Product(_), [Some(result), Some(c), Some(b), Some(a)]) = (inst.op, tuples) else {
+            return;
+        };
+        let [result, c, b, a] =
+            [result, c, b, a].map(|it| tables.tuples[it].regs().collect::<Vec<_>>());
+        let is_own_home = tables.regs[result[0]]
+            .home
+            .is_some_and(|(home, _)| tables.tuples[home].members.len() == result.len());
+        if !is_own_home || c.iter().any(|reg| b.contains(reg) || a.contains(reg)) {
+            return;
+        }
+        result.iter().for_each(|&reg| self.defs[reg].moment += 1);
+        self.try_join(tables, c[0], result[0]);
+        if self.root(c[0]) != self.root(result[0]) {
+            for reg in result {
+                self.defs[reg].moment -= 1;
+                self.ranges.remove(&reg);
+            }
         }
     }
 

@@ -10,6 +10,7 @@ fn may_use_spare(inst: &Inst) -> bool {
     match inst.op {
         Op::Send(_) | Op::Shuffle => inst.scalar,
         Op::Sample(..) | Op::Typed(..) | Op::Spill(_) | Op::Fill(_) | Op::SetFlag => false,
+        Op::Product(_) | Op::Rectangle(_) | Op::Slice { .. } | Op::Join { .. } => false,
         _ => !inst.is_lanewise(),
     }
 }

@@ -8,7 +8,7 @@ mod pressure;
 mod timing;
 
 pub(crate) use hoist::hoist;
-pub(crate) use timing::latency_of_unit;
+pub(crate) use timing::{MATRIX_LATENCY, latency_of_unit};
 
 use crate::flow::Flow;
 use crate::mir::Program;

@@ -6,6 +6,7 @@ use genlift_asm::Sfid;
 
 const IN_ORDER_LATENCY: i32 = 10;
 const MATH_LATENCY: i32 = 20;
+pub(crate) const MATRIX_LATENCY: i32 = 24;
 const LOCAL_LATENCY: i32 = 30;
 const MEMORY_LATENCY: i32 = 200;
 const SAMPLER_LATENCY: i32 = 300;
@@ -30,13 +31,21 @@ pub(super) struct Timing {
 
 impl Timing {
     pub fn of(inst: &Inst, tables: &Tables, machine: Machine) -> Self {
+        if let Op::Product(dpas) = inst.op {
+            let (rows, tokens) = (i32::from(dpas.rows), machine.issues);
+            return Self {
+                issue: rows * i32::from(tokens),
+                latency: rows + MATRIX_LATENCY,
+                tokens,
+            };
+        }
         let unit = match inst.op {
             Op::Math(_) => Some(None),
             Op::Send(message) | Op::FixedLoad(message) | Op::Block(message) => {
                 Some(Some(message.unit))
             }
             Op::Sample(..) | Op::BufferSize(_) => Some(Some(Sfid::Sampler)),
-            Op::Typed(..) | Op::ImageBlock(..) | Op::Spill(_) | Op::Fill(_) => {
+            Op::Typed(..) | Op::ImageBlock(..) | Op::Rectangle(_) | Op::Spill(_) | Op::Fill(_) => {
                 Some(Some(Sfid::Ugm))
             }
             _ => None,
@@ -47,6 +56,7 @@ impl Timing {
         let bytes = match inst.op {
             Op::Update(_) => inst.dst.ty.bytes().into(),
             Op::MulHigh | Op::Wide(_) => 8,
+            Op::Slice { .. } | Op::Join { .. } => 4,
             _ if inst.is_lanewise() => args().map(|arg| arg.ty.bytes()).max().unwrap_or(4).into(),
             _ => 4 * args().map(members).sum::<u32>().max(1),
         };

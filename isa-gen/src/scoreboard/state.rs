@@ -234,6 +234,8 @@ impl Waits {
             let same = has_one_pipe
                 || paired == WaitPipe::All
                 || inst.implied_wait_pipe(target) == distance.pipe;
+            // The pipe that a bare distance on `dpas` counts in is not documented.
+            let same = same && !matches!(inst.op, Op::Dpas(_));
             [Some(distance), same.then_some(Distance { pipe: paired, ..distance })]
                 .into_iter()
                 .flatten()

@@ -1,11 +1,11 @@
-//! Chooses a token for each message and each use of the maths unit.
+//! Chooses a token for each message, and each use of the maths unit or the matrix engine.
 //!
 //! Taking a token waits for its last holder, so each takes the one that should be free first.
 
 use super::footprint::Footprint;
 use crate::bits::Bits;
 use crate::emit::Code;
-use crate::schedule::latency_of_unit;
+use crate::schedule::{MATRIX_LATENCY, latency_of_unit};
 use genlift_asm::message::Message;
 use genlift_asm::{Op, Pipe, Sfid, Token};
 
@@ -25,6 +25,10 @@ pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
     for (inst, footprint) in code.insts.iter_mut().zip(footprints) {
         clock += ISSUE;
         let touched = footprint.touched.reads | footprint.touched.writes;
+        // A product waits for its accumulator anyway, and needs no `sync` if it takes that token.
+        let is_product = matches!(inst.op, Op::Dpas(_));
+        let mut accumulators = holders.iter().map(|it| it.writes.meets(footprint.touched.writes));
+        let inherited = if is_product { accumulators.position(|meets| meets) } else { None };
         if awaited.meets(touched) {
             for holder in holders.iter_mut().filter(|holder| holder.writes.meets(touched)) {
                 clock = clock.max(holder.done_at);
@@ -46,10 +50,12 @@ pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
         let free_at = |holder: &Holder| {
             (holder.done_at.max(clock), holder.writes != Bits::NONE, holder.done_at)
         };
-        let token = (0..holders.len()).min_by_key(|&token| free_at(&holders[token])).unwrap_or(0);
+        let soonest = || (0..holders.len()).min_by_key(|&token| free_at(&holders[token]));
+        let token = inherited.or_else(soonest).unwrap_or(0);
         clock = clock.max(holders[token].done_at);
         let writes = footprint.touched.writes;
-        holders[token] = Holder { done_at: clock + latency_of_unit(unit), writes };
+        let latency = if is_product { MATRIX_LATENCY } else { latency_of_unit(unit) };
+        holders[token] = Holder { done_at: clock + latency, writes };
         awaited |= writes;
         (footprint.token, inst.swsb.token) = (Some(token), Some(Token::Set(token as u8)));
     }

@@ -29,6 +29,7 @@ impl Selector<'_> {
         self.position = position;
         self.forget_constants();
         self.rebanked.clear();
+        self.first_lanes.clear();
         self.tests.clear();
         self.zeros = None;
         for &param in self.dfg.block_params(block).iter().filter(|_| position > 0) {

@@ -193,7 +193,7 @@ impl Selector<'_> {
         }
         send.dst.place = match members[..] {
             [] => Place::Null,
-            [only] if !send.scalar => only,
+            [only] if !send.scalar && !matches!(send.op, Op::Product(_)) => only,
             _ => Place::Tuple(
                 self.program.tables.tuples.push(TupleData { members: members.clone(), layout }),
             ),

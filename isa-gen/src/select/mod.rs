@@ -14,6 +14,7 @@ mod float;
 mod images;
 mod inputs;
 mod integer;
+mod matrices;
 mod memory;
 mod offsets;
 mod rays;
@@ -25,7 +26,7 @@ pub(crate) use memory::SCRATCH_DESCRIPTOR;
 
 use crate::Error;
 use crate::flow::Flow;
-use crate::mir::{Arg, Bank, Block, Inst, Op, Place, Program};
+use crate::mir::{Arg, Bank, Block, Inst, Op, Place, Program, Reg};
 use crate::payload::ThreadPayload;
 use crate::uniformity::{Uniformity, has_left_its_loop};
 use cranelift_codegen::ir::{self, DataFlowGraph, Function, InstructionData, Opcode, Value, types};
@@ -81,6 +82,10 @@ struct Selector<'a> {
     private_base: Arg,
     /// An image is written earlier in the layout.
     has_written_texels: bool,
+    /// The register that each slice is of, and which part.
+    slices: FxHashMap<Reg, (Arg, u8)>,
+    /// The latest block that multiplies matrices.
+    last_product: Option<usize>,
 
     /// The block being selected.
     position: usize,
@@ -88,6 +93,8 @@ struct Selector<'a> {
     constants: constants::Constants,
     /// Half floats in the bank that they were not made in.
     rebanked: FxHashMap<Value, Arg>,
+    /// Uniform copies of lane 0.
+    first_lanes: FxHashMap<Reg, Arg>,
     /// A per-lane register of zeros, which samples share as their level.
     zeros: Option<Arg>,
     /// The flag that each condition has, for one lane or for all.
@@ -134,10 +141,13 @@ pub(crate) fn select(
         slot_offsets: SecondaryMap::new(),
         private_base: Arg::NULL,
         has_written_texels: false,
+        slices: FxHashMap::default(),
+        last_product: None,
         position: 0,
         insts: Vec::new(),
         constants: constants::Constants::default(),
         rebanked: FxHashMap::default(),
+        first_lanes: FxHashMap::default(),
         zeros: None,
         tests: FxHashMap::default(),
         origin: None,
@@ -157,6 +167,7 @@ pub(crate) fn select(
         }
         selector.program.blocks[position].insts = std::mem::take(&mut selector.insts);
     }
+    selector.program.has_divergent_products = selector.has_divergent_products();
     subgroup::read_lanes_in_place(&mut selector.program);
     selector.program.remove_unread();
     Ok(selector.program)
@@ -186,6 +197,7 @@ impl Selector<'_> {
             (Some(Intrinsic::Subgroup(op)), _) => self.subgroup(op, args)?,
             (Some(Intrinsic::Message(message)), _) => return self.sample(message, args, results),
             (Some(Intrinsic::Texel(op, image)), _) => return self.texel(op, image, args, results),
+            (Some(Intrinsic::Matrix(op)), _) => return self.matrix(op, args, results),
             (Some(Intrinsic::Ray(op)), _) => return self.hand_on_ray(op, args),
             (Some(intrinsic), _) => return self.memory(intrinsic, args, results),
             _ if data.opcode().is_terminator() => return self.exit(data),

@@ -160,6 +160,8 @@ pub struct ExecutionEnv {
     pub disable_mid_thread_preemption: bool,
     /// The code is wrong on fused EUs.
     pub require_disable_eufusion: bool,
+    /// It uses the matrix engine.
+    pub has_dpas: bool,
     /// Subgroups must make progress independently.
     pub subgroup_independent_forward_progress: bool,
 }

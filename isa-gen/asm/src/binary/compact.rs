@@ -26,6 +26,10 @@ impl Table {
         Self { index, covers: scatter(fields, u64::MAX), entries }
     }
 
+    const fn with_entries(self, fields: &[Field], packed: &[u64]) -> Self {
+        Self::new(self.index, fields, packed)
+    }
+
     /// The index field for the entry that equals these bits.
     #[inline(always)]
     fn find(&self, bits: u128) -> Option<u128> {
@@ -123,6 +127,17 @@ static TGL: Tables = Tables {
     ..DG2
 };
 
+const XE2_TERNARY_CONTROL_FIELDS: &[Field] = &[
+    bits(28, 18),
+    bits(32, 31),
+    bit(34),
+    bits(42, 36),
+    bits(50, 48),
+    bits(82, 80),
+    bits(90, 88),
+    bits(95, 92),
+];
+
 static XE2: Tables = Tables {
     head: head(Target::Bmg, bits(39, 32)),
     control: Table::new(
@@ -148,16 +163,7 @@ static XE2: Tables = Tables {
     ),
     ternary_control: Table::new(
         &[bits(21, 18)],
-        &[
-            bits(28, 18),
-            bits(32, 31),
-            bit(34),
-            bits(42, 36),
-            bits(50, 48),
-            bits(82, 80),
-            bits(90, 88),
-            bits(95, 92),
-        ],
+        XE2_TERNARY_CONTROL_FIELDS,
         &tables::XE2_TERNARY_CONTROL,
     ),
     ternary_sources: Table::new(
@@ -172,11 +178,22 @@ static XE2: Tables = Tables {
     ),
 };
 
-fn tables(target: Target) -> &'static Tables {
+static XE2_DPAS: Tables = Tables {
+    ternary_control: XE2
+        .ternary_control
+        .with_entries(XE2_TERNARY_CONTROL_FIELDS, &tables::XE2_DPAS_CONTROL),
+    ternary_sources: XE2
+        .ternary_sources
+        .with_entries(TERNARY_SOURCE_FIELDS, &tables::XE2_DPAS_SOURCES),
+    ..XE2
+};
+
+fn tables(target: Target, bits: u128) -> &'static Tables {
     match target {
         Target::Tgl => &TGL,
-        _ if target.facts().xe2_encoding => &XE2,
-        _ => &DG2,
+        _ if !target.facts().xe2_encoding => &DG2,
+        _ if layout::OPCODE.get(bits) == layout::opcode::DPAS => &XE2_DPAS,
+        _ => &XE2,
     }
 }
 
@@ -204,7 +221,7 @@ pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
     if inst.compaction == Compaction::Never || !has_form {
         return None;
     }
-    let tables = tables(target);
+    let tables = tables(target, bits);
     let copy = |(to, from): (Field, Field)| to.put(from.get(bits).into());
     let mut compact =
         tables.head.into_iter().fold(layout::COMPACTED.mask(), |all, pair| all | copy(pair));
@@ -231,7 +248,7 @@ pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
 
 /// The 128-bit form of a compacted instruction.
 pub fn expand(target: Target, compact: u64) -> Result<u128, Violation> {
-    let (tables, compact) = (tables(target), u128::from(compact));
+    let (tables, compact) = (tables(target, compact.into()), u128::from(compact));
     let copy = |(from, to): (Field, Field)| to.put(from.get(compact).into());
     let head = tables.head.into_iter().fold(0, |all, pair| all | copy(pair));
     let opcode = layout::OPCODE.get(compact);

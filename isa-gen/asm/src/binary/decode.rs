@@ -4,8 +4,8 @@ use super::encode::{always_writes_accumulator, has_ex_bso};
 use super::layout::*;
 use crate::target::NARROW_REGISTER_BYTES;
 use crate::{
-    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Dpas, Flag, Inst, MathFn, Op, Operand, Pipe,
-    Precision, Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type, Violation,
+    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Dpas, Flag, Inst, MathFn, Op, Operand,
+    Pipe, Precision, Predicate, Region, SendOp, Sfid, Swsb, SyncFn, Target, Token, Type, Violation,
 };
 
 type Result<T> = std::result::Result<T, Violation>;

@@ -3,8 +3,8 @@
 use super::layout::*;
 use crate::target::{MAX_TOKENS, NARROW_REGISTER_BYTES};
 use crate::{
-    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Distance, Dpas, Inst, Op, Operand, Region,
-    SendOp, Sfid, Target, Token, Type, Violation,
+    Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Distance, Dpas, Inst, Op, Operand,
+    Region, SendOp, Sfid, Target, Token, Type, Violation,
 };
 
 type Result<T = ()> = std::result::Result<T, Violation>;

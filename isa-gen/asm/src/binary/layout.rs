@@ -73,8 +73,10 @@ pub const DPAS_ROWS: Field = bits(45, 43);
 /// Its logarithm.
 pub const DPAS_STAGES: Field = bits(49, 48);
 /// The code of the precision of B, and that of A.
-pub const DPAS_PRECISIONS: [[Field; 3]; 2] =
-    [[bits(90, 88), bits(87, 86), TERNARY_IS_FLOAT], [bits(82, 80), bits(85, 84), TERNARY_IS_FLOAT]];
+pub const DPAS_PRECISIONS: [[Field; 3]; 2] = [
+    [bits(90, 88), bits(87, 86), TERNARY_IS_FLOAT],
+    [bits(82, 80), bits(85, 84), TERNARY_IS_FLOAT],
+];
 
 pub const SERIALIZE: Field = bit(33);
 pub const EOT: Field = bit(34);

@@ -86,7 +86,9 @@ impl Rectangle {
     }
 
     pub(super) fn ex_desc(self) -> Descriptor {
-        Descriptor::Imm(OFFSETS[0].put(self.offset[0] as u32) | OFFSETS[1].put(self.offset[1] as u32))
+        Descriptor::Imm(
+            OFFSETS[0].put(self.offset[0] as u32) | OFFSETS[1].put(self.offset[1] as u32),
+        )
     }
 
     pub(super) fn decode(send: SendOp, desc: u32) -> Option<Self> {

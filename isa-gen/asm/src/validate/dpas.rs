@@ -26,7 +26,7 @@ pub fn check(mode: Mode, inst: &Inst, dpas: Dpas) -> Verdict {
     let (written, [c_bytes, b_bytes, a_bytes]) = inst.matrix_bytes(dpas);
     let overwrites = |start: u16, bytes: u16| start < to + written && to < start + bytes;
     require!(
-        !overwrites(b, b_bytes) && !overwrites(a, a_bytes),
+        !overwrites(b, b_bytes) && !overwrites(a, a_bytes) || inst.is_dummy_product(mode.target),
         "the result of dpas must not overlap a factor"
     );
     require!(

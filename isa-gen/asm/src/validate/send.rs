@@ -2,8 +2,8 @@
 
 use super::{Verdict, regions};
 use crate::message::{
-    AddrSize, AtomicOp, DataSize, Legacy, LegacyOp, Lengths, Lsc, LscOp, Message, RectangleOp, Sample, SampleOp,
-    Surface,
+    AddrSize, AtomicOp, DataSize, Legacy, LegacyOp, Lengths, Lsc, LscOp, Message, RectangleOp,
+    Sample, SampleOp, Surface,
 };
 use crate::{Base, Descriptor, Inst, Mode, Operand, SendOp, Sfid, Target, Workaround};
 

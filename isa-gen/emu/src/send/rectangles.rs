@@ -13,7 +13,6 @@ use crate::thread::Thread;
 
 const ADDRESS_ALIGNMENT: u64 = 64;
 const PITCH_ALIGNMENT: i64 = 8;
-const MIN_SURFACE_BYTES: i64 = 64;
 const MAX_SURFACE_SIZE: i64 = 1 << 24;
 const MAX_ROW_BYTES: i64 = 64;
 
@@ -39,7 +38,8 @@ impl Header {
             Ok::<_, Rule>(bits as u32)
         };
         let size = |name| field(name).map(|bits| i64::from(bits) + 1);
-        let place = |name, offset: i16| field(name).map(|it| i64::from(it as i32) + i64::from(offset));
+        let place =
+            |name, offset: i16| field(name).map(|it| i64::from(it as i32) + i64::from(offset));
         let [width, height, count, _] = field(Shape)?.to_le_bytes().map(|it| i64::from(it) + 1);
         Ok(Self {
             address: u64::from(field(AddressHigh)?) << 32 | u64::from(field(AddressLow)?),
@@ -54,7 +54,8 @@ impl Header {
         })
     }
 
-    /// The limits that `SPV_INTEL_2d_block_io` states.
+    /// The limits that `SPV_INTEL_2d_block_io` states, less those on the least width and pitch,
+    /// which IGC breaks to load a small matrix.
     fn broken_rule(&self, message: Rectangle) -> Option<&'static str> {
         let bytes = i64::from(message.element_bytes);
         let (widest, tallest, most) = match message.op {
@@ -65,18 +66,17 @@ impl Header {
         let rules = [
             (self.address.is_multiple_of(ADDRESS_ALIGNMENT), "an address that is a multiple of 64"),
             (
-                (MIN_SURFACE_BYTES..=MAX_SURFACE_SIZE).contains(&self.surface_width)
+                self.surface_width.max(self.pitch) <= MAX_SURFACE_SIZE
                     && self.surface_width % bytes.max(4) == 0
                     && self.surface_height <= MAX_SURFACE_SIZE,
-                "a surface of whole dwords, from 64 bytes to 16 MB wide, with at most 16M rows",
+                "a surface of whole dwords, at most 16 MB wide, with at most 16M rows",
             ),
-            (
-                self.pitch >= self.surface_width && self.pitch % PITCH_ALIGNMENT == 0,
-                "a pitch that is a multiple of 8, and no less than the width",
-            ),
+            (self.pitch % PITCH_ALIGNMENT == 0, "a pitch that is a multiple of 8"),
             (self.column * bytes % 4 == 0 && self.width * bytes % 4 == 0, "rows of whole dwords"),
             (
-                self.width * self.count * bytes <= widest && self.height <= tallest && self.count <= most,
+                self.width * self.count * bytes <= widest
+                    && self.height <= tallest
+                    && self.count <= most,
                 "fewer rows or columns",
             ),
         ];
@@ -89,7 +89,9 @@ fn layout(message: Rectangle, header: &Header, row: i64, column: i64) -> (i64, i
     let padded = |size: i64| (size as u64).next_power_of_two() as i64;
     let (width, height) = (padded(header.width), header.height);
     match message.op {
-        RectangleOp::LoadTransposed => (header.width * padded(height), column * padded(height) + row),
+        RectangleOp::LoadTransposed => {
+            (header.width * padded(height), column * padded(height) + row)
+        }
         RectangleOp::LoadInterleaved => {
             let rows = 4 / i64::from(message.element_bytes);
             let all = (height + rows - 1) / rows * rows * width;
