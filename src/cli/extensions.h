@@ -126,3 +126,62 @@ GENLIFT_GROUP(mul, half) GENLIFT_GROUP(mul, float) GENLIFT_GROUP(mul, double)
 #define work_group_scan_exclusive_logical_or(x) (work_group_scan_exclusive_or((int)(x) != 0) & 1)
 #define work_group_scan_exclusive_logical_xor(x) (work_group_scan_exclusive_xor((int)(x) != 0) & 1)
 #endif
+
+#ifndef cl_intel_subgroup_matrix_multiply_accumulate
+#define cl_intel_subgroup_matrix_multiply_accumulate 1
+#define cl_intel_subgroup_matrix_multiply_accumulate_tf32 1
+#define GENLIFT_MAD(name, a, b, c)                                                                 \
+  __attribute__((overloadable, convergent)) c intel_sub_group_##name(a, b, c);
+#define GENLIFT_ROWS(name, a, b, c)                                                                \
+  GENLIFT_MAD(name, a, b, c) GENLIFT_MAD(name, a##2, b, c##2)                                      \
+  GENLIFT_MAD(name, a##4, b, c##4) GENLIFT_MAD(name, a##8, b, c##8)
+// The bits of A's and of B's elements, K, a work-item's part of a row of A, and its column of B.
+#define GENLIFT_SIGNS(x, y, k, a, b)                                                               \
+  GENLIFT_ROWS(i##x##_i##y##_matrix_mad_k##k, a, b, int)                                           \
+  GENLIFT_ROWS(i##x##_u##y##_matrix_mad_k##k, a, u##b, int)                                        \
+  GENLIFT_ROWS(u##x##_i##y##_matrix_mad_k##k, u##a, b, int)                                        \
+  GENLIFT_ROWS(u##x##_u##y##_matrix_mad_k##k, u##a, u##b, int)
+// Rows of 32 bytes, and of 16, in subgroups of 8 or of 16.
+#define GENLIFT_INTEGERS(whole, part)                                                              \
+  GENLIFT_SIGNS(8, 8, 32, whole, int8) GENLIFT_SIGNS(8, 4, 32, whole, int4)                        \
+  GENLIFT_SIGNS(8, 2, 32, whole, int2) GENLIFT_SIGNS(4, 8, 32, part, int8)                         \
+  GENLIFT_SIGNS(4, 4, 64, whole, int8) GENLIFT_SIGNS(4, 2, 64, whole, int4)                        \
+  GENLIFT_SIGNS(2, 4, 64, part, int8) GENLIFT_SIGNS(2, 2, 64, part, int4)                          \
+  GENLIFT_ROWS(f16_f16_matrix_mad_k16, whole, int8, float)                                         \
+  GENLIFT_ROWS(bf16_bf16_matrix_mad_k16, whole, int8, float)
+GENLIFT_INTEGERS(int, short) GENLIFT_INTEGERS(short, char) GENLIFT_SIGNS(2, 8, 32, char, int8)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+GENLIFT_ROWS(f16_f16_matrix_mad_k16, short, int8, half)
+#pragma OPENCL EXTENSION cl_khr_fp16 : disable
+GENLIFT_ROWS(bf16_bf16_matrix_mad_k16, short, int8, short)
+GENLIFT_MAD(tf32_tf32_matrix_mad_k8, float, float8, float)
+GENLIFT_MAD(tf32_tf32_matrix_mad_k8, float, float8, float2)
+GENLIFT_MAD(tf32_tf32_matrix_mad_k8, float2, float8, float4)
+GENLIFT_MAD(tf32_tf32_matrix_mad_k8, float4, float8, float8)
+#endif
+
+// Only targets from Xe2 on compile these, so the extension's macro is left to the build's options.
+#define GENLIFT_2D(name, type)                                                                     \
+  __attribute__((overloadable, convergent)) void intel_sub_group_2d_block_##name(                  \
+      global void *, int, int, int, int2, private type *);
+#define GENLIFT_2D_READ(size, type)                                                                \
+  GENLIFT_2D(read_##size, type)                                                                    \
+  __attribute__((overloadable, convergent)) void intel_sub_group_2d_block_prefetch_##size(         \
+      global void *, int, int, int, int2);
+#define GENLIFT_2D_READS(rows)                                                                     \
+  GENLIFT_2D_READ(8b_##rows##r32x1c, ushort) GENLIFT_2D_READ(8b_##rows##r32x2c, ushort)            \
+  GENLIFT_2D_READ(8b_##rows##r16x1c, uchar) GENLIFT_2D_READ(8b_##rows##r16x2c, uchar)              \
+  GENLIFT_2D_READ(8b_##rows##r16x4c, uchar) GENLIFT_2D_READ(16b_##rows##r16x1c, ushort)            \
+  GENLIFT_2D_READ(16b_##rows##r16x2c, ushort) GENLIFT_2D_READ(32b_##rows##r8x1c, uint)             \
+  GENLIFT_2D_READ(32b_##rows##r8x2c, uint) GENLIFT_2D_READ(32b_##rows##r16x1c, uint)
+#define GENLIFT_2D_BOTH(rows)                                                                      \
+  GENLIFT_2D_READS(rows) GENLIFT_2D(write_8b_##rows##r16x1c, uchar)                                \
+  GENLIFT_2D(write_8b_##rows##r32x1c, ushort) GENLIFT_2D(write_16b_##rows##r16x1c, ushort)         \
+  GENLIFT_2D(write_32b_##rows##r16x1c, uint)
+GENLIFT_2D_BOTH(1) GENLIFT_2D_BOTH(2) GENLIFT_2D_BOTH(4) GENLIFT_2D_BOTH(8)
+GENLIFT_2D_READS(16) GENLIFT_2D_READS(32)
+GENLIFT_2D(read_transform_8b_32r16x1c, uint) GENLIFT_2D(read_transform_8b_32r16x2c, uint)
+GENLIFT_2D(read_transform_8b_32r16x4c, uint) GENLIFT_2D(read_transform_16b_16r16x1c, uint)
+GENLIFT_2D(read_transform_16b_16r16x2c, uint) GENLIFT_2D(read_transform_16b_32r16x1c, uint)
+GENLIFT_2D(read_transform_16b_32r16x2c, uint) GENLIFT_2D(read_transpose_32b_16r8x1c, uint)
+GENLIFT_2D(read_transpose_32b_32r8x1c, uint)

@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::{self, Opcode, types::F16};
 use cranelift_entity::entity_impl;
 use genlift_dialect::NULL_OFFSET;
+use half::bf16;
 use spirv::{BuiltIn, Decoration, Op, StorageClass};
 
 use super::fold;
@@ -60,8 +61,11 @@ impl Spirv {
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 let words = self.words.clone();
                 let parts = operands.iter().chain(continued(&words, inst.end()).flatten());
-                let parts = parts.map(|&part| self.constant_of(part)).collect::<Result<_>>()?;
-                self.composite(ty, parts)?
+                let parts: Vec<_> =
+                    parts.map(|&part| self.constant_of(part)).collect::<Result<_>>()?;
+                let copies = self.types[ty].cooperative().map_or(1, |matrix| matrix.values());
+                well_typed(copies == 1 || parts.len() == 1)?;
+                self.composite(ty, parts.repeat(copies).into())?
             }
             Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
                 let part = self.constant_of(split::<1>(operands)?.0[0])?;
@@ -102,6 +106,7 @@ impl Spirv {
         let scalar = self.types[ty].element()?;
         let bits = match self.types[ty].kind {
             Kind::Float => Some(fold::float_bits(scalar, given.as_float())),
+            Kind::BFloat => Some(bf16::from_f64(given.as_float()).to_bits().into()),
             Kind::Bool => {
                 given.as_integer().filter(|value| (0..=1).contains(value)).map(|value| value as u64)
             }
@@ -343,8 +348,14 @@ impl Spirv {
         }
         let (from, a) = self.scalar(args[0])?;
         let b = args.get(1).map_or(Ok(0), |&arg| self.scalar(arg).map(|(_, bits)| bits))?;
-        let float = |value| fold::float_bits(to, value);
-        let (x, y) = (fold::float_value(from, a), fold::float_value(from, b));
+        let float = |value| match self.is_bfloat(ty) {
+            true => bf16::from_f64(value).to_bits().into(),
+            false => fold::float_bits(to, value),
+        };
+        let [x, y] = [a, b].map(|bits| match self.is_bfloat(self.constants[args[0]].ty) {
+            true => bf16::from_bits(bits as u16).into(),
+            false => fold::float_value(from, bits),
+        });
         let bits = match op {
             Op::PtrCastToGeneric if a == NULL_OFFSET.into() => 0,
             _ if is_cast => a,

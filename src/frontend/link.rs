@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, LinkageType, MemoryAccess, Op, OpenclStd100Op};
 
 use super::problem::{Problem, Result, fail};
-use super::reader::{Header, Id, Inst, instructions, string};
+use super::reader::{Header, Id, Inst, Unlisted, instructions, string};
 use crate::limits;
 
 #[cfg(feature = "cli")]
@@ -123,6 +123,16 @@ fn is_id(inst: Inst, index: usize, wide: &FxHashSet<Id>) -> bool {
         ImageWrite | GroupNonUniformBallotBitCount => index != 3,
         op if super::lower::combining(op).is_some() => index != 3,
         ImageRead | ImageFetch | ImageSampleExplicitLod => index != 4,
+        CooperativeMatrixMulAddKHR => index < 5,
+        SubgroupMatrixMultiplyAccumulateINTEL => index < 6,
+        CooperativeMatrixLoadKHR | CooperativeMatrixStoreKHR => match inst.unlisted {
+            None if inst.op == CooperativeMatrixLoadKHR => around_memory_mask(5),
+            None => around_memory_mask(4),
+            Some(Unlisted::LoadChecked) => around_memory_mask(9),
+            Some(Unlisted::StoreChecked) => around_memory_mask(8),
+            Some(Unlisted::MatrixPrefetch) => index != 3 && around_memory_mask(6),
+            Some(_) => true,
+        },
         Load => around_memory_mask(3),
         Store => around_memory_mask(2),
         GroupMemberDecorate => index == 0 || index % 2 == 1,

@@ -9,10 +9,42 @@ use crate::limits;
 pub(crate) type Id = u32;
 
 pub(crate) const HEADER_WORDS: usize = 5;
-/// `OpFDot2MixAcc32VALVE` and `OpFDot2MixAcc16VALVE`, which the `spirv` crate lacks. They are read
-/// as `OpDot` with an accumulator.
-const MIXED_DOTS: [u32; 2] = [6916, 6917];
 const NEWEST_VERSION: u32 = 0x0001_0600;
+
+/// The instructions that the `spirv` crate lacks. Each is read as a relative that it has.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Unlisted {
+    LoadChecked,
+    StoreChecked,
+    ConstructChecked,
+    ElementCoordinates,
+    MatrixPrefetch,
+    /// `OpFDot2MixAcc32VALVE` and `OpFDot2MixAcc16VALVE`: `OpDot` with an accumulator.
+    MixedDot,
+}
+
+impl Unlisted {
+    /// From an instruction's first word.
+    fn of(first: u32) -> Option<Self> {
+        Some(match first & 0xffff {
+            6193 => Self::LoadChecked,
+            6194 => Self::StoreChecked,
+            6195 => Self::ConstructChecked,
+            6440 => Self::ElementCoordinates,
+            6449 => Self::MatrixPrefetch,
+            6916 | 6917 => Self::MixedDot,
+            _ => return None,
+        })
+    }
+
+    fn relative(self) -> Op {
+        match self {
+            Self::MixedDot => Op::Dot,
+            Self::StoreChecked | Self::MatrixPrefetch => Op::CooperativeMatrixStoreKHR,
+            _ => Op::CooperativeMatrixLoadKHR,
+        }
+    }
+}
 
 /// Whether `bytes` begin with SPIR-V's magic number, in either byte order.
 pub(crate) fn has_magic(bytes: &[u8]) -> bool {
@@ -65,6 +97,8 @@ impl Header {
 #[derive(Clone, Copy)]
 pub(crate) struct Inst<'m> {
     pub op: Op,
+    /// What it really is, if `op` only stands in.
+    pub unlisted: Option<Unlisted>,
     pub operands: &'m [u32],
     /// The index of its first word.
     pub position: usize,
@@ -76,13 +110,13 @@ impl<'m> Inst<'m> {
         let first = words.get(position).copied().unwrap_or(0);
         let operands = words.get(position + 1..position + (first >> 16) as usize);
         let op = Op::from_u32(first & 0xffff);
-        match (op.or_else(|| MIXED_DOTS.contains(&(first & 0xffff)).then_some(Op::Dot)), operands) {
-            (Some(op), Some(operands)) => Ok(Self { op, operands, position }),
-            (Some(op), None) => Err(Problem::new("the instruction is cut short").at(Self {
-                op,
-                operands: &[],
-                position,
-            })),
+        let unlisted = if op.is_none() { Unlisted::of(first) } else { None };
+        match (op.or(unlisted.map(Unlisted::relative)), operands) {
+            (Some(op), Some(operands)) => Ok(Self { op, unlisted, operands, position }),
+            (Some(op), None) => {
+                let inst = Self { op, unlisted, operands: &[], position };
+                Err(Problem::new("the instruction is cut short").at(inst))
+            }
             (None, _) => fail!("unknown opcode {} at byte {:#x}", first & 0xffff, position * 4),
         }
     }

@@ -5,8 +5,9 @@
 
 use cranelift_codegen::ir::{self, types::*};
 use cranelift_entity::entity_impl;
+use genlift_dialect::{Matrix, MatrixRole};
 use smallvec::SmallVec;
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{CooperativeMatrixUse, Decoration, FPEncoding, Op, Scope, StorageClass};
 
 use super::module::{Def, Spirv};
 use super::problem::{Problem, Result, fail};
@@ -29,6 +30,16 @@ pub(crate) struct Type {
     pub depth: u32,
     /// The width of an integer that is narrower than `scalar`, or of a vector's such components.
     pub odd_bits: Option<u32>,
+    pub matrices: Matrices,
+}
+
+/// The cooperative matrices within a type.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Matrices {
+    None,
+    /// It holds nothing else, and each has so many bytes.
+    Alike(u32),
+    Mixed,
 }
 
 pub(crate) enum Kind {
@@ -38,6 +49,8 @@ pub(crate) enum Kind {
         signed: bool,
     },
     Float,
+    /// Its leaf is an `i16`.
+    BFloat,
     /// A vector, a matrix or an array. A runtime array has a `count` of 0.
     Sequence {
         shape: Shape,
@@ -60,6 +73,8 @@ pub(crate) enum Shape {
     Vector,
     Matrix,
     Array,
+    /// Its elements are a lane's, and as many more as a narrower subgroup would need.
+    Cooperative(Matrix),
 }
 
 #[derive(Clone, Copy)]
@@ -94,15 +109,23 @@ impl Type {
             scalar: Some(ty),
             depth: 0,
             odd_bits: None,
+            matrices: Matrices::None,
         }
     }
 
     fn empty(id: Id, kind: Kind) -> Self {
-        Self { id, kind, size: 0, align: 1, leaves: 0, scalar: None, depth: 0, odd_bits: None }
+        Self { size: 0, align: 1, leaves: 0, scalar: None, ..Self::scalar(id, kind, I8) }
     }
 
     pub fn is_vector(&self) -> bool {
         matches!(self.kind, Kind::Sequence { shape: Shape::Vector, .. })
+    }
+
+    pub fn cooperative(&self) -> Option<Matrix> {
+        match self.kind {
+            Kind::Sequence { shape: Shape::Cooperative(matrix), .. } => Some(matrix),
+            _ => None,
+        }
     }
 
     /// The type of every leaf.
@@ -144,13 +167,18 @@ impl Spirv {
             },
             Op::TypeFloat => match operands {
                 [16] => Type::scalar(id, Kind::Float, F16),
+                &[16, encoding] if encoding == FPEncoding::BFloat16KHR as u32 => {
+                    Type::scalar(id, Kind::BFloat, I16)
+                }
                 [32] => Type::scalar(id, Kind::Float, F32),
                 [64] => Type::scalar(id, Kind::Float, F64),
                 _ => return Err(Problem::unsupported("this float format")),
             },
-            Op::TypeVector | Op::TypeMatrix | Op::TypeArray | Op::TypeRuntimeArray => {
-                self.sequence(inst.op, id, operands)?
-            }
+            Op::TypeVector
+            | Op::TypeMatrix
+            | Op::TypeArray
+            | Op::TypeRuntimeArray
+            | Op::TypeCooperativeMatrixKHR => self.sequence(inst.op, id, operands)?,
             Op::TypeStruct => self.structure(id, operands)?,
             Op::TypePointer | Op::TypeForwardPointer => {
                 let class = enumerant(take::<1>(operands)?[0], StorageClass::from_u32)?;
@@ -183,7 +211,7 @@ impl Spirv {
         let (shape, count) = match (op, &inner.kind) {
             (Op::TypeRuntimeArray, _) => (Shape::Array, 0),
             (Op::TypeArray, _) => (Shape::Array, self.integer(length()?)?),
-            (Op::TypeVector, Kind::Bool | Kind::Int { .. } | Kind::Float)
+            (Op::TypeVector, Kind::Bool | Kind::Int { .. } | Kind::Float | Kind::BFloat)
                 if (2..=16).contains(&length()?) =>
             {
                 (Shape::Vector, length()?.into())
@@ -192,6 +220,12 @@ impl Spirv {
                 if (2..=4).contains(&length()?) =>
             {
                 (Shape::Matrix, length()?.into())
+            }
+            (Op::TypeCooperativeMatrixKHR, Kind::Int { .. } | Kind::Float | Kind::BFloat)
+                if inner.odd_bits.is_none() =>
+            {
+                let matrix = self.cooperative_matrix(inner.size, operands)?;
+                (Shape::Cooperative(matrix), matrix.values() as u64)
             }
             _ => fail!("the element type or count is not allowed"),
         };
@@ -218,7 +252,41 @@ impl Spirv {
             scalar: inner.scalar,
             depth: inner.depth + 1,
             odd_bits: inner.odd_bits.filter(|_| shape == Shape::Vector),
+            matrices: match shape {
+                Shape::Cooperative(_) => Matrices::Alike(size),
+                _ => inner.matrices,
+            },
         })
+    }
+
+    fn cooperative_matrix(&self, element_bytes: u32, operands: &[u32]) -> Result<Matrix> {
+        let [_, scope, rows, columns, role] = take(operands)?;
+        if self.integer(scope)? != Scope::Subgroup as u64 {
+            return Err(Problem::unsupported("a cooperative matrix whose scope is not Subgroup"));
+        }
+        let role = match enumerant(self.integer(role)? as u32, CooperativeMatrixUse::from_u32)? {
+            CooperativeMatrixUse::MatrixAKHR => MatrixRole::A,
+            CooperativeMatrixUse::MatrixBKHR => MatrixRole::B,
+            CooperativeMatrixUse::MatrixAccumulatorKHR => MatrixRole::Accumulator,
+        };
+        let (rows, columns, most) =
+            (self.integer(rows)?, self.integer(columns)?, Matrix::MAX_ELEMENTS);
+        if !(1..=most.into()).contains(&rows.saturating_mul(columns)) {
+            fail!("a {rows}x{columns} matrix is not supported: it can have 1 to {most} elements");
+        }
+        Ok(Matrix::new(role, [rows as u16, columns as u16], element_bytes as u8))
+    }
+
+    /// The kind of a scalar, or of a vector's or a cooperative matrix's elements.
+    pub fn component(&self, ty: TypeRef) -> &Kind {
+        match self.types[ty].kind {
+            Kind::Sequence { element, .. } => &self.types[element].kind,
+            ref kind => kind,
+        }
+    }
+
+    pub fn is_bfloat(&self, ty: TypeRef) -> bool {
+        matches!(self.component(ty), Kind::BFloat)
     }
 
     fn holds_matrix(&self, mut ty: TypeRef) -> bool {
@@ -282,6 +350,8 @@ impl Spirv {
             ty.size = ty.size.max(checked_size(
                 u64::from(member.offset) + self.extent(member.ty, member.matrix),
             )?);
+            let is_alike = ty.depth == 0 || ty.matrices == inner.matrices;
+            ty.matrices = if is_alike { inner.matrices } else { Matrices::Mixed };
             ty.align = ty.align.max(align);
             ty.leaves = ty.leaves.saturating_add(inner.leaves);
             ty.depth = ty.depth.max(inner.depth + 1);
@@ -399,9 +469,11 @@ impl Spirv {
             }
             Kind::Int { .. } => by_size(["char", "short", "int", "long"]),
             Kind::Float => by_size(["", "half", "float", "double"]),
+            Kind::BFloat => "bfloat16".into(),
             &Kind::Sequence { shape, element, count, .. } => match shape {
                 Shape::Vector => format!("{}{count}", inner(element)),
                 Shape::Matrix => format!("{}x{count}", inner(element)),
+                Shape::Cooperative(it) => format!("{}<{}x{}>", inner(element), it.rows, it.columns),
                 Shape::Array if count == 0 => format!("{}[]", inner(element)),
                 Shape::Array => format!("{}[{count}]", inner(element)),
             },

@@ -63,7 +63,7 @@ impl Lowerer<'_, '_> {
                 leaves[first as usize..][..new.len()].copy_from_slice(&new);
                 leaves
             }
-            Op::CompositeConstruct => {
+            Op::CompositeConstruct if self.ty(operation.ty).cooperative().is_none() => {
                 let (mut leaves, count) = (Values::new(), self.ty(operation.ty).value_leaves()?);
                 for &part in args {
                     leaves.extend(self.operand(part)?);
@@ -71,7 +71,7 @@ impl Lowerer<'_, '_> {
                 }
                 leaves
             }
-            Op::CompositeConstructReplicateEXT => {
+            Op::CompositeConstruct | Op::CompositeConstructReplicateEXT => {
                 let (part, count) =
                     (self.operand(take::<1>(args)?[0])?, self.ty(operation.ty).value_leaves()?);
                 part.iter().copied().cycle().take(count).collect()

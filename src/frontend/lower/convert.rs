@@ -8,7 +8,7 @@ use super::emit::Emitter;
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::problem::Result;
-use crate::frontend::reader::enumerant;
+use crate::frontend::reader::{enumerant, take};
 
 impl Lowerer<'_, '_> {
     pub(super) fn conversion(&mut self, operation: Operation) -> Result<Val> {
@@ -17,7 +17,18 @@ impl Lowerer<'_, '_> {
         let mode = annotated.number(Decoration::FPRoundingMode);
         let mode = mode.map(|mode| enumerant(mode, FPRoundingMode::from_u32)).transpose()?;
         let saturated = annotated.has(Decoration::SaturatedConversion);
-        self.map(operation, |[a]| match op {
+        let source = self.get(take::<1>(operation.args)?[0])?.0;
+        let is_intels = matches!(op, Op::ConvertFToBF16INTEL | Op::ConvertBF16ToFINTEL);
+        let [widens, narrows] =
+            [source, operation.ty].map(|it| self.module.is_bfloat(it) && !is_intels);
+        let to_float = |ty, a, mode| match op {
+            Op::FConvert => e.round_float(ty, a, mode),
+            _ => e.round_integer(ty, a, op == Op::ConvertSToF, mode),
+        };
+        let convert = |a| match op {
+            Op::FConvert | Op::ConvertUToF | Op::ConvertSToF if narrows => {
+                e.to_bfloat(a, |mode| to_float(F32, a, Some(mode)), mode)
+            }
             Op::UConvert if saturated => e.saturate(ty, a, false, false),
             Op::SConvert if saturated => e.saturate(ty, a, true, true),
             Op::UConvert | Op::SConvert => e.resize_as(ty, a, op == Op::SConvert),
@@ -32,9 +43,7 @@ impl Lowerer<'_, '_> {
                 };
                 e.float_to_int(ty, whole, op == Op::ConvertFToS)
             }
-            Op::ConvertUToF | Op::ConvertSToF => {
-                e.round_integer(ty, a, op == Op::ConvertSToF, mode)
-            }
+            Op::RoundFToTF32INTEL => e.round_to_tf32(a),
             Op::ConvertFToBF16INTEL => e.round_to_bfloat(a),
             Op::ConvertBF16ToFINTEL => e.widen_bfloat(a),
             Op::QuantizeToF16 => {
@@ -43,8 +52,11 @@ impl Lowerer<'_, '_> {
                     e.flt(e.fabs(rounded), e.float(a, half::f16::MIN_POSITIVE.into()));
                 e.select(is_subnormal, e.copysign(e.float(a, 0.0), a), rounded)
             }
-            _ => e.round_float(ty, a, mode),
-        })
+            _ => to_float(ty, a, mode),
+        };
+        let converted =
+            self.map(operation, |[a]| convert(if widens { e.widen_bfloat(a) } else { a }))?;
+        self.reorder_elements(converted, source, operation.ty)
     }
 }
 
@@ -56,6 +68,35 @@ impl Emitter<'_> {
         let rounded = self.iadd(self.iadd(bits, self.i32(0x7fff)), is_odd);
         let quiet = self.or(bits, self.i32(1 << 22));
         self.shift_bytes(I16, self.select(self.is_nan(a), quiet, rounded), -2)
+    }
+
+    /// `single` rounds `a` to an `f32` in some direction.
+    fn to_bfloat(
+        &self,
+        a: Value,
+        single: impl Fn(FPRoundingMode) -> Value,
+        mode: Option<FPRoundingMode>,
+    ) -> Value {
+        use FPRoundingMode::*;
+        let mut wide = single(RTZ);
+        if self.ty(a).bits() > 16 && self.ty(a) != F32 {
+            // Rounding to odd first keeps the second rounding exact.
+            let is_inexact = self.flt(single(RTN), single(RTP));
+            wide = self.bitcast(F32, self.or(self.as_int(wide), self.resize(I32, is_inexact)));
+        }
+        let nearest = self.round_to_bfloat(wide);
+        let Some(mode) = mode.filter(|&mode| mode != RTE) else { return nearest };
+        let back = self.widen_bfloat(nearest);
+        self.redirect(nearest, self.flt(wide, back), self.flt(back, wide), mode)
+    }
+
+    /// To the nearest even number with ten bits of fraction.
+    fn round_to_tf32(&self, a: Value) -> Value {
+        let bits = self.bitcast(I32, a);
+        let is_odd = self.and(self.ushr(bits, self.i32(13)), self.i32(1));
+        let rounded = self.iadd(self.iadd(bits, self.i32(0xfff)), is_odd);
+        let quiet = self.or(bits, self.i32(1 << 22));
+        self.bitcast(F32, self.and(self.select(self.is_nan(a), quiet, rounded), self.i32(!0 << 13)))
     }
 
     pub fn widen_bfloat(&self, a: Value) -> Value {

@@ -9,6 +9,7 @@ use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::problem::{Problem, Result, fail, well_typed};
 use crate::frontend::reader::take;
+use crate::frontend::types::Kind;
 
 impl Lowerer<'_, '_> {
     pub(super) fn linear_algebra(&mut self, operation: Operation) -> Result<Val> {
@@ -16,7 +17,15 @@ impl Lowerer<'_, '_> {
         self.note_sum_or_product(operation.id);
         let leaves: Values = match operation.op {
             Op::VectorTimesScalar | Op::MatrixTimesScalar => {
-                return self.map(operation, |[a, b]| e.fmul(a, b));
+                let is_integer = matches!(self.module.component(operation.ty), Kind::Int { .. });
+                return self
+                    .map(operation, |[a, b]| if is_integer { e.imul(a, b) } else { e.fmul(a, b) });
+            }
+            Op::Dot if self.module.is_bfloat(operation.ty) => {
+                let widen =
+                    |vector: Values| vector.into_iter().map(|it| e.widen_bfloat(it)).collect();
+                let [a, b]: [Values; 2] = self.operands(operation.args)?.map(widen);
+                Values::from_slice(&[e.round_to_bfloat(e.dot(&a, &b))])
             }
             Op::Dot if self.ty(operation.ty).element()?.is_int() => {
                 fail!("the translator has lost whether this `dot` is signed: use `dot_4x8packed`")

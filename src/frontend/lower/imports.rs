@@ -79,6 +79,9 @@ impl Lowerer<'_, '_> {
             let args = [&if is_swapped { [b, a] } else { [a, b] }, rest].concat();
             return self.integer_dot(Operation { op, args: &args, ..call });
         }
+        if let Some(result) = self.matrix_built_in(name, call) {
+            return result;
+        }
         let is_float = self.ty(call.ty).scalar.is_some_and(|ty| ty.is_float());
         if let Some(op) = group_arithmetic(name, is_float) {
             // The kind of reduction is an argument here, and a literal in the instruction.

@@ -6,7 +6,7 @@ use genlift_dialect::{Access, Intrinsic, Section, Space};
 use spirv::Op;
 
 use super::emit::Values;
-use super::pointers::{Address, Base, Pointer};
+use super::pointers::{Address, Base, Pointer, bytes_of_matrices};
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::memory_operands::MemoryOperands;
@@ -34,7 +34,7 @@ pub(super) fn vector(ty: Type, count: u32) -> Leaves {
 
 impl<'a> Lowerer<'a, '_> {
     /// Applies a load's or a store's operands to `pointer`. Returns the alignment that they claim.
-    fn memory_operands(&mut self, pointer: &mut Pointer, mut operands: &[u32]) -> u32 {
+    pub(super) fn memory_operands(&mut self, pointer: &mut Pointer, mut operands: &[u32]) -> u32 {
         let operands = MemoryOperands::read(&mut operands);
         pointer.volatile |= operands.is_volatile;
         pointer.scopes = self.alias_scopes(operands);
@@ -204,6 +204,13 @@ impl<'a> Lowerer<'a, '_> {
         if op == Op::CopyMemorySized {
             let ([id], rest) = split(operands)?;
             (size, operands) = (Some(self.e.at_least_32_bits(self.scalar(id)?, false)), rest);
+        }
+        match (target.stretch.take(), source.stretch.take()) {
+            (None, None) => {}
+            (Some(stretch @ 1..), other) if other == Some(stretch) && size.is_some() => {
+                size = size.map(|bytes| self.e.imul(bytes, self.e.int(bytes, stretch.into())));
+            }
+            _ => return Err(bytes_of_matrices()),
         }
         let first = MemoryOperands::read(&mut operands);
         let second = if operands.is_empty() { first } else { MemoryOperands::read(&mut operands) };

@@ -23,6 +23,8 @@ mod image_blocks;
 mod images;
 mod imports;
 mod maths;
+mod matrices;
+mod matrix_built_ins;
 mod memory;
 mod odd_integers;
 mod opencl;
@@ -254,6 +256,14 @@ impl<'a> Lowerer<'a, '_> {
             Op::ImageWrite => self.write_image(operands),
             Op::SubgroupImageBlockWriteINTEL => self.write_image_block(operands),
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
+            Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR => {
+                self.matrix_instruction(inst)
+            }
+            op @ (Op::Subgroup2DBlockLoadINTEL
+            | Op::Subgroup2DBlockLoadTransformINTEL
+            | Op::Subgroup2DBlockLoadTransposeINTEL
+            | Op::Subgroup2DBlockPrefetchINTEL
+            | Op::Subgroup2DBlockStoreINTEL) => self.rectangle_instruction(op, operands),
             op => {
                 let (Ok(([ty, id], args)), Some(Def::Type(_))) =
                     (split(operands), operands.first().map(|&ty| self.module.def(ty)))
@@ -302,7 +312,12 @@ impl<'a> Lowerer<'a, '_> {
             | VectorInsertDynamic => self.composite(operation),
             UConvert | SConvert | FConvert | ConvertFToU | ConvertFToS | ConvertSToF
             | ConvertUToF | SatConvertSToU | SatConvertUToS | QuantizeToF16
-            | ConvertFToBF16INTEL | ConvertBF16ToFINTEL => self.conversion(operation),
+            | ConvertFToBF16INTEL | ConvertBF16ToFINTEL | RoundFToTF32INTEL => {
+                self.conversion(operation)
+            }
+            CooperativeMatrixLengthKHR => self.matrix_length(operation),
+            CooperativeMatrixMulAddKHR => self.multiply_matrices(operation),
+            SubgroupMatrixMultiplyAccumulateINTEL => self.packed_product_instruction(operation),
             Dot | VectorTimesScalar | MatrixTimesScalar | VectorTimesMatrix | MatrixTimesVector
             | MatrixTimesMatrix | OuterProduct | Transpose => self.linear_algebra(operation),
             AtomicLoad

@@ -15,7 +15,7 @@ use super::{Lowerer, Operation};
 use crate::frontend::fold;
 use crate::frontend::problem::{Problem, Result, fail, well_typed};
 use crate::frontend::reader::{Id, split, take};
-use crate::frontend::types::{Kind, MatrixLayout, TypeRef};
+use crate::frontend::types::{Kind, Matrices, MatrixLayout, TypeRef};
 
 /// The address `base + dynamic + offset`.
 #[derive(Clone, Copy)]
@@ -33,6 +33,18 @@ pub(super) struct Pointer {
     pub scopes: AliasScopes,
     /// The leaf that it was made from, while it has not changed.
     pub leaf: Option<Value>,
+    /// LLVM takes a cooperative matrix for 8 bytes. Where it counts bytes among such matrices, each
+    /// stands for so many of ours, or for 0 if that is not the same throughout.
+    pub stretch: Option<u32>,
+}
+
+/// The size that LLVM gives a cooperative matrix.
+const OPAQUE_BYTES: u32 = 8;
+
+pub(super) fn bytes_of_matrices() -> Problem {
+    Problem::unsupported(
+        "reaching cooperative matrices as bytes, but to index or copy an array of one kind,",
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -88,6 +100,7 @@ impl Pointer {
             volatile: false,
             scopes: AliasScopes::default(),
             leaf: None,
+            stretch: None,
         }
     }
 
@@ -208,6 +221,9 @@ impl Lowerer<'_, '_> {
     /// Computes the address. A promoted variable has none, so this condemns the walk.
     pub(super) fn address(&mut self, pointer: Pointer) -> Result<Address> {
         let (e, space) = (self.e, pointer.space());
+        if pointer.stretch.is_some() {
+            return Err(bytes_of_matrices());
+        }
         let (start, element) = match pointer.base {
             Base::Variable(variable) => {
                 self.escape(variable);
@@ -261,7 +277,11 @@ impl Lowerer<'_, '_> {
             let element;
             ([element], indices) = split(indices)?;
             let (stride, element) = (self.element_stride(base)?, self.scalar(element)?);
-            pointer = self.advance(pointer, element, stride);
+            pointer =
+                self.advance(pointer, element, stride.saturating_mul(pointer.stretch.unwrap_or(1)));
+        }
+        if pointer.stretch.is_some_and(|stretch| stretch == 0 || !indices.is_empty()) {
+            return Err(bytes_of_matrices());
         }
         for &index in indices {
             pointer = self.index(pointer, index)?;
@@ -374,7 +394,15 @@ impl Lowerer<'_, '_> {
                 let (pointer, target) =
                     (self.pointers[index as usize], self.module.pointee(operation.ty)?);
                 well_typed(pointer.class == target.0)?;
-                return Ok(self.add_pointer(pointer.retyped(target)));
+                let stretch = match [pointer.pointee, target.1].map(|ty| self.ty(ty).matrices) {
+                    [Matrices::None, Matrices::None] => pointer.stretch,
+                    [Matrices::Alike(size), Matrices::None] if size % OPAQUE_BYTES == 0 => {
+                        Some(size / OPAQUE_BYTES)
+                    }
+                    [_, Matrices::None] => Some(0),
+                    _ => None,
+                };
+                return Ok(self.add_pointer(Pointer { stretch, ..pointer.retyped(target) }));
             }
             (Val::Pointer(index), _) => {
                 let pointer = self.pointers[index as usize];

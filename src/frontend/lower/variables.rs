@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
 
 use super::entry::Setup;
-use super::pointers::{Base, Pointer};
+use super::pointers::{Base, Pointer, bytes_of_matrices};
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::globals::{Global, GlobalRef, Home};
@@ -474,6 +474,7 @@ impl Lowerer<'_, '_> {
         offset: u32,
         ty: Type,
     ) -> Result<Value> {
+        pointer.stretch.map_or(Ok(()), |_| Err(bytes_of_matrices()))?;
         let (e, offset) = (self.e, pointer.offset.wrapping_add(offset.into()));
         let Some(dynamic) = pointer.dynamic else { return self.read_at(variable, offset, ty) };
         let mut result = None;
@@ -494,6 +495,7 @@ impl Lowerer<'_, '_> {
         offset: u32,
         value: Value,
     ) -> Result<()> {
+        pointer.stretch.map_or(Ok(()), |_| Err(bytes_of_matrices()))?;
         let (e, offset) = (self.e, pointer.offset.wrapping_add(offset.into()));
         let Some(dynamic) = pointer.dynamic else { return self.write_at(variable, offset, value) };
         for choice in self.choices(variable, pointer, offset, e.ty(value).bytes()) {
