@@ -10,8 +10,9 @@ use genlift_emu::Grid;
 
 use crate::costs::{Contest, Suite, is_wanted};
 use crate::launch::Argument::{Input, Int, Output};
-use crate::launch::{Launch, Real, compare};
+use crate::launch::Launch;
 use crate::outside::corpus::{self, Source};
+use crate::outside::numbers::{Real, compare};
 use crate::outside::{Result, tools::Route};
 use crate::summary::Goal::{self, AtMost};
 

@@ -7,8 +7,9 @@ use genlift_emu::Grid;
 
 use crate::costs::{Contest, Suite, is_wanted};
 use crate::launch::Argument::{Float, Input, Int, Output};
-use crate::launch::{Argument, Launch, Real, compare};
+use crate::launch::{Argument, Launch};
 use crate::outside::corpus::{self, Source};
+use crate::outside::numbers::{Real, compare};
 use crate::outside::{Result, tools::Route};
 use crate::summary::Goal::{self, AtMost};
 

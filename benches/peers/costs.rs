@@ -88,7 +88,7 @@ pub type Binaries = [Zebin; 2];
 
 /// One suite on one target.
 pub struct Contest {
-    target: Target,
+    pub target: Target,
     wrapper: OsString,
     folder: PathBuf,
     rows: Vec<Row>,

@@ -11,6 +11,7 @@ mod costs;
 mod darktable;
 mod dpnp;
 mod emulator;
+mod gemm;
 mod igc;
 mod launch;
 mod llama;
@@ -28,12 +29,13 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("time", time::report),
     ("darktable", |summary| darktable::SUITE.report(summary)),
     ("clblast", |summary| clblast::SUITE.report(summary)),
     ("dpnp", |summary| dpnp::SUITE.report(summary)),
     ("cases", |summary| cases::SUITE.report(summary)),
+    ("gemm", |summary| gemm::SUITE.report(summary)),
     ("llama", llama::report),
     ("scaling", scaling::report),
     ("parallel", parallel::report),

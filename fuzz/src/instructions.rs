@@ -2,12 +2,12 @@
 
 use arbitrary::{Result, Unstructured};
 use genlift_asm::message::{
-    AtomicOp, Cache, DataSize, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message, Rectangle, RectangleOp, Sample,
-    SampleOp, Surface,
+    AtomicOp, Cache, DataSize, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message, Rectangle,
+    RectangleOp, Sample, SampleOp, Surface,
 };
 use genlift_asm::{
-    Alu, Arf, BranchKind, Cond, Dpas, Flag, Inst, MathFn, Op, Operand, Pipe, Precision, PredMode, Region, Sfid,
-    Swsb, SyncFn, Target, Token, Type, WaitPipe,
+    Alu, Arf, BranchKind, Cond, Dpas, Flag, Inst, MathFn, Op, Operand, Pipe, Precision, PredMode,
+    Region, Sfid, Swsb, SyncFn, Target, Token, Type, WaitPipe,
 };
 
 const INTEGERS: [Type; 8] =
@@ -305,7 +305,8 @@ pub fn message(u: &mut Unstructured) -> Result<Message> {
             };
             use RectangleOp::*;
             let op = pick(u, &[Load, LoadInterleaved, LoadTransposed, Store])?;
-            let mut rectangle = Rectangle::new(op, pick(u, &[1, 2, 4, 8])?, pick(u, &[1, 2, 4, 8])?);
+            let mut rectangle =
+                Rectangle::new(op, pick(u, &[1, 2, 4, 8])?, pick(u, &[1, 2, 4, 8])?);
             rectangle.offset = [u.int_in_range(-512..=511)?, u.int_in_range(-512..=511)?];
             pick(
                 u,

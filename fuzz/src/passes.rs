@@ -8,9 +8,10 @@ use genlift_filetests::interpret;
 
 const LANES: u32 = 16;
 /// What `split` needs before it.
-const BEFORE_SPLIT: [Pass; 7] = [
+const BEFORE_SPLIT: [Pass; 8] = [
     Pass::Accesses,
     Pass::GenericPointers,
+    Pass::Matrices,
     Pass::Subgroups,
     Pass::WideAccesses,
     Pass::Expand,
@@ -25,7 +26,7 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
     let Ok(expected) = interpret(&case.program, &case.launch, LANES) else {
         return Ok(Verdict::Discarded);
     };
-    let compiler = Compiler::new(Options::new().verify(true));
+    let compiler = Compiler::new(Options::new().verify(true).simd(LANES));
     let mut program = case.program.clone();
     let mut names = String::from("test pass");
     let chosen = choices.iter().map(|&choice| Pass::ALL[usize::from(choice) % Pass::ALL.len()]);

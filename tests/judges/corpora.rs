@@ -1,6 +1,7 @@
 //! Whole corpora from real applications compile, to code that Intel's tools accept.
 
 use std::fs;
+use std::hash::Hash;
 use std::path::Path;
 
 use genlift::{Compiler, Module, Specialization};
@@ -17,7 +18,7 @@ pub fn trials() -> Result<Vec<Trial>> {
     for image in images {
         let (judge, one_in) = if image.is_first { ("templates", 16) } else { ("instances", 256) };
         trials.push(trial(&format!("dpnp::{judge}"), &image.name(), one_in, move |judge| {
-            let zebin = compile(&image.path, &Specialization::new(), target_for(&image.name()))?;
+            let zebin = compile(&image.path, &Default::default(), &image.name())?;
             verdicts::count(judge, 1);
             if image.is_first { check_binary(&zebin) } else { Ok(()) }
         }));
@@ -26,7 +27,7 @@ pub fn trials() -> Result<Vec<Trial>> {
         let judge = format!("llama::{}", shader.family());
         trials.push(trial(&judge, &shader.name.clone(), 48, move |_| {
             for (index, constants) in shader.constants()?.iter().enumerate() {
-                let zebin = compile(&shader.spirv()?, constants, target_for((&shader.name, index)))
+                let zebin = compile(&shader.spirv()?, constants, (&shader.name, index))
                     .map_err(|error| format!("{constants:?}: {error}"))?;
                 verdicts::count("llama (specialisations)", 1);
                 (index == 0).then(|| check_binary(&zebin)).transpose()?;
@@ -37,13 +38,20 @@ pub fn trials() -> Result<Vec<Trial>> {
     Ok(trials)
 }
 
-/// The targets share the corpus between them.
-fn target_for(key: impl std::hash::Hash) -> Target {
-    Target::ALL[(tools::hash(key) >> 32) as usize % Target::ALL.len()]
-}
-
-fn compile(path: &Path, constants: &Specialization, target: Target) -> Result<Vec<u8>> {
-    let program = Module::from_spirv(&fs::read(path)?)?.lower(None, constants)?;
+/// The targets that have the subgroup size share the corpus between them, by `key`.
+fn compile(
+    path: &Path,
+    (constants, lanes): &(Specialization, Option<u32>),
+    key: impl Hash,
+) -> Result<Vec<u8>> {
+    let has_lanes =
+        |target: &&Target| lanes.is_none_or(|it| target.facts().widths.contains(&(it as u8)));
+    let targets: Vec<_> = Target::ALL.iter().filter(has_lanes).collect();
+    let target = *targets[(tools::hash(key) >> 32) as usize % targets.len()];
+    let mut program = Module::from_spirv(&fs::read(path)?)?.lower(None, constants)?;
+    if lanes.is_some() {
+        program.kernels[0].interface.subgroup_size = *lanes;
+    }
     Ok(Compiler::new(compiler::options(target)?).compile_program(program)?)
 }
 

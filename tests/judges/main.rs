@@ -10,6 +10,7 @@ mod encoding;
 mod glsl;
 mod hardware;
 mod layouts;
+mod matrices;
 mod opencl;
 #[expect(dead_code, reason = "the benchmarks use the rest")]
 mod outside;
@@ -203,6 +204,7 @@ fn trials() -> Result<Vec<Trial>> {
     trials.extend(rays::trials());
     trials.extend(corpora::trials()?);
     trials.extend(programs::trials()?);
+    trials.extend(matrices::trials());
     for seed in 0..400 {
         trials.push(trial("layouts", &seed.to_string(), 8, move |_| layouts::check(seed)));
     }

@@ -44,11 +44,7 @@ fn inputs(path: &Path, entry: &str, target: Target) -> Result<(Vec<PathBuf>, Str
             let image = sycl::dpcpp(path, entry)?;
             return Ok((vec![image.path], image.kernel));
         }
-        Some("comp") => vec![tools::cached("programs", (&name, "spv"), &text, |work| {
-            let mut glslc = Command::new(corpus::current_glslc()?);
-            glslc.current_dir(work).args(["--target-env=vulkan1.3", "-o", "out"]);
-            tools::run(glslc.arg(path)).map(drop)
-        })?],
+        Some("comp") => vec![tools::glslc(path)?],
         Some("spvasm") => vec![tools::cached("programs", (&name, "spv"), &text, |work| {
             let flags = ["--target-env", "spv1.4", "-o", "out"];
             tools::run(Command::new("spirv-as").current_dir(work).args(flags).arg(path))?;

@@ -3,16 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-/// Which loop does a shader's work.
-#[derive(Clone, Copy)]
-pub enum Hot {
-    /// The longest.
-    Outer,
-    /// The longest of those with no loop inside.
-    Inner,
-    /// The longest inner one that takes exponentials, for each that it takes. A compiler may unroll it.
-    PerExponential,
-}
+use crate::outside::llama::cases::Hot;
 
 /// What one trip holds.
 pub struct Trip {

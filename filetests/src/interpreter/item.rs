@@ -169,7 +169,7 @@ impl<'a> Item<'a> {
         while let Some(inst) = self.next {
             if matches!(
                 self.kernel.body.intrinsic(inst),
-                Some(Intrinsic::Barrier | Intrinsic::Subgroup(_))
+                Some(Intrinsic::Barrier | Intrinsic::Subgroup(_) | Intrinsic::Matrix(_))
             ) {
                 break;
             }

@@ -6,6 +6,7 @@
 
 mod intrinsics;
 mod item;
+mod matrices;
 mod memory;
 mod opcodes;
 mod texture;
@@ -57,7 +58,7 @@ fn run_to_barrier(
     budget: &mut u64,
 ) -> Result<(), Failure> {
     let exchange_at = |inst: Inst| match kernel.body.intrinsic(inst) {
-        Some(Intrinsic::Subgroup(op)) => Some((inst, op)),
+        Some(call @ (Intrinsic::Subgroup(_) | Intrinsic::Matrix(_))) => Some((inst, call)),
         _ => None,
     };
     loop {
@@ -68,10 +69,10 @@ fn run_to_barrier(
         let layout = &kernel.body.func.layout;
         let mut waited_at =
             layout.blocks().flat_map(|block| layout.block_insts(block)).filter_map(exchange_at);
-        if let Some((inst, op)) =
-            waited_at.find(|&(inst, _)| subgroup.iter().any(|item| item.next == Some(inst)))
-        {
-            intrinsics::exchange(op, inst, subgroup)?;
+        match waited_at.find(|&(inst, _)| subgroup.iter().any(|item| item.next == Some(inst))) {
+            Some((inst, Intrinsic::Subgroup(op))) => intrinsics::exchange(op, inst, subgroup)?,
+            Some((inst, Intrinsic::Matrix(op))) => matrices::execute(op, inst, subgroup, memory)?,
+            _ => {}
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod control;
 mod expressions;
+mod matrices;
 mod memory;
 mod report;
 mod sampling;
@@ -105,7 +106,7 @@ impl Generator<'_> {
         self.group_size = self.pick(&GROUP_SIZES);
         let items = self.group_size * (1 + self.below(2));
         let count = 1 + if self.one_in(5) { self.below(90) } else { self.below(10) };
-        let launch = self.declare_memory(items, count);
+        let mut launch = self.declare_memory(items, count);
         for _ in 0..count {
             let (ty, leans_uniform) = (self.pick(&TYPES), self.one_in(3));
             self.wants_uniform = leans_uniform;
@@ -113,6 +114,9 @@ impl Generator<'_> {
             let variable = self.b.declare_var(ty);
             self.b.def_var(variable, value);
             self.locals.push(Local { variable, ty, leans_uniform });
+        }
+        if self.group_size == matrices::GROUP_SIZE && self.one_in(2) {
+            self.multiply_matrices(&mut launch);
         }
         self.body();
         launch

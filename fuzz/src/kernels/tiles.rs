@@ -20,7 +20,7 @@ impl Generator<'_> {
     }
 
     /// Runs `body` with each index below `count`, in one of the ways that such a loop is written.
-    fn for_each(&mut self, count: Value, body: impl FnOnce(&mut Self, Value)) {
+    pub(super) fn for_each(&mut self, count: Value, body: impl FnOnce(&mut Self, Value)) {
         use IntCC::*;
         let (zero, last) = (self.with_bits(I32, 0), self.b.ins().iadd_imm_s(count, -1));
         let (first, cond, bound, step) = self.pick(&[

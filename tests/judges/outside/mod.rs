@@ -2,8 +2,10 @@
 
 pub mod corpus;
 pub mod dpnp;
+pub mod gemm;
 pub mod inputs;
 pub mod llama;
+pub mod numbers;
 mod parameters;
 pub mod raw_picture;
 pub mod rays;

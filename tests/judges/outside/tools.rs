@@ -116,6 +116,26 @@ impl Route {
     }
 }
 
+/// The SPIR-V that the current ocloc makes of OpenCL C, with the extensions that it gives `target`.
+pub fn current_spirv(name: &str, text: &str, target: Target) -> Result<PathBuf> {
+    let launcher = Stack::Current.launcher()?;
+    cached("ocloc-current", (name, "spv"), (text, target), |work| {
+        fs::write(work.join("in.cl"), text)?;
+        let options = ["-spv_only", "-options", "-cl-std=CL3.0"];
+        run(ocloc(&launcher, work, "in.cl".as_ref(), target).args(options))?;
+        Ok(fs::rename(work.join("out.spv"), work.join("out"))?)
+    })
+}
+
+/// The SPIR-V of a GLSL file.
+pub fn glslc(path: &Path) -> Result<PathBuf> {
+    cached("glslc", (&corpus::stem(path), "spv"), fs::read(path)?, |work| {
+        let mut glslc = Command::new(corpus::current_glslc()?);
+        run(glslc.current_dir(work).args(["--target-env=vulkan1.3", "-o", "out"]).arg(path))
+            .map(drop)
+    })
+}
+
 /// IGC's zebin for a program, from ocloc's SPIR-V.
 pub fn igc(source: &Source, target: Target) -> Result<Vec<u8>> {
     igc_under(&wrapper("igc"), source, target)

@@ -1,14 +1,26 @@
 //! The launches, and what the host says that each must give.
 
-use super::loops::Hot;
 use super::tensors::{Format, Tensor};
-use crate::launch::Real;
+use crate::outside::numbers::Real;
+
+/// Which loop does a shader's work.
+#[derive(Clone, Copy)]
+pub enum Hot {
+    /// The longest.
+    Outer,
+    /// The longest of those with no loop inside.
+    Inner,
+    /// The longest inner one that takes exponentials, for each that it takes. A compiler may unroll it.
+    PerExponential,
+}
 
 pub struct Case {
     pub name: String,
     pub shader: &'static str,
     /// From id 0.
     pub constants: Vec<u32>,
+    /// The one that llama.cpp asks for.
+    pub subgroup_size: Option<u32>,
     pub push_constants: Vec<u32>,
     pub groups: [usize; 2],
     /// By binding.
@@ -35,6 +47,7 @@ fn product(shader: &'static str, formats: [Format; 2], [m, n, k]: [usize; 3]) ->
         name: shader.into(),
         shader,
         constants: Vec::new(),
+        subgroup_size: None,
         push_constants: Vec::new(),
         groups: [1, 1],
         expected: rows.collect(),
@@ -90,6 +103,7 @@ fn soft_max() -> Case {
         name: "soft_max_f32".into(),
         shader: "soft_max_f32",
         constants: words([32]),
+        subgroup_size: None,
         push_constants: [sizes, vec![scale.to_bits(), 0, 0, 0, 0, rows as u32, 0]].concat(),
         groups: [rows, 1],
         expected: x.values.chunks(columns).zip(mask.values.chunks(columns)).flat_map(row).collect(),
@@ -102,7 +116,7 @@ fn soft_max() -> Case {
 
 /// One head, with a mask. A group takes `rows` queries at a time.
 fn attention(rows: usize, columns: usize, row_split: usize) -> Case {
-    let ([queries, keys, size], scale) = ([8, 128, 128], 0.125f32);
+    let ([queries, keys, size], scale) = ([rows.max(8), 128, 128], 0.125f32);
     let (q, k) = (
         Tensor::random(Format::F32, queries * size, 1),
         Tensor::random(Format::F16, keys * size, 2),
@@ -124,6 +138,7 @@ fn attention(rows: usize, columns: usize, row_split: usize) -> Case {
         name: format!("flash_attn_f32_f16-{rows}x{columns}"),
         shader: "flash_attn_f32_f16",
         constants: words([128, rows, columns, size, size, 0, 8, row_split, 0, 0, 2, 0, 1, 1, 2, 2]),
+        subgroup_size: None,
         push_constants: [sizes, strides, rest].concat(),
         groups: [queries / rows, 1],
         expected: q.values.chunks(size).zip(mask.values.chunks(keys)).flat_map(attend).collect(),
@@ -157,4 +172,48 @@ pub fn all() -> Vec<Case> {
         attention(1, 64, 1),
         attention(8, 32, 4),
     ]
+}
+
+/// `tile` is the group's size, its rows and columns, and a subgroup's lanes.
+fn cooperative(
+    shader: &'static str,
+    formats: [Format; 2],
+    tile: [usize; 4],
+    columns: usize,
+) -> Case {
+    let (case, [group, height, width, lanes]) = (matrix(shader, formats), tile);
+    let is_quantized = shader.contains("quant");
+    let depth = if is_quantized { 32 } else { 16 };
+    let mut constants = words([group, height, width, depth, 32, 32, 2, 8, columns, 16, lanes, 1]);
+    constants.extend(is_quantized.then_some(formats[0] as u32));
+    Case {
+        name: format!("{}-{height}x{width}", case.name),
+        constants,
+        subgroup_size: Some(lanes as u32),
+        groups: [100usize.div_ceil(height), 64usize.div_ceil(width)],
+        ..case
+    }
+}
+
+/// With cooperative matrices, as llama.cpp tiles them for an engine of so many columns.
+pub fn for_engine(columns: usize) -> Vec<Case> {
+    use Format::*;
+    let [small, middle, large] = [[32, 32, 32, 32], [128, 64, 64, 32], [512, 128, 128, 32]];
+    let largest = if columns == 8 { [512, 256, 128, 16] } else { [512, 128, 256, 16] };
+    let products = [
+        ("matmul_f16_cm1", [F16, F16], small),
+        ("matmul_f16_cm1", [F16, F16], large),
+        ("matmul_f16_f16acc_cm1", [F16, F16], middle),
+        ("matmul_f32_f32_cm1", [F32, F32], middle),
+        ("matmul_bf16_cm1", [BF16, BF16], middle),
+        ("matmul_quant_f32_cm1", [Q4_0, F32], middle),
+        ("matmul_quant_f32_cm1", [Q8_0, F32], largest),
+    ];
+    let mut attention = attention(16, 64, 4);
+    attention.shader = "flash_attn_f32_f16_cm1";
+    (attention.name, attention.constants[8], attention.subgroup_size) =
+        (attention.shader.into(), 32, Some(32));
+    let products =
+        products.map(|(shader, formats, tile)| cooperative(shader, formats, tile, columns));
+    products.into_iter().chain([attention]).collect()
 }

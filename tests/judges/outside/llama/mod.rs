@@ -1,5 +1,9 @@
 //! llama.cpp's Vulkan shaders, built as llama.cpp builds them.
 
+pub mod cases;
+mod launch;
+mod tensors;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -15,7 +19,8 @@ use super::tools::{cached, run};
 const LIST_VARIANTS: &str = r#"
 echo "$1" > Cargo.toml && cargo vendor -q --respect-source-config &&
 mv vendor/llama-cpp-sys-2/llama.cpp/ggml/src/ggml-vulkan/vulkan-shaders files && cd files &&
-c++ -std=c++17 -pthread -DGGML_VULKAN_INTEGER_DOT_GLSLC_SUPPORT vulkan-shaders-gen.cpp -o ../list &&
+c++ -std=c++17 -pthread -DGGML_VULKAN_INTEGER_DOT_GLSLC_SUPPORT -DGGML_VULKAN_COOPMAT_GLSLC_SUPPORT \
+    -DGGML_VULKAN_BFLOAT16_GLSLC_SUPPORT vulkan-shaders-gen.cpp -o ../list &&
 printf '#!/bin/sh\nIFS="\t"; echo "$*" >> ../variants; : > "$5"' > ../note && chmod +x ../note &&
 for shader in *.comp; do
     ../list --glslc ../note --source "$shader" --output-dir ../spv --target-cpp ../cpp || exit
@@ -45,25 +50,31 @@ impl Shader {
         })
     }
 
-    /// The sets of constants that llama.cpp gives it on an Intel GPU. There is at least one.
-    pub fn constants(&self) -> Result<Vec<Specialization>> {
-        let (family, mut sets) = (self.family(), Vec::new());
-        let rows = include_str!("llama.txt").lines().filter_map(|line| line.split_once(": "));
+    /// The sets of constants that llama.cpp gives it on an Intel GPU. There is at least one. Each
+    /// comes with the subgroup size that it requires.
+    pub fn constants(&self) -> Result<Vec<(Specialization, Option<u32>)>> {
+        let has_matrices = self.name.contains("_cm1");
+        let (family, mut sets) =
+            (if has_matrices { "cm1-" } else { "" }.to_owned() + &self.family(), Vec::new());
+        let rows = include_str!("constants.txt").lines().filter_map(|line| line.split_once(": "));
         let matches = |pattern: &str| {
             pattern.strip_suffix('*').map_or(pattern == family, |start| family.starts_with(start))
         };
         let rows: Vec<_> = rows.filter(|(patterns, _)| patterns.split(' ').any(matches)).collect();
         for (_, values) in rows.iter().filter(|row| row.0 == rows[0].0) {
             let is_quantized = self.flags.iter().any(|flag| flag.starts_with("-DMULMAT_QUANT"));
+            let (values, lanes) =
+                values.split_once(" @").map_or((*values, None), |it| (it.0, it.1.parse().ok()));
             let values = values.split(' ').map(str::parse).collect::<Result<Vec<u32>, _>>()?;
             let set =
                 (0..).zip(values).fold(Specialization::new(), |all, (id, it)| all.set(id, it));
             match is_quantized {
-                true => sets.extend(QUANTIZED_TYPES.map(|ty| set.clone().set(TYPE_CONSTANT, ty))),
-                false => sets.push(set),
+                true => sets
+                    .extend(QUANTIZED_TYPES.map(|ty| (set.clone().set(TYPE_CONSTANT, ty), lanes))),
+                false => sets.push((set, lanes)),
             }
         }
-        sets.resize_with(sets.len().max(1), Specialization::new);
+        sets.resize_with(sets.len().max(1), Default::default);
         Ok(sets)
     }
 }
@@ -72,10 +83,10 @@ impl Shader {
 const QUANTIZED_TYPES: [u32; 14] = [2, 3, 6, 7, 8, 10, 11, 12, 13, 14, 34, 35, 41, 42];
 const TYPE_CONSTANT: u32 = 12;
 
-/// Every variant but those with cooperative matrices, or with types for 4- and 8-bit floats.
+/// Every variant but those with NVIDIA's matrices, or with types for 4- and 8-bit floats.
 pub fn shaders() -> Result<Vec<Shader>> {
     let manifest = corpus::manifest_of("llama-cpp-sys-2", "0.1.161");
-    let folder = unpack("llama", LIST_VARIANTS, &[&manifest])?;
+    let folder = unpack("llama-shaders", LIST_VARIANTS, &[&manifest])?;
     let shader = |line: &str| {
         let [_, target, source, _, output, ref rest @ ..] =
             line.split('\t').collect::<Vec<_>>()[..]

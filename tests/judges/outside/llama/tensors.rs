@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use crate::launch::Real;
+use crate::outside::numbers::Real;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[expect(non_camel_case_types, reason = "they are ggml's names")]
@@ -14,6 +14,7 @@ pub enum Format {
     /// Four blocks at a time, with their scales first.
     Q8_1 = 9,
     Q4_K = 12,
+    BF16 = 30,
 }
 
 pub struct Tensor {
@@ -46,6 +47,10 @@ impl Tensor {
                 let real = if format == Format::F16 { Real::Half } else { Real::Single };
                 let value = *self.values.push_mut(random.i8(-2..=2).into());
                 self.bytes.extend(real.encode(&[value]));
+            }
+            Format::BF16 => {
+                let value = *self.values.push_mut(random.i8(-2..=2).into());
+                self.bytes.extend(&value.to_le_bytes()[2..]);
             }
             Format::Q4_0 => {
                 self.push_halves([scale]);
