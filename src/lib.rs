@@ -25,6 +25,7 @@ mod reflection;
 #[cfg(feature = "runtime")]
 pub mod runtime;
 mod specialization;
+mod usage;
 
 #[cfg(all(doctest, feature = "wgsl", feature = "runtime"))]
 #[doc = include_str!("../README.md")]
@@ -37,7 +38,7 @@ struct Images;
 pub use build_options::BuildOptions;
 pub use error::Error;
 pub use genlift_dialect as dialect;
-pub use genlift_dialect::Target;
+pub use genlift_dialect::{Factor, MatrixShape, Target};
 #[doc(hidden)]
 pub use genlift_isa_gen::Stage as MirStage;
 pub use genlift_legalize::{AliasHook, Location, Pass};

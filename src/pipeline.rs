@@ -1,13 +1,14 @@
 //! From the dialect to a zebin.
 
 use crate::library::BuiltIn;
-use crate::{Error, Module, Options, Specialization};
+use crate::{Error, Module, Options, Specialization, usage};
 use genlift_dialect::{Data, Kernel, Program, Stage};
 use genlift_isa_gen::Isa;
 use genlift_legalize::{
     AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, SourcePromises,
     split_ray_stages,
 };
+use rustc_hash::FxHashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 #[derive(Clone, Copy)]
@@ -202,6 +203,8 @@ impl Compiler {
             .serialize(options.serialize)
             .annotate(annotate)
             .check(options.verify);
+        let usage = |it: &Kernel| (it.name.clone(), usage::of(it, options.distinct_resources));
+        let usages: FxHashMap<_, _> = program.kernels.iter().map(usage).collect();
         let kernels = self.each_kernel(program.kernels, &program.data, |kernel| {
             let name = kernel.name.clone();
             let show = |stage, mir: &dyn std::fmt::Display| {
@@ -211,8 +214,12 @@ impl Compiler {
         })?;
         let (kernels, annotations) =
             kernels.into_iter().map(|done| (done.kernel, done.annotations)).unzip();
-        let zebin =
+        let mut zebin =
             isa.link(kernels, program.data).map_err(|error| Error::Link(error.to_string()))?;
+        for kernel in &mut zebin.kernels {
+            let usages = usages.get(&kernel.name).into_iter().flatten();
+            kernel.args.iter_mut().zip(usages).for_each(|(arg, &usage)| arg.usage = usage);
+        }
         Ok((zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))?, annotations))
     }
 }
@@ -225,7 +232,7 @@ fn extent(kernel: &Kernel) -> (usize, usize) {
 }
 
 /// The results are in the order of `items`. The caller's thread is one of the `threads`.
-fn map_in_parallel<T: Send, U: Send>(
+pub(crate) fn map_in_parallel<T: Send, U: Send>(
     items: Vec<T>,
     threads: usize,
     work: impl Fn(T) -> U + Sync,

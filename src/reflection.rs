@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use genlift_dialect::{Interface, ParamKind, Target};
+use genlift_dialect::{Interface, Target};
 use genlift_zebin::{
     AllocationType, ImageType, Kernel, MemoryUsage, Payload, Product, SamplerType, Zebin,
 };
@@ -66,9 +66,10 @@ pub struct Parameter {
     pub name: String,
     /// Its type as OpenCL C would spell it, or empty.
     pub type_name: String,
-    /// The set and binding of a shader's buffer or image. A zebin does not hold them, so they come
-    /// from the runtime, or from [`KernelInfo::add_bindings`].
+    /// The set and binding of a shader's resource. A zebin from genlift 0.1.0 does not hold them.
     pub binding: Option<(u32, u32)>,
+    /// The shader's entry point does not mention it, so it needs no argument.
+    pub is_unused: bool,
 }
 
 /// What a parameter takes.
@@ -124,16 +125,10 @@ impl KernelInfo {
     }
 
     /// Adds the sets and bindings from the interface that [`Module::lower`](crate::Module::lower)
-    /// gave the kernel.
+    /// gave the kernel, to a zebin that lacks them.
     pub fn add_bindings(&mut self, interface: &Interface) {
         for (parameter, param) in self.parameters.iter_mut().zip(&interface.params) {
-            let resource = match param.kind {
-                ParamKind::Storage(resource) | ParamKind::Uniform(resource) => resource,
-                // An OpenCL image has no binding, and its type does not name its channels.
-                ParamKind::Image(image) if param.type_name.ends_with('>') => image.resource,
-                _ => continue,
-            };
-            parameter.binding = Some((resource.set, resource.binding));
+            parameter.binding = param.binding().or(parameter.binding);
         }
     }
 
@@ -182,6 +177,8 @@ fn parameters(kernel: &Kernel) -> Vec<Parameter> {
     }
     for declared in &kernel.args {
         let parameter = &mut parameters[declared.index as usize];
+        (parameter.binding, parameter.is_unused) =
+            (declared.usage.binding, declared.usage.is_unused);
         parameter.name.clone_from(&declared.name);
         parameter.type_name.clone_from(&declared.type_name);
         if declared.type_name == "accelerationStructure" {
@@ -203,6 +200,7 @@ impl fmt::Display for KernelInfo {
             if let Some((set, binding)) = parameter.binding {
                 write!(f, " at set {set}, binding {binding}")?;
             }
+            f.write_str(if parameter.is_unused { ", unused" } else { "" })?;
         }
         Ok(())
     }

@@ -32,23 +32,20 @@ pub struct Info {
 impl Info {
     pub fn execute(self) -> Result<()> {
         let (settings, path) = (&self.settings, &self.inputs[0]);
-        let (bytes, interfaces) = match Input::read_all(&self.inputs, &settings.preprocessor)? {
-            Input::Binary(bytes) => settings.check_binary(&bytes, path).map(|_| (bytes, vec![]))?,
+        let (bytes, only) = match Input::read_all(&self.inputs, &settings.preprocessor)? {
+            Input::Binary(bytes) => {
+                settings.check_binary(&bytes, path).map(|_| (bytes, settings.entry.as_ref()))?
+            }
             Input::Source(module) => {
                 let program = settings.lower(&module, path)?;
-                let kernels = program.kernels.iter();
-                let interfaces = kernels.map(|k| (k.name.clone(), k.interface.clone())).collect();
-                (settings.with_compiler(program, path, Compiler::compile_program)?, interfaces)
+                (settings.with_compiler(program, path, Compiler::compile_program)?, None)
             }
         };
         let zebin = Zebin::parse(&bytes)?;
         let mut entries = Vec::new();
-        for (mut info, kernel) in KernelInfo::read(&bytes)?.into_iter().zip(&zebin.kernels) {
-            if let Some((_, interface)) = interfaces.iter().find(|(name, _)| *name == info.name) {
-                info.add_bindings(interface);
-            }
-            if !interfaces.is_empty() || settings.entry.as_ref().is_none_or(|e| *e == info.name) {
-                entries.push(describe(&info, &zebin, kernel)?);
+        for (info, kernel) in KernelInfo::read(&bytes)?.iter().zip(&zebin.kernels) {
+            if only.is_none_or(|name| *name == info.name) {
+                entries.push(describe(info, &zebin, kernel)?);
             }
         }
         let entry = settings.entry.as_deref().unwrap_or_default();

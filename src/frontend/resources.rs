@@ -58,7 +58,11 @@ pub(super) fn bind_resources(modules: &mut [Spirv]) -> Result<()> {
             let name =
                 if declared.count.is_some() { format!("{name}[{element}]") } else { name.clone() };
             params.extend(kinds.iter().map(|&kind| match kind {
-                ParamKind::Sampler => Param::new(kind).named(&name, "sampler_t"),
+                ParamKind::Sampler => {
+                    let mut sampler = Param::new(kind).named(&name, "sampler_t");
+                    sampler.sampler_binding = Some(binding(&views[0]));
+                    sampler
+                }
                 _ => Param::new(kind).named(&name, module.type_name(declared.block)),
             }));
         }

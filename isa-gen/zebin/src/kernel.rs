@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Payload, PayloadArgument, Relocation, keywords};
+use crate::{Payload, PayloadArgument, Relocation, Usage, keywords};
 
 /// A kernel.
 #[derive(Clone, Debug, PartialEq)]
@@ -265,6 +265,8 @@ pub struct ArgInfo {
     pub access_qualifier: String,
     /// `NONE`, or some of `const`, `restrict` and `volatile`.
     pub type_qualifiers: String,
+    /// What genlift adds for a shader. The drivers take it for a hint, and ignore it.
+    pub usage: Usage,
 }
 
 impl ArgInfo {
@@ -283,6 +285,7 @@ impl ArgInfo {
             address_qualifier: "__private".into(),
             access_qualifier: "NONE".into(),
             type_qualifiers: "NONE".into(),
+            usage: Usage::default(),
         }
     }
 }

@@ -17,6 +17,7 @@ mod elf;
 mod kernel;
 mod payload;
 mod program;
+mod usage;
 mod ze_info;
 
 pub use kernel::{
@@ -30,6 +31,7 @@ pub use payload::{
 pub use program::{
     Data, Product, Relocation, RelocationKind, RelocationTarget, Segment, Symbol, Zebin,
 };
+pub use usage::Usage;
 
 /// Why a zebin could not be read or written.
 #[derive(Debug, thiserror::Error)]

@@ -83,6 +83,8 @@ pub struct Param {
     pub type_name: String,
     /// What the source says of a pointer.
     pub qualifiers: Qualifiers,
+    /// The set and binding of a shader's sampler. Other resources have theirs in `kind`.
+    pub sampler_binding: Option<(u32, u32)>,
 }
 
 /// The qualifiers of a pointer parameter.
@@ -114,7 +116,19 @@ impl Param {
             name: String::new(),
             type_name: String::new(),
             qualifiers: Qualifiers::default(),
+            sampler_binding: None,
         }
+    }
+
+    /// The set and binding of a shader's resource.
+    pub fn binding(&self) -> Option<(u32, u32)> {
+        let resource = match self.kind {
+            ParamKind::Storage(resource) | ParamKind::Uniform(resource) => resource,
+            // An OpenCL image has no binding, and its type does not name its channels.
+            ParamKind::Image(image) if self.type_name.ends_with('>') => image.resource,
+            _ => return self.sampler_binding,
+        };
+        Some((resource.set, resource.binding))
     }
 
     /// The same parameter with its source name and type, for messages and reflection.

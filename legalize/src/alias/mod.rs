@@ -61,6 +61,11 @@ impl AliasChain {
         Self::default()
     }
 
+    /// Whether it has no hook.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The same chain with one more hook.
     #[must_use]
     pub fn with(mut self, hook: impl AliasHook + 'static) -> Self {

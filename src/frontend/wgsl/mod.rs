@@ -25,7 +25,7 @@ use guard::guarded;
 
 /// A parsed and validated shader.
 pub(crate) struct Wgsl {
-    source: String,
+    pub source: String,
     path: String,
     module: naga::Module,
     info: ModuleInfo,

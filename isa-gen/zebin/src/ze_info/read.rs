@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{
     AccessType, AddressSpace, Addressing, ArgInfo, ArgProperty, BindingTableEntry, Error,
     ExecutionEnv, ImageType, Implicit, IndirectAccess, InlineSampler, Kernel, LocalIds,
-    MemoryBuffer, Payload, PayloadArgument, SamplerType, Zebin,
+    MemoryBuffer, Payload, PayloadArgument, SamplerType, Usage, Zebin,
 };
 
 /// The drivers hold offsets into the cross-thread data in 16 bits.
@@ -89,6 +89,7 @@ struct IndirectEntry {
 #[derive(Default, Deserialize)]
 struct Attributes {
     genlift_source_hash_hint: Option<u64>,
+    genlift_usage_hint: Option<String>,
     intel_reqd_workgroup_walk_order: Option<[u32; 3]>,
     work_group_size_hint: Option<[u32; 3]>,
     vec_type_hint: Option<String>,
@@ -183,6 +184,11 @@ impl KernelEntry {
             };
             local_ids = Some(LocalIds { size: entry.size, packed });
         }
+        let mut args: Vec<_> = args.into_iter().map(ArgEntry::into_info).collect();
+        let words = self.user_attributes.genlift_usage_hint.iter().flat_map(|it| it.split(' '));
+        for (arg, word) in args.iter_mut().zip(words) {
+            arg.usage = Usage::parse(word).ok_or_else(|| format!("`{word}` is no usage"))?;
+        }
         let kernel = Kernel {
             source_hash: self.user_attributes.genlift_source_hash_hint,
             required_walk_order: self.user_attributes.intel_reqd_workgroup_walk_order,
@@ -199,7 +205,7 @@ impl KernelEntry {
             binding_table: self.binding_table_indices,
             memory_buffers: self.per_thread_memory_buffers,
             inline_samplers: self.inline_samplers,
-            args: args.into_iter().map(ArgEntry::into_info).collect(),
+            args,
             ..Kernel::new(self.name, 0, Vec::new())
         };
         if kernel.cross_thread_size() > u64::from(MAX_PAYLOAD_BYTES) {
@@ -291,6 +297,7 @@ impl ArgEntry {
             address_qualifier,
             access_qualifier,
             type_qualifiers,
+            usage: Usage::default(),
         }
     }
 }

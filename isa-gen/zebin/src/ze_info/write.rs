@@ -5,7 +5,9 @@
 
 use std::fmt::Write;
 
-use crate::{ArgInfo, Error, ExecutionEnv, ImageType, Kernel, Payload, PayloadArgument, Zebin};
+use crate::{
+    ArgInfo, Error, ExecutionEnv, ImageType, Kernel, Payload, PayloadArgument, Usage, Zebin,
+};
 
 /// The indentation of a kernel's keys, and of the keys one level below them.
 const KERNEL: &str = "    ";
@@ -99,6 +101,10 @@ impl Yaml {
         // The only unknown keys that the drivers accept are attributes that end in `_hint`.
         if let Some(hash) = kernel.source_hash {
             self.word(FIELD, "genlift_source_hash_hint", &hash.to_string());
+        }
+        if kernel.args.iter().any(|arg| arg.usage != Usage::default()) {
+            let words: Vec<_> = kernel.args.iter().map(|arg| arg.usage.to_string()).collect();
+            self.name(FIELD, "genlift_usage_hint", &words.join(" "))?;
         }
         if self.0.len() == after {
             self.0.truncate(before);

@@ -186,7 +186,17 @@ fn param(kind: &str, words: &[&str]) -> Result<Param, String> {
         restrict: settings.flag("restrict")?,
         volatile: settings.flag("volatile")?,
     };
-    settings.finish(Param { qualifiers, ..Param::new(kind).named(name, type_name) })
+    let mut sampler_binding = None;
+    if kind == ParamKind::Sampler
+        && let Some(binding) = settings.number("binding")?
+    {
+        sampler_binding = Some((settings.number("set")?.unwrap_or(0), binding));
+    }
+    settings.finish(Param {
+        qualifiers,
+        sampler_binding,
+        ..Param::new(kind).named(name, type_name)
+    })
 }
 
 fn image(settings: &mut Settings<'_>) -> Result<Image, String> {
