@@ -1,6 +1,9 @@
-//! Compiles the built-in library from WGSL to SPIR-V, so that naga is not needed at run time.
+//! Compiles the built-in library from WGSL to SPIR-V, so that naga is not needed at run time,
+//! and tells this build of the compiler from others.
 
+use std::collections::BTreeSet;
 use std::error::Error;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -9,9 +12,36 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 const LIBRARY: &str = "src/library/wgsl";
 const ENABLES: &str = "enable wgpu_f64;\n";
+/// The compiler's sources. A package has only the first, and versions that stand for the others.
+const SOURCES: [&str; 6] = [
+    "src",
+    "legalize/src",
+    "legalize/dialect/src",
+    "isa-gen/src",
+    "isa-gen/asm/src",
+    "isa-gen/zebin/src",
+];
+
+fn hash_sources() -> std::io::Result<u64> {
+    let mut pending: Vec<_> = SOURCES.iter().map(PathBuf::from).filter(|it| it.exists()).collect();
+    pending.iter().for_each(|folder| println!("cargo::rerun-if-changed={}", folder.display()));
+    let mut hasher = DefaultHasher::new();
+    while let Some(path) = pending.pop() {
+        if path.is_dir() {
+            pending.extend(
+                fs::read_dir(path)?
+                    .map(|it| Ok(it?.path()))
+                    .collect::<std::io::Result<BTreeSet<_>>>()?,
+            );
+        } else if path.is_file() {
+            fs::read(path)?.hash(&mut hasher);
+        }
+    }
+    Ok(hasher.finish())
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed={LIBRARY}");
+    println!("cargo::rustc-env=GENLIFT_SOURCES={:x}", hash_sources()?);
     let mut files = fs::read_dir(LIBRARY)?
         .map(|entry| Ok(entry?.path()))
         .collect::<std::io::Result<Vec<_>>>()?;

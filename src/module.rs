@@ -129,6 +129,22 @@ impl Module {
         }
     }
 
+    /// Gives `part` all that the module was read from.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn each_part(&self, mut part: impl FnMut(&[u8])) {
+        match &*self.0 {
+            Source::Spirv(module) | Source::Linked(module) => {
+                part(bytemuck::cast_slice(&module.words))
+            }
+            #[cfg(feature = "wgsl")]
+            Source::Wgsl(module) => part(module.source.as_bytes()),
+            Source::Stages(Stages(modules)) => {
+                modules.iter().for_each(|module| part(bytemuck::cast_slice(&module.words)))
+            }
+            Source::Clif(program) => part(program.to_string().as_bytes()),
+        }
+    }
+
     /// The SPIR-V that the front end is given, unless the module is CLIF or several joined.
     ///
     /// A WGSL module's overrides are fixed in it. A SPIR-V module comes back as it was read.

@@ -95,7 +95,8 @@ impl Options {
     }
 
     /// Whether no memory is bound to two buffers, unless they are decorated `Aliased`. WGSL and
-    /// Vulkan promise that; pass `false` if the caller does not keep the promise.
+    /// Vulkan promise that; pass `false` if the caller does not keep the promise. The runtime
+    /// finds out for itself.
     #[must_use]
     pub fn distinct_resources(self, distinct_resources: bool) -> Self {
         Self { distinct_resources, ..self }
@@ -175,6 +176,13 @@ impl Options {
     #[cfg(feature = "runtime")]
     pub(crate) fn without_unasked_registers(self) -> Self {
         Self { most_registers: self.most_registers.or(Some(false)), ..self }
+    }
+
+    /// All that decides the code, as text, unless a hook has a say.
+    #[cfg(feature = "runtime")]
+    pub(crate) fn identity(&self) -> Option<String> {
+        let deciding = Self { threads: 1, observer: None, mir_observer: None, ..self.clone() };
+        self.alias_hooks.is_empty().then(|| format!("{deciding:?}"))
     }
 
     pub(crate) fn built_registers(&self) -> Option<u32> {

@@ -1,27 +1,53 @@
-//! The arguments of a dispatch, and whether they fit the kernel.
+//! One argument of a dispatch, and whether it fits its parameter.
 
-use super::memory::Allocation;
-use super::{Accelerator, ChannelType, Device, Error, ImageDesc, Pod, Sampler, Shape};
-use crate::{KernelInfo, Parameter, ParameterKind};
+use smallvec::SmallVec;
+
+use super::memory::Span;
+use super::{Accelerator, ChannelType, Device, ImageDesc, Key, Pod, Sampler, Shape};
+use crate::{Parameter, ParameterKind};
 
 /// The value of one parameter. Buffers and images make theirs with `arg`.
+///
+/// A list has one for each parameter, in order, unless some are [named](Self::named) or have a
+/// [binding](Self::at). The others then go, in order, to the remaining parameters that the entry
+/// point uses.
 #[derive(Clone, Debug)]
-pub struct Arg<'a>(pub(super) Bound<'a>);
+pub struct Arg<'a> {
+    pub(super) bound: Bound,
+    pub(super) key: Option<Key<'a>>,
+}
 
 #[derive(Clone, Debug)]
-pub(super) enum Bound<'a> {
-    Value(Vec<u8>),
-    Buffer(&'a Allocation),
+pub(super) enum Bound {
+    Value(SmallVec<[u8; 32]>),
+    Buffer(Span),
     Null,
     Local(u32),
-    Image(&'a Allocation, ImageDesc),
+    Image(Span, ImageDesc),
     Sampler(Sampler),
     Accelerator(Accelerator),
     #[cfg(feature = "rays")]
-    Structure(&'a Allocation),
+    Structure(Span),
 }
 
-impl Arg<'_> {
+impl<'a> Arg<'a> {
+    pub(super) fn new(bound: Bound) -> Self {
+        Self { bound, key: None }
+    }
+
+    /// Makes it the argument of the parameter that has this name in the source.
+    #[must_use]
+    pub fn named(self, name: &'a str) -> Self {
+        Self { key: Some(Key::Name(name)), ..self }
+    }
+
+    /// Makes it a shader's resource at this set and binding. The elements of an array, or a
+    /// combined image and its sampler, repeat them in order.
+    #[must_use]
+    pub fn at(self, set: u32, binding: u32) -> Self {
+        Self { key: Some(Key::Binding(set, binding)), ..self }
+    }
+
     /// A scalar, a vector, a structure or push constants, laid out and padded as in the kernel.
     pub fn value(value: impl Pod) -> Self {
         Self::bytes(bytemuck::bytes_of(&value))
@@ -29,41 +55,47 @@ impl Arg<'_> {
 
     /// The same, from its bytes.
     pub fn bytes(bytes: &[u8]) -> Self {
-        Self(Bound::Value(bytes.into()))
+        Self::new(Bound::Value(bytes.into()))
     }
 
-    /// A null pointer.
+    /// A null pointer, or nothing for a parameter that the entry point does not use.
     pub fn null() -> Self {
-        Self(Bound::Null)
+        Self::new(Bound::Null)
     }
 
     /// So many bytes of shared local memory.
     pub fn local(bytes: u32) -> Self {
-        Self(Bound::Local(bytes))
+        Self::new(Bound::Local(bytes))
     }
 
     /// A sampler.
     pub fn sampler(sampler: Sampler) -> Self {
-        Self(Bound::Sampler(sampler))
+        Self::new(Bound::Sampler(sampler))
     }
 
     /// A motion-estimation accelerator. Only the emulator takes one.
     pub fn accelerator(accelerator: Accelerator) -> Self {
-        Self(Bound::Accelerator(accelerator))
+        Self::new(Bound::Accelerator(accelerator))
     }
+}
 
-    fn check(&self, parameter: &Parameter, device: &Device) -> Result<(), String> {
+impl Bound {
+    pub fn check(&self, parameter: &Parameter, device: &Device) -> Result<(), String> {
         use ParameterKind::*;
         let Parameter { kind, type_name, .. } = parameter;
-        match (&self.0, *kind) {
-            (Bound::Buffer(memory) | Bound::Image(memory, _), _) if !memory.device.is(device) => {
+        match (self, *kind) {
+            (Bound::Buffer(span) | Bound::Image(span, _), _)
+                if span.allocation.device != device.id() =>
+            {
                 Err("it belongs to another device".into())
             }
             #[cfg(feature = "rays")]
-            (Bound::Structure(memory), AccelerationStructure) => match memory.device.is(device) {
-                true => Ok(()),
-                false => Err("it belongs to another device".into()),
-            },
+            (Bound::Structure(span), AccelerationStructure) => {
+                match span.allocation.device == device.id() {
+                    true => Ok(()),
+                    false => Err("it belongs to another device".into()),
+                }
+            }
             (Bound::Value(bytes), Value { size, exact }) => match bytes.len() {
                 given if given == size || given > size && !exact => Ok(()),
                 given => Err(format!("it has {given} bytes, but must be {kind}")),
@@ -90,15 +122,4 @@ impl Arg<'_> {
             _ => Err(format!("it must be {kind}")),
         }
     }
-}
-
-pub(super) fn check(args: &[Arg<'_>], kernel: &KernelInfo, device: &Device) -> Result<(), Error> {
-    let (given, expected) = (args.len(), kernel.parameters.len());
-    if given < expected || given > expected && !kernel.takes_more {
-        return Err(Error::ArgumentCount { expected, given });
-    }
-    let mut pairs = args.iter().zip(&kernel.parameters).enumerate();
-    pairs.try_for_each(|(index, (arg, parameter))| {
-        arg.check(parameter, device).map_err(|reason| Error::Argument { index, reason })
-    })
 }

@@ -3,10 +3,10 @@
 
 use std::any::Any;
 
-use genlift_emu::Grid;
 use genlift_zebin::Zebin;
 
-use super::{Arg, Error, ImageDesc, Report};
+use super::command::Command;
+use super::{Completion, Error, ImageDesc};
 
 pub(super) trait Backend: Any + Send + Sync {
     /// A buffer of zeros.
@@ -14,28 +14,33 @@ pub(super) trait Backend: Any + Send + Sync {
     /// An image whose texels are yet to be written.
     fn image(&self, desc: ImageDesc) -> Result<Box<dyn Memory>, Error>;
     /// Loads a program, which is given both parsed and as its file.
-    fn load(&self, zebin: &Zebin, bytes: &[u8]) -> Result<Box<dyn Executable>, Error>;
-}
-
-/// A buffer or an image, which is copied whole.
-pub(super) trait Memory: Any + Send + Sync {
-    fn read(&self, bytes: &mut [u8]) -> Result<(), Error>;
-    fn write(&self, bytes: &[u8]) -> Result<(), Error>;
-}
-
-pub(super) trait Executable: Send + Sync {
-    /// Runs a kernel to its end. It may tell `progress` how many work-items are done.
-    fn dispatch(
+    fn load(&self, zebin: &Zebin, bytes: &[u8]) -> Result<Box<dyn Any + Send + Sync>, Error>;
+    /// Whether `start` would wait for any work on the device.
+    fn blocks_on(&self, commands: &[Command]) -> bool;
+    /// Has `commands` run in order, after all that has been started. They stay alive until then.
+    /// It may tell `progress` how many work-items of a dispatch are done.
+    fn start(
         &self,
-        kernel: &str,
-        grid: Grid,
-        args: &[Arg<'_>],
+        commands: &[Command],
+        is_timed: bool,
         progress: &mut dyn FnMut(u64),
-    ) -> Result<Report, Error>;
+    ) -> Result<Box<dyn Running>, Error>;
 }
 
-/// The back end's own type for memory that it made.
-pub(super) fn own<T: Memory>(memory: &dyn Memory) -> Result<&T, Error> {
-    let foreign = || Error::Memory("the memory belongs to another device".into());
-    (memory as &dyn Any).downcast_ref().ok_or_else(foreign)
+/// A buffer, or an image, which is copied whole. A copy waits for all that has been started.
+pub(super) trait Memory: Any + Send + Sync {
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error>;
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error>;
+    fn address(&self) -> u64;
+}
+
+/// Commands that have been started.
+pub(super) trait Running: Send + Sync {
+    fn is_done(&self) -> bool;
+    fn wait(&self) -> Result<Completion, Error>;
+}
+
+/// The back end's own type for memory or a program that it made.
+pub(super) fn own<T: Any>(made: &dyn Any) -> Result<&T, Error> {
+    made.downcast_ref().ok_or(Error::WrongDevice)
 }

@@ -1,23 +1,45 @@
 //! Choosing and opening a device.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::backend::Backend;
+use super::background::Background;
 use super::emulator::Emulator;
-use super::{Buffer, Error, Image, ImageDesc, Pod, Program};
+use super::memory::{Addressed, Resident};
+use super::queue::Queue;
+use super::signature::Placeholders;
+use super::{Buffer, Commands, Error, Image, ImageDesc, Pod, Program, lock};
 use crate::{Module, Options, Target};
 
+/// For every target, since stored binaries can ask for more than a target's driver allows.
+const MAX_EMULATED_GROUP_ITEMS: u32 = 1024;
+
 /// An Intel GPU, or the emulator. Cloning it is cheap, and gives the same device.
+///
+/// It has one queue, in which everything happens in order: submitted [`Commands`], and the reads,
+/// writes and dispatches that wait. It waits for that when the last of its users is dropped.
 #[derive(Clone)]
 pub struct Device(Arc<Opened>);
 
 struct Opened {
-    backend: Box<dyn Backend>,
+    /// Tells its memory from that of others.
+    id: u64,
+    queue: Arc<Queue>,
+    addressed: Mutex<Addressed>,
+    background: Arc<Background>,
+    placeholders: Placeholders,
     target: Target,
     /// `None` for the emulator.
     gpu_name: Option<String>,
     fallback: Option<Error>,
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        self.queue.close();
+    }
 }
 
 /// Says which device to open.
@@ -80,11 +102,14 @@ impl DeviceBuilder {
     fn emulate(&self, fallback: Option<Error>) -> Device {
         let backend = Box::new(Emulator::new(self.emulation));
         let target = self.target.unwrap_or_default();
-        Device(Arc::new(Opened { backend, target, gpu_name: None, fallback }))
+        Device::new(backend, target, None, fallback)
     }
 }
 
 impl Device {
+    /// A view that is an argument starts at a multiple of so many bytes.
+    pub const BINDING_ALIGNMENT: usize = 128;
+
     /// Opens a GPU if there is one, and otherwise the emulator: see [`Self::fallback`].
     pub fn auto() -> Self {
         Self::builder().auto()
@@ -95,9 +120,25 @@ impl Device {
         DeviceBuilder::default()
     }
 
-    #[cfg(feature = "opencl")]
-    pub(super) fn of_gpu(backend: Box<dyn Backend>, target: Target, name: String) -> Self {
-        Self(Arc::new(Opened { backend, target, gpu_name: Some(name), fallback: None }))
+    pub(super) fn new(
+        backend: Box<dyn Backend>,
+        target: Target,
+        gpu_name: Option<String>,
+        fallback: Option<Error>,
+    ) -> Self {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let (id, queue) = (OPENED.fetch_add(1, Ordering::Relaxed), Queue::new(backend));
+        let (addressed, background, placeholders) = Default::default();
+        Self(Arc::new(Opened {
+            id,
+            queue,
+            addressed,
+            background,
+            placeholders,
+            target,
+            gpu_name,
+            fallback,
+        }))
     }
 
     /// The family that its programs are compiled for.
@@ -149,8 +190,51 @@ impl Device {
         image.write(&vec![0u8; image.byte_size()]).map(|()| image)
     }
 
+    /// An empty list of commands for its queue.
+    pub fn commands(&self) -> Commands {
+        Commands::new(self)
+    }
+
+    /// Waits for all that has been submitted. The error is that of a submission whose event was dropped.
+    pub fn wait(&self) -> Result<(), Error> {
+        self.queue().finish()
+    }
+
+    pub(super) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    pub(super) fn queue(&self) -> &Arc<Queue> {
+        &self.0.queue
+    }
+
     pub(super) fn backend(&self) -> &dyn Backend {
-        &*self.0.backend
+        &*self.0.queue.backend
+    }
+
+    pub(super) fn background(&self) -> &Arc<Background> {
+        &self.0.background
+    }
+
+    pub(super) fn placeholders(&self) -> &Placeholders {
+        &self.0.placeholders
+    }
+
+    pub(super) fn addressed(&self) -> &Mutex<Addressed> {
+        &self.0.addressed
+    }
+
+    /// Adds to `resident` every buffer whose address has been given out.
+    pub(super) fn keep_addressed(&self, resident: &mut Resident) {
+        lock(self.addressed()).keep(resident);
+    }
+
+    pub(super) fn max_group_items(&self) -> u32 {
+        if self.is_emulator() {
+            MAX_EMULATED_GROUP_ITEMS
+        } else {
+            self.target().capabilities().max_group_size
+        }
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {

@@ -1,17 +1,25 @@
 //! The emulator as a device.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use genlift_emu as emu;
 use genlift_zebin::Zebin;
 
 use super::argument::Bound;
-use super::backend::{Backend, Executable, Memory, own};
-use super::{Arg, Error, ImageDesc, Report, lock};
+use super::backend::{Backend, Memory, Running, own};
+use super::command::{Command, Dispatch};
+use super::memory::Span;
+use super::{Completion, Error, ImageDesc, Report, lock};
 
 type Machine = Arc<Mutex<emu::Device>>;
 
-pub(super) struct Emulator(Machine);
+pub(super) struct Emulator {
+    machine: Machine,
+    /// Where its clock starts.
+    opened: Instant,
+}
 
 pub(super) struct Region {
     machine: Machine,
@@ -28,15 +36,15 @@ pub(super) struct Loaded {
 
 impl Emulator {
     pub fn new(options: emu::Options) -> Self {
-        Self(Arc::new(Mutex::new(emu::Device::new(options))))
+        Self { machine: Arc::new(Mutex::new(emu::Device::new(options))), opened: Instant::now() }
     }
 
     fn region(
         &self,
         make: impl FnOnce(&mut emu::Device) -> Result<emu::Buffer, emu::Error>,
     ) -> Result<Region, Error> {
-        let buffer = make(&mut lock(&self.0)).map_err(convert)?;
-        Ok(Region { machine: self.0.clone(), buffer, arg: emu::Arg::Buffer(buffer) })
+        let buffer = make(&mut lock(&self.machine)).map_err(convert)?;
+        Ok(Region { machine: self.machine.clone(), buffer, arg: emu::Arg::Buffer(buffer) })
     }
 
     #[cfg(feature = "rays")]
@@ -55,8 +63,31 @@ impl Emulator {
     }
 
     pub fn loaded(&self, zebin: &Zebin) -> Result<Loaded, Error> {
-        let program = Some(lock(&self.0).load(zebin).map_err(convert)?);
-        Ok(Loaded { machine: self.0.clone(), program })
+        let program = Some(lock(&self.machine).load(zebin).map_err(convert)?);
+        Ok(Loaded { machine: self.machine.clone(), program })
+    }
+
+    fn execute(&self, command: &Command, progress: &mut dyn FnMut(u64)) -> Result<Report, Error> {
+        let write = |to: &Span, bytes: &[u8]| to.memory().write(to.offset, bytes);
+        match command {
+            Command::Dispatch(Dispatch { kernel, args, .. }) => {
+                if let Some(grid) = command.grid()? {
+                    return own::<Loaded>(&*kernel.binary.loaded)?.run(
+                        args,
+                        |machine, program, args| {
+                            machine.dispatch_with(program, &kernel.info.name, grid, args, progress)
+                        },
+                    );
+                }
+            }
+            Command::Copy { from, to } => {
+                let mut bytes = vec![0; from.bytes];
+                from.read(&mut bytes).and_then(|()| write(to, &bytes))?;
+            }
+            Command::Fill { to, pattern } => write(to, &pattern.repeat(to.bytes / pattern.len()))?,
+            Command::Write { to, bytes } => write(to, bytes)?,
+        }
+        Ok(Report::default())
     }
 }
 
@@ -66,45 +97,74 @@ impl Backend for Emulator {
     }
 
     fn image(&self, desc: ImageDesc) -> Result<Box<dyn Memory>, Error> {
-        let image = lock(&self.0).create_image(desc).map_err(convert)?;
+        let image = lock(&self.machine).create_image(desc).map_err(convert)?;
         let (buffer, arg) = (image.buffer(), emu::Arg::Image(image));
-        Ok(Box::new(Region { machine: self.0.clone(), buffer, arg }))
+        Ok(Box::new(Region { machine: self.machine.clone(), buffer, arg }))
     }
 
-    fn load(&self, zebin: &Zebin, _: &[u8]) -> Result<Box<dyn Executable>, Error> {
+    fn load(&self, zebin: &Zebin, _: &[u8]) -> Result<Box<dyn Any + Send + Sync>, Error> {
         Ok(Box::new(self.loaded(zebin)?))
+    }
+
+    fn blocks_on(&self, _: &[Command]) -> bool {
+        true
+    }
+
+    fn start(
+        &self,
+        commands: &[Command],
+        is_timed: bool,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Box<dyn Running>, Error> {
+        let (start, mut printed, mut stats) =
+            (self.opened.elapsed(), String::new(), emu::Stats::default());
+        for command in commands {
+            let report = self.execute(command, progress)?;
+            printed += &report.printed;
+            stats += report.stats.unwrap_or_default();
+        }
+        let report = Report { printed, stats: Some(stats) };
+        Ok(Box::new(Completion {
+            report,
+            timestamps: is_timed.then(|| start..self.opened.elapsed()),
+        }))
+    }
+}
+
+impl Running for Completion {
+    fn is_done(&self) -> bool {
+        true
+    }
+
+    fn wait(&self) -> Result<Completion, Error> {
+        Ok(self.clone())
     }
 }
 
 impl Memory for Region {
-    fn read(&self, bytes: &mut [u8]) -> Result<(), Error> {
-        bytes.copy_from_slice(lock(&self.machine).bytes(self.buffer).map_err(convert)?);
+    fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        let machine = lock(&self.machine);
+        bytes.copy_from_slice(
+            &machine.bytes(self.buffer).map_err(convert)?[offset..][..bytes.len()],
+        );
         Ok(())
     }
 
-    fn write(&self, bytes: &[u8]) -> Result<(), Error> {
-        lock(&self.machine).bytes_mut(self.buffer).map_err(convert)?.copy_from_slice(bytes);
+    fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        let mut machine = lock(&self.machine);
+        machine.bytes_mut(self.buffer).map_err(convert)?[offset..][..bytes.len()]
+            .copy_from_slice(bytes);
         Ok(())
+    }
+
+    fn address(&self) -> u64 {
+        self.buffer.address()
     }
 }
 
 impl Drop for Region {
     fn drop(&mut self) {
         lock(&self.machine).free(self.buffer);
-    }
-}
-
-impl Executable for Loaded {
-    fn dispatch(
-        &self,
-        kernel: &str,
-        grid: emu::Grid,
-        args: &[Arg<'_>],
-        progress: &mut dyn FnMut(u64),
-    ) -> Result<Report, Error> {
-        self.run(args, |machine, program, args| {
-            machine.dispatch_with(program, kernel, grid, args, progress)
-        })
     }
 }
 
@@ -116,7 +176,7 @@ impl Loaded {
     /// Has `launch` run the program, with the emulator's form of the arguments.
     pub fn run(
         &self,
-        args: &[Arg<'_>],
+        args: &[Bound],
         launch: impl FnOnce(
             &mut emu::Device,
             &emu::Program,
@@ -124,15 +184,16 @@ impl Loaded {
         ) -> Result<emu::Report, emu::Error>,
     ) -> Result<Report, Error> {
         let args = args.iter().map(|arg| {
-            Ok(match &arg.0 {
-                Bound::Value(bytes) => emu::Arg::Bytes(bytes.clone()),
-                Bound::Buffer(held) | Bound::Image(held, _) => {
-                    own::<Region>(&*held.memory)?.arg.clone()
+            Ok(match arg {
+                Bound::Value(bytes) => emu::Arg::Bytes(bytes.to_vec()),
+                Bound::Buffer(span) => {
+                    emu::Arg::Part(own::<Region>(span.memory())?.buffer, span.range())
                 }
+                Bound::Image(span, _) => own::<Region>(span.memory())?.arg.clone(),
                 #[cfg(feature = "rays")]
-                Bound::Structure(held) => emu::Arg::Bytes(
-                    own::<Region>(&*held.memory)?.buffer.address().to_le_bytes().into(),
-                ),
+                Bound::Structure(span) => {
+                    emu::Arg::Bytes(span.memory().address().to_le_bytes().into())
+                }
                 Bound::Null => emu::Arg::Null,
                 &Bound::Local(bytes) => emu::Arg::Local(bytes),
                 &Bound::Sampler(sampler) => emu::Arg::Sampler(sampler),

@@ -47,6 +47,62 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// The entry point uses a parameter that no argument is for.
+    #[error("parameter {index}, `{name}`, has no argument")]
+    #[non_exhaustive]
+    MissingArgument {
+        /// Its position, from 0.
+        index: usize,
+        /// Its name.
+        name: String,
+    },
+    /// An argument's name or binding is no parameter's, or other arguments have taken those.
+    #[error("there is no parameter left for {key}")]
+    #[non_exhaustive]
+    UnknownParameter {
+        /// The name or the binding.
+        key: String,
+    },
+    /// Memory is written through one of two arguments that share it, and the code cannot allow that.
+    #[error("arguments {first} and {second} share memory that is written, {reason}")]
+    #[non_exhaustive]
+    Overlap {
+        /// The position of one parameter, or 0 for a copy's source.
+        first: usize,
+        /// That of the other.
+        second: usize,
+        /// Why it matters.
+        reason: &'static str,
+    },
+    /// A range is not within its buffer.
+    #[error("elements {start}..{end} are not within a buffer of {len}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// Its first element.
+        start: usize,
+        /// The one after its last.
+        end: usize,
+        /// The elements of the buffer.
+        len: usize,
+    },
+    /// A view does not start or end where its type, or an argument, must.
+    #[error("the view's {what} is {bytes} bytes, which is no multiple of {multiple}")]
+    #[non_exhaustive]
+    Misaligned {
+        /// "offset" or "size".
+        what: &'static str,
+        /// That, in bytes.
+        bytes: usize,
+        /// What must divide it.
+        multiple: usize,
+    },
+    /// A command was given a kernel or a buffer of another device. An argument of a dispatch
+    /// gets [`Self::Argument`] for that.
+    #[error("the kernel or the buffer belongs to another device")]
+    WrongDevice,
+    /// The folder of a cache cannot be made.
+    #[error("cannot open the cache: {0}")]
+    Cache(#[source] std::io::Error),
     /// The grid is not a whole number of groups.
     #[error("a grid of {global:?} is not a whole number of groups of {local:?}; try {next:?}")]
     #[non_exhaustive]

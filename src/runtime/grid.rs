@@ -1,19 +1,19 @@
 //! The shape of a dispatch.
 
-use super::{Device, Error};
+use super::Error;
 use crate::KernelInfo;
 
 /// Ids have 32 bits, and so has a linear index.
 const MAX_WORK_ITEMS: u128 = 1 << 32;
 /// The most work-items in a group whose size nobody chose.
 const DEFAULT_GROUP_ITEMS: u32 = 256;
-/// For every target, since stored binaries can ask for more than a target's driver allows.
-const MAX_EMULATED_GROUP_ITEMS: u32 = 1024;
 
 /// The work-items of a dispatch, in one to three dimensions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grid {
     global: Vec<u32>,
+    /// `global` counts groups.
+    is_in_groups: bool,
     local: Vec<u32>,
     offset: Vec<u32>,
 }
@@ -22,7 +22,13 @@ impl Grid {
     /// So many work-items in all. They must be a whole number of groups, unless the kernel is from
     /// OpenCL C 2.0 or later.
     pub fn new(global: impl Into<Vec<u32>>) -> Self {
-        Self { global: global.into(), local: Vec::new(), offset: Vec::new() }
+        Self { global: global.into(), is_in_groups: false, local: Vec::new(), offset: Vec::new() }
+    }
+
+    /// So many groups, of the size that the kernel or [`Self::local`] gives. With none on some
+    /// axis, a dispatch does nothing.
+    pub fn groups(groups: impl Into<Vec<u32>>) -> Self {
+        Self { is_in_groups: true, ..Self::new(groups) }
     }
 
     /// The work-items in a group. The default is what the kernel declares, else a divisor.
@@ -42,17 +48,18 @@ impl Grid {
         self.local.iter().fold(1, |items, &each| items.saturating_mul(each))
     }
 
+    /// `None` if there are no groups. The device allows `largest` work-items in one.
     pub(super) fn resolve(
         &self,
         kernel: &KernelInfo,
-        device: &Device,
-    ) -> Result<genlift_emu::Grid, Error> {
+        largest: u32,
+    ) -> Result<Option<genlift_emu::Grid>, Error> {
         let refuse = |why: String| Err(Error::Dispatch(why));
         let dimensions = self.global.len().max(self.local.len()).max(self.offset.len());
         if self.global.is_empty() || dimensions > 3 {
             return refuse("a grid has one to three dimensions".into());
         }
-        if self.global.contains(&0) || self.local.contains(&0) {
+        if self.global.contains(&0) && !self.is_in_groups || self.local.contains(&0) {
             return refuse("a size of the grid is zero".into());
         }
         let trimmed = |size: [u32; 3]| {
@@ -61,6 +68,9 @@ impl Grid {
         };
         let (global, offset) = (padded(&self.global, 1), padded(&self.offset, 0));
         let local = match (kernel.local_size, padded(&self.local, 1)) {
+            (None, _) if self.local.is_empty() && self.is_in_groups => {
+                return refuse(format!("`{}` declares no size for the groups", kernel.name));
+            }
             (own, _) if self.local.is_empty() => own.unwrap_or_else(|| default_group(global)),
             (Some(own), asked) if own != asked => {
                 let (name, own, asked) = (&kernel.name, trimmed(own), trimmed(asked));
@@ -69,13 +79,16 @@ impl Grid {
             (_, asked) => asked,
         };
         let count = |size: [u32; 3]| size.map(u128::from).iter().product::<u128>();
-        let end = |axis: usize| u128::from(global[axis]) + u128::from(offset[axis]);
-        if (0..3).map(end).chain([count(global)]).any(|items| items > MAX_WORK_ITEMS) {
+        let unit = if self.is_in_groups { local } else { [1; 3] };
+        let items = [0, 1, 2].map(|axis| u128::from(global[axis]) * u128::from(unit[axis]));
+        let end = |axis: usize| items[axis] + u128::from(offset[axis]);
+        let total = items.into_iter().fold(1, u128::saturating_mul);
+        let global = items.map(|all| u32::try_from(all).unwrap_or(0));
+        if total > 0
+            && ((0..3).map(end).chain([total]).any(|it| it > MAX_WORK_ITEMS) || global.contains(&0))
+        {
             return refuse(format!("the grid exceeds the limit of {MAX_WORK_ITEMS} work-items"));
         }
-        let limits = kernel.target.capabilities();
-        let largest =
-            if device.is_emulator() { MAX_EMULATED_GROUP_ITEMS } else { limits.max_group_size };
         let most = largest.min(kernel.max_group_threads() * kernel.simd);
         if count(local) > most.into() {
             let (simd, items) = (kernel.simd, count(local));
@@ -92,7 +105,7 @@ impl Grid {
             return Err(Error::PartialGroup { global, local, next });
         }
         let grid = genlift_emu::Grid::new(global, local);
-        Ok(grid.with_offset(offset).with_dimensions(dimensions as u32))
+        Ok((total > 0).then(|| grid.with_offset(offset).with_dimensions(dimensions as u32)))
     }
 }
 

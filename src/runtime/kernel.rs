@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::argument::{self, Bound};
-use super::program::Compiled;
-use super::{Arg, Error, Grid, Program, Stats};
+use super::argument::Bound;
+use super::command::{Command, Dispatch, Size};
+use super::program::{Compiled, Form};
+use super::{Arg, Error, Grid, Program, Stats, signature};
 use crate::KernelInfo;
 
 /// Offsets into a surface have 32 bits, and the driver rounds its size up to a whole dword.
@@ -42,7 +43,7 @@ impl Kernel {
         &self.compiled.binary.bytes
     }
 
-    /// Runs it with one argument for each parameter, and waits for it to finish.
+    /// Runs it after all that has been submitted, and waits for it to finish.
     pub fn dispatch(&self, grid: &Grid, args: &[Arg<'_>]) -> Result<Report, Error> {
         self.dispatch_with(grid, args, |_| {})
     }
@@ -55,47 +56,84 @@ impl Kernel {
         args: &[Arg<'_>],
         mut progress: impl FnMut(u64),
     ) -> Result<Report, Error> {
+        let (command, queue) =
+            (Command::Dispatch(self.prepare(grid, args)?), self.program.device().queue());
+        Ok(queue
+            .in_turn(|| {
+                queue.backend.start(std::slice::from_ref(&command), false, &mut progress)?.wait()
+            })?
+            .report)
+    }
+
+    /// Checks a dispatch, and picks the form of the kernel that it needs.
+    pub(super) fn prepare(&self, grid: &Grid, args: &[Arg<'_>]) -> Result<Dispatch, Error> {
         if self.info().source_hash.is_some() {
             return Err(Error::Dispatch("a ray-tracing shader runs only in its pipeline".into()));
         }
-        argument::check(args, self.info(), self.program.device())?;
-        let sizes = args.iter().map(|arg| match arg.0 {
-            Bound::Buffer(buffer) => buffer.bytes,
+        let device = self.program.device();
+        let args = signature::bind(args, self.info(), device)?;
+        let size_of = |index| match args.get(index) {
+            Some(Bound::Buffer(span)) => span.bytes,
             _ => 0,
-        });
-        let sizes: Vec<_> = sizes.collect();
-        let mut compiled = self.reaching(&sizes)?;
-        let info = &compiled.info;
-        let is_large = info.max_group_threads() < info.target.capabilities().max_group_threads;
-        if is_large && grid.group_items() > info.max_group_size() {
-            compiled = self.program.for_large_groups().kernel(&info.name)?.reaching(&sizes)?;
+        };
+        let mut kernel = self.clone().allowing(&args)?.reaching(size_of)?;
+        let info = kernel.info();
+        if grid.group_items() > info.max_group_size()
+            && info.max_group_threads() < info.target.capabilities().max_group_threads
+        {
+            kernel = kernel.in_form(Form::LargeGroups)?.reaching(size_of)?;
         }
-        let grid = grid.resolve(&compiled.info, self.program.device())?;
-        let asked = args.iter().map(|arg| if let Bound::Local(bytes) = arg.0 { bytes } else { 0 });
-        let bytes: u64 = asked.chain([compiled.info.local_bytes]).map(u64::from).sum();
-        let most = compiled.info.target.capabilities().max_local_bytes;
+        let info = kernel.info();
+        let size = Size::Known(grid.resolve(info, device.max_group_items())?);
+        let asked = args.iter().map(|arg| if let Bound::Local(bytes) = *arg { bytes } else { 0 });
+        let bytes: u64 = asked.chain([info.local_bytes]).map(u64::from).sum();
+        let most = info.target.instruction_set().facts().max_local_bytes;
         if bytes > most.into() {
             let why = format!("a work-group has at most {most} bytes of local memory, not {bytes}");
             return Err(Error::Dispatch(why));
         }
-        compiled.binary.executable.dispatch(&compiled.info.name, grid, args, &mut progress)
+        Ok(Dispatch { kernel: kernel.compiled, args, size })
+    }
+
+    fn in_form(&self, form: Form) -> Result<Self, Error> {
+        self.program.in_form(form).kernel(&self.info().name)
+    }
+
+    /// The form of the kernel that allows for the memory that its arguments share.
+    fn allowing(self, args: &[Bound]) -> Result<Self, Error> {
+        if self.compiled.distinct.broken_by(args).is_none() {
+            return Ok(self);
+        }
+        let kernel = self.in_form(Form::Aliased)?;
+        let reason = match Arc::ptr_eq(&kernel.compiled, &self.compiled) {
+            true => "and the zebin was compiled for distinct resources",
+            false => "and a uniform buffer must not change",
+        };
+        match kernel.compiled.distinct.broken_by(args) {
+            Some([first, second]) => Err(Error::Overlap { first, second, reason }),
+            None => Ok(kernel),
+        }
     }
 
     /// The form of the kernel that reaches all of its buffers, given each argument's size.
-    fn reaching(&self, sizes: &[usize]) -> Result<Arc<Compiled>, Error> {
-        let too_large = |compiled: &Compiled| {
-            let mut surfaces = compiled.surfaces.iter().copied();
-            surfaces.find(|&index| sizes.get(index).is_some_and(|&size| size > MAX_SURFACE_BYTES))
+    fn reaching(self, size_of: impl Fn(usize) -> usize) -> Result<Self, Error> {
+        let too_large = |kernel: &Self| {
+            kernel
+                .compiled
+                .surfaces
+                .iter()
+                .copied()
+                .find(|&index| size_of(index) > MAX_SURFACE_BYTES)
         };
-        if too_large(&self.compiled).is_none() {
-            return Ok(self.compiled.clone());
+        if too_large(&self).is_none() {
+            return Ok(self);
         }
-        let compiled = self.program.for_large_buffers().kernel(&self.info().name)?.compiled;
+        let kernel = self.in_form(Form::LargeBuffers)?;
         let reason = "the kernel reaches less than 4 GiB of it; only an OpenCL kernel that is \
             compiled for large buffers reaches more";
-        match too_large(&compiled) {
+        match too_large(&kernel) {
             Some(index) => Err(Error::Argument { index, reason: reason.into() }),
-            None => Ok(compiled),
+            None => Ok(kernel),
         }
     }
 }
@@ -131,9 +169,11 @@ mod tests {
         let device = Device::builder().emulator();
         let program = device.program(&Module::from_clif(text).unwrap(), Options::new());
         let (kernel, large) = (program.kernel("fill").unwrap(), MAX_SURFACE_BYTES + 1);
-        assert!(Arc::ptr_eq(&kernel.reaching(&[large - 1, 4]).unwrap(), &kernel.compiled));
-        let [first, again] = [(); 2].map(|()| kernel.reaching(&[large, 4]).unwrap());
+        let reaching =
+            |sizes: [usize; 2]| kernel.clone().reaching(|it| sizes[it]).map(|it| it.compiled);
+        assert!(Arc::ptr_eq(&reaching([large - 1, 4]).unwrap(), &kernel.compiled));
+        let [first, again] = [(); 2].map(|()| reaching([large, 4]).unwrap());
         assert!(first.surfaces == [1] && Arc::ptr_eq(&first, &again));
-        assert!(matches!(kernel.reaching(&[4, large]), Err(Error::Argument { index: 1, .. })));
+        assert!(matches!(reaching([4, large]), Err(Error::Argument { index: 1, .. })));
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A [`Device`] makes [`Buffer`]s, [`Image`]s and [`Program`]s. A program hands out [`Kernel`]s,
 //! and compiles each when it is first asked for. All of them can be shared between threads, and
-//! keep their device alive.
+//! keep their device alive. A kernel is dispatched by itself, or as one of the [`Commands`] that go
+//! to the device's queue.
 //!
 //! ```
 //! # #[cfg(feature = "wgsl")] {
@@ -25,6 +26,10 @@
 
 mod argument;
 mod backend;
+mod background;
+mod cache;
+mod command;
+mod commands;
 mod device;
 mod emulator;
 mod error;
@@ -33,12 +38,17 @@ mod kernel;
 mod memory;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod overlap;
 mod program;
+mod queue;
 #[cfg(feature = "rays")]
 pub mod rays;
+mod signature;
 
 pub use argument::Arg;
 pub use bytemuck::Pod;
+pub use cache::Cache;
+pub use commands::Commands;
 pub use device::{Device, DeviceBuilder};
 pub use error::Error;
 pub use genlift_emu::{
@@ -51,6 +61,9 @@ pub use memory::{Buffer, Image};
 #[cfg(feature = "opencl")]
 pub use opencl::Gpu;
 pub use program::Program;
+pub use queue::{Completion, Event};
+#[doc(hidden)]
+pub use signature::Key;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -20,7 +20,7 @@ impl Reach {
         let buffers = |is_wanted: fn(&Payload) -> bool| -> Vec<u64> {
             let entries = kernel.payload.iter().filter(|entry| is_wanted(&entry.value));
             let buffer = |index: u32| match args.get(index as usize) {
-                Some(&Arg::Buffer(buffer)) => Some(buffer.address()),
+                Some(Arg::Buffer(buffer) | Arg::Part(buffer, _)) => Some(buffer.address()),
                 _ => None,
             };
             entries.filter_map(|entry| buffer(entry.value.arg()?)).collect()

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use opencl3::command_queue::CommandQueue;
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::device::CL_DEVICE_TYPE_GPU;
 use opencl3::error_codes::{
     CL_DEVICE_NOT_FOUND, CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED,
 };
+use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 use opencl3::platform::get_platforms;
 
+use super::unified::Functions;
 use super::{Session, failed_to};
 use crate::Target;
 use crate::runtime::{Device, Error};
@@ -81,11 +83,25 @@ impl Gpu {
         let target = self.target()?;
         let open = || {
             let context = Context::from_device(&self.handle)?;
-            let queue = CommandQueue::create_default(&context, 0)?;
-            Ok(Session { queue, context, max_buffer_bytes: self.handle.max_mem_alloc_size()? })
+            let [queue, timed_queue] =
+                [0, CL_QUEUE_PROFILING_ENABLE].map(|it| CommandQueue::create_default(&context, it));
+            let (unified, max_buffer_bytes) =
+                (Functions::find(self.handle.platform()?)?, self.handle.max_mem_alloc_size()?);
+            // SAFETY: no host memory is named.
+            let unread =
+                unsafe { Buffer::create(&context, CL_MEM_READ_WRITE, 1, std::ptr::null_mut()) }?
+                    .into();
+            Ok(Session {
+                unread,
+                queue: queue?,
+                timed_queue: timed_queue?,
+                context,
+                unified,
+                max_buffer_bytes,
+            })
         };
         let session = Arc::new(open().map_err(failed_to("open the GPU"))?);
-        Ok(Device::of_gpu(Box::new(session), target, self.name.clone()))
+        Ok(Device::new(Box::new(session), target, Some(self.name.clone()), None))
     }
 }
 

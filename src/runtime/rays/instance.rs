@@ -9,7 +9,7 @@ use obvhs::aabb::Aabb;
 use super::hierarchy::{self, LINE, LeafType};
 use super::{Error, MAX_INDEX, Mesh, bounds, emulator};
 use crate::runtime::argument::Bound;
-use crate::runtime::memory::Allocation;
+use crate::runtime::memory::Span;
 use crate::runtime::{Arg, Device};
 
 /// An instance's flags, above the address of its mesh.
@@ -144,9 +144,11 @@ impl Instance {
 /// Instances in a device's memory, which is freed when this is dropped.
 #[derive(Debug)]
 pub struct AccelerationStructure {
-    meshes: Allocation,
+    /// Kept alive, as by a buffer.
+    _device: Device,
+    meshes: Span,
     /// A line that holds the root's offset, then the hierarchy of instances.
-    top: Allocation,
+    top: Span,
 }
 
 impl AccelerationStructure {
@@ -167,10 +169,7 @@ impl AccelerationStructure {
         let upload = |bytes: &[u8]| {
             let region = emulator(device)?.upload(bytes)?;
             let address = region.buffer.address();
-            Ok::<_, Error>((
-                Allocation { device: device.clone(), memory: Box::new(region), bytes: bytes.len() },
-                address,
-            ))
+            Ok::<_, Error>((Span::whole(device, Box::new(region), bytes.len()), address))
         };
         let (meshes, address) = upload(&meshes)?;
         let leaf = |leaf: usize| {
@@ -179,7 +178,7 @@ impl AccelerationStructure {
         };
         let header = hierarchy::pack::<LINE>([LINE as u32]);
         let top = hierarchy::build(&boxes, LeafType::Instance, leaf).bytes;
-        Ok(Self { meshes, top: upload(&[&header[..], &top].concat())?.0 })
+        Ok(Self { _device: device.clone(), meshes, top: upload(&[&header[..], &top].concat())?.0 })
     }
 
     /// How much of the device's memory it takes.
@@ -189,6 +188,6 @@ impl AccelerationStructure {
 
     /// The structure as an argument.
     pub fn arg(&self) -> Arg<'_> {
-        Arg(Bound::Structure(&self.top))
+        Arg::new(Bound::Structure(self.top.clone()))
     }
 }

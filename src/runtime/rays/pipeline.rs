@@ -5,7 +5,7 @@ use genlift_zebin::Zebin;
 use super::{Error, HANDLER, Launch, emulator};
 use crate::KernelInfo;
 use crate::runtime::emulator::Loaded;
-use crate::runtime::{Arg, Device, Report, argument};
+use crate::runtime::{Arg, Device, Report, signature};
 
 /// The stages and continuations of one zebin, which [`Module::ray_pipeline`] leads to.
 ///
@@ -62,12 +62,14 @@ impl Pipeline {
         args: &[Arg<'_>],
         mut progress: impl FnMut(u64),
     ) -> Result<Report, Error> {
-        argument::check(args, self.info(), &self.device)?;
+        let args = signature::bind(args, self.info(), &self.device)?;
         let names = self.kernels.iter().map(|kernel| kernel.name.as_str());
         let kernels: Vec<_> = names.zip(self.loaded.program()?.shader_records()).collect();
         let (rays, _regions) = launch.place(emulator(&self.device)?, &kernels)?;
-        self.loaded.run(args, |machine, program, args| {
-            machine.trace_rays(program, rays, args, &mut progress)
+        self.device.queue().in_turn(|| {
+            self.loaded.run(&args, |machine, program, args| {
+                machine.trace_rays(program, rays, args, &mut progress)
+            })
         })
     }
 }

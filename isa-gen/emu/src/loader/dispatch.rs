@@ -22,6 +22,8 @@ pub enum Arg {
     Sampler(Sampler),
     /// A motion-estimation accelerator.
     Accelerator(Accelerator),
+    /// These bytes of a buffer.
+    Part(Buffer, Range<usize>),
 }
 
 /// The settings of a motion-estimation accelerator, which reach a kernel as implicit arguments.

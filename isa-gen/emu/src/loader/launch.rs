@@ -456,6 +456,11 @@ fn binding(heap: &Heap, arg: &Arg, offset: Option<u32>) -> Result<Option<Surface
     let bound = |address, size| Some(Surface::Buffer(BoundBuffer { address, size, offset }));
     Ok(match *arg {
         Arg::Buffer(buffer) => bound(buffer.address(), heap.bytes(buffer)?.len() as u64),
+        Arg::Part(buffer, ref bytes) => {
+            let outside = || Error::Memory(format!("the buffer has no bytes {bytes:?}"));
+            let size = heap.bytes(buffer)?.get(bytes.clone()).ok_or_else(outside)?.len();
+            bound(buffer.address() + bytes.start as u64, size as u64)
+        }
         Arg::Null => bound(0, 0),
         Arg::Image(image) => {
             heap.bytes(image.buffer()).map(|_| Some(Surface::Image(image.into())))?

@@ -1,62 +1,20 @@
-//! OpenCL's buffers and images.
+//! OpenCL's images.
 
+use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
+use opencl3::error_codes::ClError;
+use opencl3::event::Event;
 use opencl3::memory::{self as cl, CL_MEM_READ_WRITE, ClMem};
-use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format, cl_mem, cl_mem_flags};
+use opencl3::types::{CL_NON_BLOCKING, cl_image_desc, cl_image_format, cl_mem};
 
+use super::buffer::Buffer;
+use super::unified::sending;
 use super::{Session, failed_to, lacking};
 use crate::runtime::backend::Memory;
 use crate::runtime::{ChannelOrder, Error, ImageDesc, Shape, lock};
-
-const CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL: cl_mem_flags = 1 << 23;
-
-pub(super) struct Buffer {
-    /// OpenCL has no empty buffers. A null pointer serves, since nothing is in range of it.
-    object: Option<Mutex<cl::Buffer<u8>>>,
-    session: Arc<Session>,
-}
-
-impl Buffer {
-    pub fn new(session: &Arc<Session>, bytes: usize) -> Result<Self, Error> {
-        let is_large = bytes as u64 > session.max_buffer_bytes;
-        let flags = if is_large { CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL } else { 0 };
-        // SAFETY: no host memory is named, and the fill covers just the buffer.
-        let create = || unsafe {
-            let flags = flags | CL_MEM_READ_WRITE;
-            let mut object = cl::Buffer::create(&session.context, flags, bytes, null_mut())?;
-            session.queue.enqueue_fill_buffer(&mut object, &[0], 0, bytes, &[])?;
-            Ok(Mutex::new(object))
-        };
-        let object = (bytes > 0).then(create).transpose().map_err(failed_to("make a buffer"))?;
-        Ok(Self { object, session: session.clone() })
-    }
-
-    pub fn handle(&self) -> cl_mem {
-        self.object.as_ref().map_or(null_mut(), |object| lock(object).get())
-    }
-}
-
-impl Memory for Buffer {
-    fn read(&self, bytes: &mut [u8]) -> Result<(), Error> {
-        let Some(object) = &self.object else { return Ok(()) };
-        // SAFETY: the call blocks, so it is done with `bytes` when it returns.
-        unsafe { self.session.queue.enqueue_read_buffer(&lock(object), CL_BLOCKING, 0, bytes, &[]) }
-            .map(drop)
-            .map_err(failed_to("read a buffer"))
-    }
-
-    fn write(&self, bytes: &[u8]) -> Result<(), Error> {
-        let Some(object) = &self.object else { return Ok(()) };
-        let queue = &self.session.queue;
-        // SAFETY: as for reading.
-        unsafe { queue.enqueue_write_buffer(&mut lock(object), CL_BLOCKING, 0, bytes, &[]) }
-            .map(drop)
-            .map_err(failed_to("write a buffer"))
-    }
-}
 
 pub(super) struct Image {
     object: Mutex<cl::Image>,
@@ -131,32 +89,58 @@ impl Image {
     pub fn handle(&self) -> cl_mem {
         lock(&self.object).get()
     }
+
+    /// Has `copy` move each level to or from its place among the packed `texels`, and waits.
+    fn transfer(
+        &self,
+        texels: *mut u8,
+        copy: impl Fn(&mut cl::Image, [*const usize; 2], *mut c_void) -> Result<Event, ClError>,
+    ) -> Result<(), ClError> {
+        self.levels.iter().try_for_each(|Level { origin, region, bytes }| {
+            let (place, pointer) =
+                ([origin.as_ptr(), region.as_ptr()], texels.wrapping_add(bytes.start).cast());
+            sending(&self.session.queue, || copy(&mut lock(&self.object), place, pointer))?.wait()
+        })
+    }
 }
 
 impl Memory for Image {
-    fn read(&self, bytes: &mut [u8]) -> Result<(), Error> {
-        let (queue, image) = (&self.session.queue, lock(&self.object));
-        for level in &self.levels {
-            let (origin, region) = (level.origin.as_ptr(), level.region.as_ptr());
-            let to = bytes[level.bytes.clone()].as_mut_ptr().cast();
-            // SAFETY: the call blocks, and the range is as large as the packed region.
-            unsafe { queue.enqueue_read_image(&image, CL_BLOCKING, origin, region, 0, 0, to, &[]) }
-                .map_err(failed_to("read an image"))?;
-        }
-        Ok(())
+    fn read(&self, _: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        // SAFETY: each copy is waited for, and the packed levels are as large as `bytes`.
+        self.transfer(bytes.as_mut_ptr(), |image, [origin, region], to| unsafe {
+            self.session.queue.enqueue_read_image(
+                image,
+                CL_NON_BLOCKING,
+                origin,
+                region,
+                0,
+                0,
+                to,
+                &[],
+            )
+        })
+        .map_err(failed_to("read an image"))
     }
 
-    fn write(&self, bytes: &[u8]) -> Result<(), Error> {
-        let (queue, image) = (&self.session.queue, &mut *lock(&self.object));
-        for level in &self.levels {
-            let (origin, region) = (level.origin.as_ptr(), level.region.as_ptr());
-            let from = bytes[level.bytes.clone()].as_ptr().cast_mut().cast();
-            // SAFETY: as for reading. The driver does not write through `from`.
-            unsafe {
-                queue.enqueue_write_image(image, CL_BLOCKING, origin, region, 0, 0, from, &[])
-            }
-            .map_err(failed_to("write an image"))?;
-        }
-        Ok(())
+    fn write(&self, _: usize, bytes: &[u8]) -> Result<(), Error> {
+        // SAFETY: as for reading. The driver does not write through `from`.
+        self.transfer(bytes.as_ptr().cast_mut(), |image, [origin, region], from| unsafe {
+            self.session.queue.enqueue_write_image(
+                image,
+                CL_NON_BLOCKING,
+                origin,
+                region,
+                0,
+                0,
+                from,
+                &[],
+            )
+        })
+        .map_err(failed_to("write an image"))
+    }
+
+    /// It has none.
+    fn address(&self) -> u64 {
+        0
     }
 }
