@@ -17,6 +17,9 @@ use super::spec::{Numbers, Spec};
 /// No vector or structure of the languages has more padding at its end.
 const MAX_TAIL_ALIGNMENT: usize = 128;
 
+/// Finds the buffer of another argument.
+pub type Others<'a> = &'a dyn Fn(&str) -> Result<(Buffer<u8>, Option<Layout>)>;
+
 /// An argument, with its memory on the device.
 pub enum Bound {
     Plain(Arg<'static>),
@@ -28,15 +31,29 @@ pub enum Bound {
 
 impl Bound {
     /// The runtime checks that the result suits the parameter.
-    pub fn new(device: &Device, spec: &Spec, parameter: &Parameter, scene: &Scene) -> Result<Self> {
+    /// Buffers that `spec` names are among `others`. Addresses in a buffer are still zero.
+    pub fn new(
+        device: &Device,
+        spec: &Spec,
+        parameter: &Parameter,
+        scene: &Scene,
+        others: Others,
+    ) -> Result<Self> {
         let Parameter { kind, type_name, .. } = parameter;
         Ok(match spec {
-            Spec::Value(numbers) => Self::Plain(value(numbers.clone(), *kind, type_name)?),
+            Spec::Value(numbers) => Self::Plain(value(
+                with_addresses(numbers, others)?,
+                numbers.scalar,
+                *kind,
+                type_name,
+            )?),
             Spec::ValueFile(path) => {
-                let numbers = Numbers { bytes: files::read(path)?, scalar: None };
-                Self::Plain(value(numbers, *kind, type_name)?)
+                Self::Plain(value(files::read(path)?, None, *kind, type_name)?)
             }
-            Spec::Buffer(Numbers { bytes, scalar }) => {
+            Spec::Same(other) => {
+                others(other).map(|(buffer, layout)| Self::Buffer(buffer, layout))?
+            }
+            Spec::Buffer(Numbers { bytes, scalar, .. }) => {
                 let layout =
                     |scalar: Scalar| Layout { scalar, shape: vec![bytes.len() / scalar.size] };
                 Self::Buffer(device.buffer(bytes)?, scalar.map(layout))
@@ -107,23 +124,25 @@ impl Bound {
     }
 }
 
-/// Whether an OpenCL C type is a scalar or a vector, and if so whether of floats.
-fn is_float_type(type_name: &str) -> Option<bool> {
-    match type_name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_start_matches('u') {
-        "half" | "float" | "double" => Some(true),
-        "char" | "short" | "int" | "long" => Some(false),
-        _ => None,
+pub fn with_addresses(numbers: &Numbers, others: Others) -> Result<Vec<u8>> {
+    let mut bytes = numbers.bytes.clone();
+    for (offset, other) in &numbers.addresses {
+        bytes[*offset..][..size_of::<u64>()]
+            .copy_from_slice(&others(other)?.0.address().to_le_bytes());
     }
+    Ok(bytes)
 }
 
 /// Pads a value as its type is padded.
 fn value(
-    Numbers { mut bytes, scalar }: Numbers,
+    mut bytes: Vec<u8>,
+    scalar: Option<Scalar>,
     kind: ParameterKind,
     type_name: &str,
 ) -> Result<Arg<'static>> {
     let ParameterKind::Value { size, .. } = kind else { return Ok(Arg::bytes(&bytes)) };
-    let (given, is_float) = (bytes.len(), is_float_type(type_name));
+    let (given, is_float) =
+        (bytes.len(), Scalar::of_type(type_name).map(|it| it.kind == Kind::Float));
     // Unsigned integers may spell the bits of anything.
     if let (Some(scalar @ Scalar { kind: Kind::Signed | Kind::Float, .. }), Some(is_float)) =
         (scalar, is_float)

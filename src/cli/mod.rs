@@ -1,5 +1,6 @@
 //! The command line. `docs/cli.md` is its manual.
 
+mod arguments;
 mod array;
 mod bind;
 mod compile;

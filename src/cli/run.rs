@@ -1,16 +1,15 @@
 //! `genlift run`.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use genlift::runtime::rays::Pipeline;
-use genlift::runtime::{Device, DeviceBuilder, Error, Grid, Kernel, Stats};
-use genlift::{Compiler, KernelInfo, Parameter};
+use genlift::runtime::{Cache, Device, DeviceBuilder, Error, Grid, Kernel, Stats};
+use genlift::{Compiler, KernelInfo};
 
-use super::array::{FileType, Layout};
-use super::bind::Bound;
+use super::arguments::{Argument, Places};
+use super::array::FileType;
 use super::devices::Choice;
 use super::files::{self, Outputs};
 use super::input::{Input, in_file};
@@ -30,13 +29,17 @@ pub const EXAMPLES: &str = "Arguments:
   sampler:linear,mip-linear,less-equal                 one that blends levels, and compares
   accelerator:BLOCK,SUBPIXEL,SAD,PATH                  a motion-estimation accelerator
   scene  scene:triangles                               the acceleration structure of --scene; a buffer of its triangles
+  same:x  address:x,u32:4  buffer:address:x,y          another argument's buffer; its address, as a number
+  x=SPEC  0.3=SPEC                                     for the parameter with this name, or set and binding
 
 Examples:
   genlift run add.spv --global 3 --arg 'buffer:f32[3]' --arg buffer:f32:1,2,3 --arg f32:10
+  genlift run scale.wgsl --groups 2 --arg x=buffer:in.npy --arg y=same:x --save y=out.npy
   genlift run shader.wgsl --global 640,480 --arg 'buffer:u32[640x480]' --save 0=out.png
   genlift run a.rgen b.rmiss c.rchit --scene scene.json --global 64,64 --arg scene --arg image:rgba8:64x64 --save 1=out.png";
 
 const NOT_FOR_RAYS: &str = "--entry, --local and --offset do not apply to a ray-tracing pipeline";
+const CACHE_BYTES: u64 = 1 << 30;
 
 #[derive(Args)]
 pub struct Run {
@@ -45,23 +48,29 @@ pub struct Run {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Work-items in all
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
-    global: Extent,
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent, required_unless_present = "groups")]
+    global: Option<Extent>,
+    /// Groups in all, in place of --global
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent, conflicts_with = "global")]
+    groups: Option<Extent>,
     /// Work-items in a group [default: what the shader declares, else a divisor of --global]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
     local: Option<Extent>,
     /// The global id of the first work-item
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
     offset: Option<Extent>,
-    /// One for each parameter, in order
-    #[arg(long = "arg", value_name = "SPEC")]
-    args: Vec<Spec>,
+    /// One for each parameter, in order; or with a name or SET.BINDING, for each that is used
+    #[arg(long = "arg", value_name = "[KEY=]SPEC")]
+    args: Vec<Argument>,
+    /// Keeps up to 1 GiB of compiled kernels in this folder
+    #[arg(long, value_name = "FOLDER", conflicts_with = "dump_after")]
+    cache: Option<PathBuf>,
     /// The meshes, instances and shader records of a ray-tracing pipeline, as JSON
     #[arg(long, value_name = "FILE")]
     scene: Option<PathBuf>,
-    /// Writes an argument, counted from 0, as .png, .npy or raw bytes [default: print typed buffers]
-    #[arg(long = "save", value_name = "INDEX=FILE", value_parser = parse_save)]
-    saves: Vec<(usize, PathBuf)>,
+    /// Writes an argument, counted from 0 or named, as .png, .npy or raw bytes [default: print typed buffers]
+    #[arg(long = "save", value_name = "KEY=FILE", value_parser = parse_save)]
+    saves: Vec<(String, PathBuf)>,
     /// Writes the emulator's counts as JSON, and so makes `auto` pick the emulator
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
@@ -96,11 +105,12 @@ fn parse_extent(text: &str) -> Result<Extent> {
     })
 }
 
-fn parse_save(text: &str) -> Result<(usize, PathBuf)> {
-    let parts = text.split_once('=').filter(|(_, path)| !path.is_empty());
+fn parse_save(text: &str) -> Result<(String, PathBuf)> {
+    let parts =
+        text.split_once('=').filter(|(key, path)| !key.trim().is_empty() && !path.is_empty());
     parts
-        .and_then(|(index, path)| Some((index.trim().parse().ok()?, path.into())))
-        .context("expected INDEX=FILE, such as 0=out.npy")
+        .map(|(key, path)| (key.trim().into(), path.into()))
+        .context("expected INDEX=FILE or NAME=FILE, such as 0=out.npy")
 }
 
 impl Run {
@@ -118,23 +128,18 @@ impl Run {
             Work::Kernel(kernel) => kernel.info(),
             Work::Rays(pipeline) => pipeline.info(),
         };
-        let extent = [0, 1, 2].map(|axis| self.global.0.get(axis).copied().unwrap_or(1));
+        let (grid, extent) = self.grid(info);
         let scene = Scene::read(self.scene.as_deref(), extent)?;
-        let bound =
-            self.bind(&device, info, &scene).map_err(|error| anyhow!("{error:#}\n\n{info}"))?;
+        let with_signature = |error| anyhow!("{error:#}\n\n{info}");
+        let places = Places::new(&self.args, info).map_err(with_signature)?;
+        let bound = places.bind(&device, &scene).map_err(with_signature)?;
         // Find a bad --save before a long run, not after it.
-        for (index, path) in &self.saves {
-            let missing = || format!("there are only {} arguments, counted from 0", bound.len());
-            let saved = bound.get(*index).with_context(missing);
-            saved
-                .and_then(|saved| saved.layout(FileType::of(path), extent))
-                .with_context(|| format!("cannot save argument {index} as {}", path.display()))?;
+        for (key, path) in &self.saves {
+            (places.find(key).and_then(|arg| bound[arg].layout(FileType::of(path), extent)))
+                .with_context(|| format!("cannot save argument {key} as {}", path.display()))?;
         }
 
-        let [local, offset] =
-            [&self.local, &self.offset].map(|extent| extent.clone().unwrap_or_default().0);
-        let grid = Grid::new(&*self.global.0).local(local).offset(offset);
-        let args: Vec<_> = bound.iter().map(Bound::arg).collect();
+        let args = places.args(&bound);
         let bar = progress::bar(
             extent.map(u64::from).into_iter().fold(1, u64::saturating_mul),
             "work-items",
@@ -148,17 +153,35 @@ impl Run {
         let report = report.map_err(|error| explain(error, info))?;
 
         let mut outputs = Outputs::default();
-        for (index, path) in &self.saves {
-            outputs.add(path, bound[*index].encode(path, extent)?)?;
+        for (key, path) in &self.saves {
+            outputs.add(path, bound[places.find(key)?].encode(path, extent)?)?;
         }
         if let Some((path, stats)) = self.stats.as_ref().zip(report.stats) {
             outputs.add(path, stats_json(stats, info.simd).into_bytes())?;
         }
         files::print(report.printed.as_bytes())?;
         if self.saves.is_empty() {
-            files::print(list_buffers(&bound)?.as_bytes())?;
+            files::print(places.list_buffers(&bound)?.as_bytes())?;
         }
         outputs.commit()
+    }
+
+    /// With the work-items on each axis.
+    fn grid(&self, info: &KernelInfo) -> (Grid, [u32; 3]) {
+        let [global, groups, local, offset] =
+            [&self.global, &self.groups, &self.local, &self.offset]
+                .map(|it| it.clone().unwrap_or_default().0);
+        let padded = |size: &[u32]| [0, 1, 2].map(|axis| size.get(axis).copied().unwrap_or(1));
+        let (grid, counts, each) = match self.groups {
+            Some(_) => {
+                (Grid::groups(&*groups), padded(&groups), info.local_size.unwrap_or(padded(&local)))
+            }
+            None => (Grid::new(&*global), padded(&global), [1; 3]),
+        };
+        (
+            grid.local(local).offset(offset),
+            [0, 1, 2].map(|axis| counts[axis].saturating_mul(each[axis])),
+        )
     }
 
     /// The input's zebin, if it is a ray-tracing pipeline.
@@ -189,11 +212,15 @@ impl Run {
             "{NOT_FOR_RAYS}"
         );
         ensure!(
+            self.groups.is_none() && self.cache.is_none(),
+            "--groups and --cache do not apply to a ray-tracing pipeline"
+        );
+        ensure!(
             self.device != Choice::Gpu,
             "no Intel compute driver launches a ray-tracing pipeline: use --device emulator"
         );
         let needs_scene =
-            self.args.iter().any(|spec| matches!(spec, Spec::Scene | Spec::Triangles));
+            self.args.iter().any(|arg| matches!(arg.spec, Spec::Scene | Spec::Triangles));
         ensure!(self.scene.is_some() || !needs_scene, "--arg scene needs --scene FILE");
         let device = self.builder().emulator();
         let pipeline = Pipeline::load(&device, zebin)?;
@@ -227,7 +254,10 @@ impl Run {
                 .program(&module, settings.options(None)?)
                 .specialize(settings.specialization()),
         };
-        let program = program.map_err(in_input)?;
+        let cache =
+            self.cache.as_ref().map(|folder| Cache::open(folder, CACHE_BYTES)).transpose()?;
+        let program =
+            cache.iter().fold(program.map_err(in_input)?, |program, cache| program.cached(cache));
         let name = match (settings.entry.as_deref(), &program.entry_points()[..]) {
             (Some(name), _) | (None, &[name]) => name,
             (None, names) => bail!(
@@ -237,25 +267,12 @@ impl Run {
         };
         Ok((device, Work::Kernel(program.kernel(name).map_err(in_input)?)))
     }
-
-    fn bind(&self, device: &Device, info: &KernelInfo, scene: &Scene) -> Result<Vec<Bound>> {
-        let (given, wanted) = (self.args.len(), info.parameters.len());
-        if given < wanted || given > wanted && !info.takes_more {
-            bail!("expected {wanted} --arg options, but got {given}");
-        }
-        let unused = Parameter::default();
-        let bind = |(index, spec): (usize, _)| {
-            Bound::new(device, spec, info.parameters.get(index).unwrap_or(&unused), scene)
-                .with_context(|| format!("argument {index}"))
-        };
-        self.args.iter().enumerate().map(bind).collect()
-    }
 }
 
 /// Puts a failed dispatch in the command line's terms.
 fn explain(error: Error, info: &KernelInfo) -> anyhow::Error {
     match error {
-        Error::Argument { .. } => anyhow!("{error}\n\n{info}"),
+        Error::Argument { .. } | Error::Overlap { .. } => anyhow!("{error}\n\n{info}"),
         Error::PartialGroup { global, local, next, .. } => {
             let [global, local, next] = [global, local, next]
                 .map(|size| size.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
@@ -265,20 +282,6 @@ fn explain(error: Error, info: &KernelInfo) -> anyhow::Error {
         }
         other => other.into(),
     }
-}
-
-fn list_buffers(bound: &[Bound]) -> Result<String> {
-    let mut text = String::new();
-    for (index, bound) in bound.iter().enumerate() {
-        if let Bound::Buffer(buffer, Some(Layout { scalar, .. })) = bound {
-            write!(text, "arg {index}:")?;
-            for element in buffer.read()?.chunks(scalar.size) {
-                write!(text, " {}", scalar.format(element))?;
-            }
-            text.push('\n');
-        }
-    }
-    Ok(text)
 }
 
 fn stats_json(stats: Stats, simd: u32) -> String {

@@ -45,6 +45,21 @@ impl Scalar {
         Self::all().find(|scalar| scalar.to_string().eq_ignore_ascii_case(name.trim()))
     }
 
+    /// That of a scalar or a vector, as OpenCL C spells it.
+    pub fn of_type(name: &str) -> Option<Self> {
+        let name = name.trim_end_matches(|it: char| it.is_ascii_digit());
+        let integer = if name.starts_with('u') { Kind::Unsigned } else { Kind::Signed };
+        let (kind, size) = match name.trim_start_matches('u') {
+            "half" => (Kind::Float, 2),
+            "float" => (Kind::Float, 4),
+            "double" => (Kind::Float, 8),
+            name => {
+                (integer, 1 << ["char", "short", "int", "long"].iter().position(|&it| it == name)?)
+            }
+        };
+        Some(Self { kind, size })
+    }
+
     /// The little-endian bytes of a number. An integer in `0x` form gives the bits of either sign.
     pub fn parse(self, text: &str) -> Result<Vec<u8>> {
         let text = text.trim().to_ascii_lowercase();

@@ -36,7 +36,12 @@ pub enum Spec {
     Scene,
     /// A buffer with its triangles.
     Triangles,
+    /// The buffer of another argument.
+    Same(String),
 }
+
+/// The type of a number that is where another argument's buffer is.
+const ADDRESS: &str = "address";
 
 /// A list of numbers, each at its natural alignment.
 #[derive(Clone)]
@@ -44,6 +49,25 @@ pub struct Numbers {
     pub bytes: Vec<u8>,
     /// Their type, if they have only one.
     pub scalar: Option<Scalar>,
+    /// Where in them each address is to go, and whose.
+    pub addresses: Vec<(usize, String)>,
+}
+
+impl Spec {
+    /// The other arguments that it names.
+    pub fn references(&self) -> Vec<&str> {
+        match self {
+            Self::Same(other) => vec![other],
+            Self::Value(numbers) | Self::Buffer(numbers) => {
+                numbers.addresses.iter().map(|it| it.1.as_str()).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn starts_numbers(name: &str) -> bool {
+    Scalar::named(name).is_some() || name.trim().eq_ignore_ascii_case(ADDRESS)
 }
 
 #[derive(Clone, Copy)]
@@ -64,11 +88,12 @@ impl FromStr for Spec {
             "scene" if rest.is_empty() => Ok(Self::Scene),
             "scene" if rest.trim().eq_ignore_ascii_case("triangles") => Ok(Self::Triangles),
             "scene" => bail!("expected scene or scene:triangles; --scene names the file"),
-            "bytes" | "buffer" | "local" | "image" if rest.is_empty() => {
+            "bytes" | "buffer" | "local" | "image" | "same" if rest.is_empty() => {
                 bail!("`{kind}:` needs more after it")
             }
             "bytes" => Ok(Self::ValueFile(rest.into())),
             "buffer" => buffer(rest),
+            "same" => Ok(Self::Same(rest.trim().into())),
             "local" => match sizes(rest)?[..] {
                 [bytes] => Ok(Self::Local(bytes)),
                 _ => bail!("expected local:BYTES"),
@@ -76,9 +101,9 @@ impl FromStr for Spec {
             "image" => image(rest),
             "sampler" => sampler(rest).map(Self::Sampler),
             "accelerator" => accelerator(rest).map(Self::Accelerator),
-            _ if Scalar::named(&kind).is_some() => numbers(text).map(Self::Value),
+            _ if starts_numbers(&kind) => numbers(text).map(Self::Value),
             _ => bail!(
-                "expected buffer, bytes, null, local, image, sampler, accelerator, scene, or a type: {}",
+                "expected buffer, bytes, null, local, image, sampler, accelerator, scene, same, address, or a type: {}",
                 Scalar::NAMES
             ),
         }
@@ -87,17 +112,20 @@ impl FromStr for Spec {
 
 /// `f32:1,2`, in which any number may change the type: `u32:640,480,f32:0.5`.
 fn numbers(list: &str) -> Result<Numbers> {
-    let (mut bytes, mut types) = (Vec::new(), Vec::new());
+    let (mut bytes, mut types, mut addresses, mut is_address) =
+        (Vec::new(), Vec::new(), Vec::new(), false);
     for item in list.trim_end().trim_end_matches(',').split(',') {
         let (name, number) =
             item.split_once(':').map_or((None, item), |(name, number)| (Some(name), number));
-        types.extend(name.map(scalar).transpose()?);
+        is_address = name.map_or(is_address, |name| name.trim().eq_ignore_ascii_case(ADDRESS));
+        types.extend(name.map(|name| scalar(if is_address { "u64" } else { name })).transpose()?);
         let ty = types.last().context("the first number needs a type")?;
         bytes.resize(bytes.len().next_multiple_of(ty.size), 0);
-        bytes.extend(ty.parse(number)?);
+        addresses.extend(is_address.then(|| (bytes.len(), number.trim().into())));
+        bytes.extend(ty.parse(if is_address { "0" } else { number })?);
     }
     types.dedup();
-    Ok(Numbers { bytes, scalar: types.first().copied().filter(|_| types.len() == 1) })
+    Ok(Numbers { bytes, scalar: types.first().copied().filter(|_| types.len() == 1), addresses })
 }
 
 fn scalar(name: &str) -> Result<Scalar> {
@@ -124,7 +152,7 @@ fn buffer(text: &str) -> Result<Spec> {
         return Ok(Spec::ZeroBuffer(scalar(name)?, sizes(size)?));
     }
     match text.split_once(':') {
-        Some((name, _)) if Scalar::named(name).is_some() => numbers(text).map(Spec::Buffer),
+        Some((name, _)) if starts_numbers(name) => numbers(text).map(Spec::Buffer),
         _ => Ok(Spec::BufferFile(text.into())),
     }
 }

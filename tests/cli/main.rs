@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers of tests fail as tests do")]
 
+mod arguments;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -443,8 +445,7 @@ fn info_describes_sources_and_zebins() {
         assert!(info.contains(part), "{info}");
     }
     folder.succeeds("compile saxpy.wgsl --simd 8 -o a.zebin");
-    let unbound = info.replace(" at set 0, binding 0", "").replace(" at set 0, binding 1", "");
-    assert_eq!(folder.succeeds("info a.zebin"), unbound);
+    assert_eq!(folder.succeeds("info a.zebin"), info);
     folder.fails(1, "info a.zebin --entry x", "no entry point `x`");
 }
 
