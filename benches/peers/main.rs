@@ -9,6 +9,7 @@ mod child;
 mod clblast;
 mod costs;
 mod darktable;
+mod dispatch;
 mod dpnp;
 mod emulator;
 mod gemm;
@@ -29,7 +30,7 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 12] = [
     ("time", time::report),
     ("darktable", |summary| darktable::SUITE.report(summary)),
     ("clblast", |summary| clblast::SUITE.report(summary)),
@@ -40,6 +41,7 @@ const SECTIONS: [(&str, Section); 11] = [
     ("scaling", scaling::report),
     ("parallel", parallel::report),
     ("builds", builds::report),
+    ("dispatch", dispatch::report),
     ("emulator", emulator::report),
 ];
 
@@ -53,6 +55,7 @@ fn main() -> Result {
             return child::listing_main(file, constants);
         }
         [flag, file] if flag == scaling::FLAG => return scaling::child_main(file),
+        [flag] if flag == dispatch::FLAG => return dispatch::child_main(),
         _ => {}
     }
     let names = SECTIONS.map(|(name, _)| name);

@@ -1,6 +1,7 @@
 //! Tests that need outside tools or corpora. docs/testing.md says what each judge shows.
 
 mod applications;
+mod clients;
 mod compiler;
 mod corpora;
 mod darktable;
@@ -201,6 +202,13 @@ fn trials() -> Result<Vec<Trial>> {
             check_removed_waits(&files, target)
         }));
     }
+    for &target in genlift::Target::ALL {
+        let rarity = compiler::rarity(target.instruction_set()).div_ceil(2);
+        trials.push(trial("clients::vello", target.name(), rarity, move |_| {
+            clients::vello_on_emulator(target)
+        }));
+    }
+    trials.push(trial("clients::vello", "docs", 1, |_| clients::documented_picture()));
     trials.extend(rays::trials());
     trials.extend(corpora::trials()?);
     trials.extend(programs::trials()?);
@@ -218,7 +226,7 @@ fn trials() -> Result<Vec<Trial>> {
 }
 
 fn main() -> Result<ExitCode> {
-    if let Some(done) = driver::child().or_else(virtual_gpu::child) {
+    if let Some(done) = driver::child().or_else(virtual_gpu::child).or_else(clients::child) {
         return done.map(|()| ExitCode::SUCCESS);
     }
     if std::env::var_os(opencl::CHILD).is_some() {

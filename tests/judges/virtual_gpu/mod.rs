@@ -188,6 +188,13 @@ pub fn trials(files: &[Arc<crate::piglit::File>]) -> Result<Vec<Trial>> {
             "0x7d67",
         )
     }));
+    // DG2's other trials have the old driver.
+    let current = |judge: fn(Machine) -> Result| {
+        move |_: &str| {
+            judge(Machine { stack: Stack::Current, ..Machine::new(Target::Dg2, Path::new("")) })
+        }
+    };
+    trials.push(trial("virtual::genlift", "dg2-current::runtime", 1, current(programs::runtime)));
     for &target in Target::ALL {
         for &stack in Stack::of(target.instruction_set()) {
             trials.extend(drop_in_trials(target, stack));
@@ -211,6 +218,8 @@ pub fn trials(files: &[Arc<crate::piglit::File>]) -> Result<Vec<Trial>> {
         }
         add("genlift", "selftest", 1, Box::new(programs::selftest));
         add("genlift", "runtime", 1, Box::new(programs::runtime));
+        add("genlift", "network", 1, Box::new(|it| programs::client(it, "network")));
+        add("genlift", "vello", 1, Box::new(|it| programs::client(it, "vello")));
         add("genlift", "level-zero", 1, Box::new(programs::level_zero));
         for (name, one_in, judge) in APPLICATIONS {
             add("application", name, one_in, Box::new(judge));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Machine;
+use crate::clients;
 use crate::driver::{self, expect};
 use crate::outside::{Result, tools, workloads};
 
@@ -63,6 +64,16 @@ pub fn runtime(machine: Machine) -> Result {
     let (_, path) = built.trim_end().rsplit_once(" (").ok_or("Cargo names no executable")?;
     let mut command = machine.command(root.join(path.trim_end_matches(')')), &[], work.path())?;
     tools::run(command.env("GENLIFT_TEST_GPU", "1")).map(drop)
+}
+
+pub fn client(machine: Machine, name: &str) -> Result {
+    let work = tempfile::tempdir()?;
+    tools::run(machine.command(env::current_exe()?, &[], work.path())?.env(clients::CHILD, name))?;
+    if name == "vello" {
+        clients::compare_picture(&std::fs::read(work.path().join("out"))?)
+    } else {
+        Ok(())
+    }
 }
 
 pub fn level_zero(machine: Machine) -> Result {
