@@ -35,6 +35,10 @@ struct Readme;
 #[doc = include_str!("../docs/images.md")]
 struct Images;
 
+#[cfg(all(doctest, feature = "wgsl", feature = "runtime"))]
+#[doc = include_str!("../docs/runtime.md")]
+struct Runtime;
+
 pub use build_options::BuildOptions;
 pub use error::Error;
 pub use genlift_dialect as dialect;
