@@ -212,6 +212,11 @@ impl Spirv {
     }
 
     fn evaluate(&mut self, op: Op, ty: TypeRef, operands: &[u32]) -> Result<ConstValue> {
+        if op == Op::CooperativeMatrixLengthKHR {
+            return Err(Problem::unsupported(
+                "a matrix's length as a constant, outside a function,",
+            ));
+        }
         let ([first], rest) = split(operands)?;
         let first = self.constant_of(first)?;
         if let Some(bits) =

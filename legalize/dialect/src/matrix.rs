@@ -236,7 +236,7 @@ pub struct MatrixTransfer {
     /// Four signed `i32`s follow the stride: the matrix's first line and its first element in that,
     /// and how many lines and elements there are. Those outside read as zero, and are not written.
     pub is_checked: bool,
-    /// As Intel's kernels promise: the stride is a multiple of 8 up to 2^24, and the matrix starts
+    /// As Intel's kernels promise: the stride is a multiple of 8 from 8 to 2^24, and the matrix starts
     /// at a dword. If checked, the address is a multiple of 64 and a line is whole dwords.
     pub is_pitched: bool,
 }

@@ -10,6 +10,7 @@ use genlift_dialect::{Intrinsic, MatrixOp, MatrixOrder, Rectangle, RectangleKind
 
 const SURFACE_ALIGNMENT: i64 = 64;
 const PITCH_ALIGNMENT: u64 = 8;
+const MAX_PITCH: u64 = 1 << 24;
 const MAX_ROW_BYTES: u32 = 64;
 const MAX_ROWS: u32 = 32;
 const MAX_STORED_ROWS: u32 = 8;
@@ -67,7 +68,10 @@ impl Subgroup<'_, '_> {
             && place.transfer.is_pitched
             && access.space == Space::Global
             && !access.volatile
-            && self.e.known(place.stride).is_none_or(|it| it > 0 && it % PITCH_ALIGNMENT == 0)
+            && self
+                .e
+                .known(place.stride)
+                .is_none_or(|it| (1..=MAX_PITCH).contains(&it) && it % PITCH_ALIGNMENT == 0)
     }
 
     /// The matrix has so many lines of so many bytes.
