@@ -15,16 +15,19 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 enum Step {
     Required(Pass),
     Optimizing(Pass),
+    /// Only if resources may share memory.
+    Unpromised(Pass),
     /// The e-graph once more, if the kernel has changed since it ran.
     EgraphAgain,
 }
 
-use Step::{EgraphAgain, Optimizing, Required};
+use Step::{EgraphAgain, Optimizing, Required, Unpromised};
 
 /// One form for everything that can be said in several. Ray-tracing stages are split after this.
 const CANONICALIZE: &[Step] = &[
     Required(Pass::Prune),
     Required(Pass::Accesses),
+    Unpromised(Pass::ChangingUniforms),
     Required(Pass::ExtensionFunctions),
     Optimizing(Pass::DeadCode),
     Required(Pass::FloatRules),
@@ -123,6 +126,11 @@ impl Compiler {
     /// Verifies `program`, and gives what the back end would get of it.
     pub fn legalize(&self, mut program: Program) -> Result<Program, Error> {
         program.verify()?;
+        for kernel in &mut program.kernels {
+            let usages = usage::of(kernel, self.options.distinct_resources);
+            kernel.interface.counts_on_distinct |=
+                self.options.optimize && usages.iter().any(|it| it.is_distinct);
+        }
         program.kernels = self.each_kernel(program.kernels, &program.data, Ok)?;
         Ok(program)
     }
@@ -175,11 +183,12 @@ impl Compiler {
         for &step in steps {
             match step {
                 Optimizing(_) | EgraphAgain if !self.options.optimize => {}
+                Unpromised(_) if self.options.distinct_resources => {}
                 // Ray stages are mostly 64-bit addresses, whose halves give the rules little to do.
                 EgraphAgain if kernel.interface.stage == Stage::Bindless => {}
                 EgraphAgain if after_egraph == Some(extent(kernel)) => {}
                 EgraphAgain => self.run_with(Pass::Egraph, kernel, data)?,
-                Required(pass) | Optimizing(pass) => {
+                Required(pass) | Optimizing(pass) | Unpromised(pass) => {
                     self.run_with(pass, kernel, data)?;
                     if pass == Pass::Egraph {
                         after_egraph = Some(extent(kernel));

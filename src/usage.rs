@@ -18,16 +18,22 @@ pub(crate) fn of(kernel: &Kernel, distinct_resources: bool) -> Vec<Usage> {
     }
     // The stages of a pipeline share their arguments.
     let is_alone = kernel.interface.stage == Stage::Compute;
-    let (mentioned, is_ordered) = (mentioned(kernel), follows_a_write(kernel));
+    let is_settled = kernel.interface.counts_on_distinct;
+    let (mentioned, written) = (mentioned(kernel), written(kernel));
+    let (has_promise, is_ordered) =
+        (is_settled || distinct_resources, is_settled || follows_a_write(kernel));
     let describe = |(index, param): (u16, &genlift_dialect::Param)| {
-        let is_promised = match param.kind {
-            ParamKind::Storage(resource) => distinct_resources && !resource.aliased,
-            kind => matches!(kind, ParamKind::Uniform(_)),
+        let (counts, is_buffer) = match param.kind {
+            ParamKind::Storage(resource) => (is_ordered && !resource.aliased, true),
+            // It is taken for constant, so its loads go anywhere.
+            ParamKind::Uniform(_) => (!written.is_empty(), true),
+            _ => (false, false),
         };
         let mut usage = Usage::default();
         usage.binding = param.binding();
         usage.is_unused = is_alone && !mentioned.contains(&ParamIndex(index));
-        usage.is_distinct = is_promised && is_ordered && !usage.is_unused;
+        usage.is_only_read = is_buffer && !usage.is_unused && !written.contains(&ParamIndex(index));
+        usage.is_distinct = has_promise && counts && !usage.is_unused;
         usage
     };
     (0..=u16::MAX).zip(params).map(describe).collect()
@@ -35,6 +41,19 @@ pub(crate) fn of(kernel: &Kernel, distinct_resources: bool) -> Vec<Usage> {
 
 fn calls(kernel: &Kernel, block: Block) -> impl Iterator<Item = Intrinsic> {
     kernel.body.func.layout.block_insts(block).filter_map(|inst| kernel.body.intrinsic(inst))
+}
+
+fn writes(call: Intrinsic) -> bool {
+    use Intrinsic::*;
+    matches!(call, Store(_) | BlockStore(_) | Atomic(..) | Matrix(MatrixOp::Store(_)))
+}
+
+fn written(kernel: &Kernel) -> FxHashSet<ParamIndex> {
+    let all = kernel.body.func.layout.blocks().flat_map(|block| calls(kernel, block));
+    all.filter(|&call| writes(call))
+        .filter_map(Intrinsic::binding)
+        .flat_map(Binding::params)
+        .collect()
 }
 
 fn mentioned(kernel: &Kernel) -> FxHashSet<ParamIndex> {
@@ -79,7 +98,7 @@ impl Written {
 }
 
 /// Whether one buffer may be reached after another is written. If not, the optimiser gains
-/// nothing from their being distinct: it never moves a store up, or a load down.
+/// nothing from storage buffers being distinct: it never moves a store up, or such a load down.
 fn follows_a_write(kernel: &Kernel) -> bool {
     let func = &kernel.body.func;
     let mut on_entry = SecondaryMap::<Block, Written>::new();
@@ -93,11 +112,7 @@ fn follows_a_write(kernel: &Kernel) -> bool {
             if with_this == Written::Several {
                 return true;
             }
-            let only_reads = matches!(
-                call,
-                Intrinsic::Load(_) | Intrinsic::BlockLoad(_) | Intrinsic::Matrix(MatrixOp::Load(_))
-            );
-            written = if only_reads { written } else { with_this };
+            written = if writes(call) { with_this } else { written };
         }
         for next in func.block_successors(block) {
             let merged = on_entry[next].or(written);

@@ -31,7 +31,7 @@ impl Memory {
         })
     }
 
-    fn arg(&self) -> Arg<'static> {
+    fn arg(&self) -> Arg<'_> {
         match self {
             Self::Buffer(buffer) => buffer.arg(),
             Self::Image(image) => image.arg(),

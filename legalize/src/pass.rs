@@ -86,6 +86,8 @@ named_enum! {
         MatrixLayouts = "matrix-layouts",
         /// Does the same, and lowers cooperative matrices.
         Matrices = "matrices",
+        /// Makes uniform buffers storage buffers, since other bindings may write their memory.
+        ChangingUniforms = "changing-uniforms",
     }
 }
 
@@ -151,6 +153,7 @@ impl Pass {
         match self {
             Self::Prune => optimize::prune_and_check_nesting(body)?,
             Self::Accesses => memory::canonicalize_accesses(body)?,
+            Self::ChangingUniforms => memory::let_uniforms_change(kernel)?,
             Self::ExtensionFunctions => extension::resolve_extensions(kernel)?,
             Self::Builtins => builtins::lower_builtins(kernel, context.capabilities),
             Self::GenericPointers => memory::resolve_generic_pointers(kernel)?,

@@ -162,7 +162,8 @@ fn contradiction(spec: &Spec, bound: &Bound, parameter: &Parameter) -> Option<Sc
         _ => return None,
     };
     let name = &parameter.type_name;
-    let declared = Scalar::of_type(name.strip_suffix('*').or(name.split('[').next())?)?;
+    let element = name.strip_suffix('*').filter(|_| parameter.kind == ParameterKind::Buffer);
+    let declared = Scalar::of_type(element.or(name.split('[').next())?)?;
     let meaning = |it: Scalar| (it.kind == Kind::Float, it.size);
     (given.size > 1 && declared.size > 1 && meaning(given) != meaning(declared)).then_some(given)
 }

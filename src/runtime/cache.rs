@@ -65,8 +65,9 @@ struct Folder {
 impl Cache {
     /// Makes the folder if need be. Past `max_bytes`, the entries that were used longest ago go.
     pub fn open(folder: impl Into<PathBuf>, max_bytes: u64) -> Result<Self, Error> {
-        let path = std::path::absolute(folder.into()).map_err(Error::Cache)?;
-        fs::create_dir_all(&path).map_err(Error::Cache)?;
+        let folder = folder.into();
+        let made = fs::create_dir_all(&folder).and_then(|()| std::path::absolute(&folder));
+        let path = made.map_err(|error| Error::Cache(format!("{}: {error}", folder.display())))?;
         Ok(Self(Arc::new(Folder { path, max_bytes, room: Mutex::new(0) })))
     }
 

@@ -124,7 +124,7 @@ impl Commands {
         self.push(Command::Write { to, bytes: bytemuck::cast_slice(elements).into() })
     }
 
-    /// Has their events tell when they ran. That costs a GPU's host about as much as ten dispatches.
+    /// Has their events tell when they ran. On a GPU that costs the host several dispatches' time.
     pub fn timed(&mut self) -> &mut Self {
         self.batch.is_timed = true;
         self

@@ -102,7 +102,7 @@ pub enum Error {
     WrongDevice,
     /// The folder of a cache cannot be made.
     #[error("cannot open the cache: {0}")]
-    Cache(#[source] std::io::Error),
+    Cache(String),
     /// The grid is not a whole number of groups.
     #[error("a grid of {global:?} is not a whole number of groups of {local:?}; try {next:?}")]
     #[non_exhaustive]

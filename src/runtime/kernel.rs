@@ -105,10 +105,7 @@ impl Kernel {
             return Ok(self);
         }
         let kernel = self.in_form(Form::Aliased)?;
-        let reason = match Arc::ptr_eq(&kernel.compiled, &self.compiled) {
-            true => "and the zebin was compiled for distinct resources",
-            false => "and a uniform buffer must not change",
-        };
+        let reason = "and the code has been optimised for distinct resources";
         match kernel.compiled.distinct.broken_by(args) {
             Some([first, second]) => Err(Error::Overlap { first, second, reason }),
             None => Ok(kernel),

@@ -13,6 +13,12 @@ pub(super) struct Allocation {
     pub device: u64,
     pub memory: Box<dyn Memory>,
     pub bytes: usize,
+}
+
+/// What the views of a buffer share, and commands do not hold.
+#[derive(Debug)]
+struct Views {
+    whole: Span,
     is_addressed: Once,
 }
 
@@ -26,8 +32,7 @@ pub(super) struct Span {
 
 impl Span {
     pub fn whole(device: &Device, memory: Box<dyn Memory>, bytes: usize) -> Self {
-        let allocation =
-            Allocation { device: device.id(), memory, bytes, is_addressed: Once::new() };
+        let allocation = Allocation { device: device.id(), memory, bytes };
         Self { allocation: Arc::new(allocation), offset: 0, bytes }
     }
 
@@ -72,10 +77,10 @@ impl fmt::Debug for Span {
     }
 }
 
-/// A device's allocations whose addresses have been given out, each with its number.
+/// A device's buffers whose addresses have been given out, each with its number.
 #[derive(Default)]
 pub(super) struct Addressed {
-    allocations: Vec<(u64, Weak<Allocation>)>,
+    allocations: Vec<(u64, Weak<Views>)>,
     count: u64,
 }
 
@@ -87,11 +92,11 @@ pub(super) struct Resident {
 }
 
 impl Addressed {
-    fn add(&mut self, allocation: &Arc<Allocation>) {
+    fn add(&mut self, views: &Arc<Views>) {
         if self.allocations.len() == self.allocations.capacity() {
             self.allocations.retain(|(_, it)| it.strong_count() > 0);
         }
-        self.allocations.push((self.count, Arc::downgrade(allocation)));
+        self.allocations.push((self.count, Arc::downgrade(views)));
         self.count += 1;
     }
 
@@ -100,7 +105,7 @@ impl Addressed {
         if first < self.count {
             let new = &self.allocations[self.allocations.partition_point(|it| it.0 < first)..];
             Arc::make_mut(&mut resident.allocations)
-                .extend(new.iter().filter_map(|it| it.1.upgrade()));
+                .extend(new.iter().filter_map(|it| Some(it.1.upgrade()?.whole.allocation.clone())));
         }
     }
 }
@@ -112,6 +117,7 @@ impl Addressed {
 pub struct Buffer<T> {
     pub(super) device: Device,
     pub(super) span: Span,
+    views: Arc<Views>,
     len: usize,
     element: PhantomData<T>,
 }
@@ -121,7 +127,8 @@ impl<T: Pod> Buffer<T> {
         let too_many = || Error::Memory(format!("there is no room for {len} elements"));
         let bytes = len.checked_mul(size_of::<T>()).ok_or_else(too_many)?;
         let span = Span::whole(device, device.backend().buffer(bytes)?, bytes);
-        Ok(Self { device: device.clone(), span, len, element: PhantomData })
+        let views = Arc::new(Views { whole: span.clone(), is_addressed: Once::new() });
+        Ok(Self { device: device.clone(), span, views, len, element: PhantomData })
     }
 
     /// How many elements it has.
@@ -152,7 +159,13 @@ impl<T: Pod> Buffer<T> {
         }
         let (offset, len) = (self.span.offset + start * size_of::<T>(), end - start);
         let span = Span { offset, bytes: len * size_of::<T>(), ..self.span.clone() };
-        Ok(Self { device: self.device.clone(), span, len, element: PhantomData })
+        Ok(Self {
+            device: self.device.clone(),
+            span,
+            views: self.views.clone(),
+            len,
+            element: PhantomData,
+        })
     }
 
     /// The same memory, as elements of another type.
@@ -166,16 +179,22 @@ impl<T: Pod> Buffer<T> {
             }
         }
         let (device, span) = (self.device.clone(), self.span.clone());
-        Ok(Buffer { device, span, len: bytes / size_of::<U>().max(1), element: PhantomData })
+        Ok(Buffer {
+            device,
+            span,
+            views: self.views.clone(),
+            len: bytes / size_of::<U>().max(1),
+            element: PhantomData,
+        })
     }
 
     /// Where kernels find its first element, for a pointer in a value or in another buffer.
     ///
-    /// From now on, commands with a kernel that follows addresses keep the memory alive.
+    /// Commands with a kernel that follows addresses keep the memory alive, if they are recorded
+    /// or submitted between now and the drop of its last view.
     pub fn address(&self) -> u64 {
-        let allocation = &self.span.allocation;
-        allocation.is_addressed.call_once(|| lock(self.device.addressed()).add(allocation));
-        allocation.memory.address() + self.span.offset as u64
+        self.views.is_addressed.call_once(|| lock(self.device.addressed()).add(&self.views));
+        self.span.memory().address() + self.span.offset as u64
     }
 
     /// Copies its elements to the host, after all that has been submitted.
@@ -189,7 +208,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The buffer as an argument.
-    pub fn arg(&self) -> Arg<'static> {
+    pub fn arg(&self) -> Arg<'_> {
         Arg::new(Bound::Buffer(self.span.clone()))
     }
 }
@@ -232,7 +251,7 @@ impl Image {
     }
 
     /// The image as an argument.
-    pub fn arg(&self) -> Arg<'static> {
+    pub fn arg(&self) -> Arg<'_> {
         Arg::new(Bound::Image(self.span.clone(), self.desc))
     }
 }

@@ -1,6 +1,6 @@
 //! Finding memory that is bound twice, where a kernel counts on its buffers being distinct.
 
-use genlift_zebin::{AccessType, AddressSpace, Kernel, Payload};
+use genlift_zebin::{AddressSpace, Kernel, Payload};
 
 use super::argument::Bound;
 
@@ -13,13 +13,13 @@ impl Distinct {
             kernel.args.iter().filter(|arg| !arg.usage.is_unused && arg.usage.binding.is_some());
         let buffers = buffers.filter_map(|arg| {
             kernel.payload_of(arg.index).find_map(|entry| match entry.value {
-                Payload::Pointer { space, access, .. } => Some((arg, space, access)),
+                Payload::Pointer { space, .. } => Some((arg, space)),
                 _ => None,
             })
         });
         let (buffers, mut pairs) = (buffers.collect::<Vec<_>>(), Vec::new());
-        for (written, ..) in buffers.iter().filter(|it| it.2 != AccessType::ReadOnly) {
-            let others = buffers.iter().filter(|(other, space, _)| {
+        for (written, ..) in buffers.iter().filter(|it| !it.0.usage.is_only_read) {
+            let others = buffers.iter().filter(|(other, space)| {
                 let counts = written.usage.is_distinct || *space == AddressSpace::Constant;
                 other.index != written.index && other.usage.is_distinct && counts
             });

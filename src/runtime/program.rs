@@ -76,7 +76,10 @@ impl Source {
     /// Where the zebin that has just these kernels is kept.
     fn cache_entry(&self, kernels: &[&str]) -> Option<(&Cache, Fingerprint)> {
         let (cache, module) = self.cache.as_ref()?;
-        let settings = format!("{:?}", (self.options.identity()?, &self.constants, kernels));
+        // Every NaN prints alike.
+        let constants: Vec<_> =
+            self.constants.iter().map(|it| (it, it.1.as_float().to_bits())).collect();
+        let settings = format!("{:?}", (self.options.identity()?, constants, kernels));
         Some((cache, module.with(settings.as_bytes())))
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fmt, thread};
@@ -48,14 +49,27 @@ impl Completion {
 
 struct Outcome {
     /// `None` if it has failed.
-    running: OnceLock<Option<Arc<dyn Running>>>,
+    running: OnceLock<Option<Box<dyn Running>>>,
     failure: Mutex<Option<Error>>,
+    is_waited_for: AtomicBool,
     unclaimed: Arc<Mutex<Option<Error>>>,
 }
 
+impl Outcome {
+    fn running(&self) -> Option<&dyn Running> {
+        self.running.get()?.as_deref()
+    }
+
+    fn is_done(&self) -> bool {
+        self.running.get().is_some() && self.running().is_none_or(Running::is_done)
+    }
+}
+
+/// The queue holds it until it is done.
 impl Drop for Outcome {
     fn drop(&mut self) {
-        if let Some(error) = lock(&self.failure).take() {
+        let unheard = self.running().filter(|_| !self.is_waited_for.load(Ordering::Relaxed));
+        if let Some(error) = lock(&self.failure).take().or_else(|| unheard?.wait().err()) {
             lock(&self.unclaimed).get_or_insert(error);
         }
     }
@@ -64,10 +78,7 @@ impl Drop for Outcome {
 impl Event {
     /// Whether [`Self::wait`] would return at once.
     pub fn is_done(&self) -> bool {
-        self.outcome
-            .running
-            .get()
-            .is_some_and(|running| running.as_ref().is_none_or(|it| it.is_done()))
+        self.outcome.is_done()
     }
 
     /// Waits for the last command. If one fails, those after it in the submission do not run. An
@@ -75,6 +86,7 @@ impl Event {
     ///
     /// [`Device::wait`]: super::Device::wait
     pub fn wait(self) -> Result<Completion, Error> {
+        self.outcome.is_waited_for.store(true, Ordering::Relaxed);
         let lost = || Error::Dispatch("the submission has failed".into());
         let completion = match self.outcome.running.wait() {
             Some(running) => running.wait(),
@@ -106,7 +118,7 @@ struct State {
     deferred: u64,
     started: u64,
     threads: Vec<thread::JoinHandle<()>>,
-    running: VecDeque<(Arc<dyn Running>, Batch)>,
+    running: VecDeque<(Arc<Outcome>, Batch)>,
 }
 
 impl Queue {
@@ -116,12 +128,17 @@ impl Queue {
     }
 
     pub fn submit(self: &Arc<Self>, batch: Batch) -> Event {
-        let (running, failure) = Default::default();
-        let outcome = Arc::new(Outcome { running, failure, unclaimed: self.unclaimed.clone() });
+        let (running, failure, is_waited_for) = Default::default();
+        let outcome = Arc::new(Outcome {
+            running,
+            failure,
+            is_waited_for,
+            unclaimed: self.unclaimed.clone(),
+        });
         let mut state = lock(&self.state);
         let is_idle = state.started == state.deferred;
         if is_idle && !self.backend.blocks_on(&batch.commands) {
-            state.running.extend(self.start(batch, &outcome));
+            state.running.extend(self.start(batch, outcome.clone()));
             Self::retire(state);
         } else {
             state.waiting.push_back((batch, outcome.clone()));
@@ -142,19 +159,17 @@ impl Queue {
         Event { outcome, queue: self.clone() }
     }
 
-    fn start(&self, batch: Batch, outcome: &Outcome) -> Option<(Arc<dyn Running>, Batch)> {
+    /// Gives what must be held while it runs, unless it has failed.
+    fn start(&self, batch: Batch, outcome: Arc<Outcome>) -> Option<(Arc<Outcome>, Batch)> {
         let started = self.backend.start(&batch.commands, batch.is_timed, &mut |_| {});
-        let running =
-            started.map_err(|error| *lock(&outcome.failure) = Some(error)).ok().map(Arc::from);
-        outcome.running.get_or_init(|| running).clone().zip(Some(batch))
+        let running = started.map_err(|error| *lock(&outcome.failure) = Some(error)).ok();
+        outcome.running.get_or_init(|| running).is_some().then_some((outcome, batch))
     }
 
     fn start_waiting(&self) {
         let mut next = lock(&self.state).waiting.pop_front();
         while let Some((batch, outcome)) = next {
-            let running = self.start(batch, &outcome);
-            // Whoever hears that it has started must find its failure.
-            drop(outcome);
+            let running = self.start(batch, outcome);
             let mut state = lock(&self.state);
             state.running.extend(running);
             state.started += 1;
@@ -166,7 +181,7 @@ impl Queue {
 
     /// Lets go of what has finished. Freeing memory can wait, so that is done without the lock.
     fn retire(mut state: MutexGuard<'_, State>) {
-        let count = state.running.iter().take_while(|(running, _)| running.is_done()).count();
+        let count = state.running.iter().take_while(|(outcome, _)| outcome.is_done()).count();
         let finished: Vec<_> = state.running.drain(..count).collect();
         drop((state, finished));
     }
@@ -200,9 +215,10 @@ impl Queue {
     /// Waits for all that has been submitted.
     pub fn finish(&self) -> Result<(), Error> {
         self.in_turn(|| {
-            let last = lock(&self.state).running.back().map(|(running, _)| running.clone());
-            last.map(|running| running.wait()).transpose()?;
-            self.claim_failure()
-        })
+            let last = lock(&self.state).running.back().map(|(outcome, _)| outcome.clone());
+            // Its failure is its event's, or is claimed below.
+            drop(last.as_deref().and_then(Outcome::running).map(Running::wait));
+        });
+        self.claim_failure()
     }
 }

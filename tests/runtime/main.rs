@@ -64,6 +64,8 @@ fn counted(kernel: &Kernel, device: &Device) -> Vec<u32> {
 fn everything_can_be_shared_between_threads() {
     fn is_shared<T: Send + Sync + 'static>() {}
     is_shared::<(Compiler, Module, Device, Program, Kernel, Buffer<f32>, Image, Error)>();
+    fn survives_unwinding<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    survives_unwinding::<(Error, Grid)>();
     is_shared::<(Arg<'static>, Cache, Commands, Event)>();
 }
 

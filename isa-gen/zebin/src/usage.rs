@@ -4,7 +4,7 @@ use std::fmt;
 
 /// How a shader uses a parameter. The default claims nothing.
 ///
-/// As text it is `SET.BINDING` or `-`, and then `u` if it is unused and `d` if it is distinct.
+/// As text it is `SET.BINDING` or `-`, and then `u` if it is unused, `r` if it is only read and `d` if it is distinct.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
@@ -12,6 +12,8 @@ pub struct Usage {
     pub binding: Option<(u32, u32)>,
     /// The entry point does not mention it.
     pub is_unused: bool,
+    /// The entry point does not write this buffer, whatever it declares.
+    pub is_only_read: bool,
     /// The code counts on it sharing no written memory with another that says so. For a uniform
     /// buffer, with any other.
     pub is_distinct: bool,
@@ -24,7 +26,12 @@ impl Usage {
             Some((set, binding)) => Some((set.parse().ok()?, binding.parse().ok()?)),
             None => (place == "-").then_some(None)?,
         };
-        Some(Self { binding, is_unused: word.contains('u'), is_distinct: word.contains('d') })
+        Some(Self {
+            binding,
+            is_unused: word.contains('u'),
+            is_only_read: word.contains('r'),
+            is_distinct: word.contains('d'),
+        })
     }
 }
 
@@ -34,7 +41,7 @@ impl fmt::Display for Usage {
             Some((set, binding)) => write!(f, "{set}.{binding}")?,
             None => f.write_str("-")?,
         }
-        let letters = [(self.is_unused, "u"), (self.is_distinct, "d")];
+        let letters = [(self.is_unused, "u"), (self.is_only_read, "r"), (self.is_distinct, "d")];
         letters.iter().filter(|it| it.0).try_for_each(|it| f.write_str(it.1))
     }
 }

@@ -34,6 +34,8 @@ pub struct Interface {
     pub contract: bool,
     /// Whether float sums and products may be regrouped, with no care for the sign of a zero.
     pub reassociate: bool,
+    /// Whether it has been optimised for resources that share no memory.
+    pub counts_on_distinct: bool,
     /// Whether the last work-group on each axis may be smaller than the others.
     pub partial_groups: bool,
     /// The work-group size that the source expects, which the driver reports and nothing needs.

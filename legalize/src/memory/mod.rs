@@ -8,6 +8,7 @@ mod canonical;
 mod descriptors;
 mod generic;
 mod messages;
+mod uniforms;
 mod wide;
 
 pub(crate) use addresses::simplify_addresses;
@@ -18,6 +19,7 @@ pub(crate) use canonical::canonicalize_accesses;
 pub(crate) use descriptors::dispatch_descriptor_arrays;
 pub(crate) use generic::resolve_generic_pointers;
 pub(crate) use messages::{MAX_DWORDS, fit_messages, takes_any_address};
+pub(crate) use uniforms::let_uniforms_change;
 pub(crate) use wide::split_wide_accesses;
 
 use crate::editor::{Editor, Values};

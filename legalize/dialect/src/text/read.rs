@@ -155,6 +155,7 @@ fn interface(words: &[&str]) -> Result<Interface, String> {
         size_hint: settings.size("size_hint")?,
         type_hint: settings.take("type_hint").map(word).transpose()?,
         partial_groups: settings.flag("partial_groups")?,
+        counts_on_distinct: settings.flag("distinct")?,
         reassociate: settings.flag("reassociate")?,
         subgroup_size: settings.number("subgroup_size")?,
         local_bytes: settings.number("local_bytes")?.unwrap_or(0),

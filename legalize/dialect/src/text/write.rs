@@ -76,6 +76,7 @@ impl Display for Kernel {
             (interface.partial_groups, "partial_groups"),
             (interface.contract, "contract"),
             (interface.reassociate, "reassociate"),
+            (interface.counts_on_distinct, "distinct"),
         ];
         flags.iter().filter(|flag| flag.0).try_for_each(|flag| write!(f, " {}", flag.1))?;
         writeln!(f)?;
