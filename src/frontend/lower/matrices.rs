@@ -112,7 +112,7 @@ impl<'a> Lowerer<'a, '_> {
         let stride = e.imul(at.stride.map_or(Ok(e.i32(0)), |it| self.dword(it))?, e.i32(unit));
         // Vulkan and Intel both want each line to start at a dword. What is seen not to is still served.
         let seen = e.bits_of(stride).unwrap_or(0) as u32 | pointer.offset as u32;
-        let align = bytes.max(1 << (seen | u32::from(line) * bytes | 4).trailing_zeros());
+        let align = bytes.max(1 << (seen | (u32::from(line) * bytes) | 4).trailing_zeros());
         let address = self.address(pointer)?;
         let access = Access::new(address.space, align).with_volatile(pointer.volatile);
         let mut transfer = MatrixTransfer::new(matrix, order, access);
