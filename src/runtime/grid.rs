@@ -1,5 +1,7 @@
 //! The shape of a dispatch.
 
+use smallvec::SmallVec;
+
 use super::Error;
 use crate::KernelInfo;
 
@@ -11,7 +13,7 @@ const DEFAULT_GROUP_ITEMS: u32 = 256;
 /// The work-items of a dispatch, in one to three dimensions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grid {
-    global: Vec<u32>,
+    global: SmallVec<[u32; 3]>,
     /// `global` counts groups.
     is_in_groups: bool,
     local: Vec<u32>,
@@ -22,13 +24,14 @@ impl Grid {
     /// So many work-items in all. They must be a whole number of groups, unless the kernel is from
     /// OpenCL C 2.0 or later.
     pub fn new(global: impl Into<Vec<u32>>) -> Self {
-        Self { global: global.into(), is_in_groups: false, local: Vec::new(), offset: Vec::new() }
+        Self { is_in_groups: false, ..Self::groups(global.into()) }
     }
 
     /// So many groups, of the size that the kernel or [`Self::local`] gives. With none on some
     /// axis, a dispatch does nothing.
-    pub fn groups(groups: impl Into<Vec<u32>>) -> Self {
-        Self { is_in_groups: true, ..Self::new(groups) }
+    pub fn groups(groups: impl AsRef<[u32]>) -> Self {
+        let global = SmallVec::from_slice(groups.as_ref());
+        Self { global, is_in_groups: true, local: Vec::new(), offset: Vec::new() }
     }
 
     /// The work-items in a group. The default is what the kernel declares, else a divisor.

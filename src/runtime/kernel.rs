@@ -1,5 +1,6 @@
 //! A kernel that is ready to run.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -76,12 +77,12 @@ impl Kernel {
             Some(Bound::Buffer(span)) => span.bytes,
             _ => 0,
         };
-        let mut kernel = self.clone().allowing(&args)?.reaching(size_of)?;
+        let mut kernel = Self::reaching(self.allowing(&args)?, size_of)?;
         let info = kernel.info();
         if grid.group_items() > info.max_group_size()
             && info.max_group_threads() < info.target.capabilities().max_group_threads
         {
-            kernel = kernel.in_form(Form::LargeGroups)?.reaching(size_of)?;
+            kernel = Self::reaching(kernel.in_form(Form::LargeGroups)?, size_of)?;
         }
         let info = kernel.info();
         let size = Size::Known(grid.resolve(info, device.max_group_items())?);
@@ -92,17 +93,17 @@ impl Kernel {
             let why = format!("a work-group has at most {most} bytes of local memory, not {bytes}");
             return Err(Error::Dispatch(why));
         }
-        Ok(Dispatch { kernel: kernel.compiled, args, size })
+        Ok(Dispatch { kernel: kernel.compiled.clone(), args, size })
     }
 
-    fn in_form(&self, form: Form) -> Result<Self, Error> {
-        self.program.in_form(form).kernel(&self.info().name)
+    fn in_form(&self, form: Form) -> Result<Cow<'static, Self>, Error> {
+        self.program.in_form(form).kernel(&self.info().name).map(Cow::Owned)
     }
 
     /// The form of the kernel that allows for the memory that its arguments share.
-    fn allowing(self, args: &[Bound]) -> Result<Self, Error> {
+    fn allowing(&self, args: &[Bound]) -> Result<Cow<'_, Self>, Error> {
         if self.compiled.distinct.broken_by(args).is_none() {
-            return Ok(self);
+            return Ok(Cow::Borrowed(self));
         }
         let kernel = self.in_form(Form::Aliased)?;
         let reason = "and the code has been optimised for distinct resources";
@@ -113,7 +114,7 @@ impl Kernel {
     }
 
     /// The form of the kernel that reaches all of its buffers, given each argument's size.
-    fn reaching(self, size_of: impl Fn(usize) -> usize) -> Result<Self, Error> {
+    fn reaching(kernel: Cow<Self>, size_of: impl Fn(usize) -> usize) -> Result<Cow<Self>, Error> {
         let too_large = |kernel: &Self| {
             kernel
                 .compiled
@@ -122,10 +123,10 @@ impl Kernel {
                 .copied()
                 .find(|&index| size_of(index) > MAX_SURFACE_BYTES)
         };
-        if too_large(&self).is_none() {
-            return Ok(self);
+        if too_large(&kernel).is_none() {
+            return Ok(kernel);
         }
-        let kernel = self.in_form(Form::LargeBuffers)?;
+        let kernel = kernel.in_form(Form::LargeBuffers)?;
         let reason = "the kernel reaches less than 4 GiB of it; only an OpenCL kernel that is \
             compiled for large buffers reaches more";
         match too_large(&kernel) {
@@ -166,8 +167,9 @@ mod tests {
         let device = Device::builder().emulator();
         let program = device.program(&Module::from_clif(text).unwrap(), Options::new());
         let (kernel, large) = (program.kernel("fill").unwrap(), MAX_SURFACE_BYTES + 1);
-        let reaching =
-            |sizes: [usize; 2]| kernel.clone().reaching(|it| sizes[it]).map(|it| it.compiled);
+        let reaching = |sizes: [usize; 2]| {
+            Kernel::reaching(Cow::Borrowed(&kernel), |it| sizes[it]).map(|it| it.compiled.clone())
+        };
         assert!(Arc::ptr_eq(&reaching([large - 1, 4]).unwrap(), &kernel.compiled));
         let [first, again] = [(); 2].map(|()| reaching([large, 4]).unwrap());
         assert!(first.surfaces == [1] && Arc::ptr_eq(&first, &again));

@@ -87,7 +87,7 @@ pub(super) struct Addressed {
 /// Those of them that some commands keep alive, up to a number.
 #[derive(Clone, Default)]
 pub(super) struct Resident {
-    allocations: Arc<Vec<Arc<Allocation>>>,
+    allocations: Option<Arc<Vec<Arc<Allocation>>>>,
     count: u64,
 }
 
@@ -104,7 +104,7 @@ impl Addressed {
         let first = std::mem::replace(&mut resident.count, self.count);
         if first < self.count {
             let new = &self.allocations[self.allocations.partition_point(|it| it.0 < first)..];
-            Arc::make_mut(&mut resident.allocations)
+            Arc::make_mut(resident.allocations.get_or_insert_default())
                 .extend(new.iter().filter_map(|it| Some(it.1.upgrade()?.whole.allocation.clone())));
         }
     }

@@ -10,6 +10,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{fmt, thread};
 
+use smallvec::SmallVec;
+
 use super::backend::{Backend, Running};
 use super::command::Command;
 use super::memory::Resident;
@@ -61,7 +63,8 @@ impl Outcome {
     }
 
     fn is_done(&self) -> bool {
-        self.running.get().is_some() && self.running().is_none_or(Running::is_done)
+        self.is_waited_for.load(Ordering::Acquire)
+            || self.running.get().is_some() && self.running().is_none_or(Running::is_done)
     }
 }
 
@@ -86,13 +89,13 @@ impl Event {
     ///
     /// [`Device::wait`]: super::Device::wait
     pub fn wait(self) -> Result<Completion, Error> {
-        self.outcome.is_waited_for.store(true, Ordering::Relaxed);
         let lost = || Error::Dispatch("the submission has failed".into());
         let completion = match self.outcome.running.wait() {
             Some(running) => running.wait(),
             None => Err(lock(&self.outcome.failure).take().unwrap_or_else(lost)),
         };
-        Queue::retire(lock(&self.queue.state));
+        self.outcome.is_waited_for.store(true, Ordering::Release);
+        Queue::retire(lock(&self.queue.state), None);
         completion
     }
 }
@@ -138,8 +141,8 @@ impl Queue {
         let mut state = lock(&self.state);
         let is_idle = state.started == state.deferred;
         if is_idle && !self.backend.blocks_on(&batch.commands) {
-            state.running.extend(self.start(batch, outcome.clone()));
-            Self::retire(state);
+            let started = self.start(batch, outcome.clone());
+            Self::retire(state, started);
         } else {
             state.waiting.push_back((batch, outcome.clone()));
             state.deferred += 1;
@@ -171,18 +174,19 @@ impl Queue {
         while let Some((batch, outcome)) = next {
             let running = self.start(batch, outcome);
             let mut state = lock(&self.state);
-            state.running.extend(running);
             state.started += 1;
             next = state.waiting.pop_front();
             self.has_started.notify_all();
-            Self::retire(state);
+            Self::retire(state, running);
         }
     }
 
-    /// Lets go of what has finished. Freeing memory can wait, so that is done without the lock.
-    fn retire(mut state: MutexGuard<'_, State>) {
+    /// Lets go of what has finished, and holds what has just started. Freeing memory can wait, so
+    /// that is done without the lock.
+    fn retire(mut state: MutexGuard<'_, State>, started: Option<(Arc<Outcome>, Batch)>) {
         let count = state.running.iter().take_while(|(outcome, _)| outcome.is_done()).count();
-        let finished: Vec<_> = state.running.drain(..count).collect();
+        let finished: SmallVec<[_; 2]> = state.running.drain(..count).collect();
+        state.running.extend(started);
         drop((state, finished));
     }
 
@@ -196,7 +200,7 @@ impl Queue {
                 .unwrap_or_else(PoisonError::into_inner),
         );
         let result = work();
-        Self::retire(lock(&self.state));
+        Self::retire(lock(&self.state), None);
         result
     }
 

@@ -112,9 +112,14 @@ pub(super) fn bind(
     kernel: &KernelInfo,
     device: &Device,
 ) -> Result<Vec<Bound>, Error> {
-    let keys: smallvec::SmallVec<[_; 16]> = args.iter().map(|arg| arg.key).collect();
-    let mut bound = Vec::with_capacity(args.len());
-    for (index, own) in Key::assign(&keys, kernel)?.into_iter().enumerate() {
+    let is_in_order =
+        args.len() == kernel.parameters.len() && args.iter().all(|it| it.key.is_none());
+    let assign = || Key::assign(&args.iter().map(|arg| arg.key).collect::<Vec<_>>(), kernel);
+    let chosen = (!is_in_order).then(assign).transpose()?;
+    let count = chosen.as_ref().map_or(args.len(), Vec::len);
+    let mut bound = Vec::with_capacity(count);
+    for index in 0..count {
+        let own = chosen.as_ref().map_or(Some(index), |chosen| chosen[index]);
         let arg = own.map_or(&Bound::Null, |own| &args[own].bound);
         bound.push(match (arg, kernel.parameters.get(index)) {
             (Bound::Null, Some(parameter)) if parameter.is_unused => {
