@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use genlift_dialect::UnrollHint;
 use spirv::{LoopControl, Op};
 
+use super::locals::Locals;
 use super::memory_operands::MemoryOperands;
 use super::module::{Def, FunctionRef, Spirv};
 use super::problem::{Problem, Result, fail};
@@ -32,6 +33,8 @@ pub(crate) struct Cfg {
     /// Every loop has one entry.
     pub is_reducible: bool,
     pub returns: u32,
+    /// Empty for a kernel, whose pointers go anywhere.
+    pub locals: Locals,
     /// The first few alias scopes that an access is in.
     pub entered_scopes: Vec<Id>,
     /// The callee and position of each call.
@@ -53,6 +56,8 @@ pub(crate) struct Block {
     pub unroll: Option<UnrollHint>,
     /// Only the block before it branches to it, and it has no phis.
     pub follows_on: bool,
+    /// Its immediate dominator. The first block is its own.
+    pub dominator: u32,
     /// The interval that its subtree takes in a pre-order of the dominator tree.
     dominated: Range<u32>,
     /// For the header of a shader's loop, the label that its `OpLoopMerge` names.
@@ -84,6 +89,16 @@ impl Cfg {
 
     pub fn phis(&self, block: u32) -> &[(TypeRef, Id)] {
         &self.phis[self.blocks[block as usize].phis.clone()]
+    }
+
+    pub fn instructions<'m>(
+        &self,
+        module: &'m Spirv,
+        block: u32,
+    ) -> impl Iterator<Item = Inst<'m>> {
+        let Block { start, terminator, .. } = self.blocks[block as usize];
+        let read = move |at| Inst::read(&module.words, at).ok().filter(|_| at <= terminator);
+        std::iter::successors(read(start), move |inst| read(inst.end()))
     }
 
     /// What the phis of `to` take from `from`.
@@ -122,6 +137,9 @@ impl Cfg {
         cfg.find_dominators();
         if !cfg.blocks[0].phis.is_empty() || cfg.blocks[0].is_loop_header {
             fail!("a function's first block is the target of a branch");
+        }
+        if !module.is_kernel {
+            cfg.locals = Locals::new(module, &cfg);
         }
         Ok(cfg)
     }
@@ -318,6 +336,7 @@ impl Cfg {
             let start = next_free[parent[block] as usize];
             next_free[parent[block] as usize] += size[block];
             next_free[block] = start + 1;
+            self.blocks[block].dominator = parent[block];
             self.blocks[block].dominated = start..start + size[block];
             let above = &self.blocks[parent[block] as usize];
             let around = above.merge_label.map(|_| parent[block]).or(above.enclosing_loop);

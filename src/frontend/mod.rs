@@ -11,6 +11,7 @@ mod fold;
 mod globals;
 mod images;
 mod link;
+mod locals;
 mod lower;
 mod memory_operands;
 mod module;

@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "the helpers of tests fail as tests do")]
 
 mod accuracy;
+mod aggregates;
 mod assembler;
 mod errors;
 mod exact;
@@ -16,3 +17,4 @@ mod opencl;
 mod registers;
 mod subgroups;
 mod support;
+mod variables;

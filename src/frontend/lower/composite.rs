@@ -41,8 +41,13 @@ impl Lowerer<'_, '_> {
             }
             Op::CompositeExtract => {
                 let ([whole], indices) = split(args)?;
-                let (ty, Val::Leaves { start, .. }) = self.get(whole)? else {
-                    return Err(Problem::mistyped());
+                let (ty, start) = match self.get(whole)? {
+                    (ty, Val::Leaves { start, .. }) => (ty, start),
+                    (_, Val::Stored(index)) => {
+                        return self.extract_stored(self.pointers[index as usize], indices);
+                    }
+                    (ty, Val::Zero(_)) => return self.zero(self.locate(ty, indices)?.0),
+                    _ => return Err(Problem::mistyped()),
                 };
                 if self.module.is_kernel
                     && self.ty(ty).is_vector()

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use spirv::Op;
 
 use super::emit::Values;
-use super::pointers::Pointer;
+use super::pointers::{Base, Pointer};
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::cfg::Cfg;
@@ -33,6 +33,8 @@ pub(super) struct Frame<'a> {
     targets: Vec<Option<Block>>,
     /// The loop headers that still wait for a predecessor.
     unsealed: &'a [(u32, u32)],
+    /// The variables that are yet to end.
+    ends: &'a [(u32, Id)],
     result: TypeRef,
     /// The caller's id for the result.
     result_id: Id,
@@ -54,6 +56,7 @@ impl<'a> Frame<'a> {
             position: 0,
             targets: Vec::new(),
             unsealed: &[],
+            ends: &cfg.locals.ends,
             result: TypeRef::default(),
             result_id: 0,
             continuation: None,
@@ -82,7 +85,9 @@ impl<'a> Lowerer<'a, '_> {
         loop {
             let inst = Inst::read(&self.module.words, self.frame.position)?;
             self.frame.position = inst.end();
-            match self.step(inst).and_then(|result| self.check().map(|()| result)) {
+            let stepped = self.step(inst);
+            self.check_repeated_reads();
+            match stepped.and_then(|result| self.check().map(|()| result)) {
                 Ok(None) => {}
                 Ok(Some(result)) => return Ok(result),
                 Err(problem) => return Err(problem.at(inst)),
@@ -95,12 +100,20 @@ impl<'a> Lowerer<'a, '_> {
     fn step(&mut self, inst: Inst<'a>) -> Result<Option<Val>> {
         match inst.op {
             Op::FunctionCall => return self.call(inst).map(|()| None),
+            Op::Variable
+                if inst
+                    .operands
+                    .get(1)
+                    .is_some_and(|&id| self.frame.cfg.locals.is_declared_later(id)) =>
+            {
+                return Ok(None);
+            }
             Op::Branch => {
                 let to = self.frame.cfg.successors(self.frame.block)[0];
                 let target = &self.frame.cfg.blocks[to as usize];
                 if target.follows_on {
                     (self.frame.block, self.frame.position) = (to, target.start);
-                    return Ok(None);
+                    return self.renew_variables().map(|()| None);
                 }
                 self.jump(to)?;
             }
@@ -108,7 +121,13 @@ impl<'a> Lowerer<'a, '_> {
             Op::Switch => self.switch(inst.operands)?,
             Op::Return => self.return_from_call(Val::default())?,
             Op::ReturnValue => {
-                let value = self.get(take::<1>(inst.operands)?[0])?.1;
+                let mut value = self.get(take::<1>(inst.operands)?[0])?.1;
+                // The function's next call would overwrite its snapshot.
+                if matches!(value, Val::Stored(index) if self.pointers[index as usize].moment.is_none())
+                {
+                    let leaves = self.leaves_of(value)?;
+                    value = self.add(&leaves);
+                }
                 self.return_from_call(value)?;
             }
             Op::Unreachable => self.leave(),
@@ -232,6 +251,7 @@ impl<'a> Lowerer<'a, '_> {
             let Some(block) = self.frame.targets[self.frame.block as usize] else { continue };
             self.frame.position = next.start;
             if next.is_loop_header {
+                self.bulk.loops += 1;
                 self.e.builder().switch_to_block(block);
                 if let Some(hint) = next.unroll {
                     self.e.call(Intrinsic::Unroll(hint), &[], &[]);
@@ -246,8 +266,27 @@ impl<'a> Lowerer<'a, '_> {
                 self.define(id, ty, Val::Leaves { start, count })?;
                 start += count;
             }
-            return Ok(true);
+            return self.renew_variables().map(|()| true);
         }
+    }
+
+    /// Ends the variables that the block at hand has left behind, and declares those that it needs.
+    fn renew_variables(&mut self) -> Result<()> {
+        let (cfg, block) = (self.frame.cfg, self.frame.block);
+        let (ended, later) =
+            self.frame.ends.split_at(self.frame.ends.partition_point(|it| it.0 <= block));
+        self.frame.ends = later;
+        for &(_, id) in ended {
+            if let Some(Val::Pointer(index)) = self.defined_here(id)
+                && let Base::Variable(variable) = self.pointers[index as usize].base
+            {
+                self.variables.end(variable);
+            }
+        }
+        cfg.locals.declared_in(block).try_for_each(|position| {
+            let inst = Inst::read(&self.module.words, position)?;
+            self.instruction(inst).and_then(|()| self.check()).map_err(|problem| problem.at(inst))
+        })
     }
 
     fn block_with_params(&mut self, types: impl IntoIterator<Item = TypeRef>) -> Result<Block> {

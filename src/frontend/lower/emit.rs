@@ -12,7 +12,7 @@ use cranelift_codegen::ir::types::*;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData, Opcode, Value};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::FunctionBuilder;
-use genlift_dialect::{Intrinsic, Intrinsics, MathOp, RoutineName};
+use genlift_dialect::{Effect, Intrinsic, Intrinsics, MathOp, RoutineName, Space};
 use smallvec::SmallVec;
 
 use crate::frontend::fold;
@@ -21,12 +21,20 @@ use crate::frontend::types::int_type;
 
 pub(super) type Values = SmallVec<[Value; 4]>;
 
+/// How many of the instructions so far may write each kind of memory, or show others' writes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Writes {
+    pub private: u32,
+    pub shared: u32,
+}
+
 pub(super) struct Emitter<'f> {
     builder: RefCell<FunctionBuilder<'f>>,
     intrinsics: RefCell<&'f mut Intrinsics>,
     /// Holds constants from the start, and is finished last.
     pub entry: Block,
     pub mistyped: Cell<bool>,
+    pub writes: Cell<Writes>,
 }
 
 macro_rules! operations {
@@ -58,6 +66,7 @@ impl<'f> Emitter<'f> {
             intrinsics: RefCell::new(intrinsics),
             entry,
             mistyped: Cell::new(false),
+            writes: Cell::default(),
         }
     }
 
@@ -314,6 +323,15 @@ impl<'f> Emitter<'f> {
 
     pub fn call(&self, intrinsic: Intrinsic, args: &[Value], results: &[Type]) -> Values {
         let params: SmallVec<[Type; 8]> = args.iter().map(|&arg| self.ty(arg)).collect();
+        let Writes { private, shared } = self.writes.get();
+        self.writes.set(match intrinsic.effect() {
+            Effect::Pure | Effect::Convergent | Effect::Reads(_) | Effect::Marker => {
+                Writes { private, shared }
+            }
+            Effect::Writes(Space::Private) => Writes { private: private + 1, shared },
+            Effect::Writes(_) => Writes { private, shared: shared + 1 },
+            _ => Writes { private: private + 1, shared: shared + 1 },
+        });
         let mut builder = self.builder();
         let callee =
             self.intrinsics.borrow_mut().declare(builder.func, intrinsic, &params, results);

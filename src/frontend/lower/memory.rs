@@ -5,6 +5,7 @@ use cranelift_codegen::ir::{Type, Value};
 use genlift_dialect::{Access, Intrinsic, Section, Space};
 use spirv::Op;
 
+use super::bulk::Use;
 use super::emit::Values;
 use super::pointers::{Address, Base, Pointer, bytes_of_matrices};
 use super::values::Val;
@@ -65,6 +66,12 @@ impl<'a> Lowerer<'a, '_> {
                 None => {}
             }
         }
+        if let Some(value) =
+            self.load_bulk(operation.id, Pointer { pointee: operation.ty, ..pointer }, align)?
+        {
+            return Ok(value);
+        }
+        self.read_late(pointer, Use::AsMemory);
         let values =
             self.load_leaves(pointer, &self.module.leaves(operation.ty, pointer.matrix)?, align)?;
         Ok(self.add(&values))
@@ -75,14 +82,22 @@ impl<'a> Lowerer<'a, '_> {
         if self.module.tables.contains_key(&pointer) {
             return Ok(());
         }
-        let (mut pointer, value) = (self.pointer(pointer)?, self.get(value)?.1);
+        let (id, mut pointer, value) = (pointer, self.pointer(pointer)?, self.get(value)?.1);
+        if let Val::Stored(index) = value
+            && self.pointers[index as usize].pointee == pointer.pointee
+            && self.frame.cfg.locals.is_copy(id)
+        {
+            // The variable becomes a name for the place of the value.
+            self.replace_value(id, Val::Pointer(index));
+            return Ok(());
+        }
         let align = self.memory_operands(&mut pointer, operands);
         self.store(pointer, value, align)
     }
 
     /// Stores a value of the type that `pointer` points to.
     pub(super) fn store(&mut self, pointer: Pointer, value: Val, align: u32) -> Result<()> {
-        if self.store_symbol(pointer, value) {
+        if self.store_symbol(pointer, value) || self.store_bulk(pointer, value, align)? {
             return Ok(());
         }
         let values = self.leaves_of(value)?;
@@ -224,6 +239,10 @@ impl<'a> Lowerer<'a, '_> {
             Some((size, None)) => self.copy_loop(target, source, size, &vector(int_type(1), 1), 1),
             None if self.module.is_kernel => {
                 self.copy_bytes(target, source, self.ty(target.pointee).size, align.max(1))
+            }
+            None if self.can_stay(source, align) => {
+                let value = self.add_stored(source);
+                self.store(target, value, align)
             }
             None => {
                 // The two sides may have different layouts.

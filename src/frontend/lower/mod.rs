@@ -8,6 +8,7 @@
 mod arithmetic;
 mod atomics;
 mod built_ins;
+mod bulk;
 mod composite;
 mod control;
 mod convergence;
@@ -73,10 +74,11 @@ pub(crate) struct Session<'m> {
     pub strings: printf::Strings,
 }
 
-/// The variables that need an address.
+/// What earlier walks have found: the variables that need an address, and the loads that cannot wait.
 #[derive(Default)]
 struct InMemory {
     ids: FxHashSet<Id>,
+    loads: bulk::Loads,
     all: bool,
 }
 
@@ -95,6 +97,7 @@ struct Lowerer<'a, 'f> {
     pointers: Vec<Pointer>,
     handles: Vec<handles::Handle>,
     variables: Variables,
+    bulk: bulk::Bulk,
     in_memory: &'a InMemory,
     /// The variables that this walk promoted and should not have.
     escaped: Vec<Id>,
@@ -183,6 +186,7 @@ impl<'m> Session<'m> {
                 pointers: Vec::with_capacity(32),
                 handles: Vec::new(),
                 variables: Variables::default(),
+                bulk: bulk::Bulk::default(),
                 in_memory: &in_memory,
                 escaped: Vec::new(),
                 stack_slots: FxHashMap::default(),
@@ -199,8 +203,8 @@ impl<'m> Session<'m> {
                 has_local_blocks: None,
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
-            let Lowerer { escaped, interface, memberships, .. } = lowerer;
-            if escaped.is_empty() || in_memory.all {
+            let Lowerer { escaped, bulk, interface, memberships, .. } = lowerer;
+            if escaped.is_empty() && bulk.loads.could_all_wait() || in_memory.all {
                 outcome?;
                 if let Some(&id) = escaped.first() {
                     fail!("{} cannot be kept in memory", self.module.annotated(id).label());
@@ -214,6 +218,7 @@ impl<'m> Session<'m> {
             }
             walks += 1;
             in_memory.ids.extend(escaped);
+            in_memory.loads.learn(bulk.loads);
             in_memory.all = walks == MAX_WALKS;
         }
     }

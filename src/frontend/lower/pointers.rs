@@ -8,6 +8,7 @@ use genlift_dialect::{
 };
 use spirv::{MemorySemantics, Op, StorageClass};
 
+use super::bulk::MomentRef;
 use super::emit::Values;
 use super::values::Val;
 use super::variables::VariableRef;
@@ -36,6 +37,8 @@ pub(super) struct Pointer {
     /// LLVM takes a cooperative matrix for 8 bytes. Where it counts bytes among such matrices, each
     /// stands for so many of ours, or for 0 if that is not the same throughout.
     pub stretch: Option<u32>,
+    /// It stands for what the memory held then.
+    pub moment: Option<MomentRef>,
 }
 
 /// The size that LLVM gives a cooperative matrix.
@@ -101,6 +104,7 @@ impl Pointer {
             scopes: AliasScopes::default(),
             leaf: None,
             stretch: None,
+            moment: None,
         }
     }
 

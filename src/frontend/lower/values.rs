@@ -23,6 +23,10 @@ pub(super) enum Val {
     Pointer(u32),
     /// An index into `Lowerer::handles`.
     Handle(u32),
+    /// A [large value](super::bulk) that is still in memory, at an index into `Lowerer::pointers`.
+    Stored(u32),
+    /// A large value that is all zeros.
+    Zero(TypeRef),
 }
 
 impl Default for Val {
@@ -60,6 +64,11 @@ impl Lowerer<'_, '_> {
             .map_or(value, |slot| std::mem::replace(&mut slot.value, value))
     }
 
+    /// The value of `id`, if the call at hand has given it one.
+    pub(super) fn defined_here(&self, id: Id) -> Option<Val> {
+        self.slots.get(id as usize).filter(|it| it.serial == self.frame.serial).map(|it| it.value)
+    }
+
     fn conform(&mut self, ty: TypeRef, value: Val) -> Result<Val> {
         let expected = self.ty(ty);
         match (value, &expected.kind) {
@@ -78,6 +87,12 @@ impl Lowerer<'_, '_> {
                     let pointer = self.pointer_from_leaf(ty, self.leaves[start as usize])?;
                     return Ok(self.add_pointer(pointer));
                 }
+            }
+            (Val::Stored(index), Kind::Sequence { .. } | Kind::Struct(_)) => {
+                self.check_alike(ty, self.pointers[index as usize].pointee)?
+            }
+            (Val::Zero(own), Kind::Sequence { .. } | Kind::Struct(_)) => {
+                self.check_alike(ty, own)?
             }
             _ => return Err(Problem::mistyped()),
         }
@@ -160,6 +175,7 @@ impl Lowerer<'_, '_> {
                 let pointer = self.constant_pointer(ty, bits)?;
                 return Ok(self.add_pointer(pointer));
             }
+            (ConstValue::Zero, _) if self.is_bulk(ty) => return self.zero(ty),
             _ => {}
         }
         let mut leaves = Values::with_capacity(self.ty(ty).value_leaves()?);
@@ -183,8 +199,16 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn zero(&mut self, ty: TypeRef) -> Result<Val> {
-        let leaves: Values = self.leaf_types(ty)?.into_iter().map(|ty| self.zero_of(ty)).collect();
+        if self.is_bulk(ty) {
+            return self.ty(ty).value_leaves().map(|_| Val::Zero(ty));
+        }
+        let leaves = self.zeros(ty)?;
         Ok(self.add(&leaves))
+    }
+
+    fn zeros(&mut self, ty: TypeRef) -> Result<Values> {
+        self.variables.accesses += self.ty(ty).leaves as usize;
+        Ok(self.leaf_types(ty)?.into_iter().map(|ty| self.zero_of(ty)).collect())
     }
 
     #[inline]
@@ -209,6 +233,8 @@ impl Lowerer<'_, '_> {
             Val::Pointer(index) => {
                 Ok(Values::from_slice(&[self.pointer_leaf(self.pointers[index as usize])?]))
             }
+            Val::Stored(index) => self.stored_leaves(self.pointers[index as usize]),
+            Val::Zero(ty) => self.zeros(ty),
             Val::Handle(_) => {
                 Err(Problem::unsupported("an image or a sampler that is chosen at run time"))
             }

@@ -56,6 +56,7 @@ struct Promoted {
     shape: Shape,
     first_cell: usize,
     has_escaped: bool,
+    has_ended: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -81,8 +82,13 @@ impl Variables {
 
     /// Ends the life of the variables declared since there were `count`.
     pub fn release(&mut self, count: usize) {
-        for variable in self.live.drain(count..) {
-            let Promoted { shape, first_cell, .. } = &self.promoted[variable];
+        self.live.split_off(count).into_iter().for_each(|variable| self.end(variable));
+    }
+
+    /// Lets other variables have its cells.
+    pub fn end(&mut self, variable: VariableRef) {
+        let Promoted { shape, first_cell, has_ended, .. } = &mut self.promoted[variable];
+        if !std::mem::replace(has_ended, true) {
             for (&(_, ty), cell) in shape.iter().zip(&self.cells[*first_cell..]) {
                 self.free[type_index(ty)].push(cell.ssa);
             }
@@ -141,7 +147,8 @@ impl Lowerer<'_, '_> {
             return Ok(self.add_pointer(table.offset(offset.into())));
         }
         let pointer = self.frame_variable(operation.id, target)?;
-        if let Some(&initializer) = operation.args.get(1) {
+        let is_overwritten = self.frame.cfg.locals.is_copy(operation.id);
+        if let Some(&initializer) = operation.args.get(1).filter(|_| !is_overwritten) {
             let value = self.get(initializer)?.1;
             self.store(pointer, value, 1)?;
         }
@@ -201,11 +208,20 @@ impl Lowerer<'_, '_> {
                 shape,
                 first_cell,
                 has_escaped: false,
+                has_ended: false,
             });
             return Ok(Pointer::new(Base::Variable(variable), target, MAX_PROMOTED_BYTES));
         }
-        // Nothing is recursive, so every inlined copy of a variable can have the same slot.
-        let align = self.module.alignment(id, target.1);
+        self.stack_variable(id, target)
+    }
+
+    /// Nothing is recursive, so every inlined copy of a variable can have the same slot.
+    pub(super) fn stack_variable(
+        &mut self,
+        id: Id,
+        target: (StorageClass, TypeRef),
+    ) -> Result<Pointer> {
+        let (ty, align) = (self.ty(target.1), self.module.alignment(id, target.1));
         let slot = *self.stack_slots.entry(id).or_insert_with(|| {
             self.private_bytes += u64::from(ty.size);
             let data = StackSlotData::new(
@@ -371,7 +387,7 @@ impl Lowerer<'_, '_> {
                 _ => None,
             },
             Val::Handle(index) => Some((None, index.into())),
-            Val::Leaves { .. } => None,
+            Val::Leaves { .. } | Val::Stored(_) | Val::Zero(_) => None,
         };
         let Some(cell) = identity(symbol).and_then(|_| self.variables.symbol_cell(pointer)) else {
             return false;
