@@ -2,7 +2,7 @@
 
 use genlift::{Compiler, Module};
 
-use crate::assembler::{assemble, elementwise, opencl_text};
+use crate::assembler::{assemble, elementwise, opencl, opencl_text};
 use crate::support::{Kernel, assert_contains, dwords, refusal};
 
 #[track_caller]
@@ -128,4 +128,43 @@ fn deep_wgsl_is_compiled_or_refused() {
         let refusal = compile(body).unwrap_err().to_string();
         assert!(refusal.contains(message) && refusal.len() < 2000, "{refusal:.300}");
     }
+}
+
+/// Each jump has a load in flight, and the loops overlap.
+#[test]
+fn a_tangle_of_jumps_waits_for_its_loads() {
+    const LABELS: usize = 400;
+    const FUEL: u32 = 900;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let targets: Vec<_> = (0..LABELS).map(|_| rng.usize(..LABELS)).collect();
+    let block = |n: usize| {
+        format!(
+            "Label %l{n}; Load %u32 %x{n} %x; Load %u32 %p{n} %p; IMul %u32 %m{n} %x{n} %3; IAdd %u32 %y{n} %m{n} %p{n}
+            Store %x %y{n}; BitwiseAnd %u32 %i{n} %y{n} %15; InBoundsPtrAccessChain %g_u32 %at{n} %a0 %i{n}
+            Load %u32 %q{n} %at{n}; Store %p %q{n}; Load %u32 %s{n} %steps; IAdd %u32 %t{n} %s{n} %1; Store %steps %t{n}
+            ULessThan %bool %early{n} %t{n} %fuel; ULessThan %bool %low{n} %i{n} %3; LogicalAnd %bool %go{n} %early{n} %low{n}
+            BranchConditional %go{n} %l{} %l{};",
+            targets[n],
+            n + 1
+        )
+    };
+    let declarations = format!("Constant %u32 %fuel {FUEL}");
+    let body = format!(
+        "Variable %p_u32 %x Function; Variable %p_u32 %p Function %0; Variable %p_u32 %steps Function %0
+        Load %u32 %first %e0; Store %x %first; Branch %l0; {} Label %l{LABELS}; Load %u32 %r %x; Store %e1 %r",
+        (0..LABELS).map(block).collect::<String>()
+    );
+    let table: Vec<_> = (0..16).map(|_| rng.u32(..)).collect();
+    let expected = table.iter().map(|&first| {
+        let (mut x, mut p, mut steps, mut label) = (first, 0, 0, 0);
+        while label < LABELS {
+            x = x.wrapping_mul(3).wrapping_add(p);
+            (p, steps) = (table[x as usize & 15], steps + 1);
+            label = if steps < FUEL && x & 15 < 3 { targets[label] } else { label + 1 };
+        }
+        x
+    });
+    let mut buffers = [dwords(table.iter().copied()), dwords([0; 16])];
+    Kernel::new(&opencl(&declarations, &["u32"; 2], &body)).run(16, &mut buffers);
+    assert_eq!(buffers[1], dwords(expected));
 }

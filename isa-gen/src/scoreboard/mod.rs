@@ -15,6 +15,8 @@ use state::{State, Waits};
 
 /// The second entry point must be aligned to this many uncompacted instructions.
 const ENTRY_ALIGNMENT: usize = 4;
+/// Loops are gone round one at a time until that has cost so many passes over the code.
+const EAGER_PASSES: usize = 8;
 
 pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     let target = code.target;
@@ -64,7 +66,9 @@ fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
     }
     let mut waits = vec![Waits::default(); code.insts.len()];
     let mut state = State::default();
-    let mut index = 0;
+    let (mut index, mut allowance) = (0, EAGER_PASSES * code.insts.len());
+    // The first head with news that the rest of this pass will not reach.
+    let mut postponed: Option<usize> = None;
     while let Some(inst) = code.insts.get(index) {
         if let Some(known) = &mut at_labels[index] {
             known.merge(&state);
@@ -76,8 +80,14 @@ fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
             let to = if branch.control { branch.uip } else { branch.jip } as usize;
             // Go round a loop until its head has seen every hazard.
             if at_labels[to].as_mut().is_some_and(|known| known.merge(&state)) && branch.control {
-                index = to;
+                match allowance.checked_sub(index - to) {
+                    Some(left) => (index, allowance) = (to, left),
+                    None => postponed = Some(postponed.map_or(to, |first| first.min(to))),
+                }
             }
+        }
+        if let Some(head) = postponed.take_if(|_| index == code.insts.len()) {
+            (index, state) = (head, State::default());
         }
     }
     waits
