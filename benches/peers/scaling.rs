@@ -35,6 +35,18 @@ fn live_values(count: usize) -> String {
         + &lines(count, |i| format!("x = x * 3u + v{i};"))
 }
 
+fn loops(count: usize) -> String {
+    lines(count, |_| {
+        "{ var s = vec4u(); for (var j = 0u; j < x; j++) { s += vec4(data[j]); } x += s.x; }".into()
+    })
+}
+
+/// The stores keep every load where it is.
+fn live_across_branches(count: usize) -> String {
+    lines(count, |i| format!("let v{i} = data[x + {}u];", 7 * i))
+        + &lines(count, |i| format!("if x > {i}u {{ data[id.x + {i}u] = x; }} x = x * 3u + v{i};"))
+}
+
 pub fn child_main(file: &str) -> Result {
     Ok(Compiler::default().compile(&Module::from_spirv(&fs::read(file)?)?).map(drop)?)
 }
@@ -73,6 +85,8 @@ pub fn report(summary: &mut Summary) -> Result {
         ("statements", instructions as fn(_) -> _),
         ("branches", blocks),
         ("live values", live_values),
+        ("loops", loops),
+        ("values live across branches", live_across_branches),
     ];
     for (name, body) in shapes {
         let costs = [cost(&body(SMALL))?, cost(&body(10 * SMALL))?];
