@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "the helpers of tests fail as tests do")]
 
 mod arguments;
+mod tour;
 
 use std::fs;
 use std::path::PathBuf;
