@@ -8,16 +8,16 @@ pub enum Pipe {
     Float,
     /// The in-order integer pipe.
     Int,
+    /// A shared function, the matrix engine or the maths unit: it needs a token.
+    OutOfOrder,
+    /// Nowhere: `sync` and `nop` do not count towards any distance.
+    None,
     /// From Xe2 on, what gives an `f64`.
     Long,
     /// From Xe2 on, the maths unit.
     Math,
     /// What writes `s0`.
     Scalar,
-    /// A shared function, the matrix engine or the maths unit: it needs a token.
-    OutOfOrder,
-    /// Nowhere: `sync` and `nop` do not count towards any distance.
-    None,
 }
 
 impl Pipe {
