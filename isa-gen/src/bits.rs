@@ -2,17 +2,27 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Not, Range};
 
+/// Its words are of a size that the host's vector instructions take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Bits([u128; 2]);
+#[repr(align(16))]
+pub(crate) struct Bits([u64; 4]);
 
 impl Bits {
     pub const CAPACITY: u16 = 256;
-    pub const NONE: Self = Self([0; 2]);
-    pub const ALL: Self = Self([u128::MAX; 2]);
+    pub const NONE: Self = Self([0; 4]);
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
+    fn of_halves([low, high]: [u128; 2]) -> Self {
+        Self([low as u64, (low >> 64) as u64, high as u64, (high >> 64) as u64])
+    }
+
+    fn halves(self) -> [u128; 2] {
+        [0, 2].map(|at| u128::from(self.0[at]) | u128::from(self.0[at + 1]) << 64)
+    }
 
     fn below(end: u16) -> Self {
         let part = |count: u16| u128::MAX.unbounded_shr(128 - u32::from(count.min(128)));
-        Self([part(end), part(end.saturating_sub(128))])
+        Self::of_halves([part(end), part(end.saturating_sub(128))])
     }
 
     pub fn range(range: Range<u16>) -> Self {
@@ -21,27 +31,31 @@ impl Bits {
 
     /// The multiples of `step`, which is a power of two below 128.
     pub fn multiples(step: u16) -> Self {
-        Self([u128::MAX / ((1 << step) - 1); 2])
+        Self::of_halves([u128::MAX / ((1 << step) - 1); 2])
     }
 
     /// Each member less `by`, which is below 128.
     pub fn lowered(self, by: u16) -> Self {
-        let [low, high] = self.0;
-        Self([low >> by | high.unbounded_shl(128 - u32::from(by)), high >> by])
+        let [low, high] = self.halves();
+        Self::of_halves([low >> by | high.unbounded_shl(128 - u32::from(by)), high >> by])
     }
 
     pub fn meets(self, other: Self) -> bool {
-        self & other != Self::NONE
+        !(self & other).is_empty()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0.into_iter().fold(0, BitOr::bitor) == 0
     }
 
     pub fn first(self) -> Option<u16> {
-        let [low, high] = self.0;
+        let [low, high] = self.halves();
         let index = if low != 0 { low.trailing_zeros() } else { 128 + high.trailing_zeros() };
         (self != Self::NONE).then_some(index as u16)
     }
 
     pub fn last(self) -> Option<u16> {
-        let [low, high] = self.0;
+        let [low, high] = self.halves();
         high.checked_ilog2().map(|index| 128 + index).or(low.checked_ilog2()).map(|it| it as u16)
     }
 }
@@ -50,7 +64,7 @@ impl BitOr for Bits {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+        Self(std::array::from_fn(|at| self.0[at] | other.0[at]))
     }
 }
 
@@ -64,7 +78,7 @@ impl BitAnd for Bits {
     type Output = Self;
 
     fn bitand(self, other: Self) -> Self {
-        Self([self.0[0] & other.0[0], self.0[1] & other.0[1]])
+        Self(std::array::from_fn(|at| self.0[at] & other.0[at]))
     }
 }
 
@@ -72,7 +86,7 @@ impl Not for Bits {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self([!self.0[0], !self.0[1]])
+        Self(self.0.map(Not::not))
     }
 }
 

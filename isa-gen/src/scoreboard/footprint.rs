@@ -15,7 +15,11 @@ fn general_bits(bytes: Range<u16>, pool: &Range<u16>, size: u16) -> Bits {
     let wrapped = |first: u16, count: u16, base: u16| {
         let (first, count) = (first % REGISTER_BITS, count.min(REGISTER_BITS));
         let end = (first + count).min(REGISTER_BITS);
-        Bits::range(base + first..base + end) | Bits::range(base..base + first + count - end)
+        let straight = Bits::range(base + first..base + end);
+        match first + count - end {
+            0 => straight,
+            more => straight | Bits::range(base..base + more),
+        }
     };
     let (start, end) = (bytes.start.max(pool.start * size), bytes.end.min(pool.end * size));
     let mut bits = Bits::NONE;
@@ -47,8 +51,14 @@ pub(super) struct Touched {
 
 impl Touched {
     pub fn merge(&mut self, other: Self) -> bool {
-        let merged = Self { reads: self.reads | other.reads, writes: self.writes | other.writes };
-        std::mem::replace(self, merged) != merged
+        let new = other.reads & !self.reads | other.writes & !self.writes;
+        *self = Self { reads: self.reads | other.reads, writes: self.writes | other.writes };
+        !new.is_empty()
+    }
+
+    /// Whether its reads meet the other's reads, or its writes the other's writes.
+    pub fn meets(&self, other: &Self) -> bool {
+        !(self.reads & other.reads | self.writes & other.writes).is_empty()
     }
 }
 

@@ -53,6 +53,8 @@ pub(super) struct State {
     /// has awaited.
     settled: [[u8; OCTETS]; PIPES.len()],
     holders: [Holder; TOKENS],
+    /// At least what any of them touches. Most instructions meet none of it.
+    in_flight: Touched,
     must_drain: bool,
 }
 
@@ -69,7 +71,8 @@ pub(super) struct Waits {
 impl Default for State {
     fn default() -> Self {
         let recent = vec![Touched::default(); PIPES[COMMON_PIPES].2.start];
-        Self { recent, settled: Default::default(), holders: Default::default(), must_drain: false }
+        let (settled, holders, in_flight) = Default::default();
+        Self { recent, settled, holders, in_flight, must_drain: false }
     }
 }
 
@@ -81,6 +84,7 @@ impl State {
         for (mine, &theirs) in self.recent.iter_mut().zip(&other.recent) {
             changed |= mine.merge(theirs);
         }
+        self.in_flight.merge(other.in_flight);
         for (mine, theirs) in self.holders.iter_mut().zip(&other.holders) {
             changed |= mine.for_masked.merge(theirs.for_masked)
                 | mine.for_unmasked.merge(theirs.for_unmasked);
@@ -118,6 +122,7 @@ impl State {
             (holder.unread, holder.unwritten) = (inst.all, inst.all);
             holder.for_unmasked.merge(inst.touched);
             holder.unmasked = inst.mask == 0;
+            self.in_flight.merge(inst.touched);
         }
         if let Some(pipe) = PIPES.iter().position(|it| it.0 == inst.pipe) {
             let Range { start, end } = PIPES[pipe].2;
@@ -135,10 +140,12 @@ impl State {
             self.holders = Default::default();
         }
         let Touched { reads, writes } = inst.touched;
+        let hazards = Touched { reads: writes, writes: reads | writes };
+        if inst.token.is_none() && !self.in_flight.meets(&hazards) {
+            return waits;
+        }
         for (token, holder) in self.holders.iter_mut().enumerate() {
-            let any = holder.for_unmasked;
-            let may_conflict = any.writes.meets(reads | writes) || any.reads.meets(writes);
-            if !may_conflict && inst.token != Some(token) {
+            if !holder.for_unmasked.meets(&hazards) && inst.token != Some(token) {
                 continue;
             }
             let for_lanes = |registers, lanes: Octets| {
@@ -178,6 +185,10 @@ impl State {
                 holder.unaware &= !served;
             }
         }
+        if inst.token.is_some() || waits.results != 0 {
+            self.in_flight = Touched::default();
+            self.holders.iter().for_each(|holder| _ = self.in_flight.merge(holder.for_unmasked));
+        }
         waits
     }
 
@@ -193,9 +204,8 @@ impl State {
                 - usize::from(own().map(|octet| self.settled[index][octet]).min().unwrap_or(0));
             // Within a pipe, reads and writes are each done in order.
             let overwritten = if pipe == inst.pipe { Bits::NONE } else { writes };
-            let conflicts = |earlier: &Touched| {
-                earlier.writes.meets(reads | overwritten) || earlier.reads.meets(overwritten)
-            };
+            let hazards = Touched { reads: overwritten, writes: reads | overwritten };
+            let conflicts = |earlier: &Touched| earlier.meets(&hazards);
             let age = if drains { Some(0) } else { recent[..visible].iter().position(conflicts) };
             let Some(age) = age else { continue };
             if inst.mask == 0 {

@@ -28,7 +28,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
     for block in body.func.layout.blocks() {
         exits(&body.func, block).iter().for_each(|&edge| edges_to[target(&body.func, edge)] += 1);
     }
-    let mut simplifier = Simplifier { body, edges_to };
+    let mut simplifier = Simplifier { body, edges_to, has_aliases: false };
     for _ in 0..ROUNDS {
         let mut changed = false;
         for block in reverse_postorder(&simplifier.body.func) {
@@ -40,12 +40,15 @@ pub(crate) fn simplify_branches(body: &mut Body) {
             break;
         }
     }
-    resolve_aliases(&mut body.func);
+    if simplifier.has_aliases {
+        resolve_aliases(&mut body.func);
+    }
 }
 
 struct Simplifier<'a> {
     body: &'a mut Body,
     edges_to: SecondaryMap<Block, u32>,
+    has_aliases: bool,
 }
 
 impl Simplifier<'_> {
@@ -69,6 +72,7 @@ impl Simplifier<'_> {
         }
         let params = Values::from(func.dfg.block_params(next));
         func.dfg.detach_block_params(next);
+        self.has_aliases |= !params.is_empty();
         for (param, arg) in params.into_iter().zip(edge_args(func, edge)) {
             func.dfg.change_to_alias(param, arg);
         }

@@ -1,6 +1,7 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
 use crate::alias::{AliasHook, Classes};
+use crate::cfg::reverse_postorder;
 use crate::editor::{Editor, instructions, resolve_aliases};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
@@ -46,8 +47,13 @@ fn prune(context: &mut Context) {
 }
 
 pub(crate) fn remove_unreachable_blocks(body: &mut Body) {
-    resolve_aliases(&mut body.func);
-    with_context(&mut body.func, |_| {});
+    let func = &mut body.func;
+    resolve_aliases(func);
+    if func.layout.blocks().skip(1).any(|block| func.dfg.num_block_params(block) > 0)
+        || reverse_postorder(func).len() < func.layout.blocks().count()
+    {
+        with_context(func, |_| {});
+    }
 }
 
 pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
