@@ -124,6 +124,8 @@ impl Effects {
                     Arf::Flag => spans.push(Storage::Flag, number * 4 + byte, extent),
                     Arf::Address => spans.push(Storage::Address, byte, extent),
                     Arf::Notification | Arf::Dependency | Arf::Message | Arf::StackPointer => {}
+                    // Mesa reads the live lanes with no wait.
+                    Arf::ChannelEnable if !is_write => {}
                     _ => self.serializes = true,
                 }
             }

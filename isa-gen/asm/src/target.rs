@@ -129,8 +129,10 @@ pub struct Facts {
     pub scratch_surface: bool,
     /// A `send` holds its second payload's length apart from its extended descriptor.
     pub separate_src1_length: bool,
-    /// Bindless threads and a traversal unit, with the layouts that genlift knows.
+    /// Bindless threads and a traversal unit.
     pub ray_tracing: bool,
+    /// Rays, hits and instances hold whole 64-bit addresses, and name shader records by number.
+    pub wide_rays: bool,
     /// A thread is told its number in its group.
     pub thread_numbers: bool,
     /// `add3` and `bfn` exist.
@@ -222,6 +224,7 @@ const DG2: Facts = Facts {
     scratch_surface: true,
     separate_src1_length: true,
     ray_tracing: true,
+    wide_rays: false,
     thread_numbers: true,
     ternary_logic: true,
     ternary_dst_alignment: 1,
@@ -315,7 +318,6 @@ const MTL: Facts = Facts {
     product: 1272,
     ip_versions: (12, &[70..=71]),
     old_ip_version: None,
-    ray_tracing: false,
     doubles: Doubles::OutOfOrder,
     default_caching: true,
     matrix_engine: false,
@@ -367,6 +369,7 @@ const PTL: Facts = Facts {
     register_counts: &[128, 32, 64, 96, 160, 192, 256],
     tokens: 32,
     eu_threads: 10,
+    wide_rays: true,
     gathered_payloads: true,
     ends_anywhere: true,
     workarounds: &[FreshFactor, SpreadNarrowResults],

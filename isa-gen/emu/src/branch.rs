@@ -140,12 +140,17 @@ impl Flow {
                 self.resume(spread(u32::MAX), self.pc);
                 return self.advance(jip, is_fused);
             }
-            BranchKind::If | BranchKind::Else | BranchKind::Endif | BranchKind::Break => {
+            BranchKind::If
+            | BranchKind::Else
+            | BranchKind::Endif
+            | BranchKind::Break
+            | BranchKind::Halt => {
                 match branch.kind {
                     BranchKind::If => self.park(self.active & !taken, jip),
                     BranchKind::Else => self.park(self.active, uip),
                     // Its UIP is the `while`.
                     BranchKind::Break => self.park(taken, uip + 1),
+                    BranchKind::Halt => self.park(taken, uip),
                     _ => self.resume(u32::MAX, self.pc),
                 }
                 // Structured flow has no `join`: lanes resume wherever they wait.
@@ -182,7 +187,7 @@ impl Flow {
                     return Ok(());
                 }
             }
-            _ => return Err(Rule::Unsupported("halt").into()),
+            _ => return Err(Rule::Unsupported("this branch").into()),
         }
         self.pc = next;
         Ok(())

@@ -162,6 +162,8 @@ pub struct ExecutionEnv {
     pub require_disable_eufusion: bool,
     /// It uses the matrix engine.
     pub has_dpas: bool,
+    /// It has ray queries, for which Level Zero allocates stacks.
+    pub has_rtcalls: bool,
     /// Subgroups must make progress independently.
     pub subgroup_independent_forward_progress: bool,
 }

@@ -7,10 +7,12 @@ use genlift_zebin::{Kernel, Product, Relocation, RelocationTarget, Segment, Zebi
 
 use super::heap::Heap;
 use super::launch::{Prepared, mode_of};
+use super::pipeline;
 use crate::memory::{GARBAGE, Role};
-use crate::{
-    Arg, Buffer, Code, Error, Grid, Image, ImageDesc, Options, Rays, Report, ray, workers,
-};
+use crate::{Arg, Buffer, Code, Error, Grid, Image, ImageDesc, Options, Rays, Report, workers};
+
+/// The symbol through which IGC's ray queries learn their tile. It stays 0 where there is only one.
+const TILE_NUMBER: &str = "__SubDeviceID";
 
 /// The instruction set of a product, if it is a known one.
 pub fn target_of(product: Product) -> Option<Target> {
@@ -41,7 +43,7 @@ impl Program {
     /// The bindless shader record of each kernel, in the zebin's order. Each says that its local
     /// arguments are 32 bytes on, after the handle that it starts.
     pub fn shader_records(&self) -> Vec<u64> {
-        ray::records(self.kernels.iter().map(|(kernel, _)| kernel))
+        pipeline::records(self.target, self.kernels.iter().map(|(kernel, _)| kernel))
     }
 
     pub(crate) fn decoded(&self, index: usize) -> Result<(&Kernel, &Code), Error> {
@@ -58,7 +60,8 @@ impl Program {
                 }
                 RelocationTarget::Code(_, offset) => *offset,
                 RelocationTarget::External(name)
-                    if name == RelocationTarget::CROSS_THREAD_OFFSET =>
+                    if [RelocationTarget::CROSS_THREAD_OFFSET, TILE_NUMBER]
+                        .contains(&name.as_str()) =>
                 {
                     0
                 }
@@ -214,6 +217,6 @@ impl Device {
         args: &[Arg],
         progress: &mut dyn FnMut(u64),
     ) -> Result<Report, Error> {
-        ray::run_all(program, rays, args, &mut self.heap, self.options, progress)
+        pipeline::run(program, rays, args, &mut self.heap, self.options, progress)
     }
 }

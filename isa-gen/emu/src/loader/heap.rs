@@ -44,6 +44,8 @@ impl Allocation {
 #[derive(Debug, Default)]
 pub(crate) struct Heap {
     windows: Vec<Option<Allocation>>,
+    /// Those of ray queries, once a kernel has needed them.
+    pub ray_globals: Option<Buffer>,
 }
 
 fn window(address: u64) -> usize {

@@ -12,6 +12,7 @@ use super::printf::decode_records;
 use super::walk::Walk;
 use crate::group::{Declared, Launch, SAMPLER_BASE};
 use crate::memory::{BoundBuffer, Memory, Role, read_le};
+use crate::ray::query;
 use crate::reach::Reach;
 use crate::state::{
     SAMPLER_STATE_BYTES, SURFACE_STATE_BYTES, SamplerState, States, Surface, Tables,
@@ -331,6 +332,13 @@ impl<'a> Prepared<'a> {
                     buffer
                 }
             }),
+            Implicit::RtGlobalBuffer if !self.kernel.env.has_rtcalls => {
+                return Err(Error::Program("the kernel traces rays without `has_rtcalls`".into()));
+            }
+            Implicit::RtGlobalBuffer => {
+                let buffer = heap.ray_globals.map_or_else(|| query::allocate_globals(heap), Ok)?;
+                pointer(*heap.ray_globals.insert(buffer))
+            }
             Implicit::AssertBuffer => pointer(match self.assertions {
                 Some(buffer) => buffer,
                 None => {

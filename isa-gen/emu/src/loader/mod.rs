@@ -4,5 +4,6 @@ pub mod device;
 pub mod dispatch;
 pub mod heap;
 pub mod launch;
+pub mod pipeline;
 pub mod printf;
 mod walk;

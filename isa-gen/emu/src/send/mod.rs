@@ -298,7 +298,7 @@ impl Thread {
             Message::Barrier => self.signal_barrier(group, &request)?,
             Message::EndOfThread => {}
             Message::BindlessSpawn | Message::TraceRay => {
-                self.hand_on_rays(group, &request, message)?
+                self.serve_rays(group, &request, message)?
             }
             _ => return Err(Rule::Unsupported("this message").into()),
         }

@@ -79,6 +79,7 @@ pub enum Opcode {
     MediaDescriptors,
     GpgpuWalker,
     ComputeFrontEnd,
+    BindlessDispatch,
     ComputeWalker,
 }
 
@@ -123,6 +124,7 @@ fn identify(header: u32) -> Result<(Opcode, u32), String> {
         (.., opcode) => match opcode {
             0x6101 => (BaseAddresses, length),
             0x6105 => (ComputeMode, length),
+            0x6106 => (BindlessDispatch, length),
             0x7000 => (MediaFrontEnd, length),
             0x7001 => (MediaConstants, length),
             0x7002 => (MediaDescriptors, length),
@@ -133,9 +135,9 @@ fn identify(header: u32) -> Result<(Opcode, u32), String> {
             0x7A00 => (PipeControl, length),
             // 3DSTATE_VF_STATISTICS and PIPELINE_SELECT.
             0x680B | 0x6904 => (NoEffect, 1),
-            // STATE_PREFETCH, STATE_SIP, GPGPU_CSR_BASE_ADDRESS, 3DSTATE_BTD, the addresses of a
+            // STATE_PREFETCH, STATE_SIP, GPGPU_CSR_BASE_ADDRESS, the addresses of a
             // fence and of context data, MEDIA_STATE_FLUSH, and the state that only draws use.
-            0x6003 | 0x6102 | 0x6104 | 0x6106 | 0x6109 | 0x610B | 0x7004 | 0x7800..=0x79FF => {
+            0x6003 | 0x6102 | 0x6104 | 0x6109 | 0x610B | 0x7004 | 0x7800..=0x79FF => {
                 (NoEffect, length)
             }
             // RESOURCE_BARRIER. Each command has ended before the next starts.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use genlift_asm::Facts;
-use genlift_emu::{Error, Heaps, Memory, ThreadStart, Walker};
+use genlift_emu::{Code, Error, Heaps, Memory, ThreadStart, Walker};
 
 use super::command::{Dwords, Field, Opcode};
-use super::kernels::{Kernels, read};
+use super::kernels::{self, Kernels, read};
 use super::registers::{GROUP_COUNTS, PREDICATE_RESULT};
 use super::transfer::{halves, store};
 use super::{Hang, Streamer};
@@ -27,6 +27,7 @@ const WIDTH: Field = Field(4, 30, 31);
 // Of an interface descriptor.
 const CODE: Field = Field(0, 6, 31);
 const SAMPLERS: Field = Field(3, 5, 31);
+const HAS_STACK_IDS: Field = Field::bit(5, 31);
 
 /// Where the two walkers, and their descriptors, differ.
 struct Layout {
@@ -240,7 +241,17 @@ impl Streamer {
         };
         let mode = registers.and_then(|count| model.target.with_registers(count));
         let address = state.instructions + u64::from(descriptor.offset(CODE));
-        let kernel = kernels.at(memory, address, mode.ok_or_else(|| lacks("more registers"))?)?;
+        let mode = mode.ok_or_else(|| lacks("more registers"))?;
+        let kernel = kernels.at(memory, address, mode)?;
+        if model.target.facts().ray_tracing && descriptor.has(HAS_STACK_IDS) {
+            let find = &mut |start| {
+                let bytes = kernels::find(memory, state.instructions + u64::from(start), mode);
+                Code::new(mode, &bytes.map_err(|hang| Error::Program(hang.to_string()))?)
+            };
+            let scratch = state.bindless_scratch_surface;
+            walker.run_with_rays(&kernel.code, (&heaps, memory), options, scratch, find)?;
+            return Ok(());
+        }
         let mut outcome = walker.run(&kernel.code, &heaps, memory, options);
         if let Err(Error::Fault(fault)) = &mut outcome {
             let (name, start) =

@@ -50,7 +50,7 @@ impl Kernels {
     }
 }
 
-fn find(memory: &Memory, address: u64, mode: Mode) -> Result<Vec<u8>, Hang> {
+pub fn find(memory: &Memory, address: u64, mode: Mode) -> Result<Vec<u8>, Hang> {
     let refusal = |why: String| Error::Program(format!("the code at {address:#x}: {why}"));
     let mut guess = FIRST_GUESS_BYTES;
     loop {

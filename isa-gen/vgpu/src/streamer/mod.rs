@@ -64,7 +64,8 @@ pub enum Progress {
 pub struct Streamer {
     /// The next command, and under it those that calls return to. It is empty between batches.
     places: Vec<u64>,
-    /// `MI_SET_PREDICATE` has turned commands off.
+    /// `MI_SET_PREDICATE` is in force, and has turned commands off.
+    is_predicated: bool,
     is_skipping: bool,
     registers: Registers,
     state: State,
@@ -81,7 +82,7 @@ impl Streamer {
         mut kernels: Option<&mut Kernels>,
     ) -> Result<Progress, Hang> {
         if self.places.is_empty() {
-            (self.places, self.is_skipping) = (vec![start], false);
+            (self.places, self.is_predicated, self.is_skipping) = (vec![start], false, false);
         }
         let mut dwords = Vec::new();
         for executed in 0..MAX_COMMANDS {
@@ -96,7 +97,10 @@ impl Streamer {
             }
             *place = place.wrapping_add(4 * dwords.len() as u64);
             match opcode {
-                Opcode::SetPredicate => self.is_skipping = self.skips(command),
+                Opcode::SetPredicate => {
+                    (self.is_predicated, self.is_skipping) =
+                        (command.has(PREDICATE_MODE), self.skips(command));
+                }
                 _ if self.is_skipping => {}
                 Opcode::GpgpuWalker | Opcode::ComputeWalker => {
                     self.dispatch(opcode, command, memory, settings, kernels.as_deref_mut())?;
@@ -144,7 +148,9 @@ impl Streamer {
     }
 
     fn jump(&mut self, command: Dwords) -> Result<(), Hang> {
-        if command.has(START_IS_PREDICATED) && !self.is_set(SECOND_PREDICATE_RESULT) {
+        // Under `MI_SET_PREDICATE`, that alone decides.
+        let is_taken = self.is_predicated || self.is_set(SECOND_PREDICATE_RESULT);
+        if command.has(START_IS_PREDICATED) && !is_taken {
             return Ok(());
         } else if !command.has(IS_CALL) {
             self.places.pop();

@@ -7,6 +7,7 @@ const LARGE_REGISTERS: Field = Field::bit(1, 15);
 const SETS_LARGE_REGISTERS: Field = Field::bit(1, 31);
 const POOL_PAGES: Field = Field(3, 12, 31);
 const SCRATCH_SURFACE: Field = Field(1, 10, 31);
+const BINDLESS_SCRATCH_SURFACE: Field = Field(4, 10, 31);
 const SCRATCH_LOGARITHM: Field = Field(1, 0, 3);
 const SCRATCH_UNIT: u32 = 1024;
 const LOADED_START: Field = Field::dword(3);
@@ -24,6 +25,7 @@ pub struct State {
     pub has_large_registers: bool,
     /// As the top of `r0.5` names it.
     pub scratch_surface: u32,
+    pub bindless_scratch_surface: u32,
     /// Where it is no surface: its offset from `general`, and a thread's share.
     pub scratch: Option<(u64, u32)>,
     /// The offsets from `dynamic` of a media pipeline's payload and its descriptors.
@@ -57,6 +59,9 @@ impl State {
                 self.has_large_registers = command.has(LARGE_REGISTERS);
             }
             Opcode::ComputeFrontEnd => self.scratch_surface = command.offset(SCRATCH_SURFACE),
+            Opcode::BindlessDispatch => {
+                self.bindless_scratch_surface = command.offset(BINDLESS_SCRATCH_SURFACE);
+            }
             Opcode::MediaFrontEnd => {
                 let offset = command.address(1, SCRATCH_UNIT.into());
                 let share = SCRATCH_UNIT << command.get(SCRATCH_LOGARITHM);

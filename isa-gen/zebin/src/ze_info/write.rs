@@ -123,7 +123,7 @@ impl Yaml {
         fields!(nonzero: required_sub_group_size, spill_size, private_size, indirect_stateless_count);
         fields!(triple: required_work_group_size, work_group_walk_order_dimensions);
         fields!(flag: has_4gb_buffers, has_global_atomics, has_fence_for_image_access, has_no_stateless_write);
-        fields!(flag: has_stack_calls, has_dpas, disable_mid_thread_preemption, require_disable_eufusion);
+        fields!(flag: has_stack_calls, has_dpas, has_rtcalls, disable_mid_thread_preemption, require_disable_eufusion);
         fields!(flag: subgroup_independent_forward_progress);
     }
 
