@@ -2,11 +2,11 @@
 
 use crate::library::BuiltIn;
 use crate::{Error, Module, Options, Specialization, usage};
-use genlift_dialect::{Data, Kernel, Program, Stage};
+use genlift_dialect::{Capabilities, Data, Kernel, Program};
 use genlift_isa_gen::Isa;
 use genlift_legalize::{
     AddressSpaces, AliasChain, Pass, PassContext, RayTracingStacks, Routines, SourcePromises,
-    split_ray_stages,
+    split_ray_stages_for,
 };
 use rustc_hash::FxHashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -35,6 +35,7 @@ const CANONICALIZE: &[Step] = &[
     Required(Pass::Blocks),
     Required(Pass::Builtins),
     Required(Pass::GenericPointers),
+    Required(Pass::RayQueries),
 ];
 
 const LEGALIZE: &[Step] = &[
@@ -140,9 +141,12 @@ impl Compiler {
         self.run_with(pass, kernel, &Data::default())
     }
 
+    fn capabilities(&self) -> Capabilities {
+        self.options.capabilities.unwrap_or(self.options.target.capabilities())
+    }
+
     fn run_with(&self, pass: Pass, kernel: &mut Kernel, data: &Data) -> Result<(), Error> {
-        let capabilities = self.options.capabilities.unwrap_or(self.options.target.capabilities());
-        let context = PassContext::new(capabilities, &ROUTINES, &self.aliasing)
+        let context = PassContext::new(self.capabilities(), &ROUTINES, &self.aliasing)
             .large_buffers(self.options.large_buffers)
             .float_rules(self.options.float_rules)
             .simd(self.options.simd)
@@ -171,8 +175,8 @@ impl Compiler {
             *partial_groups = self.options.partial_groups.unwrap_or(*partial_groups);
             self.run_steps(CANONICALIZE, kernel, data)?;
         }
-        let kernels =
-            split_ray_stages(kernels).map_err(|(stage, error)| Error::in_kernel(&stage, error))?;
+        let kernels = split_ray_stages_for(kernels, self.capabilities())
+            .map_err(|(stage, error)| Error::in_kernel(&stage, error))?;
         let compile =
             |mut kernel| self.run_steps(LEGALIZE, &mut kernel, data).and_then(|()| finish(kernel));
         map_in_parallel(kernels, self.options.threads, compile).into_iter().collect()
@@ -184,8 +188,6 @@ impl Compiler {
             match step {
                 Optimizing(_) | EgraphAgain if !self.options.optimize => {}
                 Unpromised(_) if self.options.distinct_resources => {}
-                // Ray stages are mostly 64-bit addresses, whose halves give the rules little to do.
-                EgraphAgain if kernel.interface.stage == Stage::Bindless => {}
                 EgraphAgain if after_egraph == Some(extent(kernel)) => {}
                 EgraphAgain => self.run_with(Pass::Egraph, kernel, data)?,
                 Required(pass) | Optimizing(pass) | Unpromised(pass) => {

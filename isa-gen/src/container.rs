@@ -96,6 +96,7 @@ pub(crate) fn kernel(
     });
     env.has_fence_for_image_access =
         program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
+    env.has_rtcalls = payload.has_queries;
     env.has_dpas = program.has_products();
     // As IGC asks: two fused threads must reach each `dpas` together.
     env.require_disable_eufusion = program.has_divergent_products && code.target.facts().fused_eus;

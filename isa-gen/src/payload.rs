@@ -42,6 +42,7 @@ pub(crate) struct ThreadPayload {
     /// those from 0.
     pub local_bytes: u32,
     pub is_bindless: bool,
+    pub has_queries: bool,
     /// The work-items in a group, if the kernel fixes that.
     pub group_items: Option<u64>,
     /// For a bindless thread, the registers of the cross-thread data that it needs.
@@ -82,6 +83,7 @@ impl ThreadPayload {
             lanes: 16,
             local_bytes: interface.local_bytes,
             is_bindless: interface.stage == Stage::Bindless,
+            has_queries: interface.inputs.contains(&Input::Ray(RayInput::QueryGlobals)),
             group_items: interface
                 .local_size
                 .map(|size| size.iter().fold(1, |items: u64, &n| items.saturating_mul(n.into()))),
@@ -160,7 +162,7 @@ impl ThreadPayload {
     }
 
     /// All threads of a pipeline read one copy of the data, so its layout follows from the
-    /// parameters alone.
+    /// parameters alone, but for its end.
     fn share_with_pipeline(&mut self, kernel: &Kernel) -> Result<(), Error> {
         let interface = &kernel.interface;
         if !self.capabilities.ray_tracing {
@@ -184,6 +186,9 @@ impl ThreadPayload {
             {
                 self.push(4, property);
             }
+        }
+        if self.has_queries {
+            self.push(8, Payload::Implicit(Implicit::RtGlobalBuffer));
         }
         for &input in &interface.inputs {
             if let Input::Builtin(Builtin::LocalId(_)) = input {
@@ -304,6 +309,11 @@ impl ThreadPayload {
         self.entries.iter().find(|entry| entry.value == *value).map(|entry| entry.offset)
     }
 
+    /// No message for rays serves 32 lanes, and the hardware has stacks for only 16.
+    pub fn traces_rays(&self) -> bool {
+        self.is_bindless || self.has_queries
+    }
+
     /// A thread sees its own accesses in order, so such a group needs no barrier and no fence.
     pub fn is_whole_group(&self) -> bool {
         self.group_items.is_some_and(|items| items <= self.lanes.into())
@@ -350,7 +360,11 @@ impl ThreadPayload {
 
     /// Where a byte of the cross-thread data is, from the start of its first register.
     pub fn data_place(&self, byte: u16) -> u16 {
-        if byte < INLINE_BYTES { byte } else { byte - INLINE_BYTES + self.register_bytes() }
+        if byte < INLINE_BYTES || self.is_bindless {
+            byte
+        } else {
+            byte - INLINE_BYTES + self.register_bytes()
+        }
     }
 
     /// The cross-thread data that the driver leaves in memory, before the local ids.
@@ -420,6 +434,7 @@ fn implicit(input: Input) -> Option<(Implicit, u32, Axis)> {
         Input::Builtin(Builtin::GroupCount(axis)) => (Implicit::GroupCount, 12, axis),
         Input::Builtin(Builtin::Dimensions) => (Implicit::WorkDimensions, 4, Axis::X),
         Input::PrintfBuffer => (Implicit::PrintfBuffer, 8, Axis::X),
+        Input::Ray(RayInput::QueryGlobals) => (Implicit::RtGlobalBuffer, 8, Axis::X),
         Input::AssertBuffer => (Implicit::AssertBuffer, 8, Axis::X),
         _ => return None,
     })

@@ -28,7 +28,7 @@ pub use alias::{AddressSpaces, AliasChain, AliasHook, Location, RayTracingStacks
 pub use error::Error;
 pub use float_rules::FloatRules;
 pub use pass::{Pass, PassContext};
-pub use ray::split_ray_stages;
+pub use ray::{split_ray_stages, split_ray_stages_for};
 pub use routines::Routines;
 
 /// How deeply loops may nest. Hoisting costs the square of the depth for each instruction.

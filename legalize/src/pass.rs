@@ -23,7 +23,7 @@ named_enum! {
         Builtins = "builtins",
         /// Resolves or dispatches generic pointers.
         GenericPointers = "generic-pointers",
-        /// Expands the markers and requests of a bindless thread.
+        /// Expands the markers and requests of a thread that traces rays.
         RayFinalize = "ray-finalize",
         /// Joins blocks, and turns short branches into selects.
         Branches = "branches",
@@ -88,6 +88,8 @@ named_enum! {
         Matrices = "matrices",
         /// Makes uniform buffers storage buffers, since other bindings may write their memory.
         ChangingUniforms = "changing-uniforms",
+        /// Lowers ray queries to accesses of the synchronous stack, and messages.
+        RayQueries = "ray-queries",
     }
 }
 
@@ -157,7 +159,8 @@ impl Pass {
             Self::ExtensionFunctions => extension::resolve_extensions(kernel)?,
             Self::Builtins => builtins::lower_builtins(kernel, context.capabilities),
             Self::GenericPointers => memory::resolve_generic_pointers(kernel)?,
-            Self::RayFinalize => ray::finalize_bindless_thread(kernel)?,
+            Self::RayFinalize => ray::finalize_rays(kernel)?,
+            Self::RayQueries => ray::lower_queries(body, context.capabilities)?,
             Self::Branches => optimize::simplify_branches(body),
             Self::Threading => optimize::thread_jumps(body),
             Self::Unroll => optimize::unroll_loops(kernel, context.data),

@@ -198,7 +198,13 @@ impl Cfg {
                 self.returns += 1;
             }
             (
-                Op::Branch | Op::BranchConditional | Op::Switch | Op::Unreachable | Op::Kill,
+                Op::Branch
+                | Op::BranchConditional
+                | Op::Switch
+                | Op::Unreachable
+                | Op::Kill
+                | Op::IgnoreIntersectionKHR
+                | Op::TerminateRayKHR,
                 Some(block),
             ) => {
                 block.terminator = inst.position;

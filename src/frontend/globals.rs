@@ -26,7 +26,7 @@ pub(crate) struct Global {
     pub length: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Home {
     Data(Section, u32),
     Workgroup,

@@ -118,6 +118,8 @@ impl EntryPoint {
             ExecutionModel::MissKHR => Stage::Miss,
             ExecutionModel::ClosestHitKHR => Stage::ClosestHit,
             ExecutionModel::CallableKHR => Stage::Callable,
+            ExecutionModel::AnyHitKHR => Stage::AnyHit,
+            ExecutionModel::IntersectionKHR => Stage::Intersection,
             model => {
                 return Err(Problem::unsupported(format_args!(
                     "the {model:?} stage of entry point `{}`",
@@ -136,7 +138,7 @@ impl Spirv {
         Ok(module)
     }
 
-    /// Leaves the resources without parameters, and makes no constant data of tables.
+    /// Leaves the resources without parameters, and the tables without a place.
     pub fn parse_unbound(words: Arc<[u32]>, specialization: &Specialization) -> Result<Self> {
         let header = Header::read(&words)?;
         let mut module = Self {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use genlift_dialect::{Program, Stage};
+use genlift_dialect::{Data, Program, Stage};
 
 use super::Spirv;
 use super::problem::{Result, fail};
@@ -21,6 +21,16 @@ impl Stages {
             .map(|words| Spirv::parse_unbound(words, specialization))
             .collect::<Result<_>>()?;
         bind_resources(&mut modules)?;
+        // They share one section of constants, in which each module's tables follow the last's.
+        let mut constants = Vec::new();
+        for module in &mut modules {
+            if module.data != Data::default() {
+                fail!("program-scope data in a ray-tracing stage is not supported");
+            }
+            module.data.constant = constants;
+            module.place_tables()?;
+            constants = module.data.constant.clone();
+        }
         let mut counts = [0; Stage::ALL.len()];
         for entry in modules.iter_mut().flat_map(|module| &mut module.entries) {
             let stage = entry.stage()?;
@@ -40,9 +50,7 @@ impl Stages {
         let mut pipeline = Program::default();
         for module in &self.0 {
             let stage = module.lower(only)?;
-            if stage.data != pipeline.data {
-                fail!("program-scope data in a ray-tracing stage is not supported");
-            }
+            pipeline.data = stage.data;
             pipeline.kernels.extend(stage.kernels);
         }
         Ok(pipeline)

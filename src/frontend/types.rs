@@ -68,6 +68,9 @@ pub(crate) enum Kind {
     Opaque(Op),
 }
 
+/// A shader's rays meet the world, and its instances.
+pub(crate) const QUERY_LEVELS: u32 = 2;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shape {
     Vector,
@@ -194,6 +197,10 @@ impl Spirv {
             op @ (Op::TypeImage | Op::TypeSampledImage) => {
                 self.declare_image_type(op, id, operands)?;
                 Type::scalar(id, Kind::Opaque(op), I64)
+            }
+            op @ Op::TypeRayQueryKHR => {
+                let size = genlift_dialect::QueryOp::bytes(QUERY_LEVELS);
+                Type { size, ..Type::scalar(id, Kind::Opaque(op), I64) }
             }
             op => Type::scalar(id, Kind::Opaque(op), I64),
         };

@@ -303,6 +303,11 @@ impl Emitter<'_> {
                 self.code.insts.last_mut().into_iter().for_each(|mov| *mov = mov.uncompacted());
             }
             Op::TraceRay => self.trace_ray(x),
+            Op::TraceQuery => {
+                let [low, high] = [1, 2].map(|index| self.operand(inst.src[index]));
+                self.trace_query(x, [low, high]);
+            }
+            Op::FirstSyncStack => self.first_sync_stack(dst),
             Op::Spawn => self.spawn(x),
             Op::Subslice => self.subslice(dst),
             Op::LaneCount => self.set(inst.scalar, dst, Operand::ud(self.file.lanes.into())),

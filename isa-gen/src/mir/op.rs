@@ -66,6 +66,10 @@ pub(crate) enum Op {
     DataAddress(Section, Half),
     /// The source is each lane's request.
     TraceRay,
+    /// The sources are each lane's request, and the halves of the globals' address.
+    TraceQuery,
+    /// The number of the synchronous stack of the thread's first lane.
+    FirstSyncStack,
     /// The source is the records' addresses. With none, it releases the stack ids.
     Spawn,
     /// The number of the dual subslice that runs the thread.

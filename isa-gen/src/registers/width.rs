@@ -80,7 +80,7 @@ pub(super) fn candidates(
                     <= facts.max_scratch_bytes.into();
                 let suits = match lanes {
                     32 => {
-                        !payload.is_bindless
+                        !payload.traces_rays()
                             && isa.register_limit.is_none()
                             // A block needs whole subgroups, and kernels count on IGC's.
                             && !program.insts().any(|inst| matches!(inst.op, Op::Block(_)))
@@ -103,8 +103,10 @@ pub(super) fn candidates(
         let what = format!("SIMD{lanes} threads in a group");
         return Err(Error::over_limit(&what, threads(lanes), most_threads));
     }
-    if lanes == 32 && payload.is_bindless {
-        return Err(Error::Unsupported("SIMD32 in a ray-tracing stage".into()));
+    if lanes == 32 && payload.traces_rays() {
+        return Err(Error::Unsupported(
+            "SIMD32 in a ray-tracing stage, or with ray queries".into(),
+        ));
     }
     Ok(smallvec![lanes])
 }

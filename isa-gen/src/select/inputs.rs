@@ -50,6 +50,9 @@ impl Selector<'_> {
                 return Some(narrow(false, mov, &[super::rays::STACK_IDS]));
             }
             Input::Ray(RayInput::Subslice) => return Some(narrow(true, Op::Subslice, &[])),
+            Input::Ray(RayInput::FirstSyncStack) => {
+                return Some(narrow(true, Op::FirstSyncStack, &[]));
+            }
             _ => {}
         }
         let arg = Arg::new(self.payload.locate(input)?);

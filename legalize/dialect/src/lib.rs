@@ -53,5 +53,5 @@ pub use memory::{
     StackSpace, generic_tag,
 };
 pub use program::{Data, DataPointer, DataSymbol, Program, Section};
-pub use ray::{RayInput, RayOp, RayValue, StackPointer, Stage};
+pub use ray::{QueryOp, RayInput, RayOp, RayValue, StackPointer, Stage};
 pub use target::{Capabilities, Target};

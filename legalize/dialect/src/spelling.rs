@@ -144,7 +144,7 @@ impl Display for Intrinsic {
             Self::Matrix(op) => write!(f, "matrix_{op}"),
             Self::Math(op) => write!(f, "math_{op}"),
             Self::Subgroup(op) => write!(f, "subgroup_{op}"),
-            Self::Ray(op) => write!(f, "ray_{}", op.name()),
+            Self::Ray(op) => write!(f, "ray_{}", op.name().concat()),
             Self::Routine(name) => write!(f, "lib_{name}"),
             Self::Extension(Extension::Query(query)) => write!(f, "__builtin_IB_{query}"),
             Self::Extension(Extension::Wrap) => f.write_str("__builtin_IB_vme_helper_get_as"),

@@ -55,6 +55,10 @@ pub struct Capabilities {
     pub thread_numbers: bool,
     /// Bindless threads and a traversal unit.
     pub ray_tracing: bool,
+    /// Rays, hits and instances have Xe3's layout.
+    pub wide_rays: bool,
+    /// A message adds a constant to its addresses.
+    pub immediate_offsets: bool,
     /// The most local memory that a work-group can have, in bytes.
     pub max_local_bytes: u32,
     /// The most work-items in a group.
@@ -123,6 +127,8 @@ impl Target {
             doubles: !matches!(facts.doubles, genlift_asm::Doubles::Absent),
             thread_numbers: facts.thread_numbers,
             ray_tracing: facts.ray_tracing,
+            wide_rays: facts.wide_rays,
+            immediate_offsets: facts.immediate_offsets,
             max_local_bytes: facts.max_local_bytes,
             max_group_size: facts.max_group_size,
             max_group_threads: facts.max_group_threads,

@@ -2,7 +2,7 @@
 
 use crate::{
     Binding, Error, Extension, ImageQuery, Input, Interface, Intrinsic, Kernel, MAX_COMPONENTS,
-    MathOp, MatrixOp, ParamKind, Program, Space, Stage, SubgroupOp,
+    MathOp, MatrixOp, ParamKind, Program, Space, SubgroupOp,
 };
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{AbiParam, Inst, Type};
@@ -148,7 +148,7 @@ fn input_fits(interface: &Interface, input: Input, ty: Type) -> bool {
             };
     }
     let Input::Argument { param, offset } = input else {
-        let is_supplied = !matches!(input, Input::Ray(_)) || interface.stage != Stage::Compute;
+        let is_supplied = !matches!(input, Input::Ray(it) if !it.exists_in(interface.stage));
         return is_supplied && input.fixed_type() == Some(ty);
     };
     match interface.param(param).map(|param| param.kind) {

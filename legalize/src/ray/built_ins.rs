@@ -1,65 +1,61 @@
 //! Where each built-in of a stage is in memory.
 
 use super::Region;
-use super::layout::{LINE_SHIFT, globals, hit, hot_zone, instance, ray, triangle};
+use super::continuations::Pipeline;
+use super::layout::{globals, hot_zone, stack};
+use super::stack::{Hit, Ray};
 use crate::editor::{Editor, Values};
 use cranelift_codegen::ir::Value;
-use cranelift_codegen::ir::types::F32;
+use cranelift_codegen::ir::types::I32;
 use genlift_dialect::{RayValue, StackPointer, Stage};
 use smallvec::smallvec;
+
+impl Pipeline {
+    /// The hit that `stage` is about.
+    pub fn hit(self, stack: Region, stage: Stage) -> Hit {
+        let is_box = match stage {
+            Stage::Intersection => Some(true),
+            _ => (!self.has_boxes).then_some(false),
+        };
+        let region = stack.at(hit_offset(stage));
+        Hit { region, is_wide: self.is_wide, is_box, stand_in: None, known_flags: None }
+    }
+}
+
+fn hit_offset(stage: Stage) -> u32 {
+    if stage == Stage::ClosestHit { stack::COMMITTED } else { stack::CANDIDATE }
+}
 
 pub(super) fn read_built_in(
     e: &Editor<'_>,
     value: RayValue,
-    stage: Stage,
+    (pipeline, stage): (Pipeline, Stage),
     incoming_payload: Option<Value>,
 ) -> Option<Values> {
     use RayValue::*;
     let stack = Region::stack(e, StackPointer::Async);
-    let on_stack = |offset| stack.load(e, offset, value.types());
-    // The pointer counts lines, and is signed as addresses are.
-    let leaf = |offset| {
-        let unused = 64 - hit::LEAF_BITS;
-        Region::line(e.sshr(e.shl(stack.qword(e, offset), unused), unused - LINE_SHIFT))
-    };
-    let matrix = |[columns, last]: [u32; 2]| {
-        let leaf = leaf(hit::INSTANCE_LEAF);
-        leaf.load(e, columns, &[F32; 9]).into_iter().chain(leaf.load(e, last, &[F32; 3])).collect()
-    };
-    let flags = || stack.dword(e, hit::FLAGS);
-    Some(match value {
-        LaunchId => {
-            Region::stack(e, StackPointer::HotZone).load(e, hot_zone::LAUNCH_ID, value.types())
+    let (world, hit) = (Ray::world(stack, pipeline.is_wide), pipeline.hit(stack, stage));
+    match value {
+        LaunchId => Some(Region::stack(e, StackPointer::HotZone).load(
+            e,
+            hot_zone::LAUNCH_ID,
+            value.types(),
+        )),
+        LaunchSize => Some(Region::globals(e).load(e, globals::LAUNCH_SIZE, value.types())),
+        IncomingPayload => Some(smallvec![incoming_payload?]),
+        _ if value.is_of_ray() || stage == Stage::Miss => world.read(e, value),
+        ObjectOrigin | ObjectDirection if stage == Stage::ClosestHit => {
+            hit.object_ray(e, world, value)
         }
-        LaunchSize => Region::globals(e).load(e, globals::LAUNCH_SIZE, value.types()),
-        IncomingPayload => smallvec![incoming_payload?],
-        WorldOrigin => on_stack(ray::WORLD),
-        WorldDirection => on_stack(ray::WORLD + ray::DIRECTION),
-        ObjectOrigin => on_stack(ray::OBJECT),
-        ObjectDirection => on_stack(ray::OBJECT + ray::DIRECTION),
-        TMin => on_stack(ray::WORLD + ray::T_MIN),
-        TMax if stage == Stage::Miss => on_stack(ray::WORLD + ray::T_MAX),
-        TMax => on_stack(hit::T),
-        Flags => on_stack(ray::WORLD + ray::KEPT_FLAGS),
-        CullMask => smallvec![e.ushr(stack.dword(e, ray::WORLD + ray::MASK_DWORD), 16)],
-        Barycentrics => on_stack(hit::BARYCENTRICS),
-        HitKind => {
-            smallvec![e.xor(e.and(e.ushr(flags(), hit::FRONT_FACE_SHIFT), 1), hit::BACK_FACE_KIND)]
+        ObjectOrigin | ObjectDirection => {
+            Ray::new(e, stack, e.constant(I32, 1), pipeline.is_wide).read(e, value)
         }
-        PrimitiveIndex => smallvec![e.add(
-            leaf(hit::TRIANGLE_LEAF).dword(e, triangle::FIRST_PRIMITIVE),
-            e.and(flags(), 0xffff)
-        )],
-        GeometryIndex => {
-            smallvec![e.and(
-                leaf(hit::TRIANGLE_LEAF).dword(e, triangle::GEOMETRY),
-                triangle::GEOMETRY_MASK
-            )]
+        HitAttributes => {
+            let weights = hit.read(e, Barycentrics)?.into_iter().map(|weight| e.bits(weight));
+            let padded = weights.chain(std::iter::repeat(e.constant(I32, 0)));
+            let reported = || stack.load(e, stack::ATTRIBUTES + hit_offset(stage), value.types());
+            Some(hit.by_kind(e, reported, || padded.take(value.types().len()).collect()))
         }
-        InstanceIndex => smallvec![leaf(hit::INSTANCE_LEAF).dword(e, instance::INDEX)],
-        InstanceCustomIndex => smallvec![leaf(hit::INSTANCE_LEAF).dword(e, instance::CUSTOM_INDEX)],
-        ObjectToWorld => matrix(instance::OBJECT_TO_WORLD),
-        WorldToObject => matrix(instance::WORLD_TO_OBJECT),
-        _ => return None,
-    })
+        _ => hit.read(e, value),
+    }
 }

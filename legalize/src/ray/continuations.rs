@@ -1,22 +1,32 @@
 //! Splits each stage at its calls. A bindless thread cannot wait: it ends, and another goes on.
 
+use super::candidates::lower_decisions;
 use super::layout::frame;
 use super::liveness::{LiveIn, is_recomputable, live_in};
 use super::part::build_part;
 use crate::cfg::{exits, target};
-use crate::editor::{Editor, calls_in_reverse};
+use crate::editor::{Editor, calls_in_reverse, instructions};
 use crate::optimize::remove_dead_code;
 use crate::{Error, MAX_INSTRUCTIONS};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
+use genlift_dialect::{Body, Capabilities, Interface, Intrinsic, Kernel, Stage, Target};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 
 /// The call stack handler: the hardware runs it for a ray whose record is null.
 const HANDLER_NAME: &str = "return";
 const MAX_FRAME_BYTES: u32 = 1 << 20;
+
+/// What all the stages of a pipeline go by.
+#[derive(Clone, Copy)]
+pub(super) struct Pipeline {
+    pub is_wide: bool,
+    /// With no intersection stage, only triangles are hit.
+    pub has_boxes: bool,
+    pub has_any_hit: bool,
+}
 
 /// A place where a stage waits for another.
 pub(super) struct Call {
@@ -33,6 +43,7 @@ pub(super) struct Call {
 
 /// A stage whose calls each end a block.
 pub(super) struct Plan {
+    pub pipeline: Pipeline,
     pub whole: Kernel,
     pub calls: Vec<Call>,
     pub live_in: LiveIn,
@@ -41,16 +52,28 @@ pub(super) struct Plan {
     pub saved_offset: u32,
 }
 
+/// [`split_ray_stages_for`] a DG2.
+pub fn split_ray_stages(kernels: Vec<Kernel>) -> Result<Vec<Kernel>, (String, Error)> {
+    split_ray_stages_for(kernels, Target::Dg2.capabilities())
+}
+
 /// Replaces each ray-tracing stage among `kernels` by a bindless thread for its start and one for
 /// what follows each of its calls, and adds the call stack handler. Other kernels stay as they are.
 ///
-/// The stages must have been through [`Pass::Accesses`](crate::Pass::Accesses) and
-/// [`Pass::GenericPointers`](crate::Pass::GenericPointers). An error comes with its stage's name.
-pub fn split_ray_stages(mut kernels: Vec<Kernel>) -> Result<Vec<Kernel>, (String, Error)> {
+/// The stages must have been through [`Pass::Accesses`](crate::Pass::Accesses),
+/// [`Pass::GenericPointers`](crate::Pass::GenericPointers) and
+/// [`Pass::RayQueries`](crate::Pass::RayQueries). An error comes with its stage's name.
+pub fn split_ray_stages_for(
+    mut kernels: Vec<Kernel>,
+    capabilities: Capabilities,
+) -> Result<Vec<Kernel>, (String, Error)> {
     let is_stage =
         |kernel: &Kernel| !matches!(kernel.interface.stage, Stage::Compute | Stage::Bindless);
     let Some(stage) = kernels.iter().find(|kernel| is_stage(kernel)) else { return Ok(kernels) };
     kernels.push(handler(&stage.interface));
+    let has = |stage| kernels.iter().any(|kernel| kernel.interface.stage == stage);
+    let (has_boxes, has_any_hit) = (has(Stage::Intersection), has(Stage::AnyHit));
+    let pipeline = Pipeline { is_wide: capabilities.wide_rays, has_boxes, has_any_hit };
     let mut threads = Vec::new();
     for kernel in kernels {
         if !is_stage(&kernel) {
@@ -59,7 +82,7 @@ pub fn split_ray_stages(mut kernels: Vec<Kernel>) -> Result<Vec<Kernel>, (String
         }
         let name = kernel.name.clone();
         let blame = |error| (name.clone(), error);
-        let plan = Plan::new(kernel, threads.len()).map_err(blame)?;
+        let plan = Plan::new(kernel, pipeline, threads.len()).map_err(blame)?;
         threads.push(build_part(&plan, name.clone(), None).map_err(blame)?);
         for (number, call) in plan.calls.iter().enumerate() {
             threads.push(
@@ -99,7 +122,8 @@ impl Plan {
     }
 
     /// `number` is the place of the stage's first thread among the pipeline's kernels.
-    fn new(mut whole: Kernel, number: usize) -> Result<Self, Error> {
+    fn new(mut whole: Kernel, pipeline: Pipeline, number: usize) -> Result<Self, Error> {
+        lower_decisions(&mut whole, pipeline)?;
         let body = &mut whole.body;
         remove_dead_code(body);
         let calls =
@@ -126,7 +150,10 @@ impl Plan {
         let mut end =
             if whole.interface.stage == Stage::RayGeneration { 0 } else { frame::HEADER_BYTES };
         let mut slot_offsets = SecondaryMap::new();
-        for (slot, data) in body.func.sized_stack_slots.iter().filter(|_| !cuts.is_empty()) {
+        let (func, mut used) = (&body.func, EntitySet::new());
+        used.extend(instructions(func).filter_map(|inst| func.dfg.insts[inst].stack_slot()));
+        let is_in_frame = |slot| !cuts.is_empty() && used.contains(slot);
+        for (slot, data) in func.sized_stack_slots.iter().filter(|slot| is_in_frame(slot.0)) {
             slot_offsets[slot] = end;
             end = within_limit(
                 u64::from(end) + u64::from(data.size).next_multiple_of(frame::ALIGN.into()),
@@ -150,7 +177,7 @@ impl Plan {
         let calls: Vec<Call> =
             cuts.into_iter().zip(number + 1..).map(call).collect::<Result<_, Error>>()?;
         whole.interface.frame_bytes = calls.iter().map(|call| call.frame_bytes).fold(end, u32::max);
-        Ok(Self { whole, calls, live_in, slot_offsets, saved_offset: end })
+        Ok(Self { pipeline, whole, calls, live_in, slot_offsets, saved_offset: end })
     }
 }
 

@@ -1,22 +1,31 @@
-//! The last step for a bindless thread: its markers and requests become arithmetic on its payload.
+//! The last step for a thread that traces rays: its markers and requests become arithmetic on its
+//! payload.
 
 use super::Region;
 use super::alignment::lower_unproved_alignment;
-use super::layout::{LINE_SHIFT, globals, hot_zone};
+use super::layout::{LINE_SHIFT, globals, hot_zone, stack};
+use super::queries::stack_levels;
 use crate::Error;
 use crate::editor::{Editor, calls_in_reverse, replace_inst, resolve_aliases};
 use crate::optimize::Flow;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Inst, Value};
-use genlift_dialect::{Body, Input, Intrinsic, Kernel, RayInput, RayOp, StackPointer, Stage};
+use genlift_dialect::{
+    Body, Builtin, Input, Intrinsic, Kernel, RayInput, RayOp, StackPointer, Stage,
+};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 
-pub(crate) fn finalize_bindless_thread(kernel: &mut Kernel) -> Result<(), Error> {
-    if kernel.interface.stage != Stage::Bindless {
+/// It rounds a stack's size down, and shows that the size fits a word.
+const WHOLE_LINES: i64 = 0xffc0;
+
+pub(crate) fn finalize_rays(kernel: &mut Kernel) -> Result<(), Error> {
+    let is_bindless = kernel.interface.stage == Stage::Bindless;
+    let has_rays = kernel.body.intrinsics.iter().any(|call| matches!(call, Intrinsic::Ray(_)));
+    if !(is_bindless || has_rays && kernel.interface.stage == Stage::Compute) {
         return Ok(());
     }
-    if kernel.interface.source_hash.is_none() {
+    if is_bindless && kernel.interface.source_hash.is_none() {
         kernel.interface.source_hash = Some(FxBuildHasher.hash_one(kernel.to_string()));
     }
     for marker in [RayOp::Signpost, RayOp::PayloadPointer] {
@@ -27,6 +36,7 @@ pub(crate) fn finalize_bindless_thread(kernel: &mut Kernel) -> Result<(), Error>
     }
     // Each expansion asks for inputs, so those are merged afterwards.
     let flow = Flow::new(&mut kernel.body.func);
+    expand_sync_pointer(kernel, &flow);
     expand_pointers(&mut kernel.body, &flow);
     for &input in RayInput::ALL {
         for inst in requests(&kernel.body, RayOp::Input(input)) {
@@ -36,7 +46,7 @@ pub(crate) fn finalize_bindless_thread(kernel: &mut Kernel) -> Result<(), Error>
         }
     }
     resolve_aliases(&mut kernel.body.func);
-    lower_unproved_alignment(kernel)
+    if is_bindless { lower_unproved_alignment(kernel) } else { Ok(()) }
 }
 
 /// Last first.
@@ -45,6 +55,26 @@ fn requests(body: &Body, op: RayOp) -> Vec<Inst> {
         .into_iter()
         .map(|(inst, _)| inst)
         .collect()
+}
+
+/// The synchronous stacks lie below the base of their own globals, in the order of the lanes.
+fn expand_sync_pointer(kernel: &mut Kernel, flow: &Flow) -> Option<()> {
+    let (request, body) = (Intrinsic::Ray(RayOp::Pointer(StackPointer::Sync)), &mut kernel.body);
+    let all = calls_in_reverse(body, |call| call == request);
+    let place = place_for(body, flow, &all)?;
+    let lane =
+        kernel.interface.input(&mut body.func, Input::Builtin(Builtin::SubgroupLane), I32)?;
+    let e = &Editor::new(body);
+    e.goto(place);
+    let level_bytes = i64::from(stack::RAY_BYTES + stack::WALK_BYTES);
+    let rounded = i64::from(stack::RAYS) + (1 << LINE_SHIFT) - 1;
+    let bytes = e.and(e.add(e.mul(stack_levels(e), level_bytes), rounded), WHOLE_LINES);
+    let first = e.call_for(I32, Intrinsic::Ray(RayOp::Input(RayInput::FirstSyncStack)), &[]);
+    let below = e.mul(e.add(e.add(first, 1), lane), bytes);
+    let base = Region::query_globals(e).qword(e, globals::MEMORY_BASE);
+    let address = e.sub(base, e.unsigned(I64, below));
+    all.into_iter().for_each(|(inst, _)| e.replace(inst, &[address]));
+    Some(())
 }
 
 /// Computes each pointer once, and once what they all have in common.

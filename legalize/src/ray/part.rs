@@ -29,10 +29,7 @@ struct Frame {
 impl Frame {
     fn at(e: &Editor<'_>, offset: Value) -> Self {
         let stack = Region::stack(e, StackPointer::Software);
-        Self {
-            offset,
-            region: Region { start: e.add(stack.start, e.unsigned(I64, offset)), ..stack },
-        }
+        Self { offset, region: stack.after(e, offset, 1) }
     }
 
     /// The address of what is private to the stage.
@@ -107,7 +104,12 @@ pub(super) fn build_part(
         suspend(e, plan, call, own);
     }
     for inst in returns.into_iter().filter(|&inst| is_reached(inst)) {
-        e.goto(inst);
+        // A stage that has decided on a candidate hands the ray on by itself.
+        let hands_on = |&last: &_| {
+            matches!(e.intrinsic(last), Some(Intrinsic::Ray(RayOp::Resume | RayOp::Spawn)))
+        };
+        let message = e.with(|cursor| cursor.func.layout.prev_inst(inst)).filter(hands_on);
+        e.goto(message.unwrap_or(inst));
         if stage == Stage::RayGeneration {
             e.call(Intrinsic::Ray(RayOp::Release), &[], &[]);
             continue;
@@ -115,7 +117,9 @@ pub(super) fn build_part(
         if resumed.is_some() {
             zone.store(e, hot_zone::FRAME_OFFSET, &[own.offset]);
         }
-        spawn(e, own.region.qword(e, frame::RESUME_RECORD));
+        if message.is_none() {
+            spawn(e, own.region.qword(e, frame::RESUME_RECORD));
+        }
     }
     if let Some(call) = resumed {
         use_restored(&mut part.body.func, plan, call.resume, &reached, renamed);
@@ -123,9 +127,10 @@ pub(super) fn build_part(
     remove_unreachable_blocks(&mut part.body);
     rewrite(&mut part.body, |e, inst| {
         Ok::<_, Error>(match (e.intrinsic(inst), e.data(inst)) {
-            (Some(Intrinsic::Ray(RayOp::Value(value))), _) => {
-                Some(read_built_in(e, value, stage, payload).ok_or_else(|| e.unsupported(inst))?)
-            }
+            (Some(Intrinsic::Ray(RayOp::Value(value))), _) => Some(
+                read_built_in(e, value, (plan.pipeline, stage), payload)
+                    .ok_or_else(|| e.unsupported(inst))?,
+            ),
             _ if plan.calls.is_empty() => None,
             (_, InstructionData::StackAddr { stack_slot, offset, .. }) => Some(smallvec![
                 e.constant(I32, i64::from(plan.slot_offsets[stack_slot]) + i64::from(offset))
@@ -184,7 +189,7 @@ fn suspend(e: &Editor<'_>, plan: &Plan, call: &Call, own: Frame) {
     own.region.store(e, call.frame_bytes, header.map(|pointer| e.halves(pointer)).as_flattened());
     let callee = e.add(own.offset, i64::from(call.frame_bytes));
     Region::stack(e, StackPointer::HotZone).store(e, hot_zone::FRAME_OFFSET, &[callee]);
-    hand_on(e, &args);
+    hand_on(e, &args, plan.pipeline.is_wide);
     e.with(|cursor| {
         let jump = cursor.func.layout.next_inst(call.inst)?;
         cursor.func.layout.remove_inst(call.inst);

@@ -131,6 +131,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.return_from_call(value)?;
             }
             Op::Unreachable => self.leave(),
+            Op::IgnoreIntersectionKHR | Op::TerminateRayKHR => self.decide(inst.op)?,
             Op::Kill => fail!("the instruction belongs in a fragment shader"),
             _ => return self.instruction(inst).map(|()| None),
         }

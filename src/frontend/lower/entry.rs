@@ -4,9 +4,7 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{AbiParam, Block, InstBuilder, Type, Value};
-use genlift_dialect::{
-    Access, Input, Intrinsic, Param, ParamIndex, ParamKind, RayValue, Space, Stage,
-};
+use genlift_dialect::{Access, Input, Intrinsic, Param, ParamIndex, ParamKind, Space, Stage};
 use spirv::{
     BuiltIn, Decoration, ExecutionMode, FPFastMathMode, FunctionParameterAttribute, Op,
     StorageClass,
@@ -20,6 +18,7 @@ use super::values::Val;
 use crate::frontend::constants::ConstRef;
 use crate::frontend::module::{EntryPoint, FunctionRef};
 use crate::frontend::problem::{Problem, Result, fail};
+use crate::frontend::reader::Inst;
 use crate::frontend::reader::{Id, take};
 use crate::frontend::types::{Kind, MatrixLayout, TypeRef, int_type};
 use crate::limits;
@@ -42,6 +41,10 @@ impl Lowerer<'_, '_> {
     ) -> Result<()> {
         self.interface.stage = stage;
         self.execution_modes(entry)?;
+        // They follow the name, whose last word ends in a zero byte.
+        let named =
+            Inst::read(&self.module.words, entry.position)?.operands.get(2..).unwrap_or_default();
+        self.listed = named.splitn(2, |word| word >> 24 == 0).nth(1).unwrap_or_default();
         self.interface.params.clone_from(&self.module.resources);
         let body = self.start_body();
         let (module, mut args) = (self.module, Vec::new());
@@ -258,9 +261,7 @@ impl Lowerer<'_, '_> {
         while let Some(setup) = self.setup.pop() {
             match setup {
                 Setup::BuiltIn(pointer, built_in) => self.set_built_in(pointer, built_in)?,
-                Setup::HitAttributes(pointer) => {
-                    self.set_ray_value(pointer, RayValue::Barycentrics)?
-                }
+                Setup::HitAttributes(pointer) => self.set_hit_attributes(pointer)?,
                 Setup::PushConstants(pointer) => {
                     self.copy_argument(
                         pointer,

@@ -82,6 +82,9 @@ impl Lowerer<'_, '_> {
         if let Some(result) = self.matrix_built_in(name, call) {
             return result;
         }
+        if let Some(result) = self.query_built_in(name, call) {
+            return result;
+        }
         let is_float = self.ty(call.ty).scalar.is_some_and(|ty| ty.is_float());
         if let Some(op) = group_arithmetic(name, is_float) {
             // The kind of reduction is an argument here, and a literal in the instruction.

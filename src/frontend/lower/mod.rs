@@ -33,6 +33,8 @@ mod opencl_memory;
 mod partitions;
 mod pointers;
 mod printf;
+mod queries;
+mod query_built_ins;
 mod rays;
 mod scopes;
 mod subgroups;
@@ -119,6 +121,8 @@ struct Lowerer<'a, 'f> {
     liberties: fast_maths::Liberties,
     /// Whether the workgroup variables so far are blocks, which all lie at offset 0.
     has_local_blocks: Option<bool>,
+    /// The module-scope variables that the entry point lists.
+    listed: &'a [Id],
 }
 
 /// An instruction with a result.
@@ -201,6 +205,7 @@ impl<'m> Session<'m> {
                 scopes: Vec::new(),
                 liberties: fast_maths::Liberties::NONE,
                 has_local_blocks: None,
+                listed: &[],
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
             let Lowerer { escaped, bulk, interface, memberships, .. } = lowerer;
@@ -258,6 +263,10 @@ impl<'a> Lowerer<'a, '_> {
                 Ok(())
             }
             Op::TraceRayKHR | Op::ExecuteCallableKHR => self.shader_call(inst.op, operands),
+            Op::RayQueryInitializeKHR
+            | Op::RayQueryTerminateKHR
+            | Op::RayQueryConfirmIntersectionKHR
+            | Op::RayQueryGenerateIntersectionKHR => self.query_instruction(inst.op, operands),
             Op::ImageWrite => self.write_image(operands),
             Op::SubgroupImageBlockWriteINTEL => self.write_image_block(operands),
             Op::SubgroupBlockWriteINTEL => self.block_write(operands),
@@ -345,6 +354,8 @@ impl<'a> Lowerer<'a, '_> {
             | AtomicFMinEXT
             | AtomicFMaxEXT => self.atomic(operation).inspect(|_| self.note_convergent()),
             ConvertUToAccelerationStructureKHR => self.structure_from_address(operation),
+            ReportIntersectionKHR => self.report_intersection(operation),
+            op if queries::is_question(op) => self.ask_query(operation),
             SubgroupImageBlockReadINTEL => self.read_image_block(operation),
             ReadClockKHR => {
                 let halves = self.e.call(Intrinsic::Clock, &[], &[I32; 2]);

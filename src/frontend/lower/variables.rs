@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
-use cranelift_codegen::ir::{StackSlotData, StackSlotKind, Type, Value};
+use cranelift_codegen::ir::{StackSlot, StackSlotData, StackSlotKind, Type, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use genlift_dialect::{Binding, ParamKind, RayValue, Section, Space, Stage};
 use smallvec::SmallVec;
@@ -21,7 +21,7 @@ use crate::frontend::globals::{Global, GlobalRef, Home};
 use crate::frontend::problem::{Problem, Result, fail};
 use crate::frontend::reader::Id;
 use crate::frontend::tables::MAX_SELECTED_CELLS;
-use crate::frontend::types::{MatrixLayout, TypeRef, int_type};
+use crate::frontend::types::{Kind, MatrixLayout, TypeRef, int_type};
 use crate::limits;
 
 /// A larger variable would only be spilled.
@@ -194,7 +194,8 @@ impl Lowerer<'_, '_> {
         reuse: bool,
     ) -> Result<Pointer> {
         let ty = self.ty(target.1);
-        let is_small = ty.size.max(ty.leaves) <= MAX_PROMOTED_BYTES;
+        let is_query = matches!(ty.kind, Kind::Opaque(spirv::Op::TypeRayQueryKHR));
+        let is_small = ty.size.max(ty.leaves) <= MAX_PROMOTED_BYTES && !is_query;
         if is_small && !self.in_memory.all && !self.in_memory.ids.contains(&id) {
             let (shape, first_cell) = (self.shape_of(target.1)?, self.variables.cells.len());
             for &(_, ty) in shape.iter() {
@@ -222,22 +223,28 @@ impl Lowerer<'_, '_> {
         target: (StorageClass, TypeRef),
     ) -> Result<Pointer> {
         let (ty, align) = (self.ty(target.1), self.module.alignment(id, target.1));
-        let slot = *self.stack_slots.entry(id).or_insert_with(|| {
-            self.private_bytes += u64::from(ty.size);
-            let data = StackSlotData::new(
-                StackSlotKind::ExplicitSlot,
-                ty.size.max(1),
-                align.trailing_zeros() as u8,
-            );
-            self.e.builder().create_sized_stack_slot(data)
-        });
+        let slot = match self.stack_slots.get(&id) {
+            Some(&slot) => slot,
+            None => self.stack_slot(ty.size, align)?,
+        };
+        self.stack_slots.insert(id, slot);
+        Ok(Pointer::new(Base::Stack(slot), target, align))
+    }
+
+    pub(super) fn stack_slot(&mut self, size: u32, align: u32) -> Result<StackSlot> {
+        self.private_bytes += u64::from(size);
         if self.private_bytes > limits::PRIVATE_BYTES {
             return Err(Problem::limit(
                 "the size in bytes of private memory",
                 limits::PRIVATE_BYTES,
             ));
         }
-        Ok(Pointer::new(Base::Stack(slot), target, align))
+        let data = StackSlotData::new(
+            StackSlotKind::ExplicitSlot,
+            size.max(1),
+            align.trailing_zeros() as u8,
+        );
+        Ok(self.e.builder().create_sized_stack_slot(data))
     }
 
     fn shape_of(&mut self, ty: TypeRef) -> Result<Shape> {

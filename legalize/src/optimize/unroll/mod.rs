@@ -18,9 +18,7 @@ use copy::Copier;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
 use cranelift_entity::EntitySet;
-use genlift_dialect::{
-    Body, Data, Effect, Intrinsic, Kernel, Space, Stage, UnrollHint, constant_bits,
-};
+use genlift_dialect::{Body, Data, Effect, Intrinsic, Kernel, Space, UnrollHint, constant_bits};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -66,8 +64,8 @@ pub(crate) fn unroll_loops(kernel: &mut Kernel, data: Option<&Data>) {
     if tables.is_none() {
         tidy(&mut kernel.body);
     }
-    // The e-graph's last run comes after divisions are expanded, and a ray-tracing stage has none.
-    if kernel.interface.stage != Stage::Compute || divides_by_constant(&kernel.body.func) {
+    // The e-graph's last run comes after divisions are expanded.
+    if divides_by_constant(&kernel.body.func) {
         run_egraph(&mut kernel.body);
     }
     remove_dead_code(&mut kernel.body);
