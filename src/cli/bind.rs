@@ -82,6 +82,7 @@ impl Bound {
             &Spec::Sampler(sampler) => Self::Plain(Arg::sampler(sampler)),
             &Spec::Accelerator(settings) => Self::Plain(Arg::accelerator(settings)),
             Spec::Scene => Self::Structure(AccelerationStructure::new(device, &scene.instances)?),
+            Spec::Boxes => Self::Buffer(device.buffer(bytemuck::cast_slice(&scene.boxes))?, None),
             Spec::Triangles => {
                 Self::Buffer(device.buffer(bytemuck::cast_slice(&scene.triangles))?, None)
             }

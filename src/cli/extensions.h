@@ -185,3 +185,45 @@ GENLIFT_2D(read_transform_8b_32r16x4c, uint) GENLIFT_2D(read_transform_16b_16r16
 GENLIFT_2D(read_transform_16b_16r16x2c, uint) GENLIFT_2D(read_transform_16b_32r16x1c, uint)
 GENLIFT_2D(read_transform_16b_32r16x2c, uint) GENLIFT_2D(read_transpose_32b_16r8x1c, uint)
 GENLIFT_2D(read_transpose_32b_32r8x1c, uint)
+
+#ifdef cl_intel_rt_production
+typedef enum {
+  intel_ray_flags_none = 0,
+  intel_ray_flags_force_opaque = 0x1,
+  intel_ray_flags_force_non_opaque = 0x2,
+  intel_ray_flags_accept_first_hit_and_end_search = 0x4,
+  intel_ray_flags_skip_closest_hit_shader = 0x8,
+  intel_ray_flags_cull_back_facing_triangles = 0x10,
+  intel_ray_flags_cull_front_facing_triangles = 0x20,
+  intel_ray_flags_cull_opaque = 0x40,
+  intel_ray_flags_cull_non_opaque = 0x80,
+  intel_ray_flags_skip_triangles = 0x100,
+  intel_ray_flags_skip_procedural_primitives = 0x200,
+} intel_ray_flags_t;
+typedef enum { intel_hit_type_committed_hit, intel_hit_type_potential_hit } intel_hit_type_t;
+typedef enum { intel_candidate_type_triangle, intel_candidate_type_procedural } intel_candidate_type_t;
+typedef private struct intel_ray_query_opaque_t *intel_ray_query_t;
+typedef global struct intel_raytracing_acceleration_structure_opaque_t *intel_raytracing_acceleration_structure_t;
+typedef struct { float x, y; } intel_float2;
+typedef struct { float x, y, z; } intel_float3;
+typedef struct { intel_float3 vx, vy, vz, p; } intel_float4x3;
+typedef struct { intel_float3 origin, direction; float tmin, tmax; uint mask; intel_ray_flags_t flags; } intel_ray_desc_t;
+
+#define GENLIFT_QUERY(name, ...) void intel_ray_query_##name(intel_ray_query_t, ##__VA_ARGS__);
+#define GENLIFT_HIT(type, name) type intel_get_hit_##name(intel_ray_query_t, intel_hit_type_t);
+#define GENLIFT_RAY(type, name) type intel_get_ray_##name(intel_ray_query_t, uint);
+intel_ray_query_t intel_ray_query_init(intel_ray_desc_t, intel_raytracing_acceleration_structure_t);
+GENLIFT_QUERY(forward_ray, intel_ray_desc_t, intel_raytracing_acceleration_structure_t)
+GENLIFT_QUERY(commit_potential_hit) GENLIFT_QUERY(commit_potential_hit_override, float, intel_float2)
+GENLIFT_QUERY(start_traversal) GENLIFT_QUERY(sync) GENLIFT_QUERY(abandon)
+GENLIFT_HIT(uint, bvh_level) GENLIFT_HIT(float, distance) GENLIFT_HIT(intel_float2, barycentrics)
+GENLIFT_HIT(bool, front_face) GENLIFT_HIT(uint, geometry_id) GENLIFT_HIT(uint, primitive_id)
+GENLIFT_HIT(uint, triangle_primitive_id) GENLIFT_HIT(uint, procedural_primitive_id)
+GENLIFT_HIT(uint, instance_id) GENLIFT_HIT(uint, instance_user_id) GENLIFT_HIT(intel_candidate_type_t, candidate)
+GENLIFT_HIT(intel_float4x3, world_to_object) GENLIFT_HIT(intel_float4x3, object_to_world)
+GENLIFT_RAY(intel_float3, origin) GENLIFT_RAY(intel_float3, direction) GENLIFT_RAY(float, tmin)
+GENLIFT_RAY(intel_ray_flags_t, flags) GENLIFT_RAY(int, mask)
+void intel_get_hit_triangle_vertices(intel_ray_query_t, intel_float3[3], intel_hit_type_t);
+bool intel_is_traversal_done(intel_ray_query_t);
+bool intel_has_committed_hit(intel_ray_query_t);
+#endif

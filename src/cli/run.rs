@@ -28,7 +28,7 @@ pub const EXAMPLES: &str = "Arguments:
   sampler:linear,clamp-to-edge,normalized              a sampler
   sampler:linear,mip-linear,less-equal                 one that blends levels, and compares
   accelerator:BLOCK,SUBPIXEL,SAD,PATH                  a motion-estimation accelerator
-  scene  scene:triangles                               the acceleration structure of --scene; a buffer of its triangles
+  scene  scene:triangles  scene:boxes                  the acceleration structure of --scene; a buffer of its primitives
   same:x  address:x,u32:4  buffer:address:x,y          another argument's buffer; its address, as a number
   x=SPEC  0.3=SPEC                                     for the parameter with this name, or set and binding
 
@@ -65,7 +65,7 @@ pub struct Run {
     /// Keeps up to 1 GiB of compiled kernels in this folder
     #[arg(long, value_name = "FOLDER", conflicts_with = "dump_after")]
     cache: Option<PathBuf>,
-    /// The meshes, instances and shader records of a ray-tracing pipeline, as JSON
+    /// The meshes and instances that rays meet, and a pipeline's shader records, as JSON
     #[arg(long, value_name = "FILE")]
     scene: Option<PathBuf>,
     /// Writes an argument, counted from 0 or named, as .png, .npy or raw bytes [default: print typed buffers]
@@ -119,6 +119,12 @@ impl Run {
     }
 
     pub fn execute(self) -> Result<()> {
+        let is_of_scene =
+            |arg: &Argument| matches!(arg.spec, Spec::Scene | Spec::Triangles | Spec::Boxes);
+        ensure!(
+            self.scene.is_some() || !self.args.iter().any(is_of_scene),
+            "--arg scene needs --scene FILE"
+        );
         let input = Input::read_all(&self.inputs, &self.settings.preprocessor)?;
         let (device, work) = match self.pipeline_zebin(&input)? {
             Some(zebin) => self.pipeline(&zebin)?,
@@ -219,10 +225,8 @@ impl Run {
             self.device != Choice::Gpu,
             "no Intel compute driver launches a ray-tracing pipeline: use --device emulator"
         );
-        let needs_scene =
-            self.args.iter().any(|arg| matches!(arg.spec, Spec::Scene | Spec::Triangles));
-        ensure!(self.scene.is_some() || !needs_scene, "--arg scene needs --scene FILE");
-        let device = self.builder().emulator();
+        let target = self.settings.check_binary(zebin, &self.inputs[0])?;
+        let device = self.builder().target(target).emulator();
         let pipeline = Pipeline::load(&device, zebin)?;
         Ok((device, Work::Rays(pipeline)))
     }
@@ -230,15 +234,18 @@ impl Run {
     fn kernel(&self, input: Input) -> Result<(Device, Work)> {
         let (settings, path) = (&self.settings, &self.inputs[0]);
         ensure!(
-            self.scene.is_none(),
-            "--scene goes with a ray-tracing pipeline, which {} is not",
-            path.display()
+            self.scene.is_none() || self.device != Choice::Gpu,
+            "OpenCL cannot trace rays, so --scene cannot go with --device gpu"
         );
         let target = match &input {
             Input::Binary(zebin) => Some(settings.check_binary(zebin, path)?),
             Input::Source(_) => settings.target,
         };
-        let choice = if self.stats.is_some() { Choice::Emulator } else { self.device };
+        let choice = if self.stats.is_some() || self.scene.is_some() {
+            Choice::Emulator
+        } else {
+            self.device
+        };
         ensure!(
             self.stats.is_none() || self.device != Choice::Gpu,
             "--stats counts on the emulator, so it cannot go with --device gpu"

@@ -1,6 +1,5 @@
-//! The scene file of a ray-tracing pipeline. `docs/ray-tracing.md` has its format.
+//! The scene file of a ray-tracing pipeline or of ray queries. `docs/ray-tracing.md` has its format.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -25,7 +24,9 @@ struct File {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct InstanceEntry {
-    mesh: PathBuf,
+    mesh: Option<PathBuf>,
+    #[serde(default)]
+    geometries: Vec<GeometryEntry>,
     transform: Option<[[f32; 4]; 3]>,
     custom_index: Option<u32>,
     #[serde(default)]
@@ -38,10 +39,20 @@ struct InstanceEntry {
     opaque: Option<bool>,
 }
 
+#[derive(Clone, Default, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+struct GeometryEntry {
+    mesh: Option<PathBuf>,
+    boxes: Option<Vec<[[f32; 3]; 2]>>,
+    opaque: Option<bool>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RecordEntry {
-    shader: usize,
+    shader: Option<usize>,
+    any_hit: Option<usize>,
+    intersection: Option<usize>,
     data: Option<String>,
 }
 
@@ -49,14 +60,16 @@ pub struct Scene {
     pub instances: Vec<Instance>,
     /// Of each mesh once, in the order of their first instances.
     pub triangles: Vec<obj::Triangle>,
+    /// Likewise. Each corner has a fourth float.
+    pub boxes: Vec<[[f32; 4]; 2]>,
     pub launch: Launch,
 }
 
 impl Scene {
     /// With no file, the world is empty and the tables are the default ones.
     pub fn read(path: Option<&Path>, size: [u32; 3]) -> Result<Self> {
-        let mut scene =
-            Self { instances: Vec::new(), triangles: Vec::new(), launch: Launch::new(size) };
+        let (instances, triangles, boxes) = Default::default();
+        let mut scene = Self { instances, triangles, boxes, launch: Launch::new(size) };
         let Some(path) = path else { return Ok(scene) };
         let (text, folder) = (files::read_text(path)?, path.parent().unwrap_or(path));
         let read = || {
@@ -69,28 +82,62 @@ impl Scene {
     }
 
     fn place(&mut self, entries: &[InstanceEntry], folder: &Path) -> Result<()> {
-        let mut meshes = BTreeMap::new();
-        for entry in entries {
-            if !meshes.contains_key(&entry.mesh) {
-                let path = folder.join(&entry.mesh);
-                let triangles = obj::read(&path)?;
-                let corners: Vec<_> = triangles.iter().map(obj::positions).collect();
-                let mesh = Mesh::new(&[Geometry::new(&corners)])
-                    .with_context(|| path.display().to_string())?;
-                meshes.insert(&entry.mesh, (mesh, u32::try_from(self.triangles.len())?));
-                self.triangles.extend(triangles);
-            }
-            let (mesh, first_triangle) = &meshes[&entry.mesh];
+        let mut meshes: Vec<(Vec<GeometryEntry>, Mesh, u32)> = Vec::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let geometries = match (&entry.mesh, &entry.geometries[..]) {
+                (mesh @ Some(_), []) => {
+                    vec![GeometryEntry { mesh: mesh.clone(), ..Default::default() }]
+                }
+                (None, all @ [_, ..]) => all.to_vec(),
+                _ => bail!("instance {index} must have either `mesh` or `geometries`"),
+            };
+            let (_, mesh, first) = match meshes.iter().position(|mesh| mesh.0 == geometries) {
+                Some(known) => &meshes[known],
+                None => {
+                    let (mesh, first) = self.build(&geometries, folder)?;
+                    meshes.push_mut((geometries, mesh, first))
+                }
+            };
             let instance = Instance::new(mesh)
-                .custom_index(entry.custom_index.unwrap_or(*first_triangle))
+                .custom_index(entry.custom_index.unwrap_or(*first))
                 .hit_offset(entry.hit_offset)
                 .mask(entry.mask.unwrap_or(u8::MAX))
                 .double_sided(entry.double_sided)
-                .flip_facing(entry.flip_facing)
-                .opaque(entry.opaque.unwrap_or(true));
+                .flip_facing(entry.flip_facing);
+            let instance = entry.opaque.into_iter().fold(instance, Instance::opaque);
             self.instances.push(entry.transform.into_iter().fold(instance, Instance::transform));
         }
         Ok(())
+    }
+
+    /// A mesh, and the place of its first triangle or else its first box.
+    fn build(&mut self, entries: &[GeometryEntry], folder: &Path) -> Result<(Mesh, u32)> {
+        let (first_triangle, first_box) = (self.triangles.len(), self.boxes.len());
+        let mut corners: Vec<Vec<_>> = vec![Vec::new(); entries.len()];
+        for (entry, corners) in entries.iter().zip(&mut corners) {
+            match (&entry.mesh, &entry.boxes) {
+                (Some(path), None) => {
+                    let triangles = obj::read(&folder.join(path))?;
+                    corners.extend(triangles.iter().map(obj::positions));
+                    self.triangles.extend(triangles);
+                }
+                (None, Some(boxes)) => {
+                    self.boxes.extend(boxes.iter().map(|it| it.map(|[x, y, z]| [x, y, z, 0.0])));
+                }
+                _ => bail!("a geometry must have either `mesh` or `boxes`"),
+            }
+        }
+        let geometries = entries.iter().zip(&corners).map(|(entry, corners)| {
+            let geometry = entry.boxes.as_deref().map_or(Geometry::new(corners), Geometry::boxes);
+            geometry.opaque(entry.opaque.unwrap_or(true))
+        });
+        let names = entries.iter().map(|entry| match &entry.mesh {
+            Some(path) => folder.join(path).display().to_string(),
+            None => "boxes".into(),
+        });
+        let mesh = Mesh::new(&geometries.collect::<Vec<_>>());
+        let first = if self.triangles.len() > first_triangle { first_triangle } else { first_box };
+        Ok((mesh.with_context(|| names.collect::<Vec<_>>().join(", "))?, u32::try_from(first)?))
     }
 }
 
@@ -126,6 +173,8 @@ impl RecordEntry {
             Some(Spec::ValueFile(path)) => files::read(&folder.join(path))?,
             Some(_) => bail!("its data must be a value, such as f32:1,0.5,u32:7 or bytes:FILE"),
         };
-        Ok(Record::new(self.shader).data(data))
+        let record = self.shader.map_or(Record::null(), Record::new).data(data);
+        let record = self.any_hit.into_iter().fold(record, Record::any_hit);
+        Ok(self.intersection.into_iter().fold(record, Record::intersection))
     }
 }

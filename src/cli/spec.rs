@@ -36,6 +36,8 @@ pub enum Spec {
     Scene,
     /// A buffer with its triangles.
     Triangles,
+    /// A buffer with its boxes.
+    Boxes,
     /// The buffer of another argument.
     Same(String),
 }
@@ -87,7 +89,10 @@ impl FromStr for Spec {
             "null" if rest.is_empty() => Ok(Self::Null),
             "scene" if rest.is_empty() => Ok(Self::Scene),
             "scene" if rest.trim().eq_ignore_ascii_case("triangles") => Ok(Self::Triangles),
-            "scene" => bail!("expected scene or scene:triangles; --scene names the file"),
+            "scene" if rest.trim().eq_ignore_ascii_case("boxes") => Ok(Self::Boxes),
+            "scene" => {
+                bail!("expected scene, scene:triangles or scene:boxes; --scene names the file")
+            }
             "bytes" | "buffer" | "local" | "image" | "same" if rest.is_empty() => {
                 bail!("`{kind}:` needs more after it")
             }

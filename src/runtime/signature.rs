@@ -129,6 +129,13 @@ pub(super) fn bind(
                 let (bytes, multiple) = (span.offset, Device::BINDING_ALIGNMENT);
                 return Err(Error::Misaligned { what: "offset", bytes, multiple });
             }
+            // A kernel takes one as a pointer.
+            #[cfg(feature = "rays")]
+            (Bound::Structure(span), Some(it)) if it.kind == ParameterKind::Buffer => {
+                let buffer = Bound::Buffer(span.clone());
+                buffer.check(it, device).map_err(|reason| Error::Argument { index, reason })?;
+                buffer
+            }
             (_, parameter) => {
                 let checked = parameter.map_or(Ok(()), |it| arg.check(it, device));
                 checked.map(|()| arg.clone()).map_err(|reason| Error::Argument { index, reason })?

@@ -16,6 +16,10 @@ use crate::cli::tell;
 
 /// Mesa copies and clears by drawing, unless its only queue is one for compute.
 const COMPUTE_QUEUE_ONLY: &str = "gc=0,g=0,c=1";
+/// With no copy engine, Level Zero 26.27 migrates shared memory from a wrong address. These have it
+/// keep one copy instead.
+const NO_MIGRATION: [(&str, &str); 2] =
+    [("NEOReadDebugKeys", "1"), ("AllocateSharedAllocationsWithCpuAndGpuStorage", "0")];
 /// The old drivers cache binaries in these folders if they exist, whoever has compiled them.
 const OLD_CACHES: [&str; 2] = ["cl_cache_dir", "l0_cache_dir"];
 const NO_CACHE: (&str, &str) = ("NEO_CACHE_PERSISTENT", "0");
@@ -61,7 +65,7 @@ fn add_virtual_gpu(command: &mut Command, exec: &Exec, target: Target) -> Result
     let mut preloaded = env::var_os("LD_PRELOAD").unwrap_or_default();
     preloaded.extend([" ".as_ref(), library.as_os_str()]);
     command.env("LD_PRELOAD", preloaded).env("GENLIFT_VIRTUAL", target.name());
-    command.env("ANV_QUEUE_OVERRIDE", COMPUTE_QUEUE_ONLY);
+    command.env("ANV_QUEUE_OVERRIDE", COMPUTE_QUEUE_ONLY).envs(NO_MIGRATION);
     command.envs(exec.strict.then_some(("GENLIFT_STRICT", "1")));
     command.envs(exec.in_order.then_some(("GENLIFT_IN_ORDER", "1")));
     command.envs(exec.budget.map(|budget| ("GENLIFT_BUDGET", budget.to_string())));

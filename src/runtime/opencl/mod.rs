@@ -45,6 +45,11 @@ impl Backend for Arc<Session> {
     }
 
     fn load(&self, zebin: &Zebin, bytes: &[u8]) -> Result<Box<dyn Any + Send + Sync>, Error> {
+        if zebin.kernels.iter().any(|kernel| kernel.env.has_rtcalls) {
+            return Err(Error::Unsupported(
+                "ray queries need Level Zero or the emulator: OpenCL has no stacks for them".into(),
+            ));
+        }
         Ok(Box::new(launch::Loaded::new(self, bytes, zebin.kernels.len())?))
     }
 

@@ -18,6 +18,7 @@ const FRACTION_BITS: i32 = 8;
 #[derive(Clone, Copy)]
 pub enum LeafType {
     Instance = 1,
+    Boxes = 3,
     Quad = 4,
 }
 
@@ -28,11 +29,10 @@ pub struct Hierarchy {
     pub bounds: Option<Aabb>,
 }
 
-/// Builds a hierarchy over `boxes`. `leaf` gives the lines of the leaf that has an index in them.
+/// Builds a hierarchy over `boxes`. `leaf` gives the type and lines of the leaf that has an index in them.
 pub fn build<const BYTES: usize>(
     boxes: &[Aabb],
-    ty: LeafType,
-    leaf: impl Fn(usize) -> [u8; BYTES],
+    leaf: impl Fn(usize) -> (LeafType, [u8; BYTES]),
 ) -> Hierarchy {
     if boxes.is_empty() {
         return Hierarchy {
@@ -49,7 +49,8 @@ pub fn build<const BYTES: usize>(
         let place = |child: Bvh2Node| {
             let start = bytes.len();
             let ty = if child.is_leaf() {
-                bytes.extend(leaf(tree.primitive_indices[child.first_index as usize] as usize));
+                let (ty, lines) = leaf(tree.primitive_indices[child.first_index as usize] as usize);
+                bytes.extend(lines);
                 ty as u8
             } else {
                 pending.push_back((child, start));

@@ -12,7 +12,9 @@ use crate::runtime::argument::Bound;
 use crate::runtime::memory::Span;
 use crate::runtime::{Arg, Device};
 
-/// An instance's flags, above the address of its mesh.
+/// Intel's builder has the root here, and ray queries count on that.
+const ROOT_OFFSET: usize = 2 * LINE;
+/// Before Xe3, an instance's flags lie above the address of its mesh.
 const FLAGS_SHIFT: u32 = 48;
 const DOUBLE_SIDED: u64 = 1;
 const FLIP_FACING: u64 = 2;
@@ -116,7 +118,7 @@ impl Instance {
         Ok(Some(Aabb::new(min - margin, max + margin)))
     }
 
-    fn leaf(&self, index: usize, root: u64) -> [u8; 2 * LINE] {
+    fn leaf(&self, index: usize, root: u64, is_wide: bool) -> [u8; 2 * LINE] {
         let flag = |is_set: bool, bit: u64| if is_set { bit } else { 0 };
         let flags = flag(self.is_double_sided, DOUBLE_SIDED)
             | flag(self.flips_facing, FLIP_FACING)
@@ -126,10 +128,14 @@ impl Instance {
         let halves = |bits: u64| [bits as u32, (bits >> 32) as u32];
         let [to_object, to_world] = [self.to_object(), self.to_world.as_affine3a()]
             .map(|matrix| matrix.to_cols_array().map(f32::to_bits));
+        let mask = u32::from(self.mask) << 24;
+        let head = match is_wide {
+            true => [[mask | self.hit_offset, flags as u32], halves(root)],
+            false => [[mask, self.hit_offset], halves(root | flags << FLAGS_SHIFT)],
+        };
         // Each line has one matrix and the other's translation.
         let fields = [
-            &[u32::from(self.mask) << 24, self.hit_offset][..],
-            &halves(root | flags << FLAGS_SHIFT),
+            head.as_flattened(),
             &to_object[..9],
             &to_world[9..],
             &halves(root),
@@ -147,7 +153,7 @@ pub struct AccelerationStructure {
     /// Kept alive, as by a buffer.
     _device: Device,
     meshes: Span,
-    /// A line that holds the root's offset, then the hierarchy of instances.
+    /// A header that holds the root's offset, then the hierarchy of instances.
     top: Span,
 }
 
@@ -172,12 +178,13 @@ impl AccelerationStructure {
             Ok::<_, Error>((Span::whole(device, Box::new(region), bytes.len()), address))
         };
         let (meshes, address) = upload(&meshes)?;
+        let is_wide = device.target().capabilities().wide_rays;
         let leaf = |leaf: usize| {
             let (index, offset) = placed[leaf];
-            instances[index].leaf(index, address + offset)
+            (LeafType::Instance, instances[index].leaf(index, address + offset, is_wide))
         };
-        let header = hierarchy::pack::<LINE>([LINE as u32]);
-        let top = hierarchy::build(&boxes, LeafType::Instance, leaf).bytes;
+        let header = hierarchy::pack::<ROOT_OFFSET>([ROOT_OFFSET as u32]);
+        let top = hierarchy::build(&boxes, leaf).bytes;
         Ok(Self { _device: device.clone(), meshes, top: upload(&[&header[..], &top].concat())?.0 })
     }
 

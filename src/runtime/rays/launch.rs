@@ -14,17 +14,22 @@ const MAX_RAYS: u128 = 1 << 30;
 const STACKS_A_SUBSLICE: usize = 64;
 const STACKS: usize = STACKS_A_SUBSLICE * Rays::SUBSLICE_IDS as usize;
 const HOT_ZONE_BYTES: usize = 16;
-/// Two hits, and a ray and its traversal for each level; then a line for hit attributes.
+/// Two hits, and a ray and its traversal for each level; then a line for the hits' attributes.
 const HARDWARE_STACK_LINES: usize = 5;
 const BVH_LEVELS: u64 = 2;
 /// A table's stride lies above its address.
 const STRIDE_SHIFT: u32 = 48;
+/// On Xe3 the strides of the hit and the miss table lie above the number of levels instead.
+const WIDE_STRIDE_SHIFTS: [u32; 2] = [3, 16];
+/// There a record counts its thread's registers in its top bits, and the handler's one bit lower.
+const REGISTERS: u64 = 0xf << 60;
 /// The globals and the arguments after them. Within one page they cross no multiple of 4 GiB.
 const GLOBALS_BYTES: usize = 4096;
 
 /// How many rays to generate, and the shader binding table.
 ///
 /// A table that is not given has one record for each shader of its kind, in order, with no data.
+/// A hit group then has the shaders of that number.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
     size: [u32; 3],
@@ -56,7 +61,7 @@ impl Launch {
         self.table(Kind::Miss, records)
     }
 
-    /// The table of closest-hit shaders.
+    /// The table of hit groups.
     #[must_use]
     pub fn hit(self, records: impl IntoIterator<Item = Record>) -> Self {
         self.table(Kind::Hit, records)
@@ -79,7 +84,7 @@ impl Launch {
     /// the regions do.
     pub(super) fn place(
         &self,
-        emulator: &Emulator,
+        (emulator, is_wide): (&Emulator, bool),
         kernels: &[(&str, u64)],
     ) -> Result<(Rays, Vec<Region>), Error> {
         let Self { size, stack_bytes, .. } = *self;
@@ -97,11 +102,18 @@ impl Launch {
         let mut place_table = |kind: Kind| {
             let table = table::encode(kind, self.tables[kind as usize].as_deref(), kernels)?;
             let address = regions.push_mut(emulator.upload(&table.bytes)?).buffer.address();
-            Ok::<_, Error>((address, address | (table.stride as u64) << STRIDE_SHIFT))
+            Ok::<_, Error>((address, table.stride as u64))
         };
         let generation = place_table(Kind::Generation)?.0;
         let (miss, hit, callable) =
-            (place_table(Kind::Miss)?.1, place_table(Kind::Hit)?.1, place_table(Kind::Callable)?.1);
+            (place_table(Kind::Miss)?, place_table(Kind::Hit)?, place_table(Kind::Callable)?);
+        let packed = |(address, stride): (u64, u64)| address | stride << STRIDE_SHIFT;
+        let (strides, hit, miss) = match is_wide {
+            true => {
+                (hit.1 << WIDE_STRIDE_SHIFTS[0] | miss.1 << WIDE_STRIDE_SHIFTS[1], hit.0, miss.0)
+            }
+            false => (0, packed(hit), packed(miss)),
+        };
         let records: Vec<u8> =
             kernels.iter().flat_map(|(_, record)| record.to_le_bytes()).collect();
         let resume = regions.push_mut(emulator.upload(&records)?).buffer.address();
@@ -116,14 +128,14 @@ impl Launch {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let globals = [
             base,
-            handler,
+            handler & !REGISTERS | (handler & REGISTERS) >> 1,
             pair(HARDWARE_STACK_LINES as u32, STACKS_A_SUBSLICE as u32),
-            BVH_LEVELS,
+            BVH_LEVELS | strides,
             hit,
             miss,
             pair(lines as u32, size[0]),
             pair(size[1], size[2]),
-            callable,
+            packed(callable),
             resume,
         ];
         let globals = regions.push_mut(

@@ -1,7 +1,8 @@
-//! Runs ray-tracing pipelines. No Intel compute driver launches one, so it takes the emulator.
+//! Traces rays on the emulator. OpenCL cannot, and no Intel compute driver launches a pipeline.
 //!
 //! [`Mesh`]es and [`Instance`]s make an [`AccelerationStructure`], a [`Launch`] holds the shader
-//! binding table, and a [`Pipeline`] traces it.
+//! binding table, and a [`Pipeline`] traces it. A kernel with ray queries takes the structure as
+//! it takes any argument.
 //!
 //! ```no_run
 //! use genlift::runtime::Device;

@@ -65,7 +65,8 @@ impl Pipeline {
         let args = signature::bind(args, self.info(), &self.device)?;
         let names = self.kernels.iter().map(|kernel| kernel.name.as_str());
         let kernels: Vec<_> = names.zip(self.loaded.program()?.shader_records()).collect();
-        let (rays, _regions) = launch.place(emulator(&self.device)?, &kernels)?;
+        let is_wide = self.device.target().capabilities().wide_rays;
+        let (rays, _regions) = launch.place((emulator(&self.device)?, is_wide), &kernels)?;
         self.device.queue().in_turn(|| {
             self.loaded.run(&args, |machine, program, args| {
                 machine.trace_rays(program, rays, args, &mut progress)
