@@ -21,6 +21,7 @@ mod mesa;
 #[expect(dead_code, reason = "the judges use the rest")]
 mod outside;
 mod parallel;
+mod queries;
 mod scaling;
 mod summary;
 mod time;
@@ -30,13 +31,14 @@ use summary::Summary;
 
 type Section = fn(&mut Summary) -> Result;
 
-const SECTIONS: [(&str, Section); 12] = [
+const SECTIONS: [(&str, Section); 13] = [
     ("time", time::report),
     ("darktable", |summary| darktable::SUITE.report(summary)),
     ("clblast", |summary| clblast::SUITE.report(summary)),
     ("dpnp", |summary| dpnp::SUITE.report(summary)),
     ("cases", |summary| cases::SUITE.report(summary)),
     ("gemm", |summary| gemm::SUITE.report(summary)),
+    ("queries", |summary| queries::SUITE.report(summary)),
     ("llama", llama::report),
     ("scaling", scaling::report),
     ("parallel", parallel::report),

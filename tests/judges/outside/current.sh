@@ -1,7 +1,7 @@
 # Unpacks Debian sid's Intel drivers and tools into `files`, with a launcher for them.
 set -eu
 packages="intel-ocloc intel-opencl-icd libc6 libgcc-s1 libigc2 libigc2-tools libigdfcl2 libigdgmm12 libstdc++6
-libze-intel-gpu1 libze1 libzstd1 zlib1g"
+libtbb12 libtbbmalloc2 libze-dev libze-intel-gpu-raytracing libze-intel-gpu1 libze1 libzstd1 zlib1g"
 archive=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' | grep -v security | head -n 1)
 mkdir -p files/vendors state/lists/partial
 echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $archive sid main" >sid.list

@@ -225,8 +225,7 @@ impl Case {
 /// What goes wrong is named: at compile time, at the launch, or as a fault.
 pub fn refusals() -> Result {
     const EMPTY: (&str, &str) = ("main.rgen", "void main() { results[ID] = 0; }");
-    const QUERY: &str = "#extension GL_EXT_ray_query : require
-        void main() { rayQueryEXT query; rayQueryInitializeEXT(query, scene, 0, 1, vec3(0), 0, vec3(1), 1); results[ID] = uint(rayQueryProceedEXT(query)); }";
+    const LARGE: &str = "struct Many { float all[9]; }; hitAttributeEXT Many many; void main() { results[0] = uint(many.all[8]); }";
     type Refusal = (&'static [(&'static str, &'static str)], fn(Launch) -> Launch, &'static str);
     let refusals: [Refusal; 9] = [
         (FIBONACCI, |launch| launch.stack_bytes(64), "stack overflow"),
@@ -239,9 +238,13 @@ pub fn refusals() -> Result {
             "5000 bytes of data",
         ),
         (&[STEP], |launch| launch, "generation"),
-        (&[EMPTY, ("any.rahit", "void main() {}")], |launch| launch, "anyhit"),
-        (&[EMPTY, ("sphere.rint", "void main() {}")], |launch| launch, "intersection"),
-        (&[("query.rgen", QUERY)], |launch| launch, "rayquer"),
+        (
+            &[EMPTY],
+            |launch| launch.hit([Record::null().any_hit(0)]),
+            "any-hit record 0 names shader 0",
+        ),
+        (&[EMPTY], |launch| launch.miss([Record::null().intersection(0)]), "only a hit record"),
+        (&[EMPTY, ("large.rchit", LARGE)], |launch| launch, "hit attributes"),
     ];
     let letters = |text: &str| text.to_lowercase().replace([' ', '-'], "");
     refusals.into_iter().try_for_each(|(stages, launch, cause)| {

@@ -8,6 +8,7 @@ mod drop_in;
 mod mesa;
 mod piglit;
 mod programs;
+mod queries;
 
 use std::env;
 use std::ffi::OsStr;
@@ -20,7 +21,8 @@ use libtest_mimic::Trial;
 
 use crate::outside::stack::Stack;
 use crate::outside::{Result, tools};
-use crate::{compiler, driver, textures, trial};
+use crate::rays::examples::Example;
+use crate::{compiler, driver, rays, textures, trial};
 
 pub use mesa::child;
 
@@ -45,6 +47,7 @@ struct Machine<'a> {
     builder: Builder,
     /// Otherwise the drivers take commands and execute none.
     executes: bool,
+    is_strict: bool,
     /// Where genlift says what it has built, if it `reports`.
     report: &'a Path,
     reports: bool,
@@ -59,6 +62,7 @@ impl<'a> Machine<'a> {
             stack,
             builder,
             executes: true,
+            is_strict: true,
             report,
             reports: true,
             seconds: TIME_LIMIT_SECONDS,
@@ -69,7 +73,10 @@ impl<'a> Machine<'a> {
     fn command(self, program: impl AsRef<OsStr>, flags: &[&str], work: &Path) -> Result<Command> {
         let mut command = Command::new("timeout");
         command.args([&self.seconds.to_string(), env!("CARGO_BIN_EXE_genlift"), "exec"]);
-        command.args(["--virtual", self.target.name(), "--strict"]).args(flags);
+        command
+            .args(["--virtual", self.target.name()])
+            .args(self.is_strict.then_some("--strict"))
+            .args(flags);
         command.args(match self.builder {
             Builder::Igc => &["--compiler", "igc"][..],
             Builder::Genlift => &["--no-fallback"],
@@ -195,6 +202,20 @@ pub fn trials(files: &[Arc<crate::piglit::File>]) -> Result<Vec<Trial>> {
         }
     };
     trials.push(trial("virtual::genlift", "dg2-current::runtime", 1, current(programs::runtime)));
+    // Where nothing executes, Mesa cannot allocate their stacks. Their pictures start black.
+    for example in Example::ALL {
+        let judge = move |_: &str| mesa::trace(Machine::new(Target::Dg2, Path::new("")), example);
+        trials.push(trial("virtual::mesa", &format!("dg2::rays::{example:?}"), 1, judge));
+    }
+    for target in rays::targets() {
+        let judge = move |_: &str| with_genlift(target, Stack::Current, queries::check);
+        trials.push(trial(
+            "drop-in::current",
+            &format!("{target}::queries"),
+            rays::rarity(target),
+            judge,
+        ));
+    }
     for &target in Target::ALL {
         for &stack in Stack::of(target.instruction_set()) {
             trials.extend(drop_in_trials(target, stack));

@@ -1,14 +1,17 @@
-//! Runs compute shaders on one of Mesa's Vulkan drivers.
+//! Runs shaders on one of Mesa's Vulkan drivers.
 #![expect(unsafe_code, reason = "this is a driver binding")]
 
 mod objects;
 mod passes;
+mod rays;
 
 use ash::vk;
 use genlift_emu::{ImageDesc, Sampler};
 
 use crate::outside::Result;
+use crate::rays::world::World;
 use objects::Device;
+pub use rays::Stages;
 
 const HOST: vk::MemoryPropertyFlags = vk::MemoryPropertyFlags::from_raw(
     vk::MemoryPropertyFlags::HOST_VISIBLE.as_raw()
@@ -29,18 +32,21 @@ pub enum Resource<'a> {
     Buffer(&'a [u8]),
     /// Of floats, with four channels or one for depth; or of RGBA bytes.
     Image(ImageDesc, &'a [u8], Option<Sampler>),
+    Structure(&'a World),
 }
 
 #[derive(Clone, Copy)]
-pub enum Groups {
+pub enum Groups<'a> {
     Known([u32; 3]),
     /// At the start of this resource.
     In(usize),
+    /// The shader generates rays, for a pipeline with these other stages.
+    Rays([u32; 2], &'a Stages<'a>),
 }
 
 pub struct Pass<'a> {
     pub spirv: &'a [u8],
-    pub groups: Groups,
+    pub groups: Groups<'a>,
     /// Each binding of set 0, with its resource.
     pub bindings: Vec<(vk::DescriptorType, usize)>,
 }
@@ -98,15 +104,22 @@ pub fn run_all(
         // naga's shaders count on it.
         let mut zeroing = vk::PhysicalDeviceVulkan13Features::default()
             .shader_zero_initialize_workgroup_memory(true);
-        let info = vk::DeviceCreateInfo::default()
+        let mut info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_features(&features)
             .push_next(&mut zeroing);
+        let has_rays = resources.iter().any(|it| matches!(it, Resource::Structure(_)));
+        let mut ray_features = rays::Features::default();
+        if has_rays {
+            info = ray_features.enable(info);
+        }
         let memory = instance.get_physical_device_memory_properties(physical);
         let host_type =
             memory.memory_types_as_slice().iter().position(|ty| ty.property_flags.contains(HOST));
+        let raw = instance.create_device(physical, &info, None)?;
         let device = Device {
-            raw: instance.create_device(physical, &info, None)?,
+            rays: has_rays.then(|| rays::Extensions::new(&instance, &raw)),
+            raw,
             host_type: host_type.ok_or("no memory is visible to the host")? as u32,
             driver,
         };

@@ -12,6 +12,7 @@ pub struct Device {
     pub raw: ash::Device,
     pub host_type: u32,
     pub driver: Driver,
+    pub rays: Option<super::rays::Extensions>,
 }
 
 fn layers(image: ImageDesc) -> u32 {
@@ -46,7 +47,12 @@ impl Device {
     }
 
     unsafe fn allocate(&self, needs: vk::MemoryRequirements) -> Result<vk::DeviceMemory> {
+        let mut flags = vk::MemoryAllocateFlagsInfo::default();
+        if self.rays.is_some() {
+            flags.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
+        }
         let info = vk::MemoryAllocateInfo::default()
+            .push_next(&mut flags)
             .allocation_size(needs.size)
             .memory_type_index(self.host_type);
         // SAFETY: as in `run_all`.
@@ -60,7 +66,8 @@ impl Device {
             | Usage::UNIFORM_BUFFER
             | Usage::INDIRECT_BUFFER
             | Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST;
+            | Usage::TRANSFER_DST
+            | if self.rays.is_some() { super::rays::BUFFER_USAGE } else { Usage::empty() };
         // SAFETY: as in `run_all`; the mapping is at least as long as `bytes`.
         unsafe {
             let buffer = self.raw.create_buffer(
@@ -190,15 +197,18 @@ impl Device {
         let first = first.src_access_mask(any_access).dst_access_mask(any_access);
         // SAFETY: as in `run_all`.
         unsafe {
-            self.raw.cmd_pipeline_barrier(
-                commands,
-                all,
-                all,
-                Default::default(),
-                &[],
-                &[],
-                &[first],
-            );
+            let wait = |barrier| {
+                self.raw.cmd_pipeline_barrier(
+                    commands,
+                    all,
+                    all,
+                    Default::default(),
+                    &[],
+                    &[],
+                    &[barrier],
+                )
+            };
+            wait(first);
             self.raw.cmd_copy_buffer_to_image(
                 commands,
                 self.buffer(texels)?.0,
@@ -206,15 +216,7 @@ impl Device {
                 general,
                 &self.copies(desc),
             );
-            self.raw.cmd_pipeline_barrier(
-                commands,
-                all,
-                all,
-                Default::default(),
-                &[],
-                &[],
-                &[first.old_layout(general)],
-            );
+            wait(first.old_layout(general));
         }
         Ok(())
     }

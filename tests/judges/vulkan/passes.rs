@@ -7,13 +7,14 @@ use crate::outside::Result;
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
-/// A resource on the device. It is a buffer or an image, and the rest is null.
+/// A resource on the device. It is a buffer, an image or a structure, and the rest is null.
 #[derive(Default)]
 struct Made {
     buffer: [vk::DescriptorBufferInfo; 1],
     mapped: Option<*const u8>,
     image: vk::Image,
     view: [vk::DescriptorImageInfo; 1],
+    structure: [vk::AccelerationStructureKHR; 1],
 }
 
 impl Device {
@@ -28,6 +29,7 @@ impl Device {
                         [vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }];
                     made.mapped = Some(mapped);
                 }
+                Resource::Structure(world) => made.structure = [self.structure(commands, world)?],
                 Resource::Image(desc, texels, sampler) => {
                     let (image, image_view) = self.image(desc)?;
                     self.upload(commands, image, desc, texels)?;
@@ -43,11 +45,10 @@ impl Device {
     }
 
     unsafe fn record(&self, commands: vk::CommandBuffer, pass: &Pass<'_>, made: &[Made]) -> Result {
-        let (raw, compute, point) =
-            (&self.raw, vk::ShaderStageFlags::COMPUTE, vk::PipelineBindPoint::COMPUTE);
+        let raw = &self.raw;
         let describe = |(binding, &(ty, _))| {
             let binding = vk::DescriptorSetLayoutBinding::default().binding(binding);
-            binding.descriptor_type(ty).descriptor_count(1).stage_flags(compute)
+            binding.descriptor_type(ty).descriptor_count(1).stage_flags(vk::ShaderStageFlags::ALL)
         };
         let bindings: Vec<_> = (0..).zip(&pass.bindings).map(describe).collect();
         let sizes: Vec<_> = pass
@@ -55,12 +56,6 @@ impl Device {
             .iter()
             .map(|&(ty, _)| vk::DescriptorPoolSize { ty, descriptor_count: 1 })
             .collect();
-        let words = ash::util::read_spv(&mut std::io::Cursor::new(pass.spirv))?;
-        let (all, any) = (
-            vk::PipelineStageFlags::ALL_COMMANDS,
-            vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE,
-        );
-        let barrier = vk::MemoryBarrier::default().src_access_mask(any).dst_access_mask(any);
         // SAFETY: as in `run_all`.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
@@ -69,16 +64,16 @@ impl Device {
                 &vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts),
                 None,
             )?;
-            let module = raw
-                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)?;
-            let stage = vk::PipelineShaderStageCreateInfo::default()
-                .stage(compute)
-                .module(module)
-                .name(c"main");
-            let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
-            let pipeline = raw
-                .create_compute_pipelines(Default::default(), &[info], None)
-                .map_err(|it| it.1)?[0];
+            let first = |kind| self.stage(kind, pass.spirv);
+            let (point, pipeline) = if let Groups::Rays(_, stages) = pass.groups {
+                let first = first(vk::ShaderStageFlags::RAYGEN_KHR)?;
+                (vk::PipelineBindPoint::RAY_TRACING_KHR, self.ray_pipeline(layout, first, stages)?)
+            } else {
+                let stage = first(vk::ShaderStageFlags::COMPUTE)?;
+                let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
+                let pipelines = raw.create_compute_pipelines(Default::default(), &[info], None);
+                (vk::PipelineBindPoint::COMPUTE, pipelines.map_err(|it| it.1)?[0])
+            };
 
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
             let pool = raw.create_descriptor_pool(&info, None)?;
@@ -92,8 +87,12 @@ impl Device {
                     .dst_set(sets[0])
                     .dst_binding(binding)
                     .descriptor_type(ty);
-                let Made { buffer, view, mapped, .. } = &made[resource];
-                let write = if mapped.is_some() {
+                let Made { buffer, view, mapped, structure, .. } = &made[resource];
+                let mut structures = vk::WriteDescriptorSetAccelerationStructureKHR::default()
+                    .acceleration_structures(structure);
+                let write = if ty == vk::DescriptorType::ACCELERATION_STRUCTURE_KHR {
+                    write.descriptor_count(1).push_next(&mut structures)
+                } else if mapped.is_some() {
                     write.buffer_info(buffer)
                 } else {
                     write.image_info(view)
@@ -104,13 +103,46 @@ impl Device {
             raw.cmd_bind_descriptor_sets(commands, point, layout, 0, &sets, &[]);
             match pass.groups {
                 Groups::Known([x, y, z]) => raw.cmd_dispatch(commands, x, y, z),
+                Groups::Rays(size, stages) => self.trace(commands, pipeline, size, stages)?,
                 Groups::In(resource) => {
                     raw.cmd_dispatch_indirect(commands, made[resource].buffer[0].buffer, 0)
                 }
             }
-            raw.cmd_pipeline_barrier(commands, all, all, Default::default(), &[barrier], &[], &[]);
+            self.wait_for_all(commands);
         }
         Ok(())
+    }
+
+    pub unsafe fn stage(
+        &self,
+        kind: vk::ShaderStageFlags,
+        spirv: &[u8],
+    ) -> Result<vk::PipelineShaderStageCreateInfo<'static>> {
+        let words = ash::util::read_spv(&mut std::io::Cursor::new(spirv))?;
+        let info = vk::ShaderModuleCreateInfo::default().code(&words);
+        // SAFETY: as in `run_all`.
+        let module = unsafe { self.raw.create_shader_module(&info, None) }?;
+        Ok(vk::PipelineShaderStageCreateInfo::default().stage(kind).module(module).name(c"main"))
+    }
+
+    pub unsafe fn wait_for_all(&self, commands: vk::CommandBuffer) {
+        let (all, any) = (
+            vk::PipelineStageFlags::ALL_COMMANDS,
+            vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE,
+        );
+        let barrier = [vk::MemoryBarrier::default().src_access_mask(any).dst_access_mask(any)];
+        // SAFETY: as in `run_all`.
+        unsafe {
+            self.raw.cmd_pipeline_barrier(
+                commands,
+                all,
+                all,
+                Default::default(),
+                &barrier,
+                &[],
+                &[],
+            )
+        }
     }
 
     pub unsafe fn run(
@@ -132,6 +164,7 @@ impl Device {
             passes.iter().try_for_each(|pass| self.record(commands, pass, &made))?;
             let (mapped, bytes) = match resources[result] {
                 Resource::Buffer(bytes) => (made[result].mapped.ok_or("it is not mapped")?, bytes),
+                Resource::Structure(_) => return Err("a structure cannot be read".into()),
                 Resource::Image(desc, texels, _) => {
                     let (buffer, mapped) = self.buffer(texels)?;
                     raw.cmd_copy_image_to_buffer(
