@@ -57,13 +57,14 @@ pub(super) fn bind_resources(modules: &mut [Spirv]) -> Result<()> {
         for element in 0..views.iter().map(|(_, view)| view.count.unwrap_or(1)).max().unwrap_or(1) {
             let name =
                 if declared.count.is_some() { format!("{name}[{element}]") } else { name.clone() };
-            params.extend(kinds.iter().map(|&kind| match kind {
-                ParamKind::Sampler => {
-                    let mut sampler = Param::new(kind).named(&name, "sampler_t");
-                    sampler.sampler_binding = Some(binding(&views[0]));
-                    sampler
-                }
-                _ => Param::new(kind).named(&name, module.type_name(declared.block)),
+            params.extend(kinds.iter().map(|&kind| {
+                let mut param = match kind {
+                    ParamKind::Sampler => Param::new(kind).named(&name, "sampler_t"),
+                    _ => Param::new(kind).named(&name, module.type_name(declared.block)),
+                };
+                let is_handle = matches!(kind, ParamKind::Sampler | ParamKind::Value { .. });
+                param.handle_binding = is_handle.then_some(binding(&views[0]));
+                param
             }));
         }
         if params.len() > limits::PARAMETERS {

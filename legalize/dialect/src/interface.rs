@@ -85,8 +85,9 @@ pub struct Param {
     pub type_name: String,
     /// What the source says of a pointer.
     pub qualifiers: Qualifiers,
-    /// The set and binding of a shader's sampler. Other resources have theirs in `kind`.
-    pub sampler_binding: Option<(u32, u32)>,
+    /// The set and binding of a shader's sampler or acceleration structure. Other resources have
+    /// theirs in `kind`.
+    pub handle_binding: Option<(u32, u32)>,
 }
 
 /// The qualifiers of a pointer parameter.
@@ -118,7 +119,7 @@ impl Param {
             name: String::new(),
             type_name: String::new(),
             qualifiers: Qualifiers::default(),
-            sampler_binding: None,
+            handle_binding: None,
         }
     }
 
@@ -128,7 +129,7 @@ impl Param {
             ParamKind::Storage(resource) | ParamKind::Uniform(resource) => resource,
             // An OpenCL image has no binding, and its type does not name its channels.
             ParamKind::Image(image) if self.type_name.ends_with('>') => image.resource,
-            _ => return self.sampler_binding,
+            _ => return self.handle_binding,
         };
         Some((resource.set, resource.binding))
     }

@@ -14,7 +14,8 @@ struct Event {
     inst: Inst,
     query: Option<StackSlot>,
     starts: bool,
-    /// It leaves other contents on the stack. So does a call, after which another thread goes on.
+    /// It leaves other contents on the stack. So does a call, after which another thread goes on,
+    /// and a report, which may become one.
     takes_stack: bool,
 }
 
@@ -59,7 +60,7 @@ pub(super) fn residents(body: &Body) -> FxHashMap<Inst, StackSlot> {
                 starts,
                 takes_stack: starts || op == QueryOp::Proceed,
             });
-        } else if op.is_call() {
+        } else if op.is_call() || op == RayOp::Report {
             events[block].push(Event { inst, query: None, starts: false, takes_stack: true });
         }
     }

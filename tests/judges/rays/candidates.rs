@@ -40,7 +40,8 @@ fn run_compute(module: &Module, build: Build) -> Result<Vec<u32>> {
     messages::check(&zebin)?;
     let (scene, notes) =
         (AccelerationStructure::new(&device, &instances()?)?, device.zeroed_buffer(NOTES)?);
-    device.load(&zebin)?.kernel("main")?.dispatch(&Grid::new([1]), &[scene.arg(), notes.arg()])?;
+    let args = [notes.arg().at(0, 1), scene.arg().at(0, 0)];
+    device.load(&zebin)?.kernel("main")?.dispatch(&Grid::new([1]), &args)?;
     Ok(notes.read()?)
 }
 
@@ -170,6 +171,24 @@ pub fn query_across_a_call(build: Build) -> Result {
         &[],
     )?;
     compare(&notes, &[306.])
+}
+
+/// Some lanes report and some do not, so those that go on afterwards are packed anew.
+pub fn query_across_a_report(build: Build) -> Result {
+    let stages = [
+        ("a.rgen", "layout(location = 0) rayPayloadEXT float unused;
+            void main() { count = 6; traceRayEXT(scene, 0, 2, 0, 1, 0, ORIGIN, 0.5, DOWN, 50, 0); }"),
+        ("b.rmiss", "void main() {}"),
+        ("c.rchit", "void main() {}"),
+        ("d.rahit", "void main() {}"),
+        ("e.rint", "void main() { uint id = gl_LaunchIDEXT.x; rayQueryEXT q;
+            rayQueryInitializeEXT(q, scene, gl_RayFlagsOpaqueEXT, 1, ORIGIN, id / 2 + 0.5, DOWN, 50);
+            NEXT(q); if (id >= 3) reportIntersectionEXT(4, 0); notes[id] = GET(T, q, true); }"),
+    ];
+    let stages = stages.map(|it| (it.0, format!("{HEAD}{QUERY_MACROS}{}", it.1)));
+    let launch = Launch::new([6, 1, 1]).hit(vec![Record::new(0).any_hit(0).intersection(0); 3]);
+    let notes = Pipeline::new(&stages, build)?.run(&launch, &instances()?, &[&[0; NOTES]], &[])?;
+    compare(&notes, &[1., 1., 2., 2., 3., 3.])
 }
 
 pub fn wgsl(build: Build) -> Result {

@@ -152,6 +152,9 @@ pub fn trials() -> Vec<Trial> {
         trials.push(trial(&judge, "query::wgsl", 1, move |_| candidates::wgsl(build)));
         trials
             .push(trial(&judge, "query::call", 1, move |_| candidates::query_across_a_call(build)));
+        trials.push(trial(&judge, "query::report", 1, move |_| {
+            candidates::query_across_a_report(build)
+        }));
         trials.extend(candidates::QUERIES.map(|case| {
             trial(&judge, &format!("query::{}", case.0), 1, move |_| candidates::query(case, build))
         }));

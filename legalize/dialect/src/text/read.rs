@@ -187,17 +187,13 @@ fn param(kind: &str, words: &[&str]) -> Result<Param, String> {
         restrict: settings.flag("restrict")?,
         volatile: settings.flag("volatile")?,
     };
-    let mut sampler_binding = None;
-    if kind == ParamKind::Sampler
+    let mut handle_binding = None;
+    if matches!(kind, ParamKind::Sampler | ParamKind::Value { .. })
         && let Some(binding) = settings.number("binding")?
     {
-        sampler_binding = Some((settings.number("set")?.unwrap_or(0), binding));
+        handle_binding = Some((settings.number("set")?.unwrap_or(0), binding));
     }
-    settings.finish(Param {
-        qualifiers,
-        sampler_binding,
-        ..Param::new(kind).named(name, type_name)
-    })
+    settings.finish(Param { qualifiers, handle_binding, ..Param::new(kind).named(name, type_name) })
 }
 
 fn image(settings: &mut Settings<'_>) -> Result<Image, String> {

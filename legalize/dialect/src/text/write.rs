@@ -107,7 +107,7 @@ fn write_param(f: &mut Formatter<'_>, param: &Param) -> fmt::Result {
             write!(f, "image shape={shape} access={access} set={set} binding={binding}")?
         }
     }
-    if let Some((set, binding)) = param.sampler_binding {
+    if let Some((set, binding)) = param.handle_binding {
         write!(f, " set={set} binding={binding}")?;
     }
     param.qualifiers.names().try_for_each(|name| write!(f, " {name}"))?;
