@@ -225,7 +225,8 @@ impl Run {
             self.device != Choice::Gpu,
             "no Intel compute driver launches a ray-tracing pipeline: use --device emulator"
         );
-        let target = self.settings.check_binary(zebin, &self.inputs[0])?;
+        let kernels = KernelInfo::read(zebin)?;
+        let target = kernels.first().context("the zebin has no entry point")?.target;
         let device = self.builder().target(target).emulator();
         let pipeline = Pipeline::load(&device, zebin)?;
         Ok((device, Work::Rays(pipeline)))

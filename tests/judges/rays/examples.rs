@@ -49,7 +49,7 @@ impl Example {
         rays::stages(&self.folder(), names)
     }
 
-    /// Renders it through the command line.
+    /// Renders it through the command line: the mirrors from a zebin, and the rest from sources.
     pub fn check(self, target: Target) -> Result {
         let (work, [width, height]) = (tempfile::tempdir()?, SIZE);
         let genlift = |subcommand| {
@@ -58,13 +58,19 @@ impl Example {
             command
         };
         let output = ["--target", target.name(), "-o", "example.zebin"];
-        tools::run(genlift("compile").args(self.spirv()?).args(output))?;
-        let primitives = if self == Self::Mirrors { "triangles" } else { "boxes" };
+        let (primitives, inputs) = if self == Self::Mirrors {
+            tools::run(genlift("compile").args(self.spirv()?).args(output))?;
+            ("triangles", vec!["example.zebin".into()])
+        } else {
+            let settings = ["--target", target.name(), "--simd", "16"].map(PathBuf::from);
+            ("boxes", [self.spirv()?, settings.into()].concat())
+        };
         let options = format!(
-            "example.zebin --strict --global {width},{height} --arg scene --arg scene:{primitives} \
+            "--strict --global {width},{height} --arg scene --arg scene:{primitives} \
             --arg image:rgba8:{width}x{height} --save 2=out --scene"
         );
-        tools::run(genlift("run").args(options.split(' ')).arg(self.folder().join("scene.json")))?;
+        let scene = self.folder().join("scene.json");
+        tools::run(genlift("run").args(inputs).args(options.split(' ')).arg(scene))?;
         self.compare(&fs::read(work.path().join("out"))?)
     }
 
