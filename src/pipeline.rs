@@ -238,8 +238,11 @@ impl Compiler {
 /// How many instructions a kernel has ever had, and how many it has now. A pass that leaves both
 /// as they were has made no new work for the optimiser.
 fn extent(kernel: &Kernel) -> (usize, usize) {
-    let (dfg, layout) = (&kernel.body.func.dfg, &kernel.body.func.layout);
-    (dfg.num_insts(), layout.blocks().map(|block| layout.block_insts(block).count()).sum())
+    kernel.functions().fold((0, 0), |(ever, now), function| {
+        let (dfg, layout) = (&function.body.func.dfg, &function.body.func.layout);
+        let present: usize = layout.blocks().map(|block| layout.block_insts(block).count()).sum();
+        (ever + dfg.num_insts(), now + present)
+    })
 }
 
 /// The results are in the order of `items`. The caller's thread is one of the `threads`.

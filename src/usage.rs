@@ -20,8 +20,10 @@ pub(crate) fn of(kernel: &Kernel, distinct_resources: bool) -> Vec<Usage> {
     let is_alone = kernel.interface.stage == Stage::Compute;
     let is_settled = kernel.interface.counts_on_distinct;
     let (mentioned, written) = (mentioned(kernel), written(kernel));
-    let (has_promise, is_ordered) =
-        (is_settled || distinct_resources, is_settled || follows_a_write(kernel));
+    let (has_promise, is_ordered) = (
+        is_settled || distinct_resources,
+        is_settled || !kernel.subroutines.is_empty() || follows_a_write(kernel),
+    );
     let describe = |(index, param): (u16, &genlift_dialect::Param)| {
         let (counts, is_buffer) = match param.kind {
             ParamKind::Storage(resource) => (is_ordered && !resource.aliased, true),
@@ -43,28 +45,33 @@ fn calls(kernel: &Kernel, block: Block) -> impl Iterator<Item = Intrinsic> {
     kernel.body.func.layout.block_insts(block).filter_map(|inst| kernel.body.intrinsic(inst))
 }
 
+fn all_calls(kernel: &Kernel) -> impl Iterator<Item = Intrinsic> {
+    kernel.functions().flat_map(Kernel::calls).map(|(_, call)| call)
+}
+
 fn writes(call: Intrinsic) -> bool {
     use Intrinsic::*;
     matches!(call, Store(_) | BlockStore(_) | Atomic(..) | Matrix(MatrixOp::Store(_)))
 }
 
 fn written(kernel: &Kernel) -> FxHashSet<ParamIndex> {
-    let all = kernel.body.func.layout.blocks().flat_map(|block| calls(kernel, block));
-    all.filter(|&call| writes(call))
+    all_calls(kernel)
+        .filter(|&call| writes(call))
         .filter_map(Intrinsic::binding)
         .flat_map(Binding::params)
         .collect()
 }
 
 fn mentioned(kernel: &Kernel) -> FxHashSet<ParamIndex> {
-    let inputs = kernel.interface.inputs.iter().filter_map(|input| match *input {
-        Input::Argument { param, .. } | Input::Image(param, _) | Input::BufferOffset(param) => {
-            Some(param)
-        }
-        _ => None,
-    });
+    let inputs =
+        kernel.functions().flat_map(|it| &it.interface.inputs).filter_map(|input| match *input {
+            Input::Argument { param, .. } | Input::Image(param, _) | Input::BufferOffset(param) => {
+                Some(param)
+            }
+            _ => None,
+        });
     let mut mentioned: FxHashSet<_> = inputs.collect();
-    for call in kernel.body.func.layout.blocks().flat_map(|block| calls(kernel, block)) {
+    for call in all_calls(kernel) {
         mentioned.extend(call.binding().into_iter().flat_map(Binding::params).chain(call.image()));
         let sampler = match call {
             Intrinsic::Sample(sample) => sample.texture.sampler,

@@ -1,7 +1,8 @@
 //! Encodes the code, and describes kernels and data to the driver.
 
 use crate::emit::Code;
-use crate::mir::{Half, Op, Program};
+use crate::functions::Functions;
+use crate::mir::{Half, Op};
 use crate::payload::{INLINE_BYTES, ThreadPayload};
 use crate::{Compiled, Error, Isa};
 use genlift_asm::message::{AddrSize, LscOp, RectangleOp};
@@ -33,7 +34,7 @@ pub(crate) fn kernel(
     isa: &Isa,
     source: Kernel,
     payload: ThreadPayload,
-    program: &Program,
+    functions: &Functions,
     code: &Code,
 ) -> Result<Compiled, Error> {
     for (index, inst) in code.insts.iter().enumerate().filter(|_| isa.check) {
@@ -66,7 +67,7 @@ pub(crate) fn kernel(
     kernel.partial_groups = interface.partial_groups;
     (kernel.size_hint, kernel.type_hint) = (interface.size_hint, interface.type_hint);
     // Any 64-bit address may have come from memory.
-    for inst in program.insts() {
+    for inst in functions.insts() {
         if let Op::Send(message) | Op::Block(message) = inst.op
             && message.addr == AddrSize::A64
         {
@@ -90,16 +91,17 @@ pub(crate) fn kernel(
     let env = &mut kernel.env;
     env.grf_count = payload.mode.registers.into();
     env.barrier_count =
-        (!payload.is_whole_group() && program.insts().any(|inst| inst.op == Op::Barrier)).into();
-    env.has_global_atomics = program.insts().any(|inst| {
+        (!payload.is_whole_group() && functions.insts().any(|inst| inst.op == Op::Barrier)).into();
+    env.has_global_atomics = functions.insts().any(|inst| {
         matches!(inst.op, Op::Send(message) if message.unit == Sfid::Ugm && matches!(message.op, LscOp::Atomic(_)))
     });
     env.has_fence_for_image_access =
-        program.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
+        functions.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
     env.has_rtcalls = payload.has_queries;
-    env.has_dpas = program.has_products();
+    env.has_dpas = functions.kernel.program.has_products();
     // As IGC asks: two fused threads must reach each `dpas` together.
-    env.require_disable_eufusion = program.has_divergent_products && code.target.facts().fused_eus;
+    env.require_disable_eufusion =
+        functions.kernel.program.has_divergent_products && code.target.facts().fused_eus;
     env.slm_size = payload.local_bytes;
     let has_inline_data = !payload.is_bindless && !code.target.facts().pushed_payload;
     env.inline_data_payload_size =

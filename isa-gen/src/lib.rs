@@ -8,6 +8,7 @@ mod container;
 mod emit;
 mod error;
 mod flow;
+mod functions;
 mod mir;
 mod payload;
 mod registers;
@@ -20,13 +21,11 @@ mod uniformity;
 pub use error::Error;
 pub use mir::Stage;
 
-use flow::Flow;
+use functions::Functions;
 use genlift_dialect::{Data, Kernel, Target};
 use genlift_zebin::Zebin;
 use payload::ThreadPayload;
-use registers::Outcome;
 use std::fmt::Display;
-use uniformity::Uniformity;
 
 /// A code generator for one target.
 #[derive(Clone, Copy, Debug)]
@@ -115,37 +114,11 @@ impl Isa {
         mut kernel: Kernel,
         show: &dyn Fn(Stage, &dyn Display),
     ) -> Result<Compiled, Error> {
-        let after = |stage: Stage, program: &mir::Program| {
-            show(stage, program);
-            let verdict = if self.check { program.validate(stage) } else { Ok(()) };
-            verdict.map_err(|fault| Error::Internal(format!("after `{}`, {fault}", stage.name())))
-        };
         let mut payload = ThreadPayload::new(&kernel, self.target)?;
-        let flow = Flow::normalize(&mut kernel.body.func);
-        let mut uniformity = Uniformity::analyze(&kernel, &flow, payload.hardware.facts().lsc);
-
-        // Values that find no room in the uniform pool become per-lane: first those, then all.
-        let (program, file) = loop {
-            let mut program = select::select(&kernel, &flow, &uniformity, &payload)?;
-            after(Stage::Select, &program)?;
-            tuples::form(&mut program);
-            after(Stage::Tuples, &program)?;
-            registers::leave_ssa(&mut program, &flow);
-            after(Stage::Copies, &program)?;
-            match registers::allocate(self, &kernel.interface, &mut payload, program, &flow)? {
-                Outcome::Placed(program, file) => break (program, file),
-                Outcome::Homeless(values) => uniformity.demote(&kernel, &flow, &values)?,
-            }
-        };
-        after(Stage::Schedule, &program)?;
-        if self.check {
-            registers::check(&program, &file)
-                .map_err(|faults| Error::Internal(format!("register allocation: {faults}")))?;
-        }
-
-        let mut code = emit::emit(&program, &flow, &payload, &file)?;
+        let functions = Functions::new(self, &mut kernel, &mut payload, show)?;
+        let mut code = emit::emit(&functions, &payload)?;
         scoreboard::add_waits(&mut code, self.serialize);
-        container::kernel(self, kernel, payload, &program, &code)
+        container::kernel(self, kernel, payload, &functions, &code)
     }
 
     /// Puts compiled kernels and their data in one program.

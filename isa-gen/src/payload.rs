@@ -56,6 +56,9 @@ pub(crate) struct ThreadPayload {
     pub local_id_axes: u8,
     pub entries: Vec<PayloadArgument>,
     pub binding_table: Vec<BindingTableEntry>,
+    /// The most values that a call passes either way, and the most calls that are in progress.
+    pub passed_values: u8,
+    pub call_depth: u8,
     /// Some access goes through a 64-bit address.
     has_far_access: bool,
     bytes: u32,
@@ -95,14 +98,16 @@ impl ThreadPayload {
             local_id_axes: 0,
             entries: Vec::new(),
             binding_table: Vec::new(),
+            passed_values: 0,
+            call_depth: 0,
             has_far_access: has_far_access(kernel),
             bytes: 0,
             read_bytes: 0,
             params: Vec::new(),
         };
+        let calls = || kernel.functions().flat_map(|function| function.body.intrinsics.iter());
         let has_vme = interface.inputs.iter().any(|input| matches!(input, Input::Vme(_)));
-        let surfaces: Vec<_> =
-            kernel.body.intrinsics.iter().filter_map(Intrinsic::binding).collect();
+        let surfaces: Vec<_> = calls().filter_map(Intrinsic::binding).collect();
         let has_surface = |arg: u32| surfaces.contains(&Binding::Direct(ParamIndex(arg as u16)));
         let (mut samplers, mut unread_addresses) = (0.., Vec::new());
         for (arg, param) in (0..).zip(&interface.params) {
@@ -118,7 +123,7 @@ impl ThreadPayload {
             };
             payload.params.push(place);
         }
-        for call in kernel.body.intrinsics.iter() {
+        for call in calls() {
             if let Intrinsic::Message(message) = call
                 && let Some(sampler @ Sampler::Literal(literal)) = message.texture.sampler
                 && payload.sampler_index(sampler).is_none()
@@ -142,7 +147,7 @@ impl ThreadPayload {
             payload.share_with_pipeline(kernel)?;
             return Ok(payload);
         }
-        for &input in &interface.inputs {
+        for &input in inputs(kernel) {
             if let Input::Builtin(Builtin::LocalId(axis)) = input {
                 payload.local_id_axes = payload.local_id_axes.max(axis as u8 + 1);
             }
@@ -270,7 +275,7 @@ impl ThreadPayload {
             _ => (AddressSpace::Constant, AccessType::ReadOnly),
         };
         self.bind(arg, Payload::Pointer { arg, addressing: Addressing::Stateful, space, access });
-        let is_read = kernel.interface.inputs.iter().any(
+        let is_read = inputs(kernel).any(
             |input| matches!(input, Input::Argument { param, .. } if u32::from(param.0) == arg),
         );
         // The driver goes by the last of an argument's entries.
@@ -414,11 +419,13 @@ impl ThreadPayload {
     }
 }
 
+fn inputs(kernel: &Kernel) -> impl Iterator<Item = &Input> {
+    kernel.functions().flat_map(|function| &function.interface.inputs)
+}
+
 /// A kernel's table of intrinsics also holds those that it no longer calls.
 fn has_far_access(kernel: &Kernel) -> bool {
-    let layout = &kernel.body.func.layout;
-    let insts = layout.blocks().flat_map(|block| layout.block_insts(block));
-    insts.filter_map(|inst| kernel.body.intrinsic(inst)).any(|call| {
+    kernel.functions().flat_map(Kernel::calls).any(|(_, call)| {
         matches!(call, Intrinsic::Matrix(MatrixOp::Rectangle(_)))
             || matches!(call.space(), Some(Space::Global | Space::Constant))
     })

@@ -171,6 +171,7 @@ fn result_varies(
             | Intrinsic::BlockLoad(_)
             | Intrinsic::Matrix(_)
             | Intrinsic::Message(_)
+            | Intrinsic::Subroutine(_)
             | Intrinsic::Texel(..),
         ) => true,
         Some(Intrinsic::Subgroup(op)) => match op {

@@ -1,4 +1,8 @@
 //! Copies library routines into their callers.
+//!
+//! Cranelift's inliner gives the caller a new signature and function reference for each one of each
+//! copy, and does not say which is which. A call's meaning is kept by its reference, and the passes
+//! count on one reference for each intrinsic, so the copy is made here.
 
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
 use crate::editor::{Editor, Types, Values, calls_in_reverse, resolve_aliases};

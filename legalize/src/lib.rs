@@ -16,6 +16,7 @@ mod inline;
 mod matrices;
 mod memory;
 mod optimize;
+mod outline;
 mod pass;
 mod ray;
 mod reassociate;

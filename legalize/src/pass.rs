@@ -4,7 +4,7 @@ use crate::expand::Doubles;
 use crate::matrices::{Extent, lower_matrices};
 use crate::{
     AliasHook, Error, FloatRules, Routines, builtins, contract, expand, extension, float_rules,
-    gradients, inline, memory, optimize, ray, reassociate, sampling, split, subgroup,
+    gradients, inline, memory, optimize, outline, ray, reassociate, sampling, split, subgroup,
 };
 use genlift_dialect::{Capabilities, Data, Kernel, named_enum};
 
@@ -65,7 +65,7 @@ named_enum! {
         Messages = "messages",
         /// Expands the opcodes that the hardware lacks.
         Expand = "expand",
-        /// Inlines library routines.
+        /// Inlines library routines, or makes subroutines of those that are called too often for that.
         Inline = "inline",
         /// Splits 64-bit values into halves. It needs `wide-accesses`, `expand`, `inline` and
         /// `dead-code` to have run.
@@ -103,6 +103,7 @@ pub struct PassContext<'a> {
     data: Option<&'a Data>,
     float_rules: FloatRules,
     simd: Option<u32>,
+    has_subroutines: bool,
 }
 
 impl<'a> PassContext<'a> {
@@ -120,6 +121,7 @@ impl<'a> PassContext<'a> {
             data: None,
             float_rules: FloatRules::default(),
             simd: None,
+            has_subroutines: false,
         }
     }
 
@@ -150,7 +152,17 @@ impl<'a> PassContext<'a> {
 
 impl Pass {
     /// Transforms a kernel that passes [`Kernel::verify`] and has been through [`Pass::Prune`].
-    pub fn run(self, kernel: &mut Kernel, context: PassContext<'_>) -> Result<(), Error> {
+    pub fn run(self, kernel: &mut Kernel, mut context: PassContext<'_>) -> Result<(), Error> {
+        if self == Self::Inline {
+            let doubles = Doubles::of(context.capabilities);
+            outline::share_routines(kernel, |name| context.routines.get(name, doubles, 0))?;
+        }
+        context.has_subroutines = !kernel.subroutines.is_empty();
+        kernel.subroutines.iter_mut().try_for_each(|it| self.run_on_function(it, context))?;
+        self.run_on_function(kernel, context)
+    }
+
+    fn run_on_function(self, kernel: &mut Kernel, context: PassContext<'_>) -> Result<(), Error> {
         let (body, doubles) = (&mut kernel.body, Doubles::of(context.capabilities));
         match self {
             Self::Prune => optimize::prune_and_check_nesting(body)?,
@@ -158,7 +170,9 @@ impl Pass {
             Self::ChangingUniforms => memory::let_uniforms_change(kernel)?,
             Self::ExtensionFunctions => extension::resolve_extensions(kernel)?,
             Self::Builtins => builtins::lower_builtins(kernel, context.capabilities),
-            Self::GenericPointers => memory::resolve_generic_pointers(kernel)?,
+            Self::GenericPointers => {
+                memory::resolve_generic_pointers(kernel, context.has_subroutines)?
+            }
             Self::RayFinalize => ray::finalize_rays(kernel)?,
             Self::RayQueries => ray::lower_queries(body, context.capabilities)?,
             Self::Branches => optimize::simplify_branches(body),

@@ -204,6 +204,7 @@ impl Splitter<'_, '_> {
             | Intrinsic::BlockStore(_)
             | Intrinsic::Atomic(..)
             | Intrinsic::Matrix(MatrixOp::Rectangle(_))
+            | Intrinsic::Subroutine(_)
             | Intrinsic::Ray(RayOp::Spawn) => {
                 let parts = |ty| {
                     if is_wide(ty) {

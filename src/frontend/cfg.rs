@@ -1,9 +1,8 @@
-//! A function's blocks and the call graph, analysed once however often the function is inlined.
+//! A function's blocks, analysed once however often the function is inlined.
 
 use std::ops::Range;
 
 use cranelift_codegen::ir::types::I64;
-use cranelift_entity::SecondaryMap;
 use genlift_dialect::UnrollHint;
 use spirv::{LoopControl, Op};
 
@@ -13,7 +12,6 @@ use super::module::{Def, FunctionRef, Spirv};
 use super::problem::{Problem, Result, fail};
 use super::reader::{Id, Inst, split, take};
 use super::types::TypeRef;
-use crate::limits;
 
 const NONE: u32 = u32::MAX;
 const MAX_SCOPES: usize = 32;
@@ -38,8 +36,8 @@ pub(crate) struct Cfg {
     /// The first few alias scopes that an access is in.
     pub entered_scopes: Vec<Id>,
     /// The callee and position of each call.
-    calls: Vec<(FunctionRef, usize)>,
-    instructions: u64,
+    pub calls: Vec<(FunctionRef, usize)>,
+    pub instructions: u64,
 }
 
 #[derive(Clone, Default)]
@@ -394,15 +392,6 @@ fn values_of_64_bits(module: &Spirv, mut body: Range<usize>) -> Vec<Id> {
     ids
 }
 
-/// How far the walk of the call graph has got with a function.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Inlined {
-    #[default]
-    Unvisited,
-    Open,
-    Instructions(u64),
-}
-
 impl Spirv {
     pub fn cfg(&self, function: FunctionRef) -> Result<&Cfg> {
         let function = &self.functions[function];
@@ -411,45 +400,5 @@ impl Spirv {
             .get_or_init(|| Cfg::new(self, function.position))
             .as_ref()
             .map_err(Problem::clone)
-    }
-
-    /// Refuses recursion and runaway inlining below `root`, before any of it is lowered.
-    pub fn check_calls(
-        &self,
-        root: FunctionRef,
-        sizes: &mut SecondaryMap<FunctionRef, Inlined>,
-    ) -> Result<()> {
-        let mut stack =
-            vec![(root, self.cfg(root)?.calls.as_slice(), self.cfg(root)?.instructions)];
-        sizes[root] = Inlined::Open;
-        while let Some((function, calls, size)) = stack.last_mut() {
-            let Some((&(callee, position), later)) = calls.split_first() else {
-                sizes[*function] = Inlined::Instructions(*size);
-                stack.pop();
-                continue;
-            };
-            let at_call =
-                |problem: Problem| Inst::read(&self.words, position).map(|call| problem.at(call));
-            match sizes[callee] {
-                Inlined::Unvisited => {
-                    sizes[callee] = Inlined::Open;
-                    stack.push((callee, &self.cfg(callee)?.calls, self.cfg(callee)?.instructions));
-                }
-                Inlined::Open => {
-                    let name = self.annotated(self.functions[callee].id).label();
-                    return Err(at_call(Problem::unsupported(format_args!(
-                        "recursion, through function {name},"
-                    )))?);
-                }
-                Inlined::Instructions(inlined) => {
-                    (*calls, *size) = (later, *size + inlined);
-                    if *size > limits::INLINED_INSTRUCTIONS {
-                        let what = "the number of instructions after inlining";
-                        return Err(at_call(Problem::limit(what, limits::INLINED_INSTRUCTIONS))?);
-                    }
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -5,6 +5,7 @@
 //! either panic, and what comes out always passes the dialect's verifier.
 
 mod annotations;
+mod calls;
 mod cfg;
 mod constants;
 mod fold;

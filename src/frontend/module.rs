@@ -90,7 +90,7 @@ pub(crate) enum InstructionSet {
     Ignored,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FunctionRef(u32);
 entity_impl!(FunctionRef);
 

@@ -14,7 +14,7 @@ use cranelift_interpreter::instruction::DfgInstructionContext;
 use cranelift_interpreter::interpreter::LibCallHandler;
 use cranelift_interpreter::state::{InterpreterFunctionRef, MemoryError, State};
 use cranelift_interpreter::step::{ControlFlow, CraneliftTrap, step};
-use genlift_dialect::{Axis, Builtin, Input, Intrinsic, Kernel, VmeQuery};
+use genlift_dialect::{Axis, Builtin, CallOp, Input, Intrinsic, Kernel, VmeQuery};
 
 /// Stack slots start at multiples of this, which serves any alignment that an access can claim.
 const SLOT_ALIGNMENT: u64 = 128;
@@ -26,8 +26,20 @@ pub(super) struct Position {
     pub lanes: u32,
 }
 
+struct Caller<'a> {
+    function: &'a Kernel,
+    frame: Frame<'a>,
+    call: Inst,
+}
+
 pub(super) struct Item<'a> {
+    root: &'a Kernel,
+    /// The function that it is in.
     kernel: &'a Kernel,
+    callers: Vec<Caller<'a>>,
+    /// What a call takes or gives.
+    passed: Vec<u64>,
+    position: Position,
     pub launch: &'a Launch,
     frame: Frame<'a>,
     /// `None` once it has returned.
@@ -46,26 +58,76 @@ impl<'a> Item<'a> {
         launch: &'a Launch,
         position: Position,
     ) -> Result<Self, Failure> {
-        let func = &kernel.body.func;
-        let entry = func.layout.entry_block().ok_or("the kernel has no blocks")?;
         let mut item = Self {
+            root: kernel,
             kernel,
+            callers: Vec::new(),
+            passed: Vec::new(),
+            position,
             launch,
-            frame: Frame::new(func),
-            next: func.layout.first_inst(entry),
+            frame: Frame::new(&kernel.body.func),
+            next: None,
             lanes: position.lanes,
             lane: position.local % position.lanes,
             private: Vec::new(),
             handles: Vec::new(),
         };
-        item.private.resize(item.slot_offset(None) as usize, 0);
-        for (&input, &param) in kernel.interface.inputs.iter().zip(func.dfg.block_params(entry)) {
-            let bits = item
-                .input(input, memory, position)
-                .ok_or(format!("the launch does not supply `{input}`"))?;
-            item.frame.set(param, from_bits(item.ty(param), bits));
-        }
+        item.enter(memory)?;
         Ok(item)
+    }
+
+    /// Starts the function that it is in.
+    fn enter(&mut self, memory: &Memory<'_>) -> Result<(), Failure> {
+        let func = &self.kernel.body.func;
+        let entry = func.layout.entry_block().ok_or("the kernel has no blocks")?;
+        self.next = func.layout.first_inst(entry);
+        self.private.resize(self.slot_offset(None) as usize, 0);
+        for (&input, &param) in
+            self.kernel.interface.inputs.iter().zip(func.dfg.block_params(entry))
+        {
+            let bits = self
+                .input(input, memory, self.position)
+                .ok_or(format!("the launch does not supply `{input}`"))?;
+            self.frame.set(param, from_bits(self.ty(param), bits));
+        }
+        Ok(())
+    }
+
+    /// The calls in progress, and then its next instruction.
+    pub fn place(&self) -> Vec<Inst> {
+        self.callers.iter().map(|caller| caller.call).chain(self.next).collect()
+    }
+
+    pub fn next_intrinsic(&self) -> Option<Intrinsic> {
+        self.kernel.body.intrinsic(self.next?)
+    }
+
+    fn take_part_in_call(
+        &mut self,
+        op: CallOp,
+        inst: Inst,
+        memory: &Memory<'_>,
+    ) -> Result<(), Failure> {
+        let args = self.args(inst).into_iter().map(|(_, bits)| bits).collect();
+        let passed = std::mem::replace(&mut self.passed, args);
+        let CallOp::Call(index) = op else {
+            self.finish_instruction(&passed);
+            return Ok(());
+        };
+        let callee = &self.root.subroutines[usize::from(index)];
+        let function = std::mem::replace(&mut self.kernel, callee);
+        let frame = std::mem::replace(&mut self.frame, Frame::new(&callee.body.func));
+        self.callers.push(Caller { function, frame, call: inst });
+        self.enter(memory)
+    }
+
+    fn leave(&mut self) {
+        self.next = None;
+        if let Some(Caller { function, frame, call }) = self.callers.pop() {
+            (self.kernel, self.frame, self.next) = (function, frame, Some(call));
+            let results = std::mem::take(&mut self.passed);
+            self.finish_instruction(&results);
+        }
     }
 
     fn input(
@@ -132,13 +194,9 @@ impl<'a> Item<'a> {
 
     /// Where `slot` starts, or where the last ends.
     pub fn slot_offset(&self, slot: Option<StackSlot>) -> u64 {
-        let earlier = self
-            .kernel
-            .body
-            .func
-            .sized_stack_slots
-            .iter()
-            .take_while(|&(other, _)| Some(other) != slot);
+        let slots = |function: &'a Kernel| function.body.func.sized_stack_slots.iter();
+        let own = slots(self.kernel).take_while(|&(other, _)| Some(other) != slot);
+        let earlier = self.callers.iter().flat_map(|caller| slots(caller.function)).chain(own);
         earlier.map(|(_, data)| u64::from(data.size).next_multiple_of(SLOT_ALIGNMENT)).sum()
     }
 
@@ -167,11 +225,12 @@ impl<'a> Item<'a> {
     /// Runs until it returns, or comes to a barrier or a subgroup operation.
     pub fn run(&mut self, memory: &mut Memory<'_>, budget: &mut u64) -> Result<(), Failure> {
         while let Some(inst) = self.next {
-            if matches!(
-                self.kernel.body.intrinsic(inst),
-                Some(Intrinsic::Barrier | Intrinsic::Subgroup(_) | Intrinsic::Matrix(_))
-            ) {
-                break;
+            match self.next_intrinsic() {
+                Some(Intrinsic::Subgroup(_)) if !self.callers.is_empty() => {
+                    return Err("the interpreter has no subgroups in a subroutine".into());
+                }
+                Some(Intrinsic::Barrier | Intrinsic::Subgroup(_) | Intrinsic::Matrix(_)) => break,
+                _ => {}
             }
             *budget = budget.checked_sub(1).ok_or("the interpreter's budget is spent")?;
             self.execute(inst, memory)
@@ -182,6 +241,7 @@ impl<'a> Item<'a> {
 
     fn execute(&mut self, inst: Inst, memory: &mut Memory<'_>) -> Result<(), Failure> {
         let hosted = match self.kernel.body.intrinsic(inst) {
+            Some(Intrinsic::Subroutine(op)) => return self.take_part_in_call(op, inst, memory),
             Some(intrinsic) => Some(intrinsics::call(self, memory, intrinsic, inst)?),
             None => opcodes::execute(self, memory, inst)?,
         };
@@ -201,7 +261,7 @@ impl<'a> Item<'a> {
                 self.frame.set_all(dfg.block_params(block), values.into_vec());
                 self.next = layout.first_inst(block);
             }
-            ControlFlow::Return(_) => self.next = None,
+            ControlFlow::Return(_) => self.leave(),
             _ => return Err("the dialect has no calls".into()),
         }
         Ok(())

@@ -39,7 +39,7 @@ pub fn interpret(program: &Program, launch: &Launch, lanes: u32) -> Result<Vec<V
             for subgroup in items.chunks_mut(lanes as usize) {
                 run_to_barrier(kernel, subgroup, &mut memory, &mut budget)?;
             }
-            if items.iter().any(|item| item.next != items[0].next) {
+            if items.iter().any(|item| item.place() != items[0].place()) {
                 return Err("only some of a group's work-items reach a barrier".into());
             }
             if items[0].next.is_none() {
@@ -63,7 +63,10 @@ fn run_to_barrier(
     };
     loop {
         subgroup.iter_mut().try_for_each(|item| item.run(memory, budget))?;
-        if subgroup.iter().all(|item| item.next.and_then(exchange_at).is_none()) {
+        if subgroup
+            .iter()
+            .all(|item| matches!(item.next_intrinsic(), None | Some(Intrinsic::Barrier)))
+        {
             return Ok(());
         }
         let layout = &kernel.body.func.layout;

@@ -3,6 +3,7 @@
 mod alu;
 mod blocks;
 mod branches;
+mod calls;
 mod exchange;
 mod images;
 mod legacy;
@@ -14,8 +15,8 @@ mod thread;
 pub(crate) use legacy::is_narrow_atomic;
 
 use crate::Error;
-use crate::flow::Flow;
-use crate::mir::{self, Arg, Half, Layout, Op, Place, Program, Scan, Tables};
+use crate::functions::{Function, Functions};
+use crate::mir::{self, Arg, Half, Layout, Op, Place, Scan, Tables};
 use crate::payload::ThreadPayload;
 use crate::registers::{RegisterFile, SPARE_FLAG};
 use branches::BranchPlan;
@@ -63,6 +64,8 @@ struct Part {
 
 struct Emitter<'a> {
     code: Code,
+    functions: &'a Functions,
+    /// Those of the function at hand.
     file: &'a RegisterFile,
     tables: &'a Tables,
     payload: &'a ThreadPayload,
@@ -76,12 +79,8 @@ struct Emitter<'a> {
     last_factor: Option<Base>,
 }
 
-pub(crate) fn emit(
-    program: &Program,
-    flow: &Flow,
-    payload: &ThreadPayload,
-    file: &RegisterFile,
-) -> Result<Code, Error> {
+pub(crate) fn emit(functions: &Functions, payload: &ThreadPayload) -> Result<Code, Error> {
+    let Function { program, file, .. } = &functions.kernel;
     let lanes = u64::from(file.lanes);
     let spill_bytes = 4 * lanes * u64::from(program.spill_slots);
     let scratch_bytes = spill_bytes + lanes * u64::from(program.private_bytes);
@@ -93,10 +92,10 @@ pub(crate) fn emit(
             limit,
         ));
     }
-    let uses_private = program.insts().any(|inst| inst.op == Op::PrivateBase);
+    let uses_private = functions.insts().any(|inst| inst.op == Op::PrivateBase);
     let code = Code {
         target: payload.hardware,
-        insts: Vec::with_capacity(program.insts().count() * 5 / 4 + 32),
+        insts: Vec::with_capacity(functions.insts().count() * 5 / 4 + 32),
         second_entry: None,
         relocations: Vec::new(),
         sources: Vec::new(),
@@ -107,6 +106,7 @@ pub(crate) fn emit(
     };
     let mut emitter = Emitter {
         code,
+        functions,
         file,
         tables: &program.tables,
         payload,
@@ -116,20 +116,28 @@ pub(crate) fn emit(
         has_active_flag: false,
         last_factor: None,
     };
-    emitter.start_thread(program);
-    let mut branches = BranchPlan::new(program, flow);
-    for (position, block) in program.blocks.iter().enumerate() {
-        emitter.may_be_empty = branches.begin_block(position, &mut emitter.code);
-        (emitter.has_active_flag, emitter.last_factor) = (false, None);
-        block.insts.iter().for_each(|inst| emitter.inst(inst));
-        branches.end_block(position, &mut emitter.code);
-    }
-    branches.finish(&mut emitter.code);
-    emitter.end_thread(program);
+    emitter.start_thread(functions);
+    emitter.function(&functions.kernel);
+    emitter.end_thread(functions);
+    emitter.subroutines();
     Ok(emitter.code)
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn function(&mut self, Function { program, flow, file }: &'a Function) {
+        (self.file, self.tables) = (file, &program.tables);
+        let mut branches = BranchPlan::new(program, flow);
+        for (position, block) in program.blocks.iter().enumerate() {
+            // A fused thread follows its partner into a subroutine.
+            self.may_be_empty =
+                branches.begin_block(position, &mut self.code) || program.is_subroutine;
+            (self.has_active_flag, self.last_factor) = (false, None);
+            block.insts.iter().for_each(|inst| self.inst(inst));
+            branches.end_block(position, &mut self.code);
+        }
+        branches.finish(&mut self.code);
+    }
+
     /// A masked instruction goes to the current part's lanes.
     fn push(&mut self, inst: Inst) {
         let Code { target, insts, .. } = &mut self.code;
@@ -217,6 +225,7 @@ impl Emitter<'_> {
         let is_narrow = match inst.op {
             Op::Fence(_)
             | Op::Barrier
+            | Op::Call { .. }
             | Op::Ballot
             | Op::Scan(..)
             | Op::Shuffle
@@ -313,6 +322,9 @@ impl Emitter<'_> {
             Op::LaneCount => self.set(inst.scalar, dst, Operand::ud(self.file.lanes.into())),
             Op::LaneIndex => self.lane_index(dst),
             Op::PrivateBase => self.private_base(dst),
+            Op::Call { subroutine, .. } => self.call(subroutine),
+            Op::Pass(number) => self.set(false, self.passed(number), x),
+            Op::Take(number) => self.set(false, dst, self.passed(number)),
         }
     }
 }

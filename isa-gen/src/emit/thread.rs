@@ -1,7 +1,8 @@
 //! How a thread starts and ends.
 
 use super::Emitter;
-use crate::mir::{self, Op, Place, Program};
+use crate::functions::Functions;
+use crate::mir::{self, Op, Place};
 use crate::payload::THREAD_NUMBER_BYTE;
 use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{
@@ -47,7 +48,7 @@ impl Emitter<'_> {
         self.grf(self.last_register(), Type::UD).at(dword)
     }
 
-    pub(super) fn start_thread(&mut self, program: &Program) {
+    pub(super) fn start_thread(&mut self, functions: &Functions) {
         let facts = self.code.target.facts();
         if self.payload.is_bindless {
             self.fetch_arguments(self.payload);
@@ -56,13 +57,13 @@ impl Emitter<'_> {
         }
         // Wa_14015360517 wants an unmasked instruction first, which this is too.
         if self.code.insts.len() == self.code.second_entry.unwrap_or(0)
-            || program.insts().any(mir::Inst::computes_floats)
+            || functions.insts().any(mir::Inst::computes_floats)
         {
-            let more = facts.more_matrix_types && program.has_products();
+            let more = facts.more_matrix_types && functions.kernel.program.has_products();
             let mode = KEEP_SUBNORMALS | if more { KEEP_MATRIX_SUBNORMALS } else { 0 };
             self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(mode));
         }
-        if self.code.scratch_bytes > 0 || program.insts().any(|inst| inst.op == Op::LaneIndex) {
+        if self.code.scratch_bytes > 0 || functions.insts().any(|inst| inst.op == Op::LaneIndex) {
             let offsets = self.lane_offsets();
             self.push(Inst::mov(8, offsets, Operand::imm(0x7654_3210, Type::V)).unmasked());
             self.push(Inst::binary(Alu::Add, 8, offsets.at(8), offsets, Operand::uw(8)).unmasked());
@@ -161,9 +162,9 @@ impl Emitter<'_> {
     }
 
     /// Wa_1807084924 and Wa_14010017096.
-    fn tidy_up(&mut self, program: &Program) {
+    fn tidy_up(&mut self, functions: &Functions) {
         let writes = |is_local: bool| {
-            program.insts().any(|inst| match inst.op {
+            functions.insts().any(|inst| match inst.op {
                 Op::Send(message) => {
                     matches!(message.op, LscOp::Store(_) | LscOp::Atomic(_))
                         && (message.unit == Sfid::Slm) == is_local
@@ -176,17 +177,17 @@ impl Emitter<'_> {
                 self.legacy_fence(LegacyOp::Fence, is_local);
             }
         }
-        if program.insts().any(|inst| inst.op == Op::MulHigh) {
+        if functions.insts().any(|inst| inst.op == Op::MulHigh) {
             self.push(Inst::mov(16, Operand::acc(Type::F), Operand::f(0.0)).unmasked());
         }
     }
 
-    pub(super) fn end_thread(&mut self, program: &Program) {
+    pub(super) fn end_thread(&mut self, functions: &Functions) {
         self.may_be_empty = false;
         let facts = self.code.target.facts();
         if facts.tidy_end {
-            self.tidy_up(program);
-        } else if facts.needs(Workaround::FenceBeforeEnd) && program.insts().any(is_unconfirmed) {
+            self.tidy_up(functions);
+        } else if facts.needs(Workaround::FenceBeforeEnd) && functions.insts().any(is_unconfirmed) {
             self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::NoneKeepingScope);
         }
         self.fill_register(self.grf(self.last_register(), Type::UD), self.grf(0, Type::UD));

@@ -117,6 +117,11 @@ impl Inst {
         matches!(self.op, Op::Alu(_) | Op::Bfn(_) | Op::Math(_) | Op::MulHigh | Op::Update(_))
     }
 
+    /// The per-lane registers that it overwrites, if it is a call.
+    pub fn clobbered(&self) -> Option<u16> {
+        if let Op::Call { registers, .. } = self.op { Some(registers) } else { None }
+    }
+
     /// Whether the floating-point mode matters to it.
     pub fn computes_floats(&self) -> bool {
         use GroupOp::*;
@@ -248,7 +253,29 @@ impl Tables {
     }
 }
 
-/// A kernel's blocks, in layout order.
+/// What a function and all that it calls use. Its callers keep out of that.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Demand {
+    pub lane_registers: u16,
+    pub pool_registers: u16,
+    pub staging_registers: u16,
+    pub spill_slots: u32,
+    pub private_bytes: u32,
+}
+
+impl Demand {
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            lane_registers: self.lane_registers.max(other.lane_registers),
+            pool_registers: self.pool_registers.max(other.pool_registers),
+            staging_registers: self.staging_registers.max(other.staging_registers),
+            spill_slots: self.spill_slots.max(other.spill_slots),
+            private_bytes: self.private_bytes.max(other.private_bytes),
+        }
+    }
+}
+
+/// A function's blocks, in layout order.
 #[derive(Clone, Default)]
 pub(crate) struct Program {
     pub blocks: Vec<Block>,
@@ -259,6 +286,9 @@ pub(crate) struct Program {
     pub spill_slots: u32,
     /// Some lanes may take a branch that decides whether a product of matrices runs.
     pub has_divergent_products: bool,
+    pub is_subroutine: bool,
+    /// The most that any of its callees uses.
+    pub callees: Demand,
 }
 
 impl Program {

@@ -78,6 +78,14 @@ pub(crate) enum Op {
     LaneCount,
     /// Where each lane's stack slots start in scratch memory.
     PrivateBase,
+    /// Runs a subroutine, which changes the first so many per-lane registers.
+    Call {
+        subroutine: u16,
+        registers: u16,
+    },
+    /// Writes this value of the area through which arguments and results go.
+    Pass(u8),
+    Take(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,13 @@
 //! Divides the register file.
 //!
 //! From `r0` up: the thread payload, the lane offsets, the uniform pool and the per-lane values.
-//! At the top is staging space for sequences of instructions. An instruction serves at most two
+//! At the top is staging space for sequences of instructions, and below that what calls pass and
+//! where they return to. A subroutine has the start of the per-lane area, and the part of the pool
+//! after its callees'. An instruction serves at most two
 //! registers of lanes, so before Xe2 the per-lane area of SIMD32 has two halves that are laid out alike.
 
 use super::Scale;
-use crate::mir::{Bank, Layout, Op, Program, Reg, Scan, Tables};
+use crate::mir::{Bank, Demand, Layout, Op, Program, Reg, Scan, Tables};
 use crate::payload::ThreadPayload;
 use cranelift_entity::SecondaryMap;
 use genlift_asm::{Base, Operand, Type};
@@ -15,6 +17,9 @@ const MIN_STAGING: u16 = 2;
 /// The operands of half an atomic, or a size query's response and then its payload.
 const MESSAGE_STAGING: u16 = 5;
 
+/// A return address, and the lanes that called.
+const LINK_BYTES: u16 = 8;
+
 pub(crate) struct RegisterFile {
     pub lanes: u8,
     pub scale: Scale,
@@ -23,6 +28,12 @@ pub(crate) struct RegisterFile {
     pub lane_offsets: u8,
     pub pool_start: u16,
     pub(super) pool_registers: u16,
+    /// How many of those belong to callees.
+    pub(super) callees_pool: u16,
+    /// How many per-lane registers the function has been given.
+    pub(super) window: u16,
+    link_registers: u8,
+    passing_registers: u8,
     /// Where staging space starts. Nothing in it outlives one MIR instruction.
     pub staging: u8,
     /// Where each register is, from the start of its area.
@@ -54,11 +65,51 @@ impl RegisterFile {
             lane_offsets,
             pool_start: u16::from(lane_offsets + kept),
             pool_registers: 0,
+            callees_pool: program.callees.pool_registers,
+            window: 0,
+            link_registers: (LINK_BYTES * u16::from(payload.call_depth))
+                .div_ceil(payload.register_bytes()) as u8,
+            passing_registers: payload.passed_values * whole as u8,
             staging: (payload.mode.registers
-                - program.insts().map(staged).fold(MIN_STAGING, u16::max))
+                - program
+                    .insts()
+                    .map(staged)
+                    .fold(MIN_STAGING.max(program.callees.staging_registers), u16::max))
                 as u8,
             bytes: SecondaryMap::new(),
         }
+    }
+
+    fn passing_start(&self) -> u8 {
+        self.staging - self.link_registers - self.passing_registers
+    }
+
+    /// Where calls pass their value of this number.
+    pub fn passed(&self, number: u8) -> Operand {
+        let start = u16::from(self.passing_start()) * self.scale.register_bytes;
+        Operand::new(Base::Grf(start + 4 * u16::from(self.lanes) * u16::from(number)), Type::UD)
+    }
+
+    /// Where a subroutine that is `depth` calls deep finds the way back.
+    pub fn link(&self, depth: u8) -> Operand {
+        let start = u16::from(self.staging - self.link_registers) * self.scale.register_bytes;
+        Operand::new(Base::Grf(start + LINK_BYTES * u16::from(depth - 1)), Type::UD)
+    }
+
+    /// What the subroutine that has this file uses.
+    pub fn demand(&self, payload: &ThreadPayload, program: &Program) -> Demand {
+        Demand {
+            lane_registers: self.window,
+            pool_registers: self.pool_registers,
+            staging_registers: payload.mode.registers - u16::from(self.staging),
+            spill_slots: program.spill_slots,
+            private_bytes: program.private_bytes,
+        }
+    }
+
+    /// Moves a subroutine's areas to where its kernel has them.
+    pub fn align_with(&mut self, kernel: &Self) {
+        (self.pool_registers, self.staging) = (kernel.pool_registers, kernel.staging);
     }
 
     pub fn pool_end(&self) -> u16 {
@@ -72,7 +123,15 @@ impl RegisterFile {
 
     /// The registers for the per-lane values of one issue.
     pub(super) fn lane_registers(&self) -> u16 {
-        u16::from(self.staging).saturating_sub(self.pool_end()) / u16::from(self.issues())
+        u16::from(self.passing_start()).saturating_sub(self.pool_end()) / u16::from(self.issues())
+    }
+
+    /// The most per-lane registers that `program` may have. A subroutine must still fit once its
+    /// callers have their parts of the pool, so its share does not depend on the pool at all.
+    pub(super) fn capacity(&self, program: &Program) -> u16 {
+        let whole = u16::from(self.passing_start()).saturating_sub(self.pool_start);
+        let share = (whole * 2 / 3 / u16::from(self.issues())).max(program.callees.lane_registers);
+        self.lane_registers().min(if program.is_subroutine { share } else { u16::MAX })
     }
 
     /// Where `reg` has `lane` and those that are issued with it, as a `ty`.
@@ -83,7 +142,7 @@ impl RegisterFile {
         };
         let data = tables.regs[reg];
         if data.bank == Bank::Uniform {
-            return at(self.pool_start, 0).scalar();
+            return at(self.pool_start + self.callees_pool, 0).scalar();
         }
         let half = self.pool_end() + u16::from(lane / self.scale.lanes) * self.lane_registers();
         let lane = u16::from(lane % self.scale.lanes);

@@ -56,6 +56,9 @@ pub(super) fn assign(Program { blocks, tables, .. }: &mut Program, lanes: u8) {
                 let spare = assigner.slots.iter_mut().find(|slot| slot.real == SPARE_FLAG);
                 spare.into_iter().for_each(|slot| slot.holds = None);
             }
+            if inst.clobbered().is_some() {
+                assigner.slots.iter_mut().for_each(|slot| slot.holds = None);
+            }
             assigner.insts.push(inst);
         }
         if let Exit::Branch(flag, ..) = &mut block.exit {

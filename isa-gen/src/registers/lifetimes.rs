@@ -102,6 +102,8 @@ pub(crate) struct Lifetimes {
     intervals: SecondaryMap<Reg, Interval>,
     /// The first point of each block, and then the end.
     starts: Vec<Point>,
+    /// The point of each call, and the per-lane registers that it overwrites.
+    pub calls: Vec<(Point, u16)>,
 }
 
 impl Lifetimes {
@@ -110,7 +112,7 @@ impl Lifetimes {
         let mut intervals = SecondaryMap::with_default(Interval::NONE);
         intervals.resize(tables.regs.len());
         let mut starts = Vec::with_capacity(program.blocks.len() + 1);
-        let mut point = 0;
+        let (mut point, mut calls) = (0, Vec::new());
         for block in &program.blocks {
             starts.push(point);
             let mut touch = |reg: Reg, point: Point| {
@@ -119,6 +121,7 @@ impl Lifetimes {
             block.params.iter().for_each(|&reg| touch(reg, point));
             for inst in &block.insts {
                 point += 1;
+                calls.extend(inst.clobbered().map(|registers| (point, registers)));
                 tables.each_read(inst, |reg| touch(reg, point));
                 tables.each_written(inst, |reg| touch(reg, point));
             }
@@ -145,7 +148,7 @@ impl Lifetimes {
                 }
             }
         }
-        Self { intervals, starts }
+        Self { intervals, starts, calls }
     }
 
     pub fn of(&self, reg: Reg) -> Interval {
@@ -155,6 +158,11 @@ impl Lifetimes {
     /// The registers that the program names.
     pub fn iter(&self) -> impl Iterator<Item = (Reg, Interval)> + '_ {
         self.intervals.iter().map(|(reg, &it)| (reg, it)).filter(|&(_, it)| it != Interval::NONE)
+    }
+
+    pub fn crosses_call(&self, life: Interval) -> bool {
+        let next = self.calls.get(self.calls.partition_point(|&(point, _)| point < life.start));
+        next.is_some_and(|&(point, _)| point <= life.end)
     }
 
     pub fn points(&self) -> usize {
@@ -182,6 +190,9 @@ impl Lifetimes {
         for load in &mut loads {
             live += *load;
             *load = live;
+        }
+        for &(point, registers) in &self.calls {
+            loads[point as usize].lanes += i32::from(registers);
         }
         loads
     }

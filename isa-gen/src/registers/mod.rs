@@ -15,6 +15,7 @@ pub(crate) use coalesce::leave_ssa;
 pub(crate) use file::RegisterFile;
 pub(crate) use flags::SPARE_FLAG;
 pub(crate) use lifetimes::{Lifetimes, Load, Scale, peak};
+pub(crate) use width::fixed_for_calls;
 
 use crate::bits::Bits;
 use crate::flow::Flow;
@@ -31,6 +32,8 @@ use spill::Means;
 
 /// More live uniform values than this, and the longest-lived become per-lane.
 const MAX_UNIFORMS: i32 = 160;
+/// Subroutines' pools lie side by side, so each is kept small.
+const MAX_SUBROUTINE_UNIFORMS: i32 = 24;
 /// What the scheduler may add to the uniform values that are live.
 const UNIFORM_HEADROOM: i32 = 16;
 /// The most values that one instruction needs: three sources and a separate destination.
@@ -86,7 +89,7 @@ impl Measured {
     /// The values to make per-lane so that the other uniform ones fit.
     fn homeless(&self) -> Vec<Value> {
         // Leave a margin: demoting a value also lengthens its operands' lives.
-        let kept = MAX_UNIFORMS as usize / 2;
+        let kept = max_uniforms(&self.program) as usize / 2;
         let tables = &self.program.tables;
         let mut uniforms: Vec<_> =
             self.lifetimes.iter().filter(|&(reg, _)| tables.is_uniform(reg)).collect();
@@ -100,6 +103,10 @@ impl Measured {
         }
         homeless
     }
+}
+
+fn max_uniforms(program: &Program) -> i32 {
+    if program.is_subroutine { MAX_SUBROUTINE_UNIFORMS } else { MAX_UNIFORMS }
 }
 
 /// How often the instructions that pass `test` are taken to run.
@@ -118,10 +125,10 @@ fn spills_heavily(program: &Program, flow: &Flow) -> bool {
 }
 
 /// The registers that per-lane values may take.
-fn room(isa: &Isa, file: &RegisterFile) -> i32 {
+fn room(isa: &Isa, file: &RegisterFile, program: &Program) -> i32 {
     let value = u32::from(file.scale.registers(Bank::Dwords));
     let limit = isa.register_limit.map(|it| it.clamp(MIN_VALUES, 256) * value);
-    i32::from(file.lane_registers()).min(limit.map_or(i32::MAX, |it| it as i32))
+    i32::from(file.capacity(program)).min(limit.map_or(i32::MAX, |it| it as i32))
 }
 
 pub(crate) fn allocate(
@@ -136,7 +143,8 @@ pub(crate) fn allocate(
     payload.lanes = widths[0];
     let file = RegisterFile::new(payload, &program);
     let mut base = Measured::new(program, flow, file.scale);
-    let comfortable = Load { lanes: room(isa, &file) * 3 / 4, uniform: MAX_UNIFORMS / 4 };
+    let comfortable =
+        Load { lanes: room(isa, &file, &base.program) * 3 / 4, uniform: MAX_UNIFORMS / 4 };
     let Measured { program, lifetimes, pressure, scale, .. } = &mut base;
     if schedule::hoist(program, flow, lifetimes, pressure, *scale, comfortable) {
         base = Measured::new(base.program, flow, file.scale);
@@ -145,7 +153,7 @@ pub(crate) fn allocate(
     if schedule::relieve_pressure(program, lifetimes, pressure, *scale, comfortable) {
         base = Measured::new(base.program, flow, file.scale);
     }
-    if base.peak.uniform > MAX_UNIFORMS {
+    if base.peak.uniform > max_uniforms(&base.program) {
         return Ok(Outcome::Homeless(base.homeless()));
     }
     let mut search = Search { isa, flow, base };
@@ -247,8 +255,9 @@ impl Attempt<'_> {
         let (scale, issues) = (file.scale, file.issues());
         let means = if issues > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
         let registers_for = |dwords: i32| (dwords as u16).div_ceil(scale.dwords());
-        file.pool_registers = registers_for(base.peak.uniform + UNIFORM_HEADROOM);
-        let room = room(self.isa, &file);
+        file.pool_registers =
+            file.callees_pool + registers_for(base.peak.uniform + UNIFORM_HEADROOM);
+        let room = room(self.isa, &file, &base.program);
         if means == Means::Recomputing && base.peak.lanes > room * 5 / 4 {
             return Ok(None);
         }
@@ -274,22 +283,29 @@ impl Attempt<'_> {
                 Tenants::new(&done.program, &done.lifetimes, scale, facts.ternary_dst_alignment);
             let least = registers_for(done.peak.uniform);
             let spare = (room - done.peak.lanes).clamp(0, 2 * i32::from(least)) as u16 / 2;
+            let spare = if done.program.is_subroutine { 0 } else { spare };
             let pool = (least + spare..=Bits::CAPACITY / scale.dwords()).find(|registers| {
                 let mut strategies = Strategy::ALL.into_iter();
                 strategies.any(|it| uniform.place(registers * scale.dwords(), it, &mut file.bytes))
             });
             let Some(pool) = pool else { return Err(done.homeless()) };
-            file.pool_registers = pool;
+            file.pool_registers = file.callees_pool + pool;
             // A smaller file lets an EU hold more threads.
             let (staging, all) = (file.staging, self.payload.mode);
             for mode in width::smaller_modes(self.isa, self.payload).chain([all]) {
                 file.staging = staging.saturating_sub((all.registers - mode.registers) as u8);
-                let capacity = file.lane_registers();
-                if (mode == all || done.peak.lanes + CROWDED <= capacity.into())
-                    && Strategy::ALL
-                        .into_iter()
-                        .any(|it| lanes.place(capacity, it, &mut file.bytes))
+                let capacity = file.capacity(&done.program);
+                let comfortable = (done.peak.lanes + CROWDED) as u16;
+                // A subroutine leaves its callers what it can.
+                let least = if done.program.is_subroutine { comfortable } else { capacity };
+                let mut windows = (least..capacity).step_by(CROWDED as usize).chain([capacity]);
+                let fits = |&window: &u16| {
+                    Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.bytes))
+                };
+                if (mode == all || comfortable <= capacity)
+                    && let Some(window) = windows.find(fits)
                 {
+                    file.window = window;
                     let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
                     return Ok(Some(Candidate {
                         program: done.program,

@@ -32,6 +32,8 @@ pub(super) struct Item {
 pub(super) struct Items {
     pub items: Vec<Item>,
     pub pieces: Vec<Piece>,
+    /// Points at which the first so many units are taken.
+    pub reserved: Vec<(Point, u16)>,
 }
 
 /// From the one that makes the best code to the one that packs tightest.
@@ -75,6 +77,10 @@ impl Items {
             (Reverse(rank), item.life.start, index)
         });
         let mut occupancy = Occupancy::new(points);
+        for &(point, units) in &self.reserved {
+            (units <= capacity).then_some(())?;
+            occupancy.take(Interval { start: point, end: point }, Bits::range(0..units));
+        }
         let mut offsets = vec![0; self.items.len()];
         let mut cursor = 0;
         for (index, item) in order {

@@ -29,6 +29,7 @@ impl Tenants {
             unit_bytes,
             points: lifetimes.points(),
         });
+        lanes.items.reserved.clone_from(&lifetimes.calls);
         let mut is_ternary = EntitySet::new();
         if ternary_alignment > 4 {
             let ternary = program.insts().filter(|inst| inst.scalar && inst.is_ternary());

@@ -194,8 +194,9 @@ impl Chooser<'_> {
     /// Answers how many slots of scratch memory it has handed out, if it has chosen anything.
     fn choose(&mut self, scale: Scale, budget: i32, means: Means) -> Option<u32> {
         let tables = &self.program.tables;
-        let is_candidate =
-            |&(reg, life): &(Reg, Interval)| !tables.is_uniform(reg) && life.len() >= MIN_LIFE;
+        let is_candidate = |&(reg, life): &(Reg, Interval)| {
+            !tables.is_uniform(reg) && (life.len() >= MIN_LIFE || self.lifetimes.crosses_call(life))
+        };
         let mut waiting: Vec<(Reg, Interval)> =
             self.lifetimes.iter().filter(is_candidate).collect();
         waiting.sort_by_key(|(_, life)| Reverse(life.start));
@@ -308,6 +309,9 @@ impl Rewriter<'_> {
     }
 
     fn inst(&mut self, mut inst: Inst) {
+        if inst.clobbered().is_some() {
+            self.recent.clear();
+        }
         let fate = |arg: Arg| arg.lanes().map_or(Fate::Stays, |reg| self.fates[reg]);
         let (written, read) = (fate(inst.dst), fate(inst.src[0]));
         match (written, read) {

@@ -4,7 +4,7 @@ use crate::mir::{Op, Program};
 use crate::payload::ThreadPayload;
 use crate::{Error, Isa};
 use genlift_asm::Mode;
-use genlift_dialect::Interface;
+use genlift_dialect::{Interface, Kernel};
 use smallvec::{SmallVec, smallvec};
 
 pub(super) type Widths = SmallVec<[u8; 3]>;
@@ -109,4 +109,24 @@ pub(super) fn candidates(
         ));
     }
     Ok(smallvec![lanes])
+}
+
+/// `isa` with one width and one file, since subroutines are placed before their callers are seen.
+pub(crate) fn fixed_for_calls(
+    isa: &Isa,
+    kernel: &Kernel,
+    payload: &mut ThreadPayload,
+) -> Result<Isa, Error> {
+    const USUAL_LANES: u8 = 16;
+    payload.mode = first_mode(isa, payload)?;
+    let slots = kernel.functions().flat_map(|it| it.body.func.sized_stack_slots.values());
+    let private_bytes = slots.fold(0, |bytes: u32, slot| bytes.saturating_add(slot.size));
+    let widths = candidates(
+        isa,
+        &kernel.interface,
+        payload,
+        &Program { private_bytes, ..Program::default() },
+    )?;
+    let lanes = widths.iter().find(|&&lanes| lanes <= USUAL_LANES).or(widths.last());
+    Ok(isa.simd(lanes.map(|&lanes| lanes.into())).registers(Some(payload.mode.registers.into())))
 }

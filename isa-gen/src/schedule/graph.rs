@@ -80,6 +80,9 @@ impl Graph {
         let (tables, points) = (&program.tables, lifetimes.insts_of(position));
         let stamp = position as u32 + 1;
         let mut memories: [Accesses; Memory::ALL.len()] = Default::default();
+        // Nothing crosses a call, where few registers are free.
+        let mut calls = Accesses::default();
+        let has_calls = !lifetimes.calls.is_empty();
         for (index, inst) in (0..).zip(&program.blocks[position].insts) {
             let is_store = matches!(inst.order, Order::Writes(_) | Order::Fence);
             let mut node = Node {
@@ -123,6 +126,11 @@ impl Graph {
                 Order::Reads(memory) => memories[memory as usize].read(index, false, needs),
                 Order::Writes(memory) => memories[memory as usize].write(index, needs),
                 Order::Fence => memories.iter_mut().for_each(|memory| memory.write(index, needs)),
+            }
+            match inst.clobbered() {
+                Some(_) => calls.write(index, needs),
+                None if has_calls => calls.read(index, false, needs),
+                None => {}
             }
             nodes.push(node);
         }

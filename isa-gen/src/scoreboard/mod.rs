@@ -9,7 +9,7 @@ mod tokens;
 
 use crate::emit::Code;
 use footprint::Footprint;
-use genlift_asm::{Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
+use genlift_asm::{BranchKind, Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
 pub(crate) use state::TOKENS;
 use state::{State, Waits};
 
@@ -21,6 +21,10 @@ const EAGER_PASSES: usize = 8;
 pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     let target = code.target;
     let mut footprints: Vec<_> = code.insts.iter().map(|inst| Footprint::of(inst, code)).collect();
+    for (index, _) in code.insts.iter().enumerate().filter(|(_, inst)| changes_function(inst)) {
+        // The first is the unmasked `sync` before it, which no thread skips.
+        footprints[index - 1..=index].iter_mut().for_each(|footprint| footprint.drains = true);
+    }
     tokens::hand_out(code, &mut footprints);
     let waits = find_waits(code, &footprints);
 
@@ -54,6 +58,10 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     code.relocations.iter_mut().for_each(|(index, ..)| *index = moved[*index].end - 1);
     code.sources.iter_mut().for_each(|(index, _)| *index = moved[*index].start);
     code.insts = insts;
+}
+
+fn changes_function(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Branch(branch) if matches!(branch.kind, BranchKind::Call | BranchKind::Ret))
 }
 
 fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {

@@ -25,13 +25,17 @@ impl Selector<'_> {
         Ok(())
     }
 
-    pub(super) fn enter(&mut self, position: usize, block: Block) {
-        self.position = position;
+    pub(super) fn forget_copies(&mut self) {
         self.forget_constants();
         self.rebanked.clear();
         self.first_lanes.clear();
         self.tests.clear();
         self.zeros = None;
+    }
+
+    pub(super) fn enter(&mut self, position: usize, block: Block) {
+        self.position = position;
+        self.forget_copies();
         for &param in self.dfg.block_params(block).iter().filter(|_| position > 0) {
             self.define(param, self.held[param]);
         }

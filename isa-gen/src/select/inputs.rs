@@ -121,7 +121,7 @@ impl Selector<'_> {
             let insts = self.flow.order.iter().flat_map(|&block| func.layout.block_insts(block));
             used.extend(insts.filter_map(|inst| self.dfg.insts[inst].stack_slot()));
         }
-        let mut end = 0u64;
+        let mut end = u64::from(self.program.callees.private_bytes);
         for (slot, data) in func.sized_stack_slots.iter().filter(|&(slot, _)| used.contains(slot)) {
             let start = end.next_multiple_of(1 << data.align_shift.clamp(2, 31));
             self.slot_offsets[slot] = start as u32;

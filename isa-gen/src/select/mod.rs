@@ -5,6 +5,7 @@
 
 mod atomics;
 mod blocks;
+mod calls;
 mod conditions;
 mod constants;
 mod control;
@@ -26,13 +27,13 @@ pub(crate) use memory::SCRATCH_DESCRIPTOR;
 
 use crate::Error;
 use crate::flow::Flow;
-use crate::mir::{Arg, Bank, Block, Inst, Op, Place, Program, Reg};
+use crate::mir::{Arg, Bank, Block, Demand, Inst, Op, Place, Program, Reg};
 use crate::payload::ThreadPayload;
 use crate::uniformity::{Uniformity, has_left_its_loop};
 use cranelift_codegen::ir::{self, DataFlowGraph, Function, InstructionData, Opcode, Value, types};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_asm::{Alu, Type};
-use genlift_dialect::{Intrinsic, Kernel, constant_bits};
+use genlift_dialect::{CallOp, Intrinsic, Kernel, constant_bits};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -71,6 +72,8 @@ struct Selector<'a> {
     flow: &'a Flow,
     uniformity: &'a Uniformity,
     payload: &'a ThreadPayload,
+    /// Of each subroutine that it can call.
+    demands: &'a [Demand],
     uses: SecondaryMap<Value, u32>,
     /// The half floats that arithmetic reads.
     wanted_packed: EntitySet<Value>,
@@ -125,17 +128,30 @@ pub(crate) fn select(
     flow: &Flow,
     uniformity: &Uniformity,
     payload: &ThreadPayload,
+    demands: &[Demand],
 ) -> Result<Program, Error> {
     let func = &kernel.body.func;
+    let mut callees = Demand::default();
+    for call in kernel.body.intrinsics.iter() {
+        if let Intrinsic::Subroutine(CallOp::Call(index)) = call {
+            callees = callees.max(demands.get(usize::from(index)).copied().unwrap_or_default());
+        }
+    }
     let mut selector = Selector {
         kernel,
         dfg: &func.dfg,
         flow,
         uniformity,
         payload,
+        demands,
         uses: count_uses(func),
         wanted_packed: float::wanted_packed(func),
-        program: Program { blocks: vec![Block::default(); flow.order.len()], ..Program::default() },
+        program: Program {
+            blocks: vec![Block::default(); flow.order.len()],
+            callees,
+            spill_slots: callees.spill_slots,
+            ..Program::default()
+        },
         held: SecondaryMap::with_default(Arg::NULL.into()),
         escaped: SecondaryMap::with_default(Place::Null),
         slot_offsets: SecondaryMap::new(),
@@ -199,6 +215,7 @@ impl Selector<'_> {
             (Some(Intrinsic::Texel(op, image)), _) => return self.texel(op, image, args, results),
             (Some(Intrinsic::Matrix(op)), _) => return self.matrix(op, args, results),
             (Some(Intrinsic::Ray(op)), _) => return self.hand_on_ray(op, args),
+            (Some(Intrinsic::Subroutine(op)), _) => return self.call(op, args, results),
             (Some(intrinsic), _) => return self.memory(intrinsic, args, results),
             _ if data.opcode().is_terminator() => return self.exit(data),
             _ => self.operation(data, args, *results.first()?)?,

@@ -2,7 +2,7 @@
 
 use crate::named_enum;
 use crate::{
-    Access, AtomicOp, Binding, Fence, MatrixOp, ParamIndex, RayOp, RoutineName, Sample,
+    Access, AtomicOp, Binding, CallOp, Fence, MatrixOp, ParamIndex, RayOp, RoutineName, Sample,
     SamplerMessage, Space, TexelOp, VmeQuery,
 };
 use cranelift_codegen::ir::Type;
@@ -63,6 +63,8 @@ pub enum Intrinsic {
     Wide(WideOp),
     /// Something that a subgroup does to a matrix.
     Matrix(MatrixOp),
+    /// One side of a call of a subroutine.
+    Subroutine(CallOp),
 }
 
 named_enum! {
@@ -184,7 +186,7 @@ impl Intrinsic {
             Self::Ray(
                 RayOp::Input(_) | RayOp::Pointer(_) | RayOp::Signpost | RayOp::PayloadPointer,
             ) => Effect::Pure,
-            Self::Ray(_) | Self::Clock => Effect::Ordered,
+            Self::Ray(_) | Self::Clock | Self::Subroutine(_) => Effect::Ordered,
             Self::Unroll(_) => Effect::Marker,
             Self::Matrix(op) => op.effect(),
             Self::BufferSize(_)

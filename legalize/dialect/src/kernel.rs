@@ -12,12 +12,15 @@ pub struct Kernel {
     /// Its code. The function returns nothing, and has a parameter for each of the interface's
     /// inputs.
     pub body: Body,
+    /// The functions that it and they [call](crate::CallOp). Each has the kernel's parameters, and
+    /// inputs of its own.
+    pub subroutines: Vec<Self>,
 }
 
 impl Kernel {
     /// A kernel from its parts. [`Kernel::verify`] checks that they agree.
     pub fn new(name: impl Into<String>, interface: Interface, body: Body) -> Self {
-        Self { name: name.into(), interface, body }
+        Self { name: name.into(), interface, body, subroutines: Vec::new() }
     }
 }
 

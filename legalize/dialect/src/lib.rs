@@ -25,6 +25,7 @@ mod named;
 mod program;
 mod ray;
 mod spelling;
+mod subroutine;
 mod target;
 mod text;
 mod verify;
@@ -54,4 +55,5 @@ pub use memory::{
 };
 pub use program::{Data, DataPointer, DataSymbol, Program, Section};
 pub use ray::{QueryOp, RayInput, RayOp, RayValue, StackPointer, Stage};
+pub use subroutine::CallOp;
 pub use target::{Capabilities, Target};

@@ -2,9 +2,9 @@
 //! underscores.
 
 use crate::{
-    Access, AliasScopes, AtomicOp, Axis, Binding, Builtin, ByteSigns, Error, Extension, Fence,
-    GroupOp, ImageQuery, Input, Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName, Scope,
-    Section, Space, StackSpace, SubgroupOp, UnrollHint, VmeQuery, WideOp,
+    Access, AliasScopes, AtomicOp, Axis, Binding, Builtin, ByteSigns, CallOp, Error, Extension,
+    Fence, GroupOp, ImageQuery, Input, Intrinsic, MathOp, ParamIndex, RayInput, RayOp, RoutineName,
+    Scope, Section, Space, StackSpace, SubgroupOp, UnrollHint, VmeQuery, WideOp,
 };
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -145,6 +145,9 @@ impl Display for Intrinsic {
             Self::Math(op) => write!(f, "math_{op}"),
             Self::Subgroup(op) => write!(f, "subgroup_{op}"),
             Self::Ray(op) => write!(f, "ray_{}", op.name().concat()),
+            Self::Subroutine(CallOp::Call(index)) => write!(f, "call_{index}"),
+            Self::Subroutine(CallOp::Arguments) => f.write_str("arguments"),
+            Self::Subroutine(CallOp::Results) => f.write_str("results"),
             Self::Routine(name) => write!(f, "lib_{name}"),
             Self::Extension(Extension::Query(query)) => write!(f, "__builtin_IB_{query}"),
             Self::Extension(Extension::Wrap) => f.write_str("__builtin_IB_vme_helper_get_as"),
@@ -171,6 +174,9 @@ fn intrinsic(text: &str) -> Option<Intrinsic> {
         ["buffer", "size", buffer] => Intrinsic::BufferSize(binding(buffer)?),
         ["unroll"] => Intrinsic::Unroll(UnrollHint::Whole),
         ["unroll", count] => Intrinsic::Unroll(UnrollHint::By(count.parse().ok()?)),
+        ["call", index] => Intrinsic::Subroutine(CallOp::Call(index.parse().ok()?)),
+        ["arguments"] => Intrinsic::Subroutine(CallOp::Arguments),
+        ["results"] => Intrinsic::Subroutine(CallOp::Results),
         ["barrier"] => Intrinsic::Barrier,
         ["clock"] => Intrinsic::Clock,
         ["fence", "local"] => Intrinsic::Fence(Fence::Local),

@@ -36,7 +36,8 @@ impl Program {
 impl Kernel {
     /// Runs Cranelift's verifier, then checks the inputs and each intrinsic's types.
     pub fn verify(&self) -> Result<(), Error> {
-        self.check().map_err(|message| Error::Invalid(format!("kernel `{}`: {message}", self.name)))
+        let checked = self.functions().try_for_each(Self::check).and_then(|()| self.check_calls());
+        checked.map_err(|message| Error::Invalid(format!("kernel `{}`: {message}", self.name)))
     }
 
     fn check(&self) -> Result<(), String> {
@@ -244,6 +245,8 @@ fn signature_fits(intrinsic: Intrinsic, params: &[Type], results: &[Type]) -> bo
         }
         (Intrinsic::Matrix(op), params, results) => crate::matrix_text::fits(op, params, results),
         (Intrinsic::Ray(op), params, results) => op.fits(params, results),
+        // `check_calls` compares the two sides.
+        (Intrinsic::Subroutine(_), _, _) => true,
         // Only the library knows, so inlining checks these.
         (Intrinsic::Routine(_), _, _) => true,
         _ => false,

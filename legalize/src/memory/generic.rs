@@ -46,13 +46,18 @@ fn is_cast(intrinsic: Intrinsic) -> bool {
     )
 }
 
-pub(crate) fn resolve_generic_pointers(kernel: &mut Kernel) -> Result<(), Error> {
+pub(crate) fn resolve_generic_pointers(
+    kernel: &mut Kernel,
+    has_subroutines: bool,
+) -> Result<(), Error> {
     let accesses = calls_in_reverse(&kernel.body, |call| call.space() == Some(Space::Generic));
     if accesses.is_empty() && !kernel.body.intrinsics.iter().any(is_cast) {
         return Ok(());
     }
     let origins = origins(kernel);
-    let spaces = tagged_spaces(kernel);
+    // Another function may have memory that this one has not.
+    let spaces =
+        if has_subroutines { vec![Space::Private, Space::Local] } else { tagged_spaces(kernel) };
     let e = Editor::new(&mut kernel.body);
     for (inst, intrinsic) in accesses {
         let (pointer, types) = (e.args(inst)[0], e.result_types(inst));

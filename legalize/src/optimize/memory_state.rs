@@ -141,6 +141,7 @@ impl MemoryState {
             (Effect::Writes(_), _) => own(),
             // The callee can write any payload.
             (_, Some(Intrinsic::Ray(op))) if op.is_call() => ClassSet::MAX,
+            (_, Some(Intrinsic::Subroutine(_))) => ClassSet::MAX,
             (Effect::Ordered, Some(call)) if call.space().is_some() => own() | self.classes.shared,
             (Effect::Ordered, Some(_)) => self.classes.shared,
             (Effect::Ordered, None) if !body.func.dfg.insts[inst].opcode().is_terminator() => {

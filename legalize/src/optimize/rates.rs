@@ -72,6 +72,7 @@ impl Rates {
                             | Intrinsic::BlockLoad(_)
                             | Intrinsic::Matrix(_)
                             | Intrinsic::Sample(_)
+                            | Intrinsic::Subroutine(_)
                             | Intrinsic::Texel(..),
                         ) => true,
                         _ => any(args),

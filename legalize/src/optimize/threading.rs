@@ -105,6 +105,7 @@ fn pinned_blocks(body: &Body, flow: &Flow) -> EntitySet<Block> {
         let mut calls = body.func.layout.block_insts(block).filter_map(|inst| body.intrinsic(inst));
         let meets = |call: Intrinsic| match call {
             Intrinsic::Texel(op, _) => op != TexelOp::Write,
+            Intrinsic::Subroutine(_) => true,
             _ if call.effect() == Effect::Ordered => call.space().is_some(),
             _ => call.effect() == Effect::Convergent,
         };

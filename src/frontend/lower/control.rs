@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 use cranelift_frontend::Switch;
-use genlift_dialect::Intrinsic;
+use genlift_dialect::{CallOp, Intrinsic};
 use genlift_legalize::MAX_LOOP_NESTING;
 use smallvec::SmallVec;
 use spirv::Op;
@@ -140,6 +140,11 @@ impl<'a> Lowerer<'a, '_> {
 
     /// Ends the work-item. A trap would do, but Cranelift merges those into branches.
     pub(super) fn leave(&mut self) {
+        // A subroutine can only return, which will do for code that is never reached.
+        if let Some(types) = self.subroutine_results.clone() {
+            let zeros: Values = types.into_iter().map(|ty| self.zero_of(ty)).collect();
+            self.e.call(Intrinsic::Subroutine(CallOp::Results), &zeros, &[]);
+        }
         let types: SmallVec<[_; 4]> =
             self.e.builder().func.signature.returns.iter().map(|abi| abi.value_type).collect();
         let zeros: Values = types.into_iter().map(|ty| self.zero_of(ty)).collect();
@@ -155,7 +160,13 @@ impl<'a> Lowerer<'a, '_> {
         }
         let args =
             args.iter().map(|&arg| Ok(self.get(arg)?.1)).collect::<Result<SmallVec<[_; 8]>>>()?;
-        self.push_frame(callee, &args, id)
+        match self.callees.get(&callee) {
+            Some(subroutine) => {
+                let value = self.call_subroutine(callee, subroutine, &args)?;
+                self.define(id, operation.ty, value)
+            }
+            None => self.push_frame(callee, &args, id),
+        }
     }
 
     fn push_frame(&mut self, function: FunctionRef, args: &[Val], result_id: Id) -> Result<()> {

@@ -40,12 +40,7 @@ impl Lowerer<'_, '_> {
         function: FunctionRef,
     ) -> Result<()> {
         self.interface.stage = stage;
-        self.execution_modes(entry)?;
-        // They follow the name, whose last word ends in a zero byte.
-        let named =
-            Inst::read(&self.module.words, entry.position)?.operands.get(2..).unwrap_or_default();
-        self.listed = named.splitn(2, |word| word >> 24 == 0).nth(1).unwrap_or_default();
-        self.interface.params.clone_from(&self.module.resources);
+        self.adopt(entry)?;
         let body = self.start_body();
         let (module, mut args) = (self.module, Vec::new());
         let mut type_names = module.argument_notes("type", &entry.name);
@@ -77,6 +72,17 @@ impl Lowerer<'_, '_> {
         self.finish_entry_block(body)
     }
 
+    /// Takes on what the entry point declares.
+    pub(super) fn adopt(&mut self, entry: &EntryPoint) -> Result<()> {
+        self.execution_modes(entry)?;
+        // They follow the name, whose last word ends in a zero byte.
+        let named =
+            Inst::read(&self.module.words, entry.position)?.operands.get(2..).unwrap_or_default();
+        self.listed = named.splitn(2, |word| word >> 24 == 0).nth(1).unwrap_or_default();
+        self.interface.params.clone_from(&self.module.resources);
+        Ok(())
+    }
+
     pub(super) fn lower_routine(&mut self, function: FunctionRef) -> Result<()> {
         let (e, module) = (self.e, self.module);
         self.is_library = true;
@@ -100,7 +106,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// The body's first block stays unsealed until the entry block is finished.
-    fn start_body(&mut self) -> Block {
+    pub(super) fn start_body(&mut self) -> Block {
         let mut builder = self.e.builder();
         let body = builder.create_block();
         builder.switch_to_block(body);
@@ -255,7 +261,7 @@ impl Lowerer<'_, '_> {
         value.unwrap_or_else(|| self.zero_of(ty))
     }
 
-    fn finish_entry_block(&mut self, body: Block) -> Result<()> {
+    pub(super) fn finish_entry_block(&mut self, body: Block) -> Result<()> {
         self.e.builder().switch_to_block(self.e.entry);
         let mut zeroed: Vec<Range<u32>> = Vec::new();
         while let Some(setup) = self.setup.pop() {

@@ -1,4 +1,5 @@
-//! From SPIR-V functions to scalar CLIF, in one walk that inlines every call.
+//! From SPIR-V functions to scalar CLIF, in one walk that inlines every call but those of
+//! [subroutines](subroutines).
 //!
 //! Pointers stay symbolic for as long as they can, so a variable that is only reached at known
 //! offsets becomes SSA values, even through calls and through other variables. That is assumed of
@@ -38,19 +39,18 @@ mod query_built_ins;
 mod rays;
 mod scopes;
 mod subgroups;
+mod subroutines;
 mod values;
 mod variables;
 
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{StackSlot, Value};
-use cranelift_entity::SecondaryMap;
+use cranelift_codegen::ir::{self, StackSlot, Value};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use spirv::Op;
 use std::hash::BuildHasher;
 
-use super::cfg::Inlined;
 use super::module::{Def, EntryPoint, FunctionRef, InstructionSet, Spirv};
 use super::problem::{Problem, Result, fail};
 use super::reader::{Id, Inst, enumerant, split};
@@ -72,7 +72,8 @@ pub(crate) struct Session<'m> {
     /// The value of each id. A serial number tells which are current, so it is never cleared.
     slots: Vec<Slot>,
     last_serial: u32,
-    inlined: SecondaryMap<FunctionRef, Inlined>,
+    /// The subroutines of the entry point at hand.
+    callees: subroutines::Callees,
     pub strings: printf::Strings,
 }
 
@@ -123,6 +124,9 @@ struct Lowerer<'a, 'f> {
     has_local_blocks: Option<bool>,
     /// The module-scope variables that the entry point lists.
     listed: &'a [Id],
+    callees: &'a subroutines::Callees,
+    /// The types that the function gives, if it is a subroutine.
+    subroutine_results: Option<Vec<ir::Type>>,
 }
 
 /// An instruction with a result.
@@ -140,22 +144,27 @@ impl<'m> Session<'m> {
             module,
             slots: vec![Slot::default(); module.bound()],
             last_serial: 0,
-            inlined: SecondaryMap::new(),
+            callees: Default::default(),
             strings: Default::default(),
         }
     }
 
     pub fn kernel(&mut self, entry: &EntryPoint) -> Result<Kernel> {
         let declaration = Inst::read(&self.module.words, entry.position)?;
+        let mut subroutines = Vec::new();
         let lowered = entry.stage().and_then(|stage| {
             let function = self.module.function_of(entry.function)?;
+            subroutines = self.subroutines(entry, function)?;
             self.lower(function, |lowerer| lowerer.lower_kernel(entry, stage, function))
         });
         let (body, mut interface) = lowered.map_err(|problem| problem.at(declaration))?;
         if interface.stage != Stage::Compute {
             interface.source_hash = Some(FxBuildHasher.hash_one(&self.module.words));
         }
-        Ok(Kernel::new(&entry.name, interface, body))
+        subroutines.iter_mut().for_each(|it| it.interface.params.clone_from(&interface.params));
+        let mut kernel = Kernel::new(&entry.name, interface, body);
+        kernel.subroutines = subroutines;
+        Ok(kernel)
     }
 
     /// Lowers a function of the built-in library, from its flattened parameters to its flattened result.
@@ -168,7 +177,6 @@ impl<'m> Session<'m> {
         root: FunctionRef,
         walk: impl Fn(&mut Lowerer) -> Result<()>,
     ) -> Result<(Body, Interface)> {
-        self.module.check_calls(root, &mut self.inlined)?;
         let mut in_memory = InMemory::default();
         let mut walks = 0;
         loop {
@@ -206,6 +214,8 @@ impl<'m> Session<'m> {
                 liberties: fast_maths::Liberties::NONE,
                 has_local_blocks: None,
                 listed: &[],
+                callees: &self.callees,
+                subroutine_results: None,
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
             let Lowerer { escaped, bulk, interface, memberships, .. } = lowerer;

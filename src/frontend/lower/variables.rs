@@ -318,6 +318,9 @@ impl Lowerer<'_, '_> {
                 self.require(RayValue::LaunchId, target.0)?;
                 Pointer::new(Base::ShaderRecord, target, BUFFER_ALIGN)
             }
+            Home::Private if self.subroutine_results.is_some() => {
+                fail!("a subroutine cannot reach the variable {}", annotated.label())
+            }
             Home::Private | Home::BuiltIn(_) | Home::PushConstants | Home::HitAttributes => {
                 let pointer = self.private_variable(id, target, false)?;
                 self.setup.extend(match home {

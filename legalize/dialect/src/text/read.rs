@@ -26,18 +26,26 @@ impl FromStr for Program {
             line: error.location.line_number,
             message: error.message,
         })?;
-        if functions.len() != headers.kernels.len() {
+        if functions.len() != headers.functions.len() {
             return Err(Error::Invalid(format!(
                 "each function needs a `{MARKER} kernel NAME` line before it: found {} for {} functions",
-                headers.kernels.len(),
+                headers.functions.len(),
                 functions.len()
             )));
         }
-        let kernels =
-            headers.kernels.into_iter().zip(functions).map(|((name, interface), func)| {
-                Ok(Kernel::new(name, interface, Body::from_function(func)?))
-            });
-        Ok(Self::new(kernels.collect::<Result<_, Error>>()?, headers.data))
+        let mut kernels = Vec::<Kernel>::new();
+        for (header, func) in headers.functions.into_iter().zip(functions) {
+            let mut function =
+                Kernel::new(header.name, header.interface, Body::from_function(func)?);
+            match kernels.last_mut().filter(|_| header.is_subroutine) {
+                Some(kernel) => {
+                    function.interface.params.clone_from(&kernel.interface.params);
+                    kernel.subroutines.push(function);
+                }
+                None => kernels.push(function),
+            }
+        }
+        Ok(Self::new(kernels, headers.data))
     }
 }
 
@@ -54,9 +62,16 @@ fn check_entity_numbers(line: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// What the lines before a function say.
+struct Header {
+    name: String,
+    interface: Interface,
+    is_subroutine: bool,
+}
+
 #[derive(Default)]
 struct Headers {
-    kernels: Vec<(String, Interface)>,
+    functions: Vec<Header>,
     data: Data,
 }
 
@@ -65,7 +80,17 @@ impl Headers {
         match *words {
             ["genlift", version] if number::<u32>(version)? <= FORMAT_VERSION => {}
             ["genlift", version] => return Err(format!("format {version} needs a newer genlift")),
-            ["kernel", name, ref rest @ ..] => self.kernels.push((word(name)?, interface(rest)?)),
+            [kind @ ("kernel" | "subroutine"), name, ref rest @ ..] => {
+                let is_subroutine = kind == "subroutine";
+                if is_subroutine {
+                    self.current()?;
+                }
+                let (name, interface) = (word(name)?, interface(rest)?);
+                self.functions.push(Header { name, interface, is_subroutine });
+            }
+            ["param", ..] if self.functions.last().is_some_and(|last| last.is_subroutine) => {
+                return Err("a subroutine has the parameters of its kernel".to_owned());
+            }
             ["param", kind, ref rest @ ..] => self.current()?.params.push(param(kind, rest)?),
             ["inputs", ref names @ ..] => {
                 for name in names {
@@ -96,7 +121,7 @@ impl Headers {
     }
 
     fn current(&mut self) -> Result<&mut Interface, String> {
-        let last = self.kernels.last_mut().map(|(_, interface)| interface);
+        let last = self.functions.last_mut().map(|header| &mut header.interface);
         last.ok_or(format!("a `{MARKER} kernel NAME` line must come first"))
     }
 }

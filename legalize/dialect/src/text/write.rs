@@ -46,8 +46,18 @@ impl Display for Program {
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write_function(f, "kernel", &self.interface.params)?;
+        self.subroutines.iter().try_for_each(|subroutine| {
+            writeln!(f)?;
+            subroutine.write_function(f, "subroutine", &[])
+        })
+    }
+}
+
+impl Kernel {
+    fn write_function(&self, f: &mut Formatter<'_>, kind: &str, params: &[Param]) -> fmt::Result {
         let interface = &self.interface;
-        write!(f, "{MARKER} kernel {}", Word(&self.name))?;
+        write!(f, "{MARKER} {kind} {}", Word(&self.name))?;
         if interface.stage != Stage::Compute {
             write!(f, " stage={}", interface.stage)?;
         }
@@ -80,7 +90,7 @@ impl Display for Kernel {
         ];
         flags.iter().filter(|flag| flag.0).try_for_each(|flag| write!(f, " {}", flag.1))?;
         writeln!(f)?;
-        interface.params.iter().try_for_each(|param| write_param(f, param))?;
+        params.iter().try_for_each(|param| write_param(f, param))?;
         write!(f, "{MARKER} inputs")?;
         interface.inputs.iter().try_for_each(|input| write!(f, " {input}"))?;
 

@@ -1,0 +1,182 @@
+//! Functions that are called and not inlined, from both sides.
+//!
+//! A kernel's pointers are passed as addresses. A shader's pointer to a variable is passed as the
+//! variable's value, which comes back after the result: no other name can reach it meanwhile.
+
+use cranelift_codegen::ir::{InstBuilder, Type};
+use genlift_dialect::{CallOp, Intrinsic, Kernel, Stage};
+use rustc_hash::{FxHashMap, FxHashSet};
+use spirv::StorageClass;
+
+use super::emit::Values;
+use super::memory::NATURAL;
+use super::values::Val;
+use super::{Lowerer, Session};
+use crate::frontend::calls::CallGraph;
+use crate::frontend::module::{EntryPoint, FunctionRef, Spirv};
+use crate::frontend::problem::{Result, well_typed};
+use crate::frontend::types::{Kind, MatrixLayout, TypeRef};
+
+/// The library's routines may need the last level.
+const MAX_HEIGHT: u8 = Kernel::MAX_CALL_DEPTH - 1;
+
+/// How a function that has become a subroutine is called.
+pub(super) struct Callee {
+    index: u16,
+    params: Vec<Type>,
+    results: Vec<Type>,
+}
+
+pub(super) type Callees = FxHashMap<FunctionRef, Callee>;
+
+impl Spirv {
+    /// The type of the variable that a parameter of type `ty` stands for, if its value is passed.
+    fn passed_variable(&self, ty: TypeRef) -> Option<TypeRef> {
+        let (class, pointee) = self.pointee(ty).ok()?;
+        (!self.is_kernel && class == StorageClass::Function).then_some(pointee)
+    }
+
+    /// The scalars that stand for a value of type `ty`, if it is plain data or an address.
+    fn passed_types(&self, ty: TypeRef) -> Option<Vec<Type>> {
+        let is_plain = match self.types[ty].kind {
+            Kind::Void => return Some(Vec::new()),
+            Kind::Opaque(_) => false,
+            Kind::Pointer { class, .. } => {
+                self.is_kernel || class == StorageClass::PhysicalStorageBuffer
+            }
+            _ => self.types[ty].leaves <= Kernel::MAX_PASSED_DWORDS,
+        };
+        let leaves = is_plain.then(|| self.leaves(ty, MatrixLayout::default()))?.ok()?;
+        Some(leaves.iter().map(|&(_, ty)| ty).collect())
+    }
+
+    fn callee(&self, function: FunctionRef, index: usize) -> Option<Callee> {
+        let mut params = Vec::new();
+        let mut results = self.passed_types(self.functions[function].result)?;
+        for &(ty, _) in &self.cfg(function).ok()?.params {
+            let variable = self.passed_variable(ty);
+            let types = self.passed_types(variable.unwrap_or(ty))?;
+            results.extend(types.iter().filter(|_| variable.is_some()));
+            params.extend(types);
+        }
+        let fits = [&params, &results].iter().all(|types| CallOp::can_pass(types.iter().copied()));
+        fits.then_some(Callee { index: index.try_into().ok()?, params, results })
+    }
+}
+
+impl Session<'_> {
+    /// Lowers the functions below `root` that should not be inlined, and can be called.
+    pub(super) fn subroutines(
+        &mut self,
+        entry: &EntryPoint,
+        root: FunctionRef,
+    ) -> Result<Vec<Kernel>> {
+        let (module, mut subroutines) = (self.module, Vec::new());
+        let mut graph = CallGraph::below(module, root)?;
+        // What keeps a function from being called keeps its callers too.
+        let mut needs_kernel = FxHashSet::default();
+        let mut heights = FxHashMap::<FunctionRef, u8>::default();
+        self.callees.clear();
+        for function in std::mem::take(&mut graph.order) {
+            let is_wanted = graph.measure(function)? && entry.stage()? == Stage::Compute;
+            let callees = || module.cfg(function).into_iter().flat_map(|cfg| &cfg.calls);
+            let mut height = callees().filter_map(|call| heights.get(&call.0)).max().copied();
+            if callees().any(|call| needs_kernel.contains(&call.0)) {
+                needs_kernel.insert(function);
+            } else if is_wanted
+                && height < Some(MAX_HEIGHT)
+                && let Some(callee) = module.callee(function, subroutines.len())
+            {
+                let lowered =
+                    self.lower(function, |it| it.lower_subroutine(entry, function, &callee));
+                let name = module.annotated(module.functions[function].id).name();
+                let name = name.unwrap_or_else(|| format!("function{}", callee.index));
+                // Inlining it either works, or fails with the right words.
+                let lowered = lowered.map(|(body, interface)| Kernel::new(name, interface, body));
+                match lowered.ok().filter(|it| it.check_as_subroutine().is_ok()) {
+                    Some(subroutine) => {
+                        subroutines.push(subroutine);
+                        self.callees.insert(function, callee);
+                        graph.leave_out(function);
+                        height = Some(height.unwrap_or(0) + 1);
+                    }
+                    None => _ = needs_kernel.insert(function),
+                }
+            }
+            heights.extend(height.map(|height| (function, height)));
+        }
+        Ok(subroutines)
+    }
+}
+
+impl Lowerer<'_, '_> {
+    fn lower_subroutine(
+        &mut self,
+        entry: &EntryPoint,
+        function: FunctionRef,
+        callee: &Callee,
+    ) -> Result<()> {
+        let module = self.module;
+        self.adopt(entry)?;
+        self.subroutine_results = Some(callee.results.clone());
+        self.e.builder().switch_to_block(self.e.entry);
+        let passed = self.e.call(Intrinsic::Subroutine(CallOp::Arguments), &[], &callee.params);
+        let body = self.start_body();
+        let (mut passed, mut args, mut variables) = (passed.into_iter(), Vec::new(), Vec::new());
+        for &(ty, id) in &module.cfg(function)?.params {
+            let variable = module.passed_variable(ty);
+            let count = self.ty(variable.unwrap_or(ty)).leaves as usize;
+            let mut value = self.add(&passed.by_ref().take(count).collect::<Values>());
+            if variable.is_some() {
+                let pointer = self.frame_variable(id, module.pointee(ty)?)?;
+                self.store(pointer, value, NATURAL)?;
+                variables.push(pointer);
+                value = self.add_pointer(pointer);
+            }
+            args.push(value);
+        }
+        let result = self.inline(function, &args)?;
+        let mut results = self.leaves_of(result)?;
+        for pointer in variables {
+            let leaves = module.leaves(pointer.pointee, pointer.matrix)?;
+            results.extend(self.load_leaves(pointer, &leaves, NATURAL)?);
+        }
+        well_typed(results.iter().map(|&it| self.e.ty(it)).eq(callee.results.iter().copied()))?;
+        self.e.call(Intrinsic::Subroutine(CallOp::Results), &results, &[]);
+        self.e.builder().ins().return_(&[]);
+        self.grant_liberties();
+        self.finish_entry_block(body)
+    }
+
+    pub(super) fn call_subroutine(
+        &mut self,
+        function: FunctionRef,
+        callee: &Callee,
+        args: &[Val],
+    ) -> Result<Val> {
+        let (module, params) = (self.module, &self.module.cfg(function)?.params);
+        well_typed(args.len() == params.len())?;
+        let (mut passed, mut variables) = (Values::new(), Vec::new());
+        for (&(ty, id), &arg) in params.iter().zip(args) {
+            match (module.passed_variable(ty), self.copy_if_by_value(id, arg)?) {
+                (Some(_), Val::Pointer(index)) => {
+                    let pointer = self.pointers[index as usize];
+                    let leaves = module.leaves(pointer.pointee, pointer.matrix)?;
+                    passed.extend(self.load_leaves(pointer, &leaves, NATURAL)?);
+                    variables.push((pointer, leaves.len()));
+                }
+                (_, arg) => passed.extend(self.leaves_of(arg)?),
+            }
+        }
+        well_typed(passed.iter().map(|&it| self.e.ty(it)).eq(callee.params.iter().copied()))?;
+        let call = Intrinsic::Subroutine(CallOp::Call(callee.index));
+        let mut results = self.e.call(call, &passed, &callee.results);
+        self.note_convergent();
+        for (pointer, count) in variables.into_iter().rev() {
+            let value: Values = results.drain(results.len().saturating_sub(count)..).collect();
+            let value = self.add(&value);
+            self.store(pointer, value, NATURAL)?;
+        }
+        Ok(self.add(&results))
+    }
+}
