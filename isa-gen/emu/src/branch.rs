@@ -4,8 +4,8 @@ use genlift_asm::{Base, Branch, BranchKind, Inst};
 
 use crate::Rule;
 use crate::error::Outcome;
-use crate::group::Group;
 use crate::lanes::lanes;
+use crate::launch::Launch;
 use crate::memory::Datum;
 use crate::registers::{LaneBits, Registers};
 
@@ -98,7 +98,7 @@ impl Flow {
 
     pub fn branch(
         &mut self,
-        group: &Group,
+        launch: &Launch,
         registers: &mut Registers,
         inst: &Inst,
         branch: Branch,
@@ -116,7 +116,7 @@ impl Flow {
         }
         let taken = spread(predicate.set) & deciding;
         let (next, jip, uip) = (self.pc + 1, branch.jip as usize, branch.uip as usize);
-        let is_fused = group.options.fused_eus && group.launch.target.facts().fused_eus;
+        let is_fused = launch.options.fused_eus && launch.target.facts().fused_eus;
         match branch.kind {
             BranchKind::Goto if branch.control != (uip <= self.pc) => {
                 return Err(
@@ -162,14 +162,15 @@ impl Flow {
                 return Ok(());
             }
             BranchKind::Jmpi | BranchKind::Call | BranchKind::Calla if taken == 0 => {}
-            BranchKind::Jmpi => return self.jump(self.target(group, registers, inst, branch)?),
+            BranchKind::Jmpi => return self.jump(self.target(launch, registers, inst, branch)?),
             BranchKind::Call | BranchKind::Calla => {
                 if self.callers.len() == MAX_CALL_DEPTH {
                     return Err(Rule::ControlFlow("calls are nested too deeply").into());
                 }
-                let target = self.target(group, registers, inst, branch)?;
+                let target = self.target(launch, registers, inst, branch)?;
                 if let Base::Grf(at) = inst.dst.base {
-                    let link = u64::from(group.code.program.offsets[next]) | u64::from(taken) << 32;
+                    let link =
+                        u64::from(launch.code.program.offsets[next]) | u64::from(taken) << 32;
                     registers.write(at, 8, Datum::defined(link));
                 }
                 let parked = std::mem::take(&mut self.parked);
@@ -180,7 +181,7 @@ impl Flow {
             BranchKind::Ret => {
                 self.active &= !taken;
                 if self.active == 0 && !self.has_parked_lanes() {
-                    let target = self.target(group, registers, inst, branch)?;
+                    let target = self.target(launch, registers, inst, branch)?;
                     let caller =
                         self.callers.pop().ok_or(Rule::ControlFlow("ret without a call"))?;
                     (self.pc, self.active, self.parked) = (target, caller.active, caller.parked);
@@ -195,7 +196,7 @@ impl Flow {
 
     fn target(
         &self,
-        group: &Group,
+        launch: &Launch,
         registers: &Registers,
         inst: &Inst,
         branch: Branch,
@@ -208,7 +209,7 @@ impl Flow {
             Base::Imm(address) => address,
             _ => return Ok(branch.jip as usize),
         };
-        let program = &group.code.program;
+        let program = &launch.code.program;
         let is_relative = matches!(branch.kind, BranchKind::Jmpi | BranchKind::Call);
         let origin = if is_relative { program.offsets[self.pc] } else { 0 };
         let index = program.index_at(origin.wrapping_add(value));

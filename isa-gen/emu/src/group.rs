@@ -1,89 +1,28 @@
-//! Running a work-group: starting its threads, and taking turns between them.
+//! What the threads of a work-group share.
 
-use genlift_asm::{Mode, Target};
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
-use crate::error::Trap;
+use crate::image::{SamplerState, Texture};
+use crate::launch::Launch;
 use crate::memory::{Block, Memory};
 use crate::ray::Dispatcher;
-use crate::reach::Reach;
 use crate::scoreboard::Transitions;
-use crate::send::Resolved;
-use crate::state::{SamplerId, SamplerState, States, Surface, SurfaceId};
-use crate::thread::{Status, Thread};
-use crate::{Code, Error, Fault, Options, Rule, Stats, Walker, registers};
+use crate::state::{SamplerId, Surface, SurfaceId};
+use crate::step::Step;
+use crate::{Code, Options, Rule, Stats};
 
-/// A thread yields after this many instructions, so that one that spins lets the others on.
-const TIME_SLICE: u64 = 4096;
-/// Where the payload lies in the 32-bit stateless space: `r0.0`.
-pub const PAYLOAD_BASE: u32 = 0x4000;
-/// The sampler state pointer: `r0.3`.
-pub const SAMPLER_BASE: u32 = 0x2000;
-/// The scratch surface's state, or on Tiger Lake its address: the top of `r0.5`.
-pub const SCRATCH_BASE: u32 = 0x12_2400;
 /// The barrier's id on Tiger Lake.
 const BARRIER_ID: u32 = 3;
-/// The EUs of a core, from Xe2 on.
-const CORE_EUS: u32 = 8;
 
 /// Loads come in powers of two, and may run this many registers past the payload that they need.
 const PAYLOAD_SLACK: usize = 8;
 
-/// What a binary says of its kernel, and the hardware is never told.
-#[derive(Clone, Copy, Default)]
-pub struct Declared<'a> {
-    pub name: &'a str,
-    /// How much of scratch memory holds spills, and not private arrays.
-    pub spill_bytes: Option<u32>,
-    /// What 64-bit addresses may reach, if that is checked.
-    pub reach: Option<&'a Reach>,
-}
+/// Instructions by their place and by what `a0` has said of their descriptors.
+pub type Resolved = FxHashMap<(usize, [u32; 2]), Rc<Step>>;
 
-/// Everything about a dispatch that its groups share.
-pub struct Launch<'a> {
-    pub target: Target,
-    pub mode: Mode,
-    pub walker: &'a Walker,
-    pub code: &'a Code,
-    pub states: States<'a>,
-    pub memory: &'a Memory<'a>,
-    pub options: Options,
-    pub declared: Declared<'a>,
-    entry: usize,
-}
-
-impl<'a> Launch<'a> {
-    pub fn new(
-        walker: &'a Walker,
-        code: &'a Code,
-        states: States<'a>,
-        memory: &'a Memory<'a>,
-        options: Options,
-    ) -> Result<Self, Error> {
-        let entry = code.program.index_at(walker.entry);
-        let entry =
-            entry.ok_or_else(|| Error::Program("an entry point is not an instruction".into()))?;
-        let (mode, declared) = (code.mode, Declared::default());
-        Ok(Self {
-            target: mode.target,
-            mode,
-            walker,
-            code,
-            states,
-            memory,
-            options,
-            declared,
-            entry,
-        })
-    }
-
-    /// The hardware threads for one group at a time.
-    pub fn threads(&self) -> Vec<Thread> {
-        self.walker.threads.iter().map(|_| Thread::new(self)).collect()
-    }
-}
-
-/// What the threads of a group share. One serves all the groups that a core runs.
+/// One serves all the groups that a core runs.
 pub struct Group<'a> {
     pub launch: &'a Launch<'a>,
     pub code: &'a Code,
@@ -106,7 +45,7 @@ pub struct Group<'a> {
     pub surfaces: FxHashMap<SurfaceId, Surface>,
     pub samplers: FxHashMap<SamplerId, SamplerState>,
     /// The number of its first hardware thread.
-    first_thread: u32,
+    pub first_thread: u32,
 }
 
 impl<'a> Group<'a> {
@@ -142,84 +81,36 @@ impl<'a> Group<'a> {
             BARRIER_ID
         }
     }
+}
 
-    /// Runs the group at `index` in the walk.
-    pub fn run(&mut self, threads: &mut [Thread], index: u64) -> Result<(), Error> {
-        let (walker, id) = (self.launch.walker, self.launch.walker.group_id(index));
-        for (index, thread) in (0..).zip(&mut *threads) {
-            self.start(thread, index, id);
-        }
-        self.take_turns(threads).map_err(|(index, trap)| {
-            self.fault(&threads[index], *trap, |lane| walker.global_id(id, index, lane))
+/// As on the hardware, a state is cached, and a dispatch does not see it change.
+impl<'a> Group<'a> {
+    #[inline]
+    pub fn surface(&mut self, id: SurfaceId) -> Result<&Surface, Rule> {
+        use std::collections::hash_map::Entry;
+        Ok(match self.surfaces.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(self.launch.states.surface(self.launch.target, self.memory, id)?)
+            }
         })
     }
 
-    fn start(&self, thread: &mut Thread, index: u32, [x, y, z]: [u32; 3]) {
-        let (launch, number) = (self.launch, self.first_thread + index);
-        let start = &launch.walker.threads[index as usize];
-        thread.restart(launch.entry, start.lanes);
-        let (dword2, samplers) = (self.barrier_key() << 24 | index, launch.walker.samplers);
-        let r0 = [PAYLOAD_BASE, x, dword2, samplers, 0, launch.walker.scratch | number, y, z];
-        thread.registers.fill(0, r0.map(u32::to_le_bytes).as_flattened());
-        let r1 = launch.target.facts().register_bytes;
-        let room = usize::from(launch.mode.file_bytes() - r1);
-        thread.registers.fill(r1, &start.pushed[..start.pushed.len().min(room)]);
-        // sr0.0 numbers the hardware thread, with gaps; sr0.2 is the dispatch mask.
-        let facts = launch.target.facts();
-        let slot = if facts.xe2_encoding {
-            let (eu, within) =
-                (number / u32::from(facts.eu_threads), number % u32::from(facts.eu_threads));
-            thread.registers.fill(registers::MESSAGE, &(eu / CORE_EUS).to_le_bytes());
-            within | (eu % CORE_EUS) << 4
-        } else {
-            number & 7 | (number >> 3 & 3) << 4 | number >> 5 << 7
-        };
-        let state = [slot, 0, thread.flow.active, thread.flow.active];
-        thread.registers.fill(registers::STATE, state.map(u32::to_le_bytes).as_flattened());
-    }
-
-    fn take_turns(&mut self, threads: &mut [Thread]) -> Result<(), (usize, Box<Trap>)> {
-        self.local.reset();
-        (self.arrivals, self.openings) = (0, 0);
-        let limit = self.stats.instructions.saturating_add(self.options.budget);
-        loop {
-            let before = self.stats.instructions;
-            for (index, thread) in threads.iter_mut().enumerate() {
-                if thread.status == Status::Ended || thread.is_blocked(self) {
-                    continue;
-                }
-                let Some(left @ 1..) = limit.checked_sub(self.stats.instructions) else {
-                    return Err((index, Rule::Budget(self.options.budget).into()));
-                };
-                thread.run(self, left.min(TIME_SLICE)).map_err(|trap| (index, trap))?;
-            }
-            match threads.iter().position(|thread| thread.status != Status::Ended) {
-                None => return Ok(()),
-                Some(index) if self.stats.instructions == before => {
-                    return Err((index, Rule::Deadlock.into()));
-                }
-                Some(_) => {}
-            }
+    /// `None` for a null surface.
+    pub fn texture(&mut self, id: SurfaceId) -> Result<Option<Texture<'a>>, Rule> {
+        match *self.surface(id)? {
+            Surface::Image(view) => Texture::new(view, self.memory).map(Some),
+            Surface::Null => Ok(None),
+            _ => Err(Rule::Message(format!("{id} is not an image"))),
         }
     }
 
-    /// `work_item` names the work-item in a lane of the thread.
-    pub fn fault(&self, thread: &Thread, trap: Trap, work_item: impl Fn(u32) -> [u64; 3]) -> Error {
-        let (launch, program) = (self.launch, &self.code.program);
-        // A blocked thread has moved on from its `sync.bar`.
-        let pc = thread.flow.pc - usize::from(trap.rule == Rule::Deadlock);
-        let inst = program.insts.get(pc);
-        let lane = match (trap.lane, inst) {
-            (Some(lane), Some(inst)) if !inst.no_mask => lane + u32::from(inst.first_lane),
-            _ => thread.flow.active.trailing_zeros() % 32,
-        };
-        Error::Fault(Box::new(Fault {
-            kernel: launch.declared.name.into(),
-            offset: program.offsets.get(pc).copied().unwrap_or(0),
-            instruction: inst
-                .map_or("the end".into(), |inst| inst.display(launch.target).to_string()),
-            work_item: work_item(lane),
-            rule: trap.rule,
-        }))
+    pub fn sampler(&mut self, id: SamplerId) -> Result<SamplerState, Rule> {
+        if let Some(&known) = self.samplers.get(&id) {
+            return Ok(known);
+        }
+        let sampler = self.launch.states.sampler(self.memory, id)?;
+        self.samplers.insert(id, sampler);
+        Ok(sampler)
     }
 }

@@ -18,20 +18,22 @@
 //! ```
 
 mod alu;
-mod audit;
 mod branch;
 mod code;
 mod dpas;
 mod error;
 mod group;
+mod heap;
 mod image;
 mod lanes;
+mod launch;
 mod loader;
 mod memory;
 mod options;
 mod ray;
 mod reach;
 mod registers;
+mod run;
 mod scoreboard;
 mod send;
 mod state;
@@ -39,15 +41,14 @@ mod stats;
 mod step;
 mod thread;
 mod walker;
-mod workers;
 
 pub use code::Code;
 pub use error::{Error, Fault, Rule};
 pub use genlift_zebin::{AddressMode, FilterMode};
+pub use heap::Buffer;
 pub use image::{ChannelOrder, ChannelType, Compare, Format, Image, ImageDesc, Sampler, Shape};
 pub use loader::device::{Device, Program, target_of};
 pub use loader::dispatch::{Accelerator, Arg, Grid, Report};
-pub use loader::heap::Buffer;
 pub use loader::printf::decode_printf;
 pub use memory::Memory;
 pub use options::Options;

@@ -2,8 +2,8 @@
 
 use genlift_zebin::{Addressing, ArgProperty, Kernel, Payload};
 
+use crate::Rule;
 use crate::memory::{Memory, Role};
-use crate::{Arg, Rule};
 
 /// Buffers are known by their addresses.
 pub struct Reach {
@@ -16,13 +16,10 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn new(kernel: &Kernel, args: &[Arg]) -> Self {
+    /// `buffer` gives the address of an argument that is one.
+    pub fn new(kernel: &Kernel, buffer: impl Fn(u32) -> Option<u64>) -> Self {
         let buffers = |is_wanted: fn(&Payload) -> bool| -> Vec<u64> {
             let entries = kernel.payload.iter().filter(|entry| is_wanted(&entry.value));
-            let buffer = |index: u32| match args.get(index as usize) {
-                Some(Arg::Buffer(buffer) | Arg::Part(buffer, _)) => Some(buffer.address()),
-                _ => None,
-            };
             entries.filter_map(|entry| buffer(entry.value.arg()?)).collect()
         };
         let stateless =

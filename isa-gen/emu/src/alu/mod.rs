@@ -21,9 +21,10 @@ use genlift_asm::{Base, Inst, Operand, Region, Span, Storage, Type};
 use crate::error::Outcome;
 use crate::lanes::{lanes, select};
 use crate::memory::Datum;
+use crate::registers::Place;
 use crate::registers::{ACCUMULATOR, ADDRESS, FLAGS, HIGH_BITS, LaneBits, Registers, offset_of};
-use crate::scoreboard::Indirect;
-use crate::step::{Place, Step};
+use crate::step::Indirect;
+use crate::step::Step;
 use crate::{Options, Rule};
 
 /// What an instruction computes, for `N` lanes.

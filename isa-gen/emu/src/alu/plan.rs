@@ -3,8 +3,9 @@
 use genlift_asm::{Alu, Base, Cond, Inst, MathFn, Op, Operand, SyncFn, Type};
 
 use crate::lanes::MAX_LANES;
+use crate::registers::Place;
 use crate::registers::{ACCUMULATOR, FLAGS, STAGING, UNUSED};
-use crate::step::{Place, Step};
+use crate::step::Step;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {

@@ -11,8 +11,9 @@ use super::plan::{
 use super::{integer, math, read_lane};
 use crate::Rule;
 use crate::lanes::{MAX_LANES, blend, compare, each, lanes, map, zip};
+use crate::registers::Place;
 use crate::registers::{HIGH_BITS, LaneBits, Registers};
-use crate::step::{Place, Step};
+use crate::step::Step;
 
 /// Executes instructions in the `active` lanes, and says how many it has. It stops before one that
 /// has no plan, or whose data or mode needs the exact way. `seed` is that of the maths unit's errors.

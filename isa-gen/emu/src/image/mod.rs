@@ -2,10 +2,12 @@
 
 mod format;
 mod sample;
+mod settings;
 mod view;
 
 pub use format::{ChannelOrder, ChannelType, Format};
 pub(crate) use sample::{Level, Lookup};
+pub(crate) use settings::{SamplerState, Wrap};
 pub(crate) use view::{Arrangement, Source, Texture, Tiling, View};
 
 use genlift_zebin::ImageType;

@@ -1,8 +1,8 @@
 //! Filtering, as the Vulkan and OpenCL specifications define it.
 
 use super::{Compare, FACES, Texture};
+use super::{SamplerState, Wrap};
 use crate::FilterMode;
-use crate::state::{SamplerState, Wrap};
 
 /// What one lane asks of the sampler.
 pub struct Lookup {

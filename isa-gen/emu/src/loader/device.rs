@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 use genlift_asm::Target;
 use genlift_zebin::{Kernel, Product, Relocation, RelocationTarget, Segment, Zebin};
 
-use super::heap::Heap;
 use super::launch::{Prepared, mode_of};
 use super::pipeline;
+use crate::heap::Heap;
 use crate::memory::{GARBAGE, Role};
-use crate::{Arg, Buffer, Code, Error, Grid, Image, ImageDesc, Options, Rays, Report, workers};
+use crate::run::workers;
+use crate::{Arg, Buffer, Code, Error, Grid, Image, ImageDesc, Options, Rays, Report};
 
 /// The symbol through which IGC's ray queries learn their tile. It stays 0 where there is only one.
 const TILE_NUMBER: &str = "__SubDeviceID";

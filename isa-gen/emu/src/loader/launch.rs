@@ -7,19 +7,20 @@ use genlift_zebin::{
 };
 
 use super::dispatch::Region;
-use super::heap::Heap;
 use super::printf::decode_records;
 use super::walk::Walk;
-use crate::group::{Declared, Launch, SAMPLER_BASE};
+use crate::heap::Heap;
+use crate::image::SamplerState;
+use crate::launch::{Declared, Launch};
 use crate::memory::{BoundBuffer, Memory, Role, read_le};
 use crate::ray::query;
 use crate::reach::Reach;
-use crate::state::{
-    SAMPLER_STATE_BYTES, SURFACE_STATE_BYTES, SamplerState, States, Surface, Tables,
-};
+use crate::run::workers;
+use crate::state::SAMPLER_BASE;
+use crate::state::{SAMPLER_STATE_BYTES, SURFACE_STATE_BYTES, States, Surface, Tables};
 use crate::{
     AddressMode, Arg, Buffer, Code, Error, FilterMode, Grid, Options, Program, Sampler,
-    ThreadStart, Walker, decode_printf, workers,
+    ThreadStart, Walker, decode_printf,
 };
 
 const MAX_GROUP_ITEMS: u64 = 1024;
@@ -187,7 +188,12 @@ impl<'a> Prepared<'a> {
                 self.write(entry, &bytes);
             }
         }
-        self.reach = options.strict.then(|| Reach::new(kernel, args));
+        self.reach = options.strict.then(|| {
+            Reach::new(kernel, |index| match args.get(index as usize)? {
+                Arg::Buffer(buffer) | Arg::Part(buffer, _) => Some(buffer.address()),
+                _ => None,
+            })
+        });
         for entry in &kernel.payload {
             match &entry.value {
                 Payload::Implicit(implicit) => {

@@ -2,7 +2,6 @@
 
 pub mod device;
 pub mod dispatch;
-pub mod heap;
 pub mod launch;
 pub mod pipeline;
 pub mod printf;

@@ -4,11 +4,12 @@ use genlift_asm::Target;
 use genlift_zebin::Kernel;
 
 use super::dispatch::Region;
-use super::heap::Heap;
 use super::launch::Prepared;
-use crate::group::Launch;
+use crate::heap::Heap;
+use crate::launch::Launch;
 use crate::memory::Memory;
-use crate::ray::{self, Declaration, Dispatcher, Generation, Globals, LINE, Stages, record};
+use crate::ray::{Declaration, Dispatcher, Globals, LINE, record};
+use crate::run::stages::{self, Generation, Stages};
 use crate::{Arg, Buffer, Code, Error, Grid, Options, Program, Rays, Report, Rule, Stats};
 
 const BLOCK_REGISTERS: u32 = 32;
@@ -87,7 +88,7 @@ fn launch(
     let starts: &Vec<_> = &records.iter().map(|it| (it & record::START_MASK) as u32).collect();
     let root = starts.iter().position(|&start| start == first.start).unwrap_or_default();
     let (stages, mut stats) = (Stages { launches, starts, generation: root }, Stats::default());
-    ray::run(stages, &mut Some(dispatcher), &mut generation, &mut stats, progress)?;
+    stages::run(stages, &mut Some(dispatcher), &mut generation, &mut stats, progress)?;
     Ok(stats)
 }
 

@@ -1,22 +1,20 @@
-//! Ray tracing: the threads of a pipeline, the bindless dispatcher and the traversal unit.
+//! Ray tracing: the bindless dispatcher and the traversal unit.
 
 mod dispatcher;
 mod layout;
 pub mod query;
 mod shapes;
 mod stack;
-mod threads;
 mod traversal;
 
-pub use dispatcher::{Declaration, Dispatcher};
+pub use dispatcher::{Batch, Declaration, Dispatcher, Shader};
 pub use layout::{LINE, record};
 pub use stack::Globals;
-pub use threads::{Generation, Stages, run};
 
 use crate::Buffer;
 
 /// Where `sr0.0` has the dual subslice.
-const SUBSLICE_SHIFT: u32 = 9;
+pub const SUBSLICE_SHIFT: u32 = 9;
 
 /// A launch of a ray-tracing pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

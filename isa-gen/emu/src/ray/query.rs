@@ -6,7 +6,7 @@ use super::layout::{globals, stack};
 use super::stack::{Globals, Hit, Stack};
 use super::traversal::{Command, traverse};
 use super::{Rays, SUBSLICE_SHIFT};
-use crate::loader::heap::Heap;
+use crate::heap::Heap;
 use crate::memory::{GARBAGE, Memory, Role};
 use crate::registers::{self, Registers};
 use crate::{Buffer, Error, Rule};

@@ -3,33 +3,17 @@
 //! Results appear at once, but each instruction stays "in flight" until a wait, or the depth of
 //! its pipe, proves it complete. Touching the registers of one in flight is a fault.
 
-mod needs;
 mod transitions;
 
 use genlift_asm::message::Message;
 use genlift_asm::{Effects, Op, Pipe, Span, Storage, Token};
 
-pub use needs::Dependencies;
-use needs::{Queue, Touched, latency};
 pub use transitions::{Entry, State, Transitions};
 
 use crate::registers::ACCUMULATOR;
-use crate::send::Listed;
-use crate::step::Step;
+use crate::step::needs::{Dependencies, Queue, Touched, latency};
+use crate::step::{Indirect, Listed, Step};
 use crate::{Code, Rule};
-
-/// The registers that an instruction reaches through `a0` or `s0`, this time.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Indirect {
-    pub read: Span,
-    pub write: Span,
-    pub listed: Listed,
-}
-
-impl Indirect {
-    pub const EMPTY: Span = Span { storage: Storage::Grf, start: 0, end: 0 };
-    pub const NONE: Self = Self { read: Self::EMPTY, write: Self::EMPTY, listed: Listed::NONE };
-}
 
 /// Times count from the start of the current run.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,125 +1,22 @@
 //! Loads, stores and atomics on untyped memory.
 
 use genlift_asm::Sfid;
-use genlift_asm::message::{AtomicOp, Legacy, LegacyOp, Lsc, LscOp, Message};
+use genlift_asm::message::{AtomicOp, Legacy, LegacyOp, Lsc, LscOp};
 
 use super::space::Space;
 use super::{Request, atomic};
 use crate::Rule;
 use crate::error::Outcome;
-use crate::group::{Group, SCRATCH_BASE};
+use crate::group::Group;
 use crate::lanes::{MAX_LANES, lanes};
 use crate::memory::Datum;
+use crate::state::SCRATCH_BASE;
+use crate::step::{Access, Scattered, first, legacy_access, per_lane};
 use crate::thread::Thread;
 
 const OWORD_BYTES: u16 = 16;
 const CACHE_LINE_BYTES: u64 = 64;
 const AN_ADDRESS: &str = "an address";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Load,
-    Store,
-    Atomic(AtomicOp),
-}
-
-/// Where a per-lane message keeps its parts. Each component of the data fills whole registers.
-pub struct Scattered {
-    pub access: Access,
-    /// A bit for each element, from the address on, that is transferred.
-    pub components: u8,
-    pub memory_bytes: u8,
-    pub address_bytes: u8,
-    /// The size of the unit that addresses count.
-    pub address_scale: u64,
-    pub alignment: u8,
-    /// What is added to each address.
-    pub offset: i32,
-    /// Offsets in the payload.
-    pub addresses: u16,
-    pub data: u16,
-}
-
-impl Scattered {
-    /// `None` for a block, a typed message, and anything but an access to memory.
-    pub fn of(message: Message, request: &Request) -> Option<Self> {
-        match message {
-            Message::Lsc(lsc) if lsc.unit != Sfid::Tgm => Self::of_lsc(lsc, request),
-            Message::Legacy(legacy) => Self::of_legacy(legacy, request),
-            _ => None,
-        }
-    }
-
-    fn of_lsc(lsc: Lsc, request: &Request) -> Option<Self> {
-        let (access, components) = per_lane(lsc.op)?;
-        let memory_bytes = lsc.data.memory_bytes();
-        let is_scalar = matches!(lsc.op, LscOp::Load(1) | LscOp::Store(1)) && memory_bytes <= 4;
-        Some(Self {
-            access,
-            components,
-            memory_bytes,
-            address_bytes: lsc.addr.bytes(),
-            address_scale: 1,
-            alignment: if is_scalar { 1 } else { memory_bytes },
-            offset: lsc.offset,
-            addresses: 0,
-            data: request.src0_bytes(),
-        })
-    }
-
-    fn of_legacy(legacy: Legacy, request: &Request) -> Option<Self> {
-        use LegacyOp::*;
-        let (components, memory_bytes, alignment) = match legacy.op {
-            Read(mask) | Write(mask) => (mask, 4, 4),
-            ByteRead(bytes) | ByteWrite(bytes) => (1, bytes, 1),
-            DwordRead(count) | DwordWrite(count) => (first(count), 4, 4),
-            QwordRead(count) | QwordWrite(count) => (first(count), 8, 8),
-            Atomic(_) => (1, 4, 4),
-            QwordAtomic(_) => (1, 8, 8),
-            _ => return None,
-        };
-        let header = u16::from(legacy.header) * request.register_bytes;
-        let address_bytes = if legacy.a64 { 8 } else { 4 };
-        let counts_dwords = matches!(legacy.op, DwordRead(_) | DwordWrite(_)) && !legacy.a64;
-        Some(Self {
-            access: legacy_access(legacy.op),
-            components,
-            memory_bytes,
-            address_bytes,
-            address_scale: if counts_dwords { 4 } else { 1 },
-            alignment,
-            offset: 0,
-            addresses: header,
-            data: header + u16::from(request.exec_size.max(8)) * u16::from(address_bytes),
-        })
-    }
-}
-
-/// What each lane does, and a bit for each of its components.
-fn per_lane(op: LscOp) -> Option<(Access, u8)> {
-    Some(match op {
-        LscOp::Load(count) => (Access::Load, first(count.min(8))),
-        LscOp::Store(count) => (Access::Store, first(count.min(8))),
-        LscOp::LoadChannels(mask) => (Access::Load, mask),
-        LscOp::StoreChannels(mask) => (Access::Store, mask),
-        LscOp::Atomic(op) => (Access::Atomic(op), 1),
-        _ => return None,
-    })
-}
-
-fn legacy_access(op: LegacyOp) -> Access {
-    use LegacyOp::*;
-    match op {
-        Atomic(op) | QwordAtomic(op) | TypedAtomic(op) => Access::Atomic(op),
-        BlockWrite(_) | Write(_) | ByteWrite(_) | DwordWrite(_) | QwordWrite(_) => Access::Store,
-        TypedWrite(_) | ScratchWrite { .. } | MediaBlockWrite(_) => Access::Store,
-        _ => Access::Load,
-    }
-}
-
-fn first(count: u8) -> u8 {
-    u8::MAX >> (8 - count)
-}
 
 /// Adds a message's own offset. The hardware checks a 32-bit address before it does.
 #[inline(always)]

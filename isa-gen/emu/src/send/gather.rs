@@ -6,17 +6,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use genlift_asm::message::Message;
 use multiversion::multiversion;
 
-use super::Request;
-use super::data::{Access, Scattered, count_scratch, displace};
+use super::data::{count_scratch, displace};
 use super::space::{LOCAL_ADDRESS_MASK, Space};
-use crate::group::{Group, SCRATCH_BASE};
+use crate::group::Group;
 use crate::lanes::{blend, each, lanes, map, mask_of, zip};
 use crate::memory::{Mapping, Role, without_extension, write_le};
+use crate::registers::Place;
 use crate::registers::Registers;
-use crate::step::Place;
+use crate::state::SCRATCH_BASE;
+use crate::step::{Plain, Request};
 use crate::thread::Thread;
 
-const MAX_COMPONENTS: usize = 4;
 /// A bit for the first byte of each dword.
 const BYTES: u128 = u128::MAX / 0xF;
 
@@ -25,44 +25,6 @@ enum Window<'a> {
     Shared(Mapping<'a>),
     /// Its bytes, and if any may be undefined a mark for each.
     Own(&'a mut [u8], Option<&'a mut [u8]>),
-}
-
-/// Where such a message has its parts.
-#[derive(Debug)]
-pub struct Plain {
-    stores: bool,
-    count: u8,
-    size: u8,
-    address_bytes: u8,
-    addresses: u16,
-    offset: i32,
-    /// Each component's row, in the payload or the response.
-    rows: [u16; MAX_COMPONENTS],
-}
-
-impl Plain {
-    pub fn new(request: &Request, layout: &Scattered) -> Option<Self> {
-        let &Scattered { access, memory_bytes: size, address_bytes, components, offset, .. } =
-            layout;
-        let (count, stores) = (components.count_ones() as u8, access == Access::Store);
-        let pitch = request.row_bytes();
-        let is_answered =
-            access == Access::Load && request.response_bytes() >= u16::from(count) * pitch;
-        let is_usual = (size == 4 || size < 4 && count == 1)
-            && components & components.wrapping_add(1) == 0
-            && layout.address_scale == 1
-            && (stores || is_answered);
-        let mut rows = [0; MAX_COMPONENTS];
-        for (index, row) in (0..).zip(rows.get_mut(..count.into())?) {
-            *row = match stores {
-                true => request.locate(layout.data + index * pitch, pitch)?,
-                false => request.dst + index * pitch,
-            };
-        }
-        let addresses = request
-            .locate(layout.addresses, u16::from(request.exec_size) * u16::from(address_bytes))?;
-        is_usual.then_some(Self { stores, count, size, address_bytes, addresses, offset, rows })
-    }
 }
 
 /// Answers `None`, having changed nothing, if this time the message is not of that kind.

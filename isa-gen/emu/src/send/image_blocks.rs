@@ -1,11 +1,11 @@
 //! Block messages on images: a rectangle of an image's bytes, with no conversion.
 
 use super::Request;
-use super::data::Access;
 use crate::error::Outcome;
 use crate::group::Group;
 use crate::memory::{Datum, STORED};
 use crate::state::SurfaceId;
+use crate::step::Access;
 use crate::thread::Thread;
 use crate::{Rule, Shape};
 

@@ -4,7 +4,6 @@ mod atomic;
 mod data;
 mod gather;
 mod image_blocks;
-mod listed;
 mod rays;
 mod rectangles;
 mod sampler;
@@ -13,194 +12,23 @@ mod typed;
 
 use std::rc::Rc;
 
-use genlift_asm::message::{Cache, Flush, Lengths, LscOp, Message};
-use genlift_asm::{Descriptor, Inst, Op, SendOp, Sfid, Target};
-use rustc_hash::FxHashMap;
+use genlift_asm::message::{Cache, Flush, LscOp, Message};
+use genlift_asm::{Descriptor, Inst, Op, SendOp, Sfid};
 
-use self::data::{Access, Scattered};
-use self::gather::Plain;
-pub use self::listed::Listed;
 use crate::Rule;
 use crate::error::Outcome;
 use crate::group::Group;
-use crate::lanes::{MAX_LANES, lanes};
-use crate::memory::Datum;
-use crate::registers::{ADDRESS, GATHERED, Registers};
-use crate::step::{Place, Step};
+use crate::registers::{ADDRESS, Registers};
+use crate::step::Step;
+use crate::step::{Access, Listed, Request, Route, Row};
 use crate::thread::{Status, Thread};
 
 /// The second payload's length in an extended descriptor.
 const SRC1_LEN_SHIFT: u32 = 6;
 const SRC1_LEN_MASK: u32 = 0x1F;
 
-/// Instructions by their place and by what `a0` has said of their descriptors.
-pub type Resolved = FxHashMap<(usize, [u32; 2]), Rc<Step>>;
 /// With this many remembered, all are forgotten.
 const MAX_RESOLVED: usize = 1 << 12;
-
-/// A message being served. Its two payloads read as one.
-#[derive(Clone, Copy, Debug)]
-pub struct Request {
-    src0: u16,
-    src1: u16,
-    dst: u16,
-    lengths: Lengths,
-    register_bytes: u16,
-    ex_desc: Descriptor,
-    /// An extended descriptor in `a0` holds a length too, and so a surface's offset higher up.
-    shares_ex_desc: bool,
-    exec_size: u8,
-    enabled: u32,
-}
-
-/// What can be worked out of a message before it is sent.
-#[derive(Debug)]
-pub struct Route {
-    request: Request,
-    /// For a load or store of the usual kind.
-    plain: Option<Plain>,
-}
-
-impl Route {
-    /// `written` is the instruction before `a0` has had its say.
-    pub fn new(target: Target, step: &Step, written: &Inst) -> Option<Self> {
-        let (Op::Send(send), Op::Send(written)) = (step.inst.op, written.op) else { return None };
-        let Descriptor::Imm(desc) = send.desc else { return None };
-        let mut request = Request {
-            src0: step.src[0].start,
-            src1: step.src[1].start,
-            dst: step.dst.start,
-            lengths: Lengths::of(desc, send.src1_len.unwrap_or(0)),
-            register_bytes: target.facts().register_bytes,
-            ex_desc: written.ex_desc,
-            shares_ex_desc: written.src1_len.is_none(),
-            exec_size: step.inst.exec_size,
-            enabled: 0,
-        };
-        if step.inst.gathers_payload() {
-            // The message's own parts say where the list is cut in two.
-            let Lengths { src0: all, response, .. } = request.lengths;
-            let src0 = step.message?.lengths_on(target, request.exec_size).src0.min(all);
-            request.lengths = Lengths { src0, src1: all - src0, response };
-            (request.src0, request.src1) = (GATHERED, GATHERED + request.src0_bytes());
-        }
-        let layout = Scattered::of(step.message?, &request).filter(|_| !send.eot);
-        Some(Self { request, plain: layout.and_then(|layout| Plain::new(&request, &layout)) })
-    }
-}
-
-/// A dword for each lane.
-#[derive(Clone, Copy, Default)]
-struct Row {
-    values: [u32; MAX_LANES],
-    /// The lanes in which it is undefined.
-    undefined: u32,
-}
-
-impl Request {
-    /// Where `bytes` at `offset` in the payloads are, if they are all in one of them.
-    #[inline]
-    fn locate(&self, offset: u16, bytes: u16) -> Option<u16> {
-        match offset.checked_sub(self.src0_bytes()) {
-            None => (offset + bytes <= self.src0_bytes()).then_some(self.src0 + offset),
-            Some(offset) => (offset + bytes <= u16::from(self.lengths.src1) * self.register_bytes)
-                .then_some(self.src1 + offset),
-        }
-    }
-
-    /// The enabled lanes' dwords from `offset` in the payloads on.
-    #[inline]
-    fn row(&self, registers: &Registers, offset: u16) -> Row {
-        let count = usize::from(self.exec_size);
-        if let Some(at) = self.locate(offset, 4 * count as u16)
-            && registers.is_defined(&Place::row(at, 4, count), self.enabled)
-        {
-            return Row { values: registers.dwords(at), undefined: 0 };
-        }
-        let mut row = Row::default();
-        for lane in lanes(self.enabled) {
-            let datum = self.read(registers, offset + 4 * lane as u16, 4);
-            row.values[lane as usize] = datum.bits as u32;
-            row.undefined |= u32::from(datum.undefined != 0) << lane;
-        }
-        row
-    }
-
-    /// Writes the enabled lanes, as far as the response reaches.
-    #[inline]
-    fn respond_with_row(&self, registers: &mut Registers, offset: u16, row: &Row) {
-        let room = self.response_bytes().saturating_sub(offset) / 4;
-        let enabled = self.enabled & !u32::MAX.unbounded_shl(room.into());
-        if enabled != 0 {
-            registers.write_dwords(self.dst + offset, enabled, &row.values);
-        }
-        for lane in lanes(enabled & row.undefined) {
-            registers.mark(self.dst + offset + 4 * lane as u16, 0xF, 0xF);
-        }
-    }
-
-    /// The room that a dword for each lane takes.
-    fn row_bytes(&self) -> u16 {
-        (4 * u16::from(self.exec_size)).max(self.register_bytes)
-    }
-
-    /// The size of the first payload.
-    fn src0_bytes(&self) -> u16 {
-        u16::from(self.lengths.src0) * self.register_bytes
-    }
-
-    /// Bytes past the end of the payloads read as zero.
-    #[inline]
-    fn read(&self, registers: &Registers, offset: u16, size: u8) -> Datum {
-        match offset.checked_sub(self.src0_bytes()) {
-            None => registers.read(self.src0 + offset, size),
-            Some(offset) if offset < u16::from(self.lengths.src1) * self.register_bytes => {
-                registers.read(self.src1 + offset, size)
-            }
-            Some(_) => Datum::default(),
-        }
-    }
-
-    #[inline]
-    fn defined(
-        &self,
-        registers: &Registers,
-        offset: u16,
-        size: u8,
-        usage: &'static str,
-    ) -> Result<u64, Rule> {
-        let datum = self.read(registers, offset, size);
-        if datum.undefined == 0 { Ok(datum.bits) } else { Err(Rule::Undefined(usage)) }
-    }
-
-    fn response_bytes(&self) -> u16 {
-        u16::from(self.lengths.response) * self.register_bytes
-    }
-
-    /// Bytes past the end of the response are dropped.
-    #[inline]
-    fn respond(&self, registers: &mut Registers, offset: u16, size: u8, datum: Datum) {
-        if offset < self.response_bytes() {
-            registers.write(self.dst + offset, size, datum);
-        }
-    }
-
-    /// Answers with zeros in each lane.
-    fn clear(&self, registers: &mut Registers) {
-        for row in (0..self.response_bytes()).step_by(4 * usize::from(self.exec_size.max(8))) {
-            for lane in lanes(self.enabled) {
-                self.respond(registers, row + 4 * lane as u16, 4, Datum::default());
-            }
-        }
-    }
-
-    /// Leaves the response undefined.
-    fn spoil(&self, registers: &mut Registers) {
-        for at in (0..self.response_bytes()).step_by(4) {
-            registers.mark(self.dst + at, 0xF, 0xF);
-        }
-    }
-}
 
 fn address_dword(registers: &Registers, dword: u8) -> Result<u32, Rule> {
     let datum = registers.read(ADDRESS + 4 * u16::from(dword), 4);

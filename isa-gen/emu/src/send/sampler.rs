@@ -7,10 +7,10 @@ use genlift_asm::message::{Sample, SampleOp, SamplerHeader};
 use super::{Request, Row};
 use crate::error::Outcome;
 use crate::group::Group;
-use crate::image::{Level, Lookup, Texture};
+use crate::image::{Level, Lookup, SamplerState, Texture};
 use crate::lanes::{MAX_LANES, each, lanes};
 use crate::memory::BoundBuffer;
-use crate::state::{SAMPLER_STATE_BYTES, SamplerId, SamplerState, Surface};
+use crate::state::{SAMPLER_STATE_BYTES, SamplerId, Surface};
 use crate::thread::Thread;
 use crate::{Rule, Shape};
 

@@ -5,9 +5,10 @@ use genlift_asm::{Descriptor, Sfid};
 
 use super::{Request, address_dword};
 use crate::Rule;
-use crate::group::{Group, PAYLOAD_BASE, SCRATCH_BASE};
+use crate::group::Group;
 use crate::memory::{BoundBuffer, Datum, Direction};
 use crate::state::{self, SURFACE_STATE_BYTES, SurfaceId};
+use crate::state::{PAYLOAD_BASE, SCRATCH_BASE};
 use crate::thread::Thread;
 
 /// Higher bits are ignored: IGC sets bit 28 to tell the first local variable from null.

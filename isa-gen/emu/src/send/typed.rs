@@ -1,7 +1,6 @@
 //! Typed loads, stores and atomics on images.
 
 use super::Request;
-use super::data::Access;
 use super::space::Space;
 use crate::error::Outcome;
 use crate::group::Group;
@@ -9,6 +8,7 @@ use crate::image::View;
 use crate::lanes::lanes;
 use crate::memory::{Datum, STORED};
 use crate::state::SurfaceId;
+use crate::step::Access;
 use crate::thread::Thread;
 use crate::{ChannelOrder, Rule};
 

@@ -6,13 +6,16 @@ mod surface;
 
 use genlift_asm::Target;
 
-pub use sampler::{SamplerState, Wrap};
-
 use crate::Rule;
-use crate::group::{Group, SAMPLER_BASE, SCRATCH_BASE};
-use crate::image::{Texture, View};
+use crate::image::{SamplerState, View};
 use crate::memory::{BoundBuffer, Memory};
 
+/// Where the payload lies in the 32-bit stateless space: `r0.0`.
+pub const PAYLOAD_BASE: u32 = 0x4000;
+/// The sampler state pointer: `r0.3`.
+pub const SAMPLER_BASE: u32 = 0x2000;
+/// The scratch surface's state, or on Tiger Lake its address: the top of `r0.5`.
+pub const SCRATCH_BASE: u32 = 0x12_2400;
 pub const SURFACE_STATE_BYTES: u32 = 64;
 pub const SAMPLER_STATE_BYTES: u32 = 16;
 
@@ -84,7 +87,7 @@ pub enum States<'a> {
 }
 
 impl States<'_> {
-    fn surface(self, target: Target, memory: &Memory, id: SurfaceId) -> Result<Surface, Rule> {
+    pub fn surface(self, target: Target, memory: &Memory, id: SurfaceId) -> Result<Surface, Rule> {
         let unbound = || Rule::Message(format!("nothing is bound as {id}"));
         match self {
             Self::Heaps(heaps) => {
@@ -120,7 +123,7 @@ impl States<'_> {
         }
     }
 
-    fn sampler(self, memory: &Memory, id: SamplerId) -> Result<SamplerState, Rule> {
+    pub fn sampler(self, memory: &Memory, id: SamplerId) -> Result<SamplerState, Rule> {
         match self {
             Self::Heaps(heaps) => {
                 let base = if id.is_bindless { heaps.bindless_samplers } else { heaps.dynamic };
@@ -133,38 +136,6 @@ impl States<'_> {
                 Ok(found.ok_or_else(|| Rule::Message("the sampler is not in the table".into()))?.1)
             }
         }
-    }
-}
-
-/// As on the hardware, a state is cached, and a dispatch does not see it change.
-impl<'a> Group<'a> {
-    #[inline]
-    pub fn surface(&mut self, id: SurfaceId) -> Result<&Surface, Rule> {
-        use std::collections::hash_map::Entry;
-        Ok(match self.surfaces.entry(id) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                new.insert(self.launch.states.surface(self.launch.target, self.memory, id)?)
-            }
-        })
-    }
-
-    /// `None` for a null surface.
-    pub fn texture(&mut self, id: SurfaceId) -> Result<Option<Texture<'a>>, Rule> {
-        match *self.surface(id)? {
-            Surface::Image(view) => Texture::new(view, self.memory).map(Some),
-            Surface::Null => Ok(None),
-            _ => Err(Rule::Message(format!("{id} is not an image"))),
-        }
-    }
-
-    pub fn sampler(&mut self, id: SamplerId) -> Result<SamplerState, Rule> {
-        if let Some(&known) = self.samplers.get(&id) {
-            return Ok(known);
-        }
-        let sampler = self.launch.states.sampler(self.memory, id)?;
-        self.samplers.insert(id, sampler);
-        Ok(sampler)
     }
 }
 

@@ -1,7 +1,8 @@
 //! `SAMPLER_STATE`.
 
 use super::Field;
-use crate::{AddressMode, Compare, FilterMode, Rule, Sampler};
+use crate::image::{SamplerState, Wrap};
+use crate::{Compare, FilterMode, Rule};
 
 const BIAS: Field = Field(0, 1, 13);
 const MINIFY: Field = Field(0, 14, 16);
@@ -21,55 +22,6 @@ const REDUCTION: Field = Field(3, 22, 23);
 const LEVEL_UNIT: f32 = 256.0;
 const CUBE_WRAP: u32 = 3;
 const FIRST_EXTREME_REDUCTION: u32 = 2;
-
-/// What lies outside an image along one axis.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Wrap {
-    Repeat,
-    Mirror,
-    MirrorOnce,
-    Edge,
-    Border,
-}
-
-#[derive(Clone, Copy)]
-pub struct SamplerState {
-    pub magnify: FilterMode,
-    pub minify: FilterMode,
-    /// With none, only the first level is read.
-    pub between_levels: Option<FilterMode>,
-    pub wraps: [Wrap; 3],
-    pub normalized: bool,
-    pub compare: Option<Compare>,
-    pub bias: f32,
-    pub levels: [f32; 2],
-    /// A linear filter crosses the edges of a cube.
-    pub is_seamless: bool,
-    pub border: [u32; 4],
-}
-
-impl From<Sampler> for SamplerState {
-    fn from(sampler: Sampler) -> Self {
-        let wrap = match sampler.address {
-            AddressMode::ClampEdge => Wrap::Edge,
-            AddressMode::Repeat => Wrap::Repeat,
-            AddressMode::Mirror => Wrap::Mirror,
-            _ => Wrap::Border,
-        };
-        Self {
-            magnify: sampler.filter,
-            minify: sampler.filter,
-            between_levels: Some(sampler.mip_filter),
-            wraps: [wrap; 3],
-            normalized: sampler.normalized,
-            compare: sampler.compare,
-            bias: 0.0,
-            levels: [0.0, f32::MAX],
-            is_seamless: true,
-            border: [0; 4],
-        }
-    }
-}
 
 /// `colour` reads the border colour at an offset in the sampler's heap.
 pub fn decode(

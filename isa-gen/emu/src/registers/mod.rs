@@ -3,13 +3,15 @@
 //! The architecture registers follow the general ones in one array, so that an operand is just
 //! an offset.
 
+mod place;
+
 use std::ops::Range;
 
 use genlift_asm::{Arf, Base, Inst, Mode, PredMode};
 
 use crate::lanes::{blend, each, lanes};
 use crate::memory::{Datum, GARBAGE, read_le, write_le};
-use crate::step::Place;
+pub use place::Place;
 
 /// The spacing of the architecture registers.
 pub const CHUNK: u16 = 32;

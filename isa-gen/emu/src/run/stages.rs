@@ -1,8 +1,9 @@
 //! Running the threads of a pipeline, one after another.
 
-use super::SUBSLICE_SHIFT;
-use super::dispatcher::{Batch, Dispatcher, Shader};
-use crate::group::{Group, Launch, PAYLOAD_BASE};
+use crate::group::Group;
+use crate::launch::Launch;
+use crate::ray::{Batch, Dispatcher, SUBSLICE_SHIFT, Shader};
+use crate::state::PAYLOAD_BASE;
 use crate::thread::{Status, Thread};
 use crate::{Error, Rule, Stats, registers};
 

@@ -1,11 +1,24 @@
-//! Payloads whose registers `s0` lists.
+//! Registers that are named at run time: through `a0`, or in a list in `s0`.
 
 use genlift_asm::message::Lengths;
 use genlift_asm::{Descriptor, Op, Span, Storage, Target};
 
+use super::Step;
 use crate::Rule;
 use crate::registers::{GATHERED, Registers};
-use crate::step::Step;
+
+/// The registers that an instruction reaches through `a0` or `s0`, this time.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Indirect {
+    pub read: Span,
+    pub write: Span,
+    pub listed: Listed,
+}
+
+impl Indirect {
+    pub const EMPTY: Span = Span { storage: Storage::Grf, start: 0, end: 0 };
+    pub const NONE: Self = Self { read: Self::EMPTY, write: Self::EMPTY, listed: Listed::NONE };
+}
 
 /// A descriptor has four bits for the length.
 const MAX_REGISTERS: usize = 15;

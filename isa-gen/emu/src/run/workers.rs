@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread::{Builder, available_parallelism, scope};
 
-use crate::group::{Group, Launch};
+use crate::group::Group;
+use crate::launch::Launch;
 use crate::thread::Thread;
 use crate::{Error, Options, Stats};
 
@@ -60,7 +61,7 @@ impl Queue {
 pub fn run(launch: &Launch, progress: &mut dyn FnMut(u64)) -> Result<Stats, Error> {
     let (walker, groups) = (launch.walker, launch.walker.group_count());
     let queue = Queue { next: 0.into(), end: groups.into(), done: 0.into(), fault: None.into() };
-    let (mut group, mut threads) = (Group::new(launch, 0), launch.threads());
+    let (mut group, mut threads) = (Group::new(launch, 0), Thread::for_group(launch));
     // What groups learn from each other through atomics would vary from run to run.
     let fitting = if launch.code.has_atomics {
         1
@@ -80,7 +81,7 @@ pub fn run(launch: &Launch, progress: &mut dyn FnMut(u64)) -> Result<Stats, Erro
     if left > 0 {
         let batch = (BATCH_INSTRUCTIONS * started / group.stats.instructions.max(1)).max(1);
         let help = |worker| {
-            let (mut group, mut threads) = (Group::new(launch, worker), launch.threads());
+            let (mut group, mut threads) = (Group::new(launch, worker), Thread::for_group(launch));
             while queue.serve(&mut group, &mut threads, batch) {}
             group.stats
         };
