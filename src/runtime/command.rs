@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::argument::Bound;
+use super::grid::Extent;
 use super::memory::Span;
 use super::program::Compiled;
 use super::{Error, Grid};
@@ -36,7 +37,7 @@ pub(super) struct Dispatch {
 #[derive(Clone)]
 pub(super) enum Size {
     /// `None` if there are no groups.
-    Known(Option<genlift_emu::Grid>),
+    Known(Option<Extent>),
     /// Three counts of groups, and the most work-items that the device allows in one.
     Indirect(Span, u32),
 }
@@ -48,7 +49,7 @@ impl Command {
     }
 
     /// The work-items of a dispatch that has any. This waits for the counts of an indirect one.
-    pub fn grid(&self) -> Result<Option<genlift_emu::Grid>, Error> {
+    pub fn grid(&self) -> Result<Option<Extent>, Error> {
         let Self::Dispatch(Dispatch { size, kernel, .. }) = self else { return Ok(None) };
         match size {
             Size::Known(grid) => Ok(*grid),

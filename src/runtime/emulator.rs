@@ -71,7 +71,10 @@ impl Emulator {
         let write = |to: &Span, bytes: &[u8]| to.memory().write(to.offset, bytes);
         match command {
             Command::Dispatch(Dispatch { kernel, args, .. }) => {
-                if let Some(grid) = command.grid()? {
+                if let Some(extent) = command.grid()? {
+                    let grid = emu::Grid::new(extent.global, extent.local)
+                        .with_offset(extent.offset)
+                        .with_dimensions(extent.dimensions);
                     return own::<Loaded>(&*kernel.binary.loaded)?.run(
                         args,
                         |machine, program, args| {

@@ -56,7 +56,7 @@ impl Grid {
         &self,
         kernel: &KernelInfo,
         largest: u32,
-    ) -> Result<Option<genlift_emu::Grid>, Error> {
+    ) -> Result<Option<Extent>, Error> {
         let refuse = |why: String| Err(Error::Dispatch(why));
         let dimensions = self.global.len().max(self.local.len()).max(self.offset.len());
         if self.global.is_empty() || dimensions > 3 {
@@ -107,9 +107,17 @@ impl Grid {
             let [global, local, next] = [global, local, next].map(trimmed);
             return Err(Error::PartialGroup { global, local, next });
         }
-        let grid = genlift_emu::Grid::new(global, local);
-        Ok((total > 0).then(|| grid.with_offset(offset).with_dimensions(dimensions as u32)))
+        Ok((total > 0).then_some(Extent { global, local, offset, dimensions: dimensions as u32 }))
     }
+}
+
+/// A grid that suits its kernel and has some groups, as a device takes it.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub global: [u32; 3],
+    pub local: [u32; 3],
+    pub offset: [u32; 3],
+    pub dimensions: u32,
 }
 
 fn padded(size: &[u32], missing: u32) -> [u32; 3] {

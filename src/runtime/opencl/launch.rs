@@ -3,7 +3,6 @@
 use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex};
 
-use genlift_emu::Grid;
 use opencl3::command_queue::CommandQueue;
 use opencl3::error_codes::ClError;
 use opencl3::kernel::{Kernel, set_kernel_arg, set_kernel_exec_info};
@@ -17,6 +16,7 @@ use super::{Session, failed_to, lacking, raw};
 use crate::runtime::argument::Bound;
 use crate::runtime::backend::own;
 use crate::runtime::command::Dispatch;
+use crate::runtime::grid::Extent;
 use crate::runtime::program::Compiled;
 use crate::runtime::{AddressMode, Error, FilterMode, Sampler, lock};
 
@@ -105,7 +105,7 @@ impl Loaded {
     pub fn enqueue(
         &self,
         dispatch: &Dispatch,
-        grid: Grid,
+        grid: Extent,
         queue: &CommandQueue,
         event: *mut cl_event,
     ) -> Result<(), Error> {

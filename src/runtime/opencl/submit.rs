@@ -3,7 +3,6 @@
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
-use genlift_emu::Grid;
 use opencl3::command_queue::CommandQueue;
 use opencl3::error_codes::ClError;
 use opencl3::event::{CL_COMPLETE, Event};
@@ -15,6 +14,7 @@ use super::unified::sending;
 use super::{Session, failed_to, raw};
 use crate::runtime::backend::{Running, own};
 use crate::runtime::command::Command;
+use crate::runtime::grid::Extent;
 use crate::runtime::memory::Span;
 use crate::runtime::{Completion, Error, Report, lock};
 
@@ -75,7 +75,7 @@ fn submit(session: &Session, commands: &[Command], is_timed: bool) -> Result<Sub
 fn enqueue(
     to_queue: &CommandQueue,
     command: &Command,
-    grid: Option<Grid>,
+    grid: Option<Extent>,
     event: *mut cl_event,
 ) -> Result<(), Error> {
     let (queue, handle) = (to_queue.get(), |span: &Span| own(span.memory()).map(Buffer::handle));
