@@ -1,6 +1,6 @@
 //! Encodes the code, and describes kernels and data to the driver.
 
-use crate::emit::Code;
+use crate::emit::{Code, Patch};
 use crate::functions::Functions;
 use crate::mir::{Half, Op};
 use crate::payload::{INLINE_BYTES, ThreadPayload};
@@ -47,7 +47,7 @@ pub(crate) fn kernel(
         .map_err(|error| Error::Internal(error.to_string()))?;
     let mut kernel = genlift_zebin::Kernel::new(source.name, code.lanes.into(), bytes);
     kernel.code.resize((kernel.code_size + MIN_PADDING).next_multiple_of(CODE_ALIGNMENT), 0);
-    for &(index, section, half) in &code.relocations {
+    for &Patch { index, section, half } in &code.relocations {
         kernel.relocations.push(Relocation {
             offset: (offsets[index] + Inst::IMMEDIATE_OFFSET).into(),
             kind: if half == Half::Low { RelocationKind::Low32 } else { RelocationKind::High32 },

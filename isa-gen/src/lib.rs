@@ -9,6 +9,8 @@ mod emit;
 mod error;
 mod flow;
 mod functions;
+mod hardware;
+mod lifetimes;
 mod mir;
 mod payload;
 mod registers;

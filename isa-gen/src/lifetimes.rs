@@ -102,8 +102,14 @@ pub(crate) struct Lifetimes {
     intervals: SecondaryMap<Reg, Interval>,
     /// The first point of each block, and then the end.
     starts: Vec<Point>,
-    /// The point of each call, and the per-lane registers that it overwrites.
-    pub calls: Vec<(Point, u16)>,
+    pub calls: Vec<CallSite>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct CallSite {
+    pub point: Point,
+    /// It overwrites the first so many per-lane registers.
+    pub registers: u16,
 }
 
 impl Lifetimes {
@@ -121,7 +127,7 @@ impl Lifetimes {
             block.params.iter().for_each(|&reg| touch(reg, point));
             for inst in &block.insts {
                 point += 1;
-                calls.extend(inst.clobbered().map(|registers| (point, registers)));
+                calls.extend(inst.clobbered().map(|registers| CallSite { point, registers }));
                 tables.each_read(inst, |reg| touch(reg, point));
                 tables.each_written(inst, |reg| touch(reg, point));
             }
@@ -161,8 +167,8 @@ impl Lifetimes {
     }
 
     pub fn crosses_call(&self, life: Interval) -> bool {
-        let next = self.calls.get(self.calls.partition_point(|&(point, _)| point < life.start));
-        next.is_some_and(|&(point, _)| point <= life.end)
+        let next = self.calls.get(self.calls.partition_point(|call| call.point < life.start));
+        next.is_some_and(|call| call.point <= life.end)
     }
 
     pub fn points(&self) -> usize {
@@ -191,7 +197,7 @@ impl Lifetimes {
             live += *load;
             *load = live;
         }
-        for &(point, registers) in &self.calls {
+        for &CallSite { point, registers } in &self.calls {
             loads[point as usize].lanes += i32::from(registers);
         }
         loads

@@ -31,8 +31,14 @@ fn has_tuple(inst: &Inst) -> bool {
     inst.src.iter().chain([&inst.dst]).any(|arg| arg.tuple().is_some())
 }
 
-/// The first and the last block that name a register.
-type Survey = SecondaryMap<Reg, (u32, u32)>;
+/// The blocks that name a register.
+#[derive(Clone, Copy, PartialEq)]
+struct Span {
+    first: u32,
+    last: u32,
+}
+
+type Survey = SecondaryMap<Reg, Span>;
 
 /// Also finds which layouts each register tolerates.
 fn survey(Program { blocks, tables, .. }: &mut Program) -> Survey {
@@ -57,10 +63,12 @@ fn survey(Program { blocks, tables, .. }: &mut Program) -> Survey {
             }
         }
     }
-    let mut survey = Survey::with_default((u32::MAX, 0));
+    let mut survey = Survey::with_default(Span { first: u32::MAX, last: 0 });
     survey.resize(tables.regs.len());
     for (position, block) in (0..).zip(&*blocks) {
-        let mut see = |reg: Reg| survey[reg] = (survey[reg].0.min(position), position);
+        let mut see = |reg: Reg| {
+            survey[reg] = Span { first: survey[reg].first.min(position), last: position }
+        };
         block.params.iter().copied().for_each(&mut see);
         for inst in &block.insts {
             tables.each_read(inst, &mut see);
@@ -101,7 +109,7 @@ impl Former<'_> {
     }
 
     fn is_local(&self, reg: Reg) -> bool {
-        self.survey[reg] == (self.position, self.position)
+        self.survey[reg] == Span { first: self.position, last: self.position }
     }
 
     /// Whether the members already lie as `wanted` has them.

@@ -5,12 +5,11 @@
 //! not through a merge of branches, and not past the end of the loop that defines it.
 
 use crate::Error;
-use crate::flow::{Flow, exits};
+use crate::flow::Flow;
 use cranelift_codegen::ir::{Function, Inst, Value, ValueDef};
 use cranelift_entity::EntitySet;
-use genlift_dialect::{
-    Builtin, Input, Intrinsic, Kernel, RayInput, Space, SubgroupOp, constant_bits,
-};
+use genlift_dialect::variance::{self, Causes};
+use genlift_dialect::{Intrinsic, Kernel, constant_bits};
 
 pub(crate) struct Uniformity {
     divergent: EntitySet<Value>,
@@ -23,33 +22,8 @@ pub(crate) struct Uniformity {
 
 impl Uniformity {
     pub fn analyze(kernel: &Kernel, flow: &Flow, has_block_loads: bool) -> Self {
-        let dfg = &kernel.body.func.dfg;
-        let mut this = Self {
-            divergent: EntitySet::new(),
-            escaping: EntitySet::new(),
-            demotions: 0,
-            has_block_loads,
-        };
-        for (position, &block) in flow.order.iter().enumerate() {
-            let params = dfg.block_params(block).iter().copied();
-            if position == 0 {
-                let per_lane = |input| {
-                    matches!(
-                        input,
-                        &Input::Builtin(Builtin::LocalId(_) | Builtin::SubgroupLane)
-                            | &Input::Ray(RayInput::StackId)
-                    )
-                };
-                let inputs = params.zip(&kernel.interface.inputs);
-                this.divergent
-                    .extend(inputs.filter(|(_, input)| per_lane(input)).map(|(param, _)| param));
-            } else if flow
-                .innermost(position)
-                .is_none_or(|lp| lp.irreducible || lp.blocks.start != position)
-            {
-                this.divergent.extend(params);
-            }
-        }
+        let (divergent, escaping) = Default::default();
+        let mut this = Self { divergent, escaping, demotions: 0, has_block_loads };
         this.propagate(kernel, flow);
         this
     }
@@ -78,47 +52,44 @@ impl Uniformity {
     }
 
     fn propagate(&mut self, kernel: &Kernel, flow: &Flow) {
-        let (func, dfg) = (&kernel.body.func, &kernel.body.func.dfg);
-        let mut again = true;
-        while std::mem::take(&mut again) {
-            for (position, &block) in flow.order.iter().enumerate() {
-                let irreducible = flow.innermost(position).is_some_and(|lp| lp.irreducible);
-                for inst in func.layout.block_insts(block) {
-                    let mut varies = [false; 2];
-                    for (index, &arg) in dfg.inst_args(inst).iter().enumerate() {
-                        varies[index.min(1)] |= self.varies_at(func, flow, arg, position);
-                    }
-                    let results = dfg.inst_results(inst);
-                    if (irreducible || result_varies(kernel, inst, varies, self.has_block_loads))
-                        && results.first().is_some_and(|&result| !is_free(func, result))
-                        || results.iter().any(|&result| !self.is_uniform(result))
-                    {
-                        self.divergent.extend(results.iter().copied());
-                    }
-                }
-                for edge in exits(func, block) {
-                    let to = edge.block(&dfg.value_lists);
-                    let args = edge.args(&dfg.value_lists).filter_map(|arg| arg.as_value());
-                    for (arg, &param) in args.zip(dfg.block_params(to)) {
-                        if self.varies_at(func, flow, arg, position) && self.divergent.insert(param)
-                        {
-                            again |= flow.position(to) <= position;
-                        }
-                    }
-                }
-            }
-        }
+        let Self { divergent, escaping, has_block_loads, .. } = self;
+        let mut machine = Machine { kernel, flow, escaping, has_block_loads: *has_block_loads };
+        variance::find(kernel, &flow.order, &mut machine, divergent);
+    }
+}
+
+/// What the hardware adds to the dialect's own reasons for a value to vary.
+struct Machine<'a> {
+    kernel: &'a Kernel,
+    flow: &'a Flow,
+    escaping: &'a mut EntitySet<Value>,
+    has_block_loads: bool,
+}
+
+impl Causes for Machine<'_> {
+    fn keeps_lanes_together(&self, position: usize) -> bool {
+        self.flow
+            .innermost(position)
+            .is_some_and(|lp| !lp.irreducible && lp.blocks.start == position)
     }
 
-    fn varies_at(&mut self, func: &Function, flow: &Flow, value: Value, position: usize) -> bool {
-        if self.divergent.contains(value) {
+    fn varies_in(&mut self, value: Value, position: usize) -> bool {
+        let escapes = self.flow.has_loops()
+            && has_left_its_loop(&self.kernel.body.func, self.flow, value, position);
+        self.escaping.extend(escapes.then_some(value));
+        escapes
+    }
+
+    fn must_vary(&self, inst: Inst, position: usize) -> bool {
+        if self.flow.innermost(position).is_some_and(|lp| lp.irreducible) {
             return true;
         }
-        let escapes = has_left_its_loop(func, flow, value, position);
-        if escapes {
-            self.escaping.insert(value);
-        }
-        escapes
+        let Some(Intrinsic::Load(access)) = self.kernel.body.intrinsic(inst) else { return false };
+        // One lane can load only whole, aligned dwords for the thread.
+        let dfg = &self.kernel.body.func.dfg;
+        let is_narrow = dfg.value_type(dfg.first_result(inst)).bytes() < 4 || access.align() < 4;
+        let needs_block = dfg.inst_args(inst).len() > 1 && dfg.inst_results(inst).len() > 1;
+        is_narrow || needs_block && !self.has_block_loads || access.volatile
     }
 }
 
@@ -143,42 +114,5 @@ fn is_free(func: &Function, value: Value) -> bool {
     match func.dfg.value_def(value) {
         ValueDef::Param(block, _) => func.layout.entry_block() == Some(block),
         _ => constant_bits(&func.dfg, value).is_some(),
-    }
-}
-
-/// `first` says whether the first argument varies, and `others` whether any other does.
-fn result_varies(
-    kernel: &Kernel,
-    inst: Inst,
-    [first, others]: [bool; 2],
-    has_block_loads: bool,
-) -> bool {
-    let dfg = &kernel.body.func.dfg;
-    match kernel.body.intrinsic(inst) {
-        // One lane can load only whole, aligned dwords for the thread.
-        Some(Intrinsic::Load(access)) => {
-            let narrow = dfg.value_type(dfg.first_result(inst)).bytes() < 4 || access.align() < 4;
-            let needs_block = dfg.inst_args(inst).len() > 1 && dfg.inst_results(inst).len() > 1;
-            first
-                || others
-                || narrow
-                || needs_block && !has_block_loads
-                || access.volatile
-                || access.space == Space::Private
-        }
-        Some(
-            Intrinsic::Atomic(..)
-            | Intrinsic::BlockLoad(_)
-            | Intrinsic::Matrix(_)
-            | Intrinsic::Message(_)
-            | Intrinsic::Subroutine(_)
-            | Intrinsic::Texel(..),
-        ) => true,
-        Some(Intrinsic::Subgroup(op)) => match op {
-            SubgroupOp::Ballot | SubgroupOp::BroadcastFirst | SubgroupOp::Reduce(_) => false,
-            SubgroupOp::Shuffle => others,
-            _ => true,
-        },
-        _ => first || others,
     }
 }

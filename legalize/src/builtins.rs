@@ -1,6 +1,6 @@
 //! Computes the work-item built-ins that the hardware does not supply.
 
-use crate::editor::{Editor, resolve_aliases};
+use crate::editor::{Build, Editor, resolve_aliases};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{AbiParam, Opcode, Value};
 use genlift_dialect::{
@@ -85,7 +85,7 @@ fn compute(kernel: &mut Kernel, builtin: Builtin) -> Option<Value> {
             let parts = [GroupId, whole_size, GlobalOffset, LocalId].map(|part| part(axis));
             // The local id comes last, so that the rest is computed once for a thread.
             return from_parts(kernel, parts, |e, [group, size, offset, local]| {
-                e.add(e.add(e.mul(group, size), offset), local)
+                e.iadd(e.iadd(e.imul(group, size), offset), local)
             });
         }
         LocalSize(axis) => local_size(axis).filter(|&size| !is_partial || size == 1)?,
@@ -95,14 +95,14 @@ fn compute(kernel: &mut Kernel, builtin: Builtin) -> Option<Value> {
         SubgroupSize => subgroup_size?,
         _ => return None,
     };
-    from_parts(kernel, [], |e, []| e.constant(I32, known.into()))
+    from_parts(kernel, [], |e, []| e.number(I32, known.into()))
 }
 
 fn id_from_subgroup(kernel: &mut Kernel, axis: Axis) -> Option<Value> {
     use Builtin::*;
     let parts = [SubgroupId, SubgroupSize, SubgroupLane, LocalSize(Axis::X), LocalSize(Axis::Y)];
     from_parts(kernel, parts, |e, [thread, lanes, lane, width, height]| {
-        let index = e.add(e.mul(thread, lanes), lane);
+        let index = e.iadd(e.imul(thread, lanes), lane);
         let row = || e.binary(Opcode::Udiv, index, width);
         match axis {
             Axis::X => e.binary(Opcode::Urem, index, width),
@@ -116,7 +116,7 @@ fn subgroup_from_ids(kernel: &mut Kernel, may_be_tiled: bool) -> Option<Value> {
     use Builtin::*;
     let ([x, y, z], [width, height, _]) = (AXES.map(LocalId), AXES.map(LocalSize));
     let linear = |e: &Editor<'_>, [x, y, z, width, height]: [Value; 5]| {
-        e.add(e.mul(e.add(e.mul(z, height), y), width), x)
+        e.iadd(e.imul(e.iadd(e.imul(z, height), y), width), x)
     };
     let thread_at = |e: &Editor<'_>, position, lanes| e.ushr(position, e.unary(Opcode::Ctz, lanes));
     if !may_be_tiled {
@@ -131,12 +131,12 @@ fn subgroup_from_ids(kernel: &mut Kernel, may_be_tiled: bool) -> Option<Value> {
             |value| e.call_for(I32, Intrinsic::Subgroup(SubgroupOp::BroadcastFirst), &[value]);
         let index = linear(e, [x, y, z, width, height]);
         let start = first(index);
-        let strays = [e.ne(index, e.add(start, lane))];
+        let strays = [e.ne(index, e.iadd(start, lane))];
         let is_tiled = e.ne(e.call_for(I32, Intrinsic::Subgroup(SubgroupOp::Ballot), &strays), 0);
         // Tiles lie in bands of four rows, or in SIMD32 of eight where so many are left.
         let band = e.binary(Opcode::Umax, e.ushr(lanes, 2), 4);
         let rows = e.binary(Opcode::Umin, band, e.binary(Opcode::Isub, height, y));
-        let tiled_start = first(e.add(e.mul(y, width), e.mul(x, rows)));
+        let tiled_start = first(e.iadd(e.imul(y, width), e.imul(x, rows)));
         thread_at(e, e.select(is_tiled, tiled_start, start), lanes)
     })
 }

@@ -1,7 +1,7 @@
 //! Fuses a multiply into the add that uses it, where the language allows.
 
 use crate::Error;
-use crate::editor::{definition, instructions, rewrite};
+use crate::editor::{Build, definition, instructions, rewrite};
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;

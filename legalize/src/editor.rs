@@ -3,42 +3,20 @@
 use crate::Error;
 use crate::optimize::plus_constant;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::function::FunctionStencil;
-use cranelift_codegen::ir::types::{F16, F32, F64};
 use cranelift_codegen::ir::{
-    Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, MemFlagsData,
-    Opcode, Type, Value, immediates,
+    Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, Type, Value,
 };
-use genlift_dialect::{Body, Intrinsic, Intrinsics, constant_bits};
+use genlift_dialect::{Body, Intrinsic, Intrinsics};
 use smallvec::SmallVec;
 use std::cell::RefCell;
-use std::cmp::Ordering;
 
-pub(crate) type Values = SmallVec<[Value; 4]>;
-pub(crate) type Types = SmallVec<[Type; 8]>;
+pub(crate) use genlift_dialect::build::{Build, Types, Values};
 
-/// Builds instructions at a point in a body. Its methods take `&self` so that they nest.
+/// Builds instructions at a point in a body.
 pub(crate) struct Editor<'f> {
     cursor: RefCell<FuncCursor<'f>>,
     intrinsics: RefCell<&'f mut Intrinsics>,
-}
-
-/// A value, or a number that takes the type of the other operand.
-pub(crate) trait Operand: Copy {
-    fn value(self, editor: &Editor<'_>, ty: Type) -> Value;
-}
-
-impl Operand for Value {
-    fn value(self, _: &Editor<'_>, _: Type) -> Value {
-        self
-    }
-}
-
-impl Operand for i64 {
-    fn value(self, editor: &Editor<'_>, ty: Type) -> Value {
-        editor.constant(ty, self)
-    }
 }
 
 /// Offers every instruction to `expand`. Where it answers with values, they replace the
@@ -128,12 +106,22 @@ pub(crate) fn block_args(values: &[Value]) -> SmallVec<[BlockArg; 4]> {
     values.iter().map(|&value| value.into()).collect()
 }
 
-macro_rules! binary_operators {
-    ($($name:ident $opcode:ident)*) => {$(
-        pub fn $name(&self, x: Value, y: impl Operand) -> Value {
-            self.binary(Opcode::$opcode, x, y)
-        }
-    )*};
+impl Build for Editor<'_> {
+    #[inline]
+    fn at_cursor<T>(&self, edit: impl FnOnce(&mut FuncCursor<'_>, &mut Intrinsics) -> T) -> T {
+        edit(&mut self.cursor.borrow_mut(), &mut self.intrinsics.borrow_mut())
+    }
+
+    #[inline]
+    fn inspect<T>(&self, look: impl FnOnce(&DataFlowGraph) -> T) -> T {
+        look(&self.cursor.borrow().func.dfg)
+    }
+
+    /// The passes work on code that has been verified.
+    #[inline]
+    fn check(&self, _: bool) -> bool {
+        true
+    }
 }
 
 impl<'f> Editor<'f> {
@@ -178,126 +166,8 @@ impl<'f> Editor<'f> {
         self.types(&self.results(inst))
     }
 
-    pub fn ty(&self, value: Value) -> Type {
-        self.with(|cursor| cursor.func.dfg.value_type(value))
-    }
-
-    pub fn types(&self, values: &[Value]) -> Types {
-        values.iter().map(|&value| self.ty(value)).collect()
-    }
-
-    pub fn definition(&self, value: Value) -> Option<InstructionData> {
-        self.with(|cursor| definition(&cursor.func.dfg, value))
-    }
-
-    /// The bits of `value`, if it is a constant.
-    pub fn known(&self, value: Value) -> Option<u64> {
-        self.with(|cursor| constant_bits(&cursor.func.dfg, value))
-    }
-
     pub fn unsupported(&self, inst: Inst) -> Error {
         Error::Unsupported(self.with(|cursor| format!("`{}`", cursor.func.dfg.display_inst(inst))))
-    }
-
-    /// The constant of any scalar type that has these low bits.
-    pub fn constant(&self, ty: Type, bits: i64) -> Value {
-        self.with(|cursor| match ty {
-            F16 => cursor.ins().f16const(immediates::Ieee16::with_bits(bits as u16)),
-            F32 => cursor.ins().f32const(immediates::Ieee32::with_bits(bits as u32)),
-            F64 => cursor.ins().f64const(immediates::Ieee64::with_bits(bits as u64)),
-            _ => cursor.ins().iconst(ty, bits),
-        })
-    }
-
-    /// An instruction of one operand and a result of type `ty`.
-    pub fn convert(&self, opcode: Opcode, ty: Type, x: Value) -> Value {
-        self.with(|cursor| {
-            let (inst, dfg) = cursor.ins().Unary(opcode, ty, x);
-            dfg.first_result(inst)
-        })
-    }
-
-    pub fn unary(&self, opcode: Opcode, x: Value) -> Value {
-        self.convert(opcode, self.ty(x), x)
-    }
-
-    pub fn binary(&self, opcode: Opcode, x: Value, y: impl Operand) -> Value {
-        let ty = self.ty(x);
-        let y = y.value(self, ty);
-        self.with(|cursor| {
-            let (inst, dfg) = cursor.ins().Binary(opcode, ty, x, y);
-            dfg.first_result(inst)
-        })
-    }
-
-    binary_operators! {
-        add Iadd sub Isub mul Imul and Band or Bor xor Bxor shl Ishl ushr Ushr sshr Sshr
-        umin Umin smin Smin smax Smax
-    }
-
-    pub fn neg(&self, x: Value) -> Value {
-        self.unary(Opcode::Ineg, x)
-    }
-
-    pub fn icmp(&self, cond: IntCC, x: Value, y: impl Operand) -> Value {
-        let y = y.value(self, self.ty(x));
-        self.with(|cursor| cursor.ins().icmp(cond, x, y))
-    }
-
-    pub fn fcmp(&self, cond: FloatCC, x: Value, y: Value) -> Value {
-        self.with(|cursor| cursor.ins().fcmp(cond, x, y))
-    }
-
-    pub fn eq(&self, x: Value, y: impl Operand) -> Value {
-        self.icmp(IntCC::Equal, x, y)
-    }
-
-    pub fn ne(&self, x: Value, y: impl Operand) -> Value {
-        self.icmp(IntCC::NotEqual, x, y)
-    }
-
-    pub fn below(&self, x: Value, y: impl Operand) -> Value {
-        self.icmp(IntCC::UnsignedLessThan, x, y)
-    }
-
-    pub fn is_negative(&self, x: Value) -> Value {
-        self.icmp(IntCC::SignedLessThan, x, 0)
-    }
-
-    pub fn select(&self, cond: Value, yes: Value, no: impl Operand) -> Value {
-        let no = no.value(self, self.ty(yes));
-        self.with(|cursor| cursor.ins().select(cond, yes, no))
-    }
-
-    pub fn bitcast(&self, ty: Type, x: Value) -> Value {
-        match self.definition(x) {
-            _ if self.ty(x) == ty => x,
-            Some(InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. })
-                if self.ty(arg) == ty =>
-            {
-                arg
-            }
-            _ => self.with(|cursor| cursor.ins().bitcast(ty, MemFlagsData::new(), x)),
-        }
-    }
-
-    /// `x` as an integer of its own width.
-    pub fn bits(&self, x: Value) -> Value {
-        self.bitcast(self.ty(x).as_int(), x)
-    }
-
-    /// The integer `x` cut or extended to `ty`.
-    pub fn resize(&self, ty: Type, x: Value, signed: bool) -> Value {
-        match ty.bits().cmp(&self.ty(x).bits()) {
-            Ordering::Less => self.convert(Opcode::Ireduce, ty, x),
-            Ordering::Equal => x,
-            Ordering::Greater if signed => self.convert(Opcode::Sextend, ty, x),
-            Ordering::Greater => self.convert(Opcode::Uextend, ty, x),
-        }
-    }
-
-    pub fn unsigned(&self, ty: Type, x: Value) -> Value {
-        self.resize(ty, x, false)
     }
 
     pub fn concat(&self, low: Value, high: Value) -> Value {
@@ -307,17 +177,7 @@ impl<'f> Editor<'f> {
     /// The low and high halves of an integer, without the two-result `isplit`.
     pub fn halves(&self, x: Value) -> [Value; 2] {
         let half = self.ty(x).half_width().unwrap_or_default();
-        [self.unsigned(half, x), self.unsigned(half, self.ushr(x, i64::from(half.bits())))]
-    }
-
-    pub fn call(&self, intrinsic: Intrinsic, args: &[Value], results: &[Type]) -> Values {
-        let params = self.types(args);
-        self.with(|cursor| {
-            let callee =
-                self.intrinsics.borrow_mut().declare(cursor.func, intrinsic, &params, results);
-            let inst = cursor.ins().call(callee, args);
-            Values::from_slice(cursor.func.dfg.inst_results(inst))
-        })
+        [self.resize(half, x), self.resize(half, self.ushr(x, i64::from(half.bits())))]
     }
 
     /// Makes `inst` another call, with the same values for its results.
@@ -334,16 +194,12 @@ impl<'f> Editor<'f> {
     pub fn offset(&self, address: Value, bytes: i64) -> Value {
         let ty = self.ty(address);
         let (base, first) = self.with(|cursor| plus_constant(cursor.func, address));
-        match (self.known(address), bytes.wrapping_add(first as i64)) {
+        match (self.bits_of(address), bytes.wrapping_add(first as i64)) {
             _ if bytes == 0 => address,
-            (Some(known), _) => self.constant(ty, bytes.wrapping_add(known as i64)),
+            (Some(known), _) => self.number(ty, bytes.wrapping_add(known as i64)),
             (_, sum) if sum << (64 - ty.bits()) == 0 => base,
-            (_, sum) => self.add(base, sum),
+            (_, sum) => self.iadd(base, sum),
         }
-    }
-
-    pub fn call_for(&self, ty: Type, intrinsic: Intrinsic, args: &[Value]) -> Value {
-        self.call(intrinsic, args, &[ty])[0]
     }
 
     /// Removes `inst` and leaves the editor at the open end of what came before it. Returns the

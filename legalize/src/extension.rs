@@ -4,7 +4,7 @@
 use crate::Error;
 use crate::cfg::{edge_args, exits, map_edges, new_edge, reverse_postorder, target};
 use crate::editor::{
-    Editor, Types, Values, calls_in_reverse, instructions, replace_inst, resolve_aliases,
+    Build, Editor, Types, Values, calls_in_reverse, instructions, replace_inst, resolve_aliases,
 };
 use crate::optimize::{remove_dead_code, remove_unreachable_blocks};
 use cranelift_codegen::ir::types::I32;
@@ -89,7 +89,7 @@ impl Handles {
             }
             (_, ValueDef::Result(inst, _)) => {
                 e.goto(inst);
-                let zeros = types.iter().map(|&ty| e.constant(ty, 0));
+                let zeros = types.iter().map(|&ty| e.number(ty, 0));
                 match (e.intrinsic(inst), e.data(inst)) {
                     (Some(Intrinsic::Extension(Extension::Wrap)), _) => e.args(inst),
                     // A variable that has not been set on this path.

@@ -1,6 +1,6 @@
 //! Picks how accurate `f32` division, square roots and the library's functions are.
 
-use crate::editor::{Editor, rewrite};
+use crate::editor::{Build, Editor, rewrite};
 use crate::inline::inline_some_routines;
 use crate::{Error, Routines};
 use cranelift_codegen::ir::types::F32;
@@ -62,7 +62,7 @@ pub(crate) fn apply_float_rules(
 
 /// The reciprocal of a constant, if a product with it is within OpenCL's 2.5 ULP.
 fn reciprocal(e: &Editor<'_>, divisor: Value) -> Option<Value> {
-    let divisor = f32::from_bits(e.known(divisor)? as u32);
+    let divisor = f32::from_bits(e.bits_of(divisor)? as u32);
     (divisor.is_normal() && divisor.recip().is_normal())
-        .then(|| e.constant(F32, divisor.recip().to_bits().into()))
+        .then(|| e.number(F32, divisor.recip().to_bits().into()))
 }

@@ -4,7 +4,7 @@
 //! into slot 7. Messages on 3D and cube images stay: `sampling` sends no such message to these
 //! targets, and the back end refuses one.
 
-use crate::editor::{Editor, Values, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, Values, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Opcode, Value};
 use genlift_dialect::{Capabilities, ImageShape, Intrinsic, Kernel, Layout, SamplerMessage, Slot};
@@ -47,7 +47,7 @@ pub(crate) fn shorten_gradient_messages(kernel: &mut Kernel, capabilities: Capab
                 .find(|(slot, _)| **slot == wanted)
                 .map(|(_, &arg)| arg)
         };
-        let zero = || e.constant(F32, 0);
+        let zero = || e.number(F32, 0);
         let moved = |&slot: &Slot| match slot {
             Slot::MinLodAndLayer if image.shape == ImageShape::D2Array => held(Slot::Coordinate(2))
                 .map(|layer| pack(&e, held(Slot::MinLod).unwrap_or_else(zero), layer)),
@@ -67,7 +67,7 @@ pub(crate) fn shorten_gradient_messages(kernel: &mut Kernel, capabilities: Capab
 
 /// The top of `level`, over the layer.
 fn pack(e: &Editor<'_>, level: Value, layer: Value) -> Value {
-    e.bitcast(F32, e.or(e.and(e.bits(level), !LAYER_MASK), layer_bits(e, layer)))
+    e.bitcast(F32, e.or(e.and(e.as_int(level), !LAYER_MASK), layer_bits(e, layer)))
 }
 
 /// The nearest layer from 0 to 4095. NaN is layer 0.

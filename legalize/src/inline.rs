@@ -5,7 +5,7 @@
 //! count on one reference for each intrinsic, so the copy is made here.
 
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
-use crate::editor::{Editor, Types, Values, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, Types, Values, calls_in_reverse, resolve_aliases};
 use crate::{Error, MAX_INSTRUCTIONS};
 use cranelift_codegen::ir::{AbiParam, Block, Inst, InstBuilderBase, Opcode, Value};
 use cranelift_entity::SecondaryMap;

@@ -1,7 +1,7 @@
 //! Makes a subroutine of each library routine whose copies would be most of a kernel's code.
 
 use crate::Error;
-use crate::editor::{Editor, Types, calls_in_reverse};
+use crate::editor::{Build, Editor, Types, calls_in_reverse};
 use cranelift_codegen::ir::{AbiParam, InstBuilder};
 use genlift_dialect::{Body, CallOp, Interface, Intrinsic, Kernel, RoutineName, Stage};
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! Regroups `f32` sums and products where that saves an instruction.
 
 use crate::Error;
-use crate::editor::{Editor, instructions, rewrite};
+use crate::editor::{Build, Editor, instructions, rewrite};
 use cranelift_codegen::ir::types::F32;
 use cranelift_codegen::ir::{InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
@@ -56,7 +56,7 @@ fn with_constant(
     opcode: Opcode,
     [x, y]: [Value; 2],
 ) -> Option<(Opcode, Value, f32)> {
-    let number = |value| e.known(value).map(|bits| f32::from_bits(bits as u32));
+    let number = |value| e.bits_of(value).map(|bits| f32::from_bits(bits as u32));
     match (opcode, number(x), number(y)) {
         (Opcode::Fadd | Opcode::Fmul, None, Some(constant)) => Some((opcode, x, constant)),
         (Opcode::Fadd | Opcode::Fmul, Some(constant), None) => Some((opcode, y, constant)),
@@ -79,7 +79,7 @@ fn join_constants(e: &Editor<'_>, opcode: Opcode, args: [Value; 2]) -> Option<Va
     let joined = if is_sum { constant + outer_constant } else { constant * outer_constant };
     // Two factors that scale in steps do so because their product is out of range.
     (joined.is_normal() || is_sum && joined == 0.0)
-        .then(|| e.binary(opcode, x, e.constant(F32, joined.to_bits().into())))
+        .then(|| e.binary(opcode, x, e.number(F32, joined.to_bits().into())))
 }
 
 /// `(a * b + c * d) + rest` becomes `(rest + a * b) + c * d`, in which both products fuse.

@@ -1,7 +1,7 @@
 //! Picks the message for each sample, and computes the level of detail where none takes gradients.
 
 use crate::Error;
-use crate::editor::{Editor, Values, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, Values, calls_in_reverse, resolve_aliases};
 use crate::gradients::{LAYER_BITS, layer_bits};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I32};
@@ -95,7 +95,7 @@ pub(crate) fn choose_messages(
         }
         let on_unit_cube = image.shape.is_cube().then(|| normalized(&e, operands.coordinates));
         operands.coordinates = on_unit_cube.as_deref().unwrap_or(operands.coordinates);
-        let is_first_level = operands.level.is_some_and(|level| e.known(level) == Some(0));
+        let is_first_level = operands.level.is_some_and(|level| e.bits_of(level) == Some(0));
         let layout = if layout == Layout::Ld && is_first_level { Layout::LdLz } else { layout };
         let message = Intrinsic::Message(SamplerMessage::new(layout, sample.texture));
         e.replace(inst, &e.call(message, &fill(&e, layout, &operands), &e.result_types(inst)));
@@ -119,7 +119,7 @@ fn normalized(e: &Editor<'_>, coordinates: &[Value]) -> Values {
 fn fill(e: &Editor<'_>, layout: Layout, operands: &SampleOperands<'_, Value>) -> Values {
     let over_layer = operands.offsets.map(|offsets| {
         let layer = operands.coordinates.get(2).map(|&layer| layer_bits(e, layer));
-        let offsets = e.binary(Opcode::Ishl, e.bits(offsets), LAYER_BITS);
+        let offsets = e.binary(Opcode::Ishl, e.as_int(offsets), LAYER_BITS);
         e.bitcast(F32, layer.map_or(offsets, |layer| e.or(offsets, layer)))
     });
     let operand = |slot: &Slot| match *slot {
@@ -133,7 +133,7 @@ fn fill(e: &Editor<'_>, layout: Layout, operands: &SampleOperands<'_, Value>) ->
     };
     let count =
         layout.slots().iter().rposition(|slot| operand(slot).is_some()).map_or(0, |last| last + 1);
-    let zero = || e.constant(if layout.fetches() { I32 } else { F32 }, 0);
+    let zero = || e.number(if layout.fetches() { I32 } else { F32 }, 0);
     layout.slots()[..count].iter().map(|slot| operand(slot).unwrap_or_else(zero)).collect()
 }
 
@@ -145,7 +145,7 @@ fn level_of_detail(
     operands: &SampleOperands<'_, Value>,
     extents: &[Value],
 ) -> Value {
-    let float = |value: f32| e.constant(F32, value.to_bits().into());
+    let float = |value: f32| e.number(F32, value.to_bits().into());
     let times = |x, y| e.binary(Opcode::Fmul, x, y);
     let math = |op, args: &[Value]| e.call_for(F32, Intrinsic::Math(op), args);
     let extents: Values =
@@ -181,7 +181,7 @@ fn on_face(e: &Editor<'_>, direction: &[Value], gradient: &[Value]) -> Values {
     let inverse = e.call_for(F32, Intrinsic::Math(MathOp::Rcp), &[major]);
     // A face runs from -1 to 1, and its texture from 0 to 1.
     let (scale, growth) =
-        (times(inverse, e.constant(F32, 0.5f32.to_bits().into())), times(dmajor, inverse));
+        (times(inverse, e.number(F32, 0.5f32.to_bits().into())), times(dmajor, inverse));
     [(s, ds), (t, dt)]
         .map(|(at, by)| times(e.binary(Opcode::Fsub, by, times(at, growth)), scale))
         .into_iter()

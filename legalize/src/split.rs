@@ -3,7 +3,7 @@
 
 use crate::Error;
 use crate::cfg::reverse_postorder;
-use crate::editor::{Editor, Types, Values, resolve_aliases};
+use crate::editor::{Build, Editor, Types, Values, resolve_aliases};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -226,23 +226,23 @@ impl Splitter<'_, '_> {
         let result = *e.results(inst).first()?;
         let wide = |index: usize| self.halves[args[index]];
         let narrow = |value| Some(Values::from_elem(value, 1));
-        let zero = || e.constant(I32, 0);
+        let zero = || e.number(I32, 0);
         if e.ty(result).bits() > 64 {
             return None;
         }
         let halves = match opcode {
             Iconst | F64const => {
-                let bits = e.known(result)? as i64;
-                [e.constant(I32, bits), e.constant(I32, bits >> 32)]
+                let bits = e.bits_of(result)? as i64;
+                [e.number(I32, bits), e.number(I32, bits >> 32)]
             }
             Bitcast | Isplit => wide(0)?,
             Iconcat => [args[0], args[1]],
-            Uextend => [e.unsigned(I32, args[0]), zero()],
+            Uextend => [e.resize(I32, args[0]), zero()],
             Sextend => {
-                let low = e.resize(I32, args[0], true);
+                let low = e.resize_as(I32, args[0], true);
                 [low, e.sshr(low, 31)]
             }
-            Ireduce => return narrow(e.unsigned(e.ty(result), wide(0)?[0])),
+            Ireduce => return narrow(e.resize(e.ty(result), wide(0)?[0])),
             Icmp => return narrow(compare(e, data.cond_code()?, wide(0)?, wide(1)?)),
             Select => {
                 let cond = self.condition(args[0]);
@@ -269,7 +269,7 @@ impl Splitter<'_, '_> {
                     (None, _) => return narrow(e.binary(opcode, args[0], amount)),
                     (Some(_), Rotl | Rotr) => return None,
                     (Some([low, high]), _)
-                        if self.capabilities.long_integers && e.known(amount).is_none() =>
+                        if self.capabilities.long_integers && e.bits_of(amount).is_none() =>
                     {
                         let op = match opcode {
                             Ishl => WideOp::ShiftLeft,
@@ -278,7 +278,7 @@ impl Splitter<'_, '_> {
                         };
                         return Some(e.call(
                             Intrinsic::Wide(op),
-                            &[low, high, e.unsigned(I32, amount)],
+                            &[low, high, e.resize(I32, amount)],
                             &[I32; 2],
                         ));
                     }
@@ -291,12 +291,12 @@ impl Splitter<'_, '_> {
             }
             Popcnt => {
                 let [low, high] = wide(0)?.map(|half| e.unary(opcode, half));
-                [e.add(low, high), zero()]
+                [e.iadd(low, high), zero()]
             }
             Clz | Ctz => {
                 let [low, high] = wide(0)?;
                 let (first, second) = if opcode == Clz { (high, low) } else { (low, high) };
-                let past_first = e.add(e.unary(opcode, second), 32);
+                let past_first = e.iadd(e.unary(opcode, second), 32);
                 [e.select(first, e.unary(opcode, first), past_first), zero()]
             }
             _ => return None,
@@ -309,7 +309,7 @@ impl Splitter<'_, '_> {
 fn folded(e: &Editor<'_>, opcode: Opcode, x: Value, y: Value) -> Value {
     use Opcode::*;
     const ONES: u64 = u32::MAX as u64;
-    match (opcode, e.known(x), e.known(y)) {
+    match (opcode, e.bits_of(x), e.bits_of(y)) {
         (Iadd | Isub | Bor | Bxor, _, Some(0))
         | (Band, _, Some(ONES))
         | (Band | Imul, Some(0), _) => x,
@@ -322,8 +322,8 @@ fn arithmetic(e: &Editor<'_>, opcode: Opcode, [x0, x1]: Halves, [y0, y1]: Halves
     use Opcode::*;
     let low = e.binary(opcode, x0, y0);
     let high = match opcode {
-        Iadd => folded(e, Iadd, folded(e, Iadd, x1, y1), e.unsigned(I32, e.below(low, x0))),
-        Isub => e.sub(folded(e, Isub, x1, y1), e.unsigned(I32, e.below(x0, y0))),
+        Iadd => folded(e, Iadd, folded(e, Iadd, x1, y1), e.resize(I32, e.ult(low, x0))),
+        Isub => e.isub(folded(e, Isub, x1, y1), e.resize(I32, e.ult(x0, y0))),
         _ if is_sign_of(e, x1, x0) && is_sign_of(e, y1, y0) => e.binary(Smulhi, x0, y0),
         _ => {
             let crossed = folded(e, Iadd, folded(e, Imul, x0, y1), folded(e, Imul, x1, y0));
@@ -335,21 +335,21 @@ fn arithmetic(e: &Editor<'_>, opcode: Opcode, [x0, x1]: Halves, [y0, y1]: Halves
 
 /// Whether `high` was made by sign-extending `low`.
 fn is_sign_of(e: &Editor<'_>, high: Value, low: Value) -> bool {
-    match (e.definition(high), e.known(low)) {
+    match (e.definition(high), e.bits_of(low)) {
         (Some(InstructionData::Binary { opcode: Opcode::Sshr, args: [x, amount] }), _) => {
-            x == low && e.known(amount) == Some(31)
+            x == low && e.bits_of(amount) == Some(31)
         }
-        (_, Some(bits)) => e.known(high) == Some(u64::from((bits as i32 >> 31) as u32)),
+        (_, Some(bits)) => e.bits_of(high) == Some(u64::from((bits as i32 >> 31) as u32)),
         _ => false,
     }
 }
 
 pub(crate) fn compare(e: &Editor<'_>, cond: IntCC, [x0, x1]: Halves, [y0, y1]: Halves) -> Value {
     use IntCC::*;
-    let is_zero = e.known(y0) == Some(0) && e.known(y1) == Some(0);
+    let is_zero = e.bits_of(y0) == Some(0) && e.bits_of(y1) == Some(0);
     // Often one side is a dword, as an id is beside a size.
     let (has_dword, is_left) =
-        ([x1, y1].iter().any(|&it| e.known(it) == Some(0)), e.known(x1) == Some(0));
+        ([x1, y1].iter().any(|&it| e.bits_of(it) == Some(0)), e.bits_of(x1) == Some(0));
     let strictly = match cond {
         Equal => return e.and(e.eq(x0, y0), e.eq(x1, y1)),
         NotEqual => return e.or(e.ne(x0, y0), e.ne(x1, y1)),
@@ -377,18 +377,18 @@ fn shift(e: &Editor<'_>, opcode: Opcode, [low, high]: Halves, amount: Value) -> 
     let (from, into) = if left { (low, high) } else { (high, low) };
     let (along, against) =
         if left { (Opcode::Ishl, Opcode::Ushr) } else { (Opcode::Ushr, Opcode::Ishl) };
-    let fill = || if opcode == Opcode::Sshr { e.sshr(high, 31) } else { e.constant(I32, 0) };
-    let (from, into) = match e.known(amount).map(|amount| amount as i64 & 63) {
+    let fill = || if opcode == Opcode::Sshr { e.sshr(high, 31) } else { e.number(I32, 0) };
+    let (from, into) = match e.bits_of(amount).map(|amount| amount as i64 & 63) {
         Some(0) => (from, into),
         Some(32) => (fill(), from),
         Some(n @ 33..) => (fill(), e.binary(opcode, from, n - 32)),
         Some(n) => {
             let entering = e.binary(against, from, 32 - n);
-            let kept = if e.known(into) == Some(0) { into } else { e.binary(along, into, n) };
+            let kept = if e.bits_of(into) == Some(0) { into } else { e.binary(along, into, n) };
             (e.binary(opcode, from, n), folded(e, Opcode::Bor, kept, entering))
         }
         None => {
-            let n = e.unsigned(I32, amount);
+            let n = e.resize(I32, amount);
             let shifted = e.binary(opcode, from, n);
             // Two steps, because a shift by 32 would be a shift by 0.
             let entering = e.binary(against, e.binary(against, from, 1), e.unary(Opcode::Bnot, n));

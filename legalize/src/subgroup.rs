@@ -1,7 +1,7 @@
 //! Reduces subgroup operations to what the back end has: exchanges of one dword, and scans and
 //! reductions by one instruction.
 
-use crate::editor::{Editor, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I8, I16, I32, I64};
 use cranelift_codegen::ir::{Inst, Opcode, Value};
@@ -42,11 +42,11 @@ fn by_dwords(e: &Editor<'_>, shape: SubgroupOp, op: GroupOp, value: Value) -> Op
     let across = |shape, dword| e.call_for(I32, Intrinsic::Subgroup(shape), &[dword]);
     Some(match (ty, op) {
         (I8 | I16, Add | And | Or | Xor | UMin | UMax) => {
-            e.unsigned(ty, across(shape, e.unsigned(I32, value)))
+            e.resize(ty, across(shape, e.resize(I32, value)))
         }
         // A signed identity would not survive the cut.
         (I8 | I16, SMin | SMax) if !matches!(shape, SubgroupOp::ExclusiveScan(_)) => {
-            e.unsigned(ty, across(shape, e.resize(I32, value, true)))
+            e.resize(ty, across(shape, e.resize_as(I32, value, true)))
         }
         (I64, And | Or | Xor) => {
             let [low, high] = e.halves(value).map(|half| across(shape, half));
@@ -56,10 +56,10 @@ fn by_dwords(e: &Editor<'_>, shape: SubgroupOp, op: GroupOp, value: Value) -> Op
         (I64, Add) => {
             let [low, high] = e.halves(value);
             let running = across(SubgroupOp::InclusiveScan(Add), low);
-            let high = across(shape, e.add(high, e.unsigned(I32, e.below(running, low))));
+            let high = across(shape, e.iadd(high, e.resize(I32, e.ult(running, low))));
             match shape {
                 SubgroupOp::InclusiveScan(_) => e.concat(running, high),
-                SubgroupOp::ExclusiveScan(_) => e.concat(e.sub(running, low), high),
+                SubgroupOp::ExclusiveScan(_) => e.concat(e.isub(running, low), high),
                 _ => e.concat(across(shape, low), high),
             }
         }
@@ -80,21 +80,21 @@ fn visit_each_lane(e: &Editor<'_>, inst: Inst, shape: SubgroupOp, op: GroupOp, l
     let ty = e.ty(value);
     let after = e.open_block_at(inst);
     let (body, params) = e.new_block(after, &[I32, ty]);
-    let active = e.call_for(I32, Intrinsic::Subgroup(SubgroupOp::Ballot), &[e.constant(I8, 1)]);
-    e.jump(body, &[active, e.constant(ty, op.identity(ty) as i64)]);
+    let active = e.call_for(I32, Intrinsic::Subgroup(SubgroupOp::Ballot), &[e.number(I8, 1)]);
+    e.jump(body, &[active, e.number(ty, op.identity(ty) as i64)]);
 
     e.switch_to(body);
     let (remaining, total) = (params[0], params[1]);
     let other = e.unary(Opcode::Ctz, remaining);
     let theirs = e.call_for(ty, Intrinsic::Subgroup(SubgroupOp::Shuffle), &[value, other]);
     let counts = match shape {
-        SubgroupOp::ClusteredReduce(_, lanes) => e.below(e.xor(other, lane), i64::from(lanes)),
+        SubgroupOp::ClusteredReduce(_, lanes) => e.ult(e.xor(other, lane), i64::from(lanes)),
         SubgroupOp::InclusiveScan(_) => e.icmp(IntCC::UnsignedLessThanOrEqual, other, lane),
-        SubgroupOp::ExclusiveScan(_) => e.below(other, lane),
-        _ => e.constant(I8, 1),
+        SubgroupOp::ExclusiveScan(_) => e.ult(other, lane),
+        _ => e.number(I8, 1),
     };
     let total = e.select(counts, combine(e, op, total, theirs), total);
-    let remaining = e.and(remaining, e.sub(remaining, 1));
+    let remaining = e.and(remaining, e.isub(remaining, 1));
     e.branch(remaining, (body, &[remaining, total]), (after, &[total]));
 }
 

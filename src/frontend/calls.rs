@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use spirv::FunctionControl;
 
+use super::cfg::Call;
 use super::module::{FunctionRef, Spirv};
 use super::problem::{Problem, Result};
 use super::reader::Inst;
@@ -45,7 +46,7 @@ impl<'m> CallGraph<'m> {
         nodes.insert(root, Node { is_open: true, copies: 1, ..Node::default() });
         let (mut stack, mut order) = (vec![(root, module.cfg(root)?.calls.iter())], Vec::new());
         while let Some((function, calls)) = stack.last_mut() {
-            let Some(&(callee, position)) = calls.next() else {
+            let Some(&Call { callee, position }) = calls.next() else {
                 nodes.entry(*function).or_default().is_open = false;
                 order.push(*function);
                 stack.pop();
@@ -68,7 +69,7 @@ impl<'m> CallGraph<'m> {
             let (cfg, copies) = (module.cfg(function)?, nodes[&function].copies);
             text += cfg.instructions;
             inlined = inlined.saturating_add(copies.saturating_mul(cfg.instructions));
-            for &(callee, _) in &cfg.calls {
+            for &Call { callee, .. } in &cfg.calls {
                 let node = nodes.entry(callee).or_default();
                 node.copies = node.copies.saturating_add(copies);
             }
@@ -76,7 +77,7 @@ impl<'m> CallGraph<'m> {
         // The translator wraps a kernel in an entry point with no marks of its own.
         let is_marked = |function| asks_for_call(module, function);
         let is_unoptimised = is_marked(root)
-            || matches!(module.cfg(root)?.calls[..], [(wrapped, _)] if is_marked(wrapped));
+            || matches!(module.cfg(root)?.calls[..], [wrapped] if is_marked(wrapped.callee));
         let would_multiply = inlined > MAX_GROWTH * text + SPARE_GROWTH;
         Ok(Self { would_multiply, module, nodes, order, heeds_requests: !is_unoptimised })
     }
@@ -85,7 +86,7 @@ impl<'m> CallGraph<'m> {
     pub fn measure(&mut self, function: FunctionRef) -> Result<bool> {
         let cfg = self.module.cfg(function)?;
         let mut size = cfg.instructions;
-        for &(callee, position) in &cfg.calls {
+        for &Call { callee, position } in &cfg.calls {
             size += self.nodes[&callee].cost;
             if size > limits::INLINED_INSTRUCTIONS {
                 let what = "the number of instructions after inlining";

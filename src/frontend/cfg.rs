@@ -24,10 +24,10 @@ pub(crate) struct Cfg {
     /// The targets of each terminator, in the order of its operands.
     successors: Vec<u32>,
     phis: Vec<(TypeRef, Id)>,
-    /// `(predecessor, block, value)` for each operand of each phi, sorted by edge.
-    incoming: Vec<(u32, u32, Id)>,
-    /// `(last predecessor, block)` for each block that a later one branches to, sorted.
-    pub loop_headers: Vec<(u32, u32)>,
+    /// Sorted by edge.
+    incoming: Vec<PhiOperand>,
+    /// The last for each block that a later one branches to, sorted.
+    pub back_edges: Vec<BackEdge>,
     /// Every loop has one entry.
     pub is_reducible: bool,
     pub returns: u32,
@@ -35,9 +35,26 @@ pub(crate) struct Cfg {
     pub locals: Locals,
     /// The first few alias scopes that an access is in.
     pub entered_scopes: Vec<Id>,
-    /// The callee and position of each call.
-    pub calls: Vec<(FunctionRef, usize)>,
+    pub calls: Vec<Call>,
     pub instructions: u64,
+}
+
+struct PhiOperand {
+    from: u32,
+    to: u32,
+    value: Id,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct BackEdge {
+    pub latch: u32,
+    pub header: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    pub callee: FunctionRef,
+    pub position: usize,
 }
 
 #[derive(Clone, Default)]
@@ -101,9 +118,12 @@ impl Cfg {
 
     /// What the phis of `to` take from `from`.
     pub fn incoming(&self, from: u32, to: u32) -> impl Iterator<Item = Id> {
-        let edges =
-            &self.incoming[self.incoming.partition_point(|edge| (edge.0, edge.1) < (from, to))..];
-        edges.iter().take_while(move |edge| (edge.0, edge.1) == (from, to)).map(|edge| edge.2)
+        let edges = &self.incoming
+            [self.incoming.partition_point(|edge| (edge.from, edge.to) < (from, to))..];
+        edges
+            .iter()
+            .take_while(move |edge| (edge.from, edge.to) == (from, to))
+            .map(|edge| edge.value)
     }
 
     #[inline]
@@ -188,9 +208,10 @@ impl Cfg {
                     }
                 }
             }
-            (Op::FunctionCall, _) => {
-                self.calls.push((module.function_of(take::<3>(inst.operands)?[2])?, inst.position))
-            }
+            (Op::FunctionCall, _) => self.calls.push(Call {
+                callee: module.function_of(take::<3>(inst.operands)?[2])?,
+                position: inst.position,
+            }),
             (Op::Return | Op::ReturnValue, Some(block)) => {
                 block.terminator = inst.position;
                 self.returns += 1;
@@ -296,12 +317,12 @@ impl Cfg {
                     if let Some(from) = find(parent).filter(|&from| last_phi[from as usize] != phi)
                     {
                         last_phi[from as usize] = phi;
-                        self.incoming.push((from, to, value));
+                        self.incoming.push(PhiOperand { from, to, value });
                     }
                 }
             }
         }
-        self.incoming.sort_by_key(|edge| (edge.0, edge.1));
+        self.incoming.sort_by_key(|edge| (edge.from, edge.to));
     }
 
     /// Cooper, Harvey and Kennedy's iteration. It also finds the loops.
@@ -363,17 +384,19 @@ impl Cfg {
                 && matches!(edges, &[(to, from)] if to == from + 1);
         }
         let last_edges = edges.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
-        self.loop_headers =
-            last_edges.filter(|(to, from)| from >= to).map(|&(to, from)| (from, to)).collect();
-        let (mut loops, mut end) = (self.loop_headers.iter().peekable(), None);
+        self.back_edges = last_edges
+            .filter(|(to, from)| from >= to)
+            .map(|&(header, latch)| BackEdge { latch, header })
+            .collect();
+        let (mut loops, mut end) = (self.back_edges.iter().peekable(), None);
         for (block, index) in self.blocks.iter_mut().zip(0..) {
-            end = end.max(loops.next_if(|it| it.1 == index).map(|it| it.0));
+            end = end.max(loops.next_if(|it| it.header == index).map(|it| it.latch));
             block.is_in_loop = end >= Some(index);
         }
-        self.loop_headers.sort_unstable();
-        self.loop_headers
+        self.back_edges.sort_unstable();
+        self.back_edges
             .iter()
-            .for_each(|&(_, header)| self.blocks[header as usize].is_loop_header = true);
+            .for_each(|edge| self.blocks[edge.header as usize].is_loop_header = true);
     }
 }
 

@@ -6,12 +6,13 @@ use genlift_dialect::NULL_OFFSET;
 use half::bf16;
 use spirv::{BuiltIn, Decoration, Op, StorageClass};
 
-use super::fold;
 use super::module::{Def, Spirv};
 use super::problem::{Problem, Result, fail, well_typed};
 use super::reader::{Id, Inst, enumerant, number, split};
 use super::types::{Kind, MatrixLayout, Shape, TypeRef};
+use crate::frontend::opcodes;
 use crate::{Specialization, limits};
+use genlift_dialect::build::fold;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ConstRef(u32);
@@ -385,7 +386,7 @@ impl Spirv {
             Op::FSub => float(x - y),
             Op::FMul => float(x * y),
             Op::FDiv => float(x / y),
-            _ => match (fold::integer_opcode(op), fold::integer_condition(op)) {
+            _ => match (opcodes::integer_opcode(op), opcodes::integer_condition(op)) {
                 (Some(opcode), _) => fold::binary(opcode, from, a, b).unwrap_or(0),
                 (_, Some(condition)) => fold::compare(condition, from, a, b).into(),
                 _ => return Err(Problem::unsupported(format_args!("Op{op:?} on constants"))),

@@ -13,13 +13,27 @@ use super::types::Kind;
 
 #[derive(Default)]
 pub(crate) struct Locals {
-    /// `(block, position)` of each variable that is declared later than it is written, sorted.
-    late: Vec<(u32, usize)>,
+    /// Each variable that is declared later than it is written, sorted.
+    late: Vec<Start>,
     /// The same variables' ids.
     moved: FxHashSet<Id>,
-    /// `(block, variable)`, sorted: from that block on, no path leads to a use.
-    pub ends: Vec<(u32, Id)>,
+    /// Sorted.
+    pub ends: Vec<End>,
     copies: FxHashSet<Id>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Start {
+    block: u32,
+    /// Of the variable's instruction.
+    position: usize,
+}
+
+/// From `block` on, no path leads to a use of the variable.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct End {
+    pub block: u32,
+    pub id: Id,
 }
 
 struct Uses {
@@ -47,8 +61,8 @@ impl Uses {
 impl Locals {
     /// The positions of the variables to declare at the start of `block`.
     pub fn declared_in(&self, block: u32) -> impl Iterator<Item = usize> {
-        let later = &self.late[self.late.partition_point(|it| it.0 < block)..];
-        later.iter().take_while(move |it| it.0 == block).map(|it| it.1)
+        let later = &self.late[self.late.partition_point(|it| it.block < block)..];
+        later.iter().take_while(move |it| it.block == block).map(|it| it.position)
     }
 
     pub fn is_declared_later(&self, variable: Id) -> bool {
@@ -78,11 +92,11 @@ impl Locals {
             let (common, last) = uses.blocks.unwrap_or_default();
             let start = outside[common as usize];
             if start != 0 {
-                locals.late.push((start, uses.position));
+                locals.late.push(Start { block: start, position: uses.position });
                 locals.moved.insert(uses.id);
             }
             let end = unlooped.get(unlooped.partition_point(|&block| block <= last));
-            locals.ends.extend(end.map(|&block| (block, uses.id)));
+            locals.ends.extend(end.map(|&block| End { block, id: uses.id }));
             locals.copies.extend((uses.is_copy && uses.store.is_some()).then_some(uses.id));
         }
         locals.late.sort_unstable();

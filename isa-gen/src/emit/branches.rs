@@ -13,9 +13,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 #[derive(Clone, Copy)]
+struct Test {
+    flag: Flag,
+    /// The lanes that pass are those in which the flag is clear.
+    invert: bool,
+}
+
+#[derive(Clone, Copy)]
 struct Goto {
-    /// The flag, and whether the lanes that take it are those in which that is clear.
-    predicate: Option<(Flag, bool)>,
+    predicate: Option<Test>,
     to: usize,
 }
 
@@ -75,12 +81,13 @@ impl BranchPlan {
                         true => (!predicate.invert, no, yes),
                         false => (predicate.invert, yes, no),
                     };
-                    let leave = Goto { predicate: Some((real(flag), invert)), to: far };
+                    let leave =
+                        Goto { predicate: Some(Test { flag: real(flag), invert }), to: far };
                     match onward(near).filter(|_| near == next && edges_to[near] == 1) {
                         // An empty latch that only this branch reaches folds into it.
                         Some(header) => {
                             kept.next();
-                            let stay = Some((real(flag), !invert));
+                            let stay = Some(Test { flag: real(flag), invert: !invert });
                             smallvec![Goto { predicate: stay, to: landing[header] }, always(far)]
                         }
                         None => smallvec![leave, always(near)],
@@ -171,8 +178,9 @@ impl BranchPlan {
             };
             code.forget_read_operands();
             self.unresolved.push(code.insts.len());
-            code.insts
-                .push(goto.predicate.map_or(inst, |(flag, invert)| inst.predicated(flag, invert)));
+            code.insts.push(
+                goto.predicate.map_or(inst, |Test { flag, invert }| inst.predicated(flag, invert)),
+            );
         }
     }
 

@@ -2,8 +2,8 @@
 
 use super::Emitter;
 use super::thread::header;
+use crate::hardware::SAMPLERS_IN_DESCRIPTOR;
 use crate::mir::{ImageBlock, ImageMessage, Sampling};
-use crate::select::SAMPLERS_IN_DESCRIPTOR;
 use genlift_asm::message::{Legacy, LegacyOp, Lsc, LscOp, Message, Sample, Surface};
 use genlift_asm::{Alu, Inst, Op, Operand, Type};
 

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::thread::header;
 use genlift_asm::message::{AddrSize, DataSize, Legacy, LegacyOp, Lsc, LscOp, Message, Surface};
-use genlift_asm::{Alu, Inst, Operand, Sfid, Target, Type};
+use genlift_asm::{Alu, Inst, Operand, Sfid, Type};
 
 /// In `r0.5`: the stateless address of the thread's scratch memory.
 const SCRATCH_BASE_MASK: u32 = !0x3ff;
@@ -13,11 +13,6 @@ const SCRATCH_BASE_MASK: u32 = !0x3ff;
 fn dword_offsets(count: u8) -> Operand {
     let offsets = [0, 1, 2, 3].map(|lane: u8| 4 * lane.min(count - 1));
     Operand::imm(u32::from_le_bytes(offsets), Type::UV)
-}
-
-/// Whether `message` becomes one that serves only eight lanes.
-pub(crate) fn is_narrow_atomic(target: Target, message: Lsc) -> bool {
-    !target.facts().lsc && message.addr == AddrSize::A64 && matches!(message.op, LscOp::Atomic(_))
 }
 
 /// The message that does what `message` describes.

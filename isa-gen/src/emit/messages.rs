@@ -2,8 +2,8 @@
 
 use super::thread::header;
 use super::{Emitter, SPARE_FLAG};
+use crate::hardware::SCRATCH_DESCRIPTOR;
 use crate::mir::{Arg, Place};
-use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{
     DataSize, FenceScope, Flush, LegacyOp, Lsc, LscOp, Message, Sample, SampleOp, Surface,
 };

@@ -12,10 +12,9 @@ mod messages;
 mod rays;
 mod thread;
 
-pub(crate) use legacy::is_narrow_atomic;
-
 use crate::Error;
 use crate::functions::{Function, Functions};
+use crate::hardware::is_narrow_atomic;
 use crate::mir::{self, Arg, Half, Layout, Op, Place, Scan, Tables};
 use crate::payload::ThreadPayload;
 use crate::registers::{RegisterFile, SPARE_FLAG};
@@ -30,8 +29,7 @@ pub(crate) struct Code {
     pub insts: Vec<Inst>,
     /// Where a thread starts if the hardware made its local ids.
     pub second_entry: Option<usize>,
-    /// The moves whose immediates the loader fills in.
-    pub relocations: Vec<(usize, Section, Half)>,
+    pub relocations: Vec<Patch>,
     /// Where the code for each CLIF instruction starts.
     pub sources: Vec<(usize, ir::Inst)>,
     pub lanes: u8,
@@ -39,6 +37,14 @@ pub(crate) struct Code {
     pub pool: std::ops::Range<u16>,
     pub spill_bytes: u32,
     pub scratch_bytes: u32,
+}
+
+/// A move whose immediate the loader fills in.
+#[derive(Clone, Copy)]
+pub(crate) struct Patch {
+    pub index: usize,
+    pub section: Section,
+    pub half: Half,
 }
 
 impl Code {
@@ -307,7 +313,7 @@ impl<'a> Emitter<'a> {
             Op::Scan(op, Scan::Total) => self.reduce(op, inst),
             Op::Scan(op, scan) => self.scan(op, scan, inst),
             Op::DataAddress(section, half) => {
-                self.code.relocations.push((self.code.insts.len(), section, half));
+                self.code.relocations.push(Patch { index: self.code.insts.len(), section, half });
                 self.set(inst.scalar, dst, Operand::ud(0));
                 self.code.insts.last_mut().into_iter().for_each(|mov| *mov = mov.uncompacted());
             }

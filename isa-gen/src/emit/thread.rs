@@ -2,9 +2,9 @@
 
 use super::Emitter;
 use crate::functions::Functions;
+use crate::hardware::SCRATCH_DESCRIPTOR;
 use crate::mir::{self, Op, Place};
 use crate::payload::THREAD_NUMBER_BYTE;
-use crate::select::SCRATCH_DESCRIPTOR;
 use genlift_asm::message::{
     Cache, DataSize, FenceScope, Flush, Legacy, LegacyOp, Lsc, LscOp, Message, Surface,
 };

@@ -6,7 +6,7 @@
 //! after its callees'. An instruction serves at most two
 //! registers of lanes, so before Xe2 the per-lane area of SIMD32 has two halves that are laid out alike.
 
-use super::Scale;
+use crate::lifetimes::Scale;
 use crate::mir::{Bank, Demand, Layout, Op, Program, Reg, Scan, Tables};
 use crate::payload::ThreadPayload;
 use cranelift_entity::SecondaryMap;
@@ -48,7 +48,7 @@ impl RegisterFile {
             // A register of identities, the lanes, and the lanes shifted.
             Op::Scan(..) => 1 + 2 * whole,
             Op::Shuffle if payload.lanes > payload.issued_lanes() => MIN_STAGING + whole,
-            Op::Send(message) if crate::emit::is_narrow_atomic(payload.hardware, message) => {
+            Op::Send(message) if crate::hardware::is_narrow_atomic(payload.hardware, message) => {
                 MESSAGE_STAGING
             }
             Op::BufferSize(_) => MESSAGE_STAGING,

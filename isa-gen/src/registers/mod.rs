@@ -4,7 +4,6 @@ mod check;
 mod coalesce;
 mod file;
 mod flags;
-mod lifetimes;
 mod packing;
 mod place;
 mod spill;
@@ -14,11 +13,12 @@ pub(crate) use check::check;
 pub(crate) use coalesce::leave_ssa;
 pub(crate) use file::RegisterFile;
 pub(crate) use flags::SPARE_FLAG;
-pub(crate) use lifetimes::{Lifetimes, Load, Scale, peak};
 pub(crate) use width::fixed_for_calls;
 
 use crate::bits::Bits;
 use crate::flow::Flow;
+use crate::hardware::TOKENS;
+use crate::lifetimes::{Lifetimes, Load, Scale, peak};
 use crate::mir::{Bank, Inst, Op, Program};
 use crate::payload::ThreadPayload;
 use crate::schedule::{self, Machine};
@@ -273,7 +273,7 @@ impl Attempt<'_> {
             }
             let budget =
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
-            let machine = Machine { scale, issues, tokens: crate::scoreboard::TOKENS as u8 };
+            let machine = Machine { scale, issues, tokens: TOKENS as u8 };
             let Measured { program, lifetimes, pressure, .. } = &mut fitted;
             let cycles =
                 schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget);

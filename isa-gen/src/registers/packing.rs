@@ -3,8 +3,8 @@
 //! An item is a register or a tuple. It has a piece for each member, which holds its place only
 //! while that member lives.
 
-use super::lifetimes::{Interval, Point};
 use crate::bits::Bits;
+use crate::lifetimes::{CallSite, Interval, Point};
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -32,8 +32,7 @@ pub(super) struct Item {
 pub(super) struct Items {
     pub items: Vec<Item>,
     pub pieces: Vec<Piece>,
-    /// Points at which the first so many units are taken.
-    pub reserved: Vec<(Point, u16)>,
+    pub calls: Vec<CallSite>,
 }
 
 /// From the one that makes the best code to the one that packs tightest.
@@ -77,7 +76,7 @@ impl Items {
             (Reverse(rank), item.life.start, index)
         });
         let mut occupancy = Occupancy::new(points);
-        for &(point, units) in &self.reserved {
+        for &CallSite { point, registers: units } in &self.calls {
             (units <= capacity).then_some(())?;
             occupancy.take(Interval { start: point, end: point }, Bits::range(0..units));
         }
@@ -122,8 +121,14 @@ impl Items {
 /// Which units are taken at each point.
 struct Occupancy {
     points: Vec<Bits>,
-    /// For each chunk, what is taken somewhere in it; and what throughout, which `points` omits.
-    chunks: Vec<(Bits, Bits)>,
+    chunks: Vec<Chunk>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Chunk {
+    somewhere: Bits,
+    /// `points` omits these.
+    throughout: Bits,
 }
 
 impl Occupancy {
@@ -143,7 +148,7 @@ impl Occupancy {
 
     fn during(&self, life: Interval) -> Bits {
         Self::parts(life).fold(Bits::NONE, |taken, (chunk, points)| {
-            let (somewhere, throughout) = self.chunks[chunk];
+            let Chunk { somewhere, throughout } = self.chunks[chunk];
             let within = |points: Range<usize>| {
                 self.points[points].iter().fold(throughout, |all, &it| all | it)
             };
@@ -153,10 +158,10 @@ impl Occupancy {
 
     fn take(&mut self, life: Interval, units: Bits) {
         for (chunk, points) in Self::parts(life) {
-            self.chunks[chunk].0 |= units;
+            self.chunks[chunk].somewhere |= units;
             match points {
                 Some(points) => self.points[points].iter_mut().for_each(|taken| *taken |= units),
-                None => self.chunks[chunk].1 |= units,
+                None => self.chunks[chunk].throughout |= units,
             }
         }
     }

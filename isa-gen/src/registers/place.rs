@@ -1,15 +1,21 @@
 //! Gives every register its place: uniform ones in a pool of dwords, and per-lane ones after it.
 
-use super::lifetimes::{Interval, Lifetimes, Scale};
 use super::packing::{Items, Piece, Strategy};
+use crate::lifetimes::{Interval, Lifetimes, Scale};
 use crate::mir::{Bank, Layout, Program, Reg, Tables, Tuple};
 use cranelift_entity::{EntitySet, SecondaryMap};
+
+struct Member {
+    reg: Reg,
+    item: u32,
+    /// Within the item.
+    byte: u16,
+}
 
 /// The registers of one kind, as items to pack.
 pub(super) struct Tenants {
     items: Items,
-    /// Each register, its item and its byte within that.
-    members: Vec<(Reg, u32, u16)>,
+    members: Vec<Member>,
     unit_bytes: u16,
     points: usize,
 }
@@ -29,7 +35,7 @@ impl Tenants {
             unit_bytes,
             points: lifetimes.points(),
         });
-        lanes.items.reserved.clone_from(&lifetimes.calls);
+        lanes.items.calls.clone_from(&lifetimes.calls);
         let mut is_ternary = EntitySet::new();
         if ternary_alignment > 4 {
             let ternary = program.insts().filter(|inst| inst.scalar && inst.is_ternary());
@@ -50,7 +56,7 @@ impl Tenants {
                 Bank::Uniform => (1, 1),
                 bank => (scale.registers(bank), scale.registers(bank)),
             };
-            tenants.members.push((reg, tenants.items.items.len() as u32, 0));
+            tenants.members.push(Member { reg, item: tenants.items.items.len() as u32, byte: 0 });
             tenants.items.push(alignment, [Piece { units: 0..size, life }]);
         }
         [uniform, lanes]
@@ -84,7 +90,7 @@ impl Tenants {
                     (index..index + 1, 0)
                 }
             };
-            self.members.push((reg, item, units.start * self.unit_bytes + skipped));
+            self.members.push(Member { reg, item, byte: units.start * self.unit_bytes + skipped });
             pieces.push(Piece { units, life });
         }
         if data.layout == Layout::Pair {
@@ -106,7 +112,7 @@ impl Tenants {
         bytes: &mut SecondaryMap<Reg, u16>,
     ) -> bool {
         let Some(offsets) = self.items.pack(self.points, capacity, strategy) else { return false };
-        for &(reg, item, byte) in &self.members {
+        for &Member { reg, item, byte } in &self.members {
             bytes[reg] = offsets[item as usize] * self.unit_bytes + byte;
         }
         true

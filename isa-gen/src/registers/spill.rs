@@ -5,8 +5,8 @@
 //! so lanes that define a value at different times each store their own.
 
 use super::MAX_UNIFORMS;
-use super::lifetimes::{Interval, Lifetimes, Load, Point, Scale, peak};
 use crate::flow::Flow;
+use crate::lifetimes::{Interval, Lifetimes, Load, Point, Scale, peak};
 use crate::mir::{
     Arg, Bank, Exit, Flag, Inst, Layout, Memory, Op, Order, Place, Program, Reg, Tables,
 };
@@ -295,8 +295,15 @@ struct Rewriter<'a> {
     fates: &'a SecondaryMap<Reg, Fate>,
     recipes: &'a [Recipe],
     insts: Vec<Inst>,
-    /// Values that are back in a register, with the index of their last use.
-    recent: Vec<(Reg, Reg, usize)>,
+    recent: Vec<Returned>,
+}
+
+/// A value that is back in a register.
+struct Returned {
+    gone: Reg,
+    back: Reg,
+    /// The index of its last use.
+    last: usize,
 }
 
 impl Rewriter<'_> {
@@ -326,13 +333,13 @@ impl Rewriter<'_> {
         let (Fate::Stored(slot), Some(reg)) = (written, inst.dst.reg()) else {
             return self.insts.push(inst);
         };
-        self.recent.retain(|&(gone, ..)| gone != reg);
+        self.recent.retain(|it| it.gone != reg);
         let mut stored = inst.src[0];
         if !(inst.is_copy() && self.is_plain(stored)) {
             let temporary = self.tables.twin(reg);
             inst.dst.place = Place::Lanes(temporary);
             self.insts.push(inst);
-            self.recent.push((reg, temporary, self.insts.len()));
+            self.recent.push(Returned { gone: reg, back: temporary, last: self.insts.len() });
             stored = Arg::new(Place::Lanes(self.converted(temporary, Bank::Dwords)));
         }
         let spill = Inst::new(Op::Spill(slot), Arg::NULL, &[stored]);
@@ -352,8 +359,9 @@ impl Rewriter<'_> {
     fn bring_back(&mut self, place: &mut Place) {
         let Some(reg) = place.reg_mut().filter(|reg| is_gone(self.fates, **reg)) else { return };
         let now = self.insts.len();
-        self.recent.retain(|&(.., last)| now - last <= RUN);
-        if let Some((_, back, last)) = self.recent.iter_mut().find(|(gone, ..)| gone == reg) {
+        self.recent.retain(|it| now - it.last <= RUN);
+        if let Some(Returned { back, last, .. }) = self.recent.iter_mut().find(|it| it.gone == *reg)
+        {
             return (*reg, *last) = (*back, now);
         }
         let back = match self.fates[*reg] {
@@ -376,7 +384,7 @@ impl Rewriter<'_> {
             }
             Fate::Stays | Fate::Needed => return,
         };
-        self.recent.push((*reg, back, self.insts.len()));
+        self.recent.push(Returned { gone: *reg, back, last: self.insts.len() });
         *reg = back;
     }
 

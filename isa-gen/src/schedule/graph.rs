@@ -1,7 +1,7 @@
 //! The dependences between the instructions of one block, and the values that they hold.
 
+use crate::lifetimes::{Lifetimes, Load, Scale};
 use crate::mir::{Memory, Order, Program, Reg};
-use crate::registers::{Lifetimes, Load, Scale};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -60,8 +60,15 @@ pub(super) struct Graph {
     pub values: Vec<Value>,
     needs: Vec<Edge>,
     touches: Vec<u32>,
-    /// One more than the position of the block that last named each register, and its value there.
-    known: SecondaryMap<Reg, (u32, u32)>,
+    known: SecondaryMap<Reg, Known>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Known {
+    /// One more than the position of the block that last named the register.
+    stamp: u32,
+    /// Its index among that block's values.
+    value: u32,
 }
 
 impl Graph {
@@ -93,8 +100,8 @@ impl Graph {
                 is_store,
             };
             let mut touch = |reg: Reg, is_written: bool| {
-                if known[reg].0 != stamp {
-                    known[reg] = (stamp, values.len() as u32);
+                if known[reg].stamp != stamp {
+                    known[reg] = Known { stamp, value: values.len() as u32 };
                     let (interval, load) = (lifetimes.of(reg), scale.load(tables, reg));
                     let birth = points.contains(&interval.start).then_some(index);
                     node.born += birth.map_or(Load::default(), |_| load);
@@ -107,11 +114,11 @@ impl Graph {
                         accesses: Accesses::default(),
                     });
                 }
-                let value = &mut values[known[reg].1 as usize];
+                let value = &mut values[known[reg].value as usize];
                 let is_first = std::mem::replace(&mut value.last_touch, index) != index;
                 if is_first {
                     value.touches += 1;
-                    touches.push(known[reg].1);
+                    touches.push(known[reg].value);
                 }
                 match is_written {
                     true => value.accesses.write(index, needs),

@@ -4,8 +4,8 @@
 //! its terms until that block. Nothing moves out of its region, so no lane does more work.
 
 use crate::flow::{Flow, next_in_region};
+use crate::lifetimes::{Lifetimes, Load, Scale, peak};
 use crate::mir::{Inst, Op, Order, Place, Program, Reg};
-use crate::registers::{Lifetimes, Load, Scale, peak};
 use cranelift_entity::SecondaryMap;
 
 #[derive(Clone, Copy, Default)]

@@ -6,8 +6,8 @@
 use super::Machine;
 use super::graph::{Edge, Graph};
 use super::timing::Timing;
+use crate::lifetimes::Load;
 use crate::mir::Program;
-use crate::registers::Load;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 

@@ -8,11 +8,10 @@ mod pressure;
 mod timing;
 
 pub(crate) use hoist::hoist;
-pub(crate) use timing::{MATRIX_LATENCY, latency_of_unit};
 
 use crate::flow::Flow;
+use crate::lifetimes::{Lifetimes, Load, Scale, peak};
 use crate::mir::Program;
-use crate::registers::{Lifetimes, Load, Scale, peak};
 use graph::Graph;
 
 fn reorder(program: &mut Program, position: usize, order: &[u32]) {

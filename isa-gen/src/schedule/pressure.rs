@@ -5,7 +5,7 @@
 //! other only when something needs it.
 
 use super::graph::Graph;
-use crate::registers::Load;
+use crate::lifetimes::Load;
 
 /// When loads run.
 #[derive(Clone, Copy, PartialEq)]

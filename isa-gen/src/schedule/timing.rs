@@ -1,25 +1,9 @@
 //! Estimates of what an instruction costs, in cycles.
 
 use super::Machine;
+use crate::hardware::{IN_ORDER_LATENCY, MATRIX_LATENCY, latency_of_unit};
 use crate::mir::{Arg, Inst, Op, Place, Tables};
 use genlift_asm::Sfid;
-
-const IN_ORDER_LATENCY: i32 = 10;
-const MATH_LATENCY: i32 = 20;
-pub(crate) const MATRIX_LATENCY: i32 = 24;
-const LOCAL_LATENCY: i32 = 30;
-const MEMORY_LATENCY: i32 = 200;
-const SAMPLER_LATENCY: i32 = 300;
-
-/// From a message's issue to its result. `None` is the maths unit.
-pub(crate) fn latency_of_unit(unit: Option<Sfid>) -> i32 {
-    match unit {
-        None => MATH_LATENCY,
-        Some(Sfid::Slm | Sfid::Gateway) => LOCAL_LATENCY,
-        Some(Sfid::Sampler) => SAMPLER_LATENCY,
-        Some(_) => MEMORY_LATENCY,
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Timing {

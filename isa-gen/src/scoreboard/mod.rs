@@ -10,7 +10,6 @@ mod tokens;
 use crate::emit::Code;
 use footprint::Footprint;
 use genlift_asm::{BranchKind, Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
-pub(crate) use state::TOKENS;
 use state::{State, Waits};
 
 /// The second entry point must be aligned to this many uncompacted instructions.
@@ -55,7 +54,7 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
         }
     }
     code.second_entry = code.second_entry.map(|index| moved[index].start);
-    code.relocations.iter_mut().for_each(|(index, ..)| *index = moved[*index].end - 1);
+    code.relocations.iter_mut().for_each(|patch| patch.index = moved[patch.index].end - 1);
     code.sources.iter_mut().for_each(|(index, _)| *index = moved[*index].start);
     code.insts = insts;
 }

@@ -6,11 +6,10 @@
 
 use super::footprint::{Footprint, OCTETS, Octets, Touched};
 use crate::bits::Bits;
+use crate::hardware::TOKENS;
 use genlift_asm::{Distance, Inst, Op, Operand, Pipe, Swsb, SyncFn, Target, Token, WaitPipe};
 use std::ops::Range;
 
-/// Every target has as many.
-pub(crate) const TOKENS: usize = 16;
 /// Each in-order pipe that is used, and its part of `State::recent`, which is as long as it is deep.
 const PIPES: [(Pipe, WaitPipe, Range<usize>); 4] = [
     (Pipe::Float, WaitPipe::Float, 0..10),

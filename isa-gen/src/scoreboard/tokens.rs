@@ -5,7 +5,7 @@
 use super::footprint::Footprint;
 use crate::bits::Bits;
 use crate::emit::Code;
-use crate::schedule::{MATRIX_LATENCY, latency_of_unit};
+use crate::hardware::{MATRIX_LATENCY, TOKENS, latency_of_unit};
 use genlift_asm::message::Message;
 use genlift_asm::{Op, Pipe, Sfid, Token};
 
@@ -20,7 +20,7 @@ struct Holder {
 
 pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
     let target = code.target;
-    let mut holders = vec![Holder::default(); super::TOKENS];
+    let mut holders = vec![Holder::default(); TOKENS];
     let (mut clock, mut awaited) = (0, Bits::NONE);
     for (inst, footprint) in code.insts.iter_mut().zip(footprints) {
         clock += ISSUE;

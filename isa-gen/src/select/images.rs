@@ -2,6 +2,7 @@
 
 use super::memory::atomic_op;
 use super::{Form, Selector};
+use crate::hardware::SAMPLERS_IN_DESCRIPTOR;
 use crate::mir::{
     Arg, ImageBlock, ImageMessage, Inst, Layout as Arrangement, Memory, Op, Order, Sampling,
 };
@@ -14,8 +15,6 @@ use genlift_dialect::{
 
 /// A message for two registers of lanes has room for no more.
 const MAX_WIDE_PARAMETERS: usize = 5;
-/// A descriptor names this many samplers, and a header the rest.
-pub(crate) const SAMPLERS_IN_DESCRIPTOR: u8 = 16;
 
 const READS: Order = Order::Reads(Memory::Device);
 

@@ -1,6 +1,7 @@
 //! Loads, stores, atomics, fences and barriers.
 
 use super::{Form, Held, Selector};
+use crate::hardware::SCRATCH_DESCRIPTOR;
 use crate::mir::{Arg, Half, Inst, Layout, Memory, Op, Order, Place, TupleData};
 use cranelift_codegen::ir::{Value, types};
 use genlift_asm::message::{self, Cache, DataSize, Lsc, LscOp, Surface};
@@ -8,8 +9,6 @@ use genlift_asm::{Alu, Type};
 use genlift_dialect::{Access, AtomicOp, Binding, Intrinsic, ParamKind, Space};
 use smallvec::{SmallVec, smallvec};
 
-/// The dword of `a0` that names the scratch surface, for as long as the thread runs.
-pub(crate) const SCRATCH_DESCRIPTOR: u8 = 2;
 const MAX_COMPONENTS: usize = 4;
 /// The longer loads that the load/store cache serves for a whole thread.
 const BLOCK_COMPONENTS: [usize; 2] = [8, 16];

@@ -22,9 +22,6 @@ mod rays;
 mod subgroup;
 mod wide;
 
-pub(crate) use images::SAMPLERS_IN_DESCRIPTOR;
-pub(crate) use memory::SCRATCH_DESCRIPTOR;
-
 use crate::Error;
 use crate::flow::Flow;
 use crate::mir::{Arg, Bank, Block, Demand, Inst, Op, Place, Program, Reg};

@@ -11,6 +11,8 @@
 //! operation comes as a new [`Intrinsic`].
 
 mod body;
+#[doc(hidden)]
+pub mod build;
 mod error;
 mod image;
 mod image_text;
@@ -28,6 +30,8 @@ mod spelling;
 mod subroutine;
 mod target;
 mod text;
+#[doc(hidden)]
+pub mod variance;
 mod verify;
 
 pub use body::{Body, Intrinsics, constant_bits};

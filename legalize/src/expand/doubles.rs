@@ -1,6 +1,6 @@
 //! Gives the hardware the operations on `f64` that it has.
 
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, F64, I32};
 use cranelift_codegen::ir::{Inst, Opcode, Value};
@@ -53,7 +53,7 @@ pub(super) fn in_hardware(e: &Editor<'_>, inst: Inst, doubles: Doubles) -> Optio
     let mut parts = Values::new();
     for arg in args {
         match e.ty(arg) {
-            F64 => parts.extend(e.halves(e.bits(arg))),
+            F64 => parts.extend(e.halves(e.as_int(arg))),
             _ => parts.push(arg),
         }
     }

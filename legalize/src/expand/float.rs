@@ -3,7 +3,7 @@
 
 use super::call_helper;
 use super::integer::bit_select;
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F16, F32, F64, I16, I32, I64};
 use cranelift_codegen::ir::{Opcode, Type, Value};
@@ -23,7 +23,7 @@ fn demote(e: &Editor<'_>, x: Value) -> Value {
 
 /// A bitwise opcode applied to floats.
 pub(super) fn on_bits(e: &Editor<'_>, opcode: Opcode, args: &[Value]) -> Value {
-    let bits: Values = args.iter().map(|&arg| e.bits(arg)).collect();
+    let bits: Values = args.iter().map(|&arg| e.as_int(arg)).collect();
     let result = match *bits.as_slice() {
         [mask, ones, zeros] => bit_select(e, mask, ones, zeros),
         [x, y] => e.binary(opcode, x, y),
@@ -37,11 +37,11 @@ pub(super) fn arithmetic(e: &Editor<'_>, opcode: Opcode, args: &[Value]) -> Opti
     let (x, y) = (args[0], args[args.len() - 1]);
     let ty = e.ty(x);
     let soft = |helper| {
-        let bits: Values = args.iter().map(|&arg| e.bits(arg)).collect();
+        let bits: Values = args.iter().map(|&arg| e.as_int(arg)).collect();
         e.bitcast(F64, call_helper(e, helper, I64, &bits))
     };
     Some(match (opcode, ty) {
-        (Fcopysign, _) => on_bits(e, Bitselect, &[e.constant(ty, sign_bit(ty)), y, x]),
+        (Fcopysign, _) => on_bits(e, Bitselect, &[e.number(ty, sign_bit(ty)), y, x]),
         (Fmin | Fmax, _) => {
             // The hardware's minimum drops a NaN, and is not asked to order the two zeros.
             let (op, of_equals) =
@@ -51,8 +51,8 @@ pub(super) fn arithmetic(e: &Editor<'_>, opcode: Opcode, args: &[Value]) -> Opti
                 e.select(e.fcmp(FloatCC::Equal, x, y), on_bits(e, of_equals, args), extreme);
             e.select(e.fcmp(FloatCC::Ordered, x, y), ordered, quiet_nan(ty))
         }
-        (Fneg, F64) => e.bitcast(ty, e.xor(e.bits(x), sign_bit(ty))),
-        (Fabs, F64) => e.bitcast(ty, e.and(e.bits(x), !sign_bit(ty))),
+        (Fneg, F64) => e.bitcast(ty, e.xor(e.as_int(x), sign_bit(ty))),
+        (Fabs, F64) => e.bitcast(ty, e.and(e.as_int(x), !sign_bit(ty))),
         (Fsub, F64) => e.binary(Fadd, x, e.unary(Fneg, y)),
         (Fadd, F64) => soft(Helper::AddF64),
         (Fmul, F64) => soft(Helper::MulF64),
@@ -94,7 +94,7 @@ pub(super) fn math(e: &Editor<'_>, op: MathOp, args: &[Value]) -> Option<Value> 
 fn is_nan(e: &Editor<'_>, x: Value) -> Value {
     const INFINITY_F64: i64 = 0x7ff0 << 48;
     match e.ty(x) {
-        F64 => e.icmp(IntCC::UnsignedGreaterThan, e.and(e.bits(x), i64::MAX), INFINITY_F64),
+        F64 => e.icmp(IntCC::UnsignedGreaterThan, e.and(e.as_int(x), i64::MAX), INFINITY_F64),
         _ => e.fcmp(FloatCC::NotEqual, x, x),
     }
 }
@@ -104,8 +104,8 @@ pub(super) fn compare(e: &Editor<'_>, cond: FloatCC, x: Value, y: Value) -> Opti
     let on_integers = |cond| {
         // Sign and magnitude become two's complement, in which the two zeros are equal.
         let rank = |x| {
-            let magnitude = e.and(e.bits(x), i64::MAX);
-            e.select(e.is_negative(e.bits(x)), e.neg(magnitude), magnitude)
+            let magnitude = e.and(e.as_int(x), i64::MAX);
+            e.select(e.is_negative(e.as_int(x)), e.ineg(magnitude), magnitude)
         };
         e.and(e.icmp(cond, rank(x), rank(y)), e.fcmp(Ordered, x, y))
     };
@@ -132,9 +132,9 @@ pub(super) fn resize(e: &Editor<'_>, to: Type, x: Value) -> Option<Value> {
     Some(match (e.ty(x), to) {
         (F16, F64) => e.convert(Opcode::Fpromote, F64, promote(e, x)),
         (F32, F64) => e.bitcast(F64, call_helper(e, Helper::F32ToF64, I64, &[x])),
-        (F64, F32) => call_helper(e, Helper::F64ToF32, F32, &[e.bits(x)]),
+        (F64, F32) => call_helper(e, Helper::F64ToF32, F32, &[e.as_int(x)]),
         (F64, F16) => {
-            e.bitcast(F16, e.unsigned(I16, call_helper(e, Helper::F64ToF16, I32, &[e.bits(x)])))
+            e.bitcast(F16, e.resize(I16, call_helper(e, Helper::F64ToF16, I32, &[e.as_int(x)])))
         }
         _ => return None,
     })
@@ -152,8 +152,8 @@ pub(super) fn from_integer(e: &Editor<'_>, signed: bool, to: Type, x: Value) -> 
         }
         (I64, F32) => call_helper(e, Helper::U64ToF32, F32, &[x]),
         (I64, _) => e.bitcast(F64, call_helper(e, Helper::U64ToF64, I64, &[x])),
-        (_, F32) => e.convert(opcode, to, e.resize(I32, x, signed)),
-        _ => e.convert(opcode, to, e.resize(I64, x, signed)),
+        (_, F32) => e.convert(opcode, to, e.resize_as(I32, x, signed)),
+        _ => e.convert(opcode, to, e.resize_as(I64, x, signed)),
     })
 }
 
@@ -165,11 +165,11 @@ pub(super) fn to_integer(e: &Editor<'_>, signed: bool, to: Type, x: Value) -> Op
         (F16, _) => e.convert(opcode, to, promote(e, x)),
         (_, I64) if signed => {
             let magnitude = e.convert(Opcode::FcvtToUintSat, I64, e.unary(Opcode::Fabs, x));
-            let negated = e.neg(e.umin(magnitude, i64::MIN));
-            e.select(e.is_negative(e.bits(x)), negated, e.umin(magnitude, i64::MAX))
+            let negated = e.ineg(e.umin(magnitude, i64::MIN));
+            e.select(e.is_negative(e.as_int(x)), negated, e.umin(magnitude, i64::MAX))
         }
         (F32, I64) => call_helper(e, Helper::F32ToU64, I64, &[x]),
-        (_, I64) => call_helper(e, Helper::F64ToU64, I64, &[e.bits(x)]),
+        (_, I64) => call_helper(e, Helper::F64ToU64, I64, &[e.as_int(x)]),
         (from, _) => {
             let wide = e.convert(opcode, from.as_int(), x);
             let limit = sign_bit(to);
@@ -178,7 +178,7 @@ pub(super) fn to_integer(e: &Editor<'_>, signed: bool, to: Type, x: Value) -> Op
             } else {
                 e.umin(wide, 2 * limit - 1)
             };
-            e.unsigned(to, clamped)
+            e.resize(to, clamped)
         }
     })
 }

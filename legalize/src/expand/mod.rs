@@ -7,7 +7,7 @@ mod integer;
 mod switch;
 
 use crate::Error;
-use crate::editor::{Editor, Values, rewrite};
+use crate::editor::{Build, Editor, Values, rewrite};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
 use genlift_dialect::{Body, Helper, Intrinsic};
 use smallvec::smallvec;

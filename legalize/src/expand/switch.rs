@@ -1,6 +1,6 @@
 //! `br_table` as a binary search: lanes branch one way or the other, never through a table.
 
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::{Block, InstructionData, Value};
 use genlift_dialect::Body;
@@ -49,7 +49,7 @@ fn search(e: &Editor<'_>, block: Block, index: Value, runs: &[Run]) {
             half
         })
     });
-    e.branch(e.below(index, high[0].first as i64), (below, &[]), (above, &[]));
+    e.branch(e.ult(index, high[0].first as i64), (below, &[]), (above, &[]));
     search(e, below, index, low);
     search(e, above, index, high);
 }

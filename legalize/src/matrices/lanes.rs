@@ -1,7 +1,7 @@
 //! Moving a matrix's elements between the lanes, and within their dwords.
 
 use super::layout::Layout;
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use crate::memory::Bytes;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Type, Value};
@@ -41,13 +41,13 @@ impl Subgroup<'_, '_> {
             for run in weights.chunk_by(|lower, upper| lower.wrapping_mul(2) == *upper) {
                 if run[0] != 0 {
                     let field = e.and(e.ushr(self.lane, low), (1i64 << run.len()) - 1);
-                    terms.push(e.mul(field, i64::from(run[0])));
+                    terms.push(e.imul(field, i64::from(run[0])));
                 }
                 low += run.len() as i64;
             }
-            match terms.into_iter().reduce(|sum, term| e.add(sum, term)) {
+            match terms.into_iter().reduce(|sum, term| e.iadd(sum, term)) {
                 Some(sum) => e.offset(sum, table(0).into()),
-                None => e.constant(I32, table(0).into()),
+                None => e.number(I32, table(0).into()),
             }
         })
     }
@@ -70,7 +70,7 @@ impl Subgroup<'_, '_> {
             let taken =
                 from.map_or(value, |from| self.once(e.ty(value), shuffle, smallvec![value, from]));
             result = Some(result.map_or(taken, |others| {
-                let takes = e.and(e.ushr(e.constant(I32, takers.into()), self.lane), 1);
+                let takes = e.and(e.ushr(e.number(I32, takers.into()), self.lane), 1);
                 e.select(takes, taken, others)
             }));
             served |= takers;
@@ -89,7 +89,7 @@ impl Subgroup<'_, '_> {
         let e = self.e;
         let element = |unit: Value, index: u32| {
             let low = if index == 0 { unit } else { e.ushr(unit, i64::from(index * ty.bits())) };
-            e.bitcast(ty, e.unsigned(ty.as_int(), low))
+            e.bitcast(ty, e.resize(ty.as_int(), low))
         };
         let each = |&unit: &Value| (0..layout.unit_elements()).map(move |it| element(unit, it));
         units.iter().flat_map(each).collect()

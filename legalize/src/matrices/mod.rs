@@ -12,7 +12,7 @@ mod transfers;
 
 use crate::Error;
 use crate::cfg::reverse_postorder;
-use crate::editor::{Editor, Values, resolve_aliases};
+use crate::editor::{Build, Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Inst, Opcode, Value};
 use genlift_dialect::{
@@ -103,7 +103,7 @@ pub(crate) fn lower_matrices(
         e.goto(inst);
         let Some(mut values) = subgroup.lower(inst, op)? else { continue };
         let spare = e.result_types(inst).into_iter().skip(values.len());
-        values.extend(spare.map(|ty| e.constant(ty, 0)));
+        values.extend(spare.map(|ty| e.number(ty, 0)));
         e.replace(inst, &values);
     }
     resolve_aliases(&mut kernel.body.func);
@@ -141,7 +141,7 @@ impl Subgroup<'_, '_> {
             matrices_of(op).into_iter().map(|it| self.layout(it)).collect();
         let mut values = Values::new();
         match (op, &layouts?[..]) {
-            (MatrixOp::Length(_), [layout]) => values.push(e.constant(I32, layout.length().into())),
+            (MatrixOp::Length(_), [layout]) => values.push(e.number(I32, layout.length().into())),
             (MatrixOp::Coordinates(_), &[layout]) => {
                 values.extend(self.coordinates(layout, args[0]))
             }
@@ -224,9 +224,9 @@ impl Subgroup<'_, '_> {
         let steps = [(down, self.lanes / layout.strip[1]), (strip, layout.strip[1])];
         [0, 1].map(|axis| {
             let (count, step) = steps[axis];
-            let first = e.mul(count, i64::from(step * layout.unit[axis]));
-            let element = e.add(first, e.and(within, i64::from(layout.unit[axis] - 1)));
-            e.add(element, self.per_lane(|lane| layout.of_lane(lane)[axis]))
+            let first = e.imul(count, i64::from(step * layout.unit[axis]));
+            let element = e.iadd(first, e.and(within, i64::from(layout.unit[axis] - 1)));
+            e.iadd(element, self.per_lane(|lane| layout.of_lane(lane)[axis]))
         })
     }
 }

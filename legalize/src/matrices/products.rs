@@ -2,7 +2,7 @@
 
 use super::lanes::Subgroup;
 use super::layout::Layout;
-use crate::editor::{Editor, Types, Values};
+use crate::editor::{Build, Editor, Types, Values};
 use cranelift_codegen::ir::types::{F16, F32, I16, I32};
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
 use genlift_dialect::{ByteSigns, Factor, Intrinsic, MatrixOp, MatrixShape};
@@ -20,7 +20,7 @@ fn element(e: &Editor<'_>, dword: Value, factor: Factor, index: u32) -> Value {
         Factor::Bf16 if index == 0 => e.bitcast(F32, e.shl(dword, bits)),
         Factor::Bf16 => e.bitcast(F32, e.and(dword, !0i64 << bits)),
         Factor::F16 => {
-            let half = e.bitcast(F16, e.unsigned(I16, e.ushr(dword, low)));
+            let half = e.bitcast(F16, e.resize(I16, e.ushr(dword, low)));
             e.convert(Opcode::Fpromote, F32, half)
         }
         _ if factor.is_signed() => e.sshr(e.shl(dword, 32 - bits - low), 32 - bits),
@@ -112,12 +112,12 @@ impl Subgroup<'_, '_> {
                 let dot =
                     |signs, args: [Value; 2]| e.call_for(I32, Intrinsic::DotBytes(signs), &args);
                 *sum = match (shape.a, shape.b) {
-                    (Factor::S8, Factor::S8) => e.add(*sum, dot(ByteSigns::Signed, [x, y])),
-                    (Factor::S8, Factor::U8) => e.add(*sum, dot(ByteSigns::Mixed, [x, y])),
-                    (Factor::U8, Factor::S8) => e.add(*sum, dot(ByteSigns::Mixed, [y, x])),
-                    (Factor::U8, Factor::U8) => e.add(*sum, dot(ByteSigns::Unsigned, [x, y])),
+                    (Factor::S8, Factor::S8) => e.iadd(*sum, dot(ByteSigns::Signed, [x, y])),
+                    (Factor::S8, Factor::U8) => e.iadd(*sum, dot(ByteSigns::Mixed, [x, y])),
+                    (Factor::U8, Factor::S8) => e.iadd(*sum, dot(ByteSigns::Mixed, [y, x])),
+                    (Factor::U8, Factor::U8) => e.iadd(*sum, dot(ByteSigns::Unsigned, [x, y])),
                     _ if shape.a.is_float() => e.with(|cursor| cursor.ins().fma(x, y, *sum)),
-                    _ => e.add(*sum, e.mul(x, y)),
+                    _ => e.iadd(*sum, e.imul(x, y)),
                 };
             }
         }

@@ -3,7 +3,7 @@
 use super::lanes::{Subgroup, integer};
 use super::layout::{Layout, Point};
 use super::transfers::Place;
-use crate::editor::{Types, Values};
+use crate::editor::{Build, Types, Values};
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::I32;
 use genlift_dialect::{Intrinsic, MatrixOp, MatrixOrder, Rectangle, RectangleKind, Space};
@@ -24,8 +24,13 @@ struct Surface {
     start: [Value; 2],
 }
 
-/// A rectangle, its first line and its first byte in that, and how many rows of units it has.
-type Piece = (Rectangle, Point, u32);
+struct Piece {
+    rectangle: Rectangle,
+    /// Its first line, and its first byte in that.
+    corner: Point,
+    /// Of units.
+    rows: u32,
+}
 
 /// The rectangles that are a matrix's stream of units, in order.
 fn pieces(place: &Place, layout: Layout, stores: bool) -> Option<Vec<Piece>> {
@@ -56,7 +61,11 @@ fn pieces(place: &Place, layout: Layout, stores: bool) -> Option<Vec<Piece>> {
         let rectangle = Rectangle::new(kind, bytes as u8, [across as u8, down as u8, 1]);
         let [line, element] =
             place.in_memory(layout, [row * layout.unit[0], column * layout.unit[1]]);
-        rectangle.exists().then_some((rectangle, [line, element * layout.element_bytes], count))
+        rectangle.exists().then_some(Piece {
+            rectangle,
+            corner: [line, element * layout.element_bytes],
+            rows: count,
+        })
     };
     firsts.map(piece).collect()
 }
@@ -70,7 +79,7 @@ impl Subgroup<'_, '_> {
             && !access.volatile
             && self
                 .e
-                .known(place.stride)
+                .bits_of(place.stride)
                 .is_none_or(|it| (1..=MAX_PITCH).contains(&it) && it % PITCH_ALIGNMENT == 0)
     }
 
@@ -81,14 +90,14 @@ impl Subgroup<'_, '_> {
             [address, e.offset(width, -1), e.offset(height, -1), e.offset(place.stride, -1)]
         };
         if let Some([[line, element], [height, width]]) = place.bounds {
-            let description = describe(place.address, e.mul(width, each), height);
-            return Surface { description, start: [line, e.mul(element, each)] };
+            let description = describe(place.address, e.imul(width, each), height);
+            return Surface { description, start: [line, e.imul(element, each)] };
         }
         let address = e.and(place.address, -SURFACE_ALIGNMENT);
-        let skipped = e.and(e.unsigned(I32, place.address), SURFACE_ALIGNMENT - 1);
-        let width = e.constant(I32, SURFACE_ALIGNMENT + i64::from(bytes.next_multiple_of(4)));
-        let description = describe(address, width, e.constant(I32, lines.into()));
-        Surface { description, start: [e.constant(I32, 0), skipped] }
+        let skipped = e.and(e.resize(I32, place.address), SURFACE_ALIGNMENT - 1);
+        let width = e.number(I32, SURFACE_ALIGNMENT + i64::from(bytes.next_multiple_of(4)));
+        let description = describe(address, width, e.number(I32, lines.into()));
+        Surface { description, start: [e.number(I32, 0), skipped] }
     }
 
     fn surface_of_matrix(&self, place: &Place, layout: Layout) -> Surface {
@@ -118,7 +127,7 @@ impl Subgroup<'_, '_> {
     pub fn load_rectangles(&mut self, place: &Place, layout: Layout) -> Option<Values> {
         let pieces = self.has_rectangles_for(place).then(|| pieces(place, layout, false))??;
         let (surface, mut units) = (self.surface_of_matrix(place, layout), Values::new());
-        for (rectangle, corner, rows) in pieces {
+        for Piece { rectangle, corner, rows } in pieces {
             let dwords = self.send(&surface, rectangle, corner, &[]);
             let parts = self.slice(&dwords, integer(layout.unit_bytes()), self.lanes);
             units.extend(parts.into_iter().take((rows * layout.strip[1] / self.lanes) as usize));
@@ -131,7 +140,7 @@ impl Subgroup<'_, '_> {
         let (surface, units) =
             (self.surface_of_matrix(place, layout), self.pack(layout, &place.stored));
         let mut units = &units[..];
-        for (rectangle, corner, rows) in pieces {
+        for Piece { rectangle, corner, rows } in pieces {
             let (own, rest) = units.split_at((rows * layout.strip[1] / self.lanes) as usize);
             let dwords = self.join(own);
             self.send(&surface, rectangle, corner, &dwords);

@@ -2,7 +2,7 @@
 
 use super::lanes::{Subgroup, integer};
 use super::layout::{Layout, Point};
-use crate::editor::Values;
+use crate::editor::{Build, Values};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, Type, Value};
 use genlift_dialect::{Intrinsic, MatrixOrder, MatrixTransfer};
@@ -56,20 +56,20 @@ impl Subgroup<'_, '_> {
         let (e, ty, bytes) = (self.e, self.e.ty(place.address), i64::from(layout.element_bytes));
         let own = [0, 1]
             .map(|axis| self.per_lane(|it| place.in_memory(layout, layout.of_lane(it))[axis]));
-        let stride = e.unsigned(ty, place.stride);
+        let stride = e.resize(ty, place.stride);
         let distance = |point: [Value; 2]| {
-            let [line, element] = point.map(|count| e.resize(ty, count, true));
-            e.add(e.mul(line, stride), e.mul(element, bytes))
+            let [line, element] = point.map(|count| e.resize_as(ty, count, true));
+            e.iadd(e.imul(line, stride), e.imul(element, bytes))
         };
         let start =
-            place.bounds.map_or(place.address, |[at, _]| e.add(place.address, distance(at)));
-        let first = e.add(start, distance(own));
+            place.bounds.map_or(place.address, |[at, _]| e.iadd(place.address, distance(at)));
+        let first = e.iadd(start, distance(own));
         let access = |index| {
             let point = place.in_memory(layout, layout.of_element(index)).map(i64::from);
-            let line = if point[0] == 0 { first } else { e.add(first, e.mul(stride, point[0])) };
+            let line = if point[0] == 0 { first } else { e.iadd(first, e.imul(stride, point[0])) };
             let is_inside = place.bounds.map(|[at, size]| {
                 let [down, across] = [0, 1].map(|axis| {
-                    let count = e.offset(e.add(at[axis], own[axis]), point[axis]);
+                    let count = e.offset(e.iadd(at[axis], own[axis]), point[axis]);
                     e.icmp(IntCC::UnsignedLessThan, count, e.smax(size[axis], 0))
                 });
                 e.and(down, across)
@@ -89,7 +89,7 @@ impl Subgroup<'_, '_> {
     ) -> Values {
         let (after, results) = self.e.open_block_before(next, types);
         self.e.leave_if(condition, after, access);
-        self.e.jump(after, &types.iter().map(|&ty| self.e.constant(ty, 0)).collect::<Values>());
+        self.e.jump(after, &types.iter().map(|&ty| self.e.number(ty, 0)).collect::<Values>());
         self.e.goto(next);
         results
     }

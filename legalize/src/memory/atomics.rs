@@ -1,7 +1,7 @@
 //! The atomics that no message does.
 
 use crate::Error;
-use crate::editor::{Editor, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, calls_in_reverse, resolve_aliases};
 use crate::subgroup::combine;
 use cranelift_codegen::ir::types::{F32, I32};
 use cranelift_codegen::ir::{Inst, Value};
@@ -55,7 +55,7 @@ fn updated(e: &Editor<'_>, op: AtomicOp, old: Value, operands: &[Value]) -> Valu
     let op = match op {
         AtomicOp::Exchange => return operands[0],
         AtomicOp::CompareExchange => return e.select(e.eq(old, operands[0]), operands[1], old),
-        AtomicOp::Sub => return e.sub(old, operands[0]),
+        AtomicOp::Sub => return e.isub(old, operands[0]),
         AtomicOp::Add => GroupOp::Add,
         AtomicOp::And => GroupOp::And,
         AtomicOp::Or => GroupOp::Or,
@@ -86,8 +86,8 @@ fn new_lock(e: &Editor<'_>, local_bytes: &mut u32) -> Value {
     *local_bytes = offset.saturating_add(4);
     let first = e.with(|cursor| cursor.func.layout.first_inst(cursor.func.layout.entry_block()?));
     first.inspect(|&first| e.goto(first));
-    let lock = e.constant(I32, offset.into());
-    e.call(Intrinsic::Store(Access::new(Space::Local, 4)), &[lock, e.constant(I32, UNLOCKED)], &[]);
+    let lock = e.number(I32, offset.into());
+    e.call(Intrinsic::Store(Access::new(Space::Local, 4)), &[lock, e.number(I32, UNLOCKED)], &[]);
     e.call(Intrinsic::Fence(Fence::Local), &[], &[]);
     e.call(Intrinsic::Barrier, &[], &[]);
     lock
@@ -104,7 +104,7 @@ fn under_lock(e: &Editor<'_>, inst: Inst, op: AtomicOp, lock: Value) {
         e.call_for(
             I32,
             Intrinsic::Atomic(AtomicOp::Exchange, Space::Local),
-            &[lock, e.constant(I32, state)],
+            &[lock, e.number(I32, state)],
         )
     };
     e.jump(attempt, &[]);
@@ -134,7 +134,7 @@ fn compare_and_swap_loop(e: &Editor<'_>, inst: Inst, op: AtomicOp, space: Space)
 
     e.switch_to(retry);
     let old = e.bitcast(ty, params[0]);
-    let new = e.bits(updated(e, op, old, &args[1..]));
+    let new = e.as_int(updated(e, op, old, &args[1..]));
     let swap = Intrinsic::Atomic(AtomicOp::CompareExchange, space);
     let found = e.call_for(bits, swap, &[address, params[0], new]);
     e.branch(e.eq(found, params[0]), (after, &[old]), (retry, &[found]));
@@ -145,15 +145,15 @@ fn within_dword(e: &Editor<'_>, inst: Inst, op: AtomicOp, space: Space) {
     let (args, ty) = (e.args(inst), e.result_types(inst)[0]);
     let after = e.open_block_at(inst);
     let (retry, params) = e.new_block(after, &[I32]);
-    let (address, shift) = (e.and(args[0], -4), e.shl(e.and(e.unsigned(I32, args[0]), 2), 3));
+    let (address, shift) = (e.and(args[0], -4), e.shl(e.and(e.resize(I32, args[0]), 2), 3));
     let guess = e.call_for(I32, Intrinsic::Load(Access::new(space, 4)), &[address]);
     e.jump(retry, &[guess]);
 
     e.switch_to(retry);
-    let old_bits = e.unsigned(ty.as_int(), e.ushr(params[0], shift));
+    let old_bits = e.resize(ty.as_int(), e.ushr(params[0], shift));
     let old = e.bitcast(ty, old_bits);
-    let change = e.xor(old_bits, e.bits(updated(e, op, old, &args[1..])));
-    let new = e.xor(params[0], e.shl(e.unsigned(I32, change), shift));
+    let change = e.xor(old_bits, e.as_int(updated(e, op, old, &args[1..])));
+    let new = e.xor(params[0], e.shl(e.resize(I32, change), shift));
     let swap = Intrinsic::Atomic(AtomicOp::CompareExchange, space);
     let found = e.call_for(I32, swap, &[address, params[0], new]);
     e.branch(e.eq(found, params[0]), (after, &[old]), (retry, &[found]));

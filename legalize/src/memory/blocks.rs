@@ -1,6 +1,6 @@
 //! The block accesses that no block message can make, as an access for each lane and value.
 
-use crate::editor::{Editor, Values, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, Values, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::types::I32;
 use genlift_dialect::{Builtin, Capabilities, Input, Intrinsic, Kernel, Space};
 
@@ -34,8 +34,8 @@ pub(crate) fn lower_block_accesses(kernel: &mut Kernel, capabilities: Capabiliti
         e.goto(inst);
         let access = access.at_offset(ty.bytes());
         let place = |index: usize| {
-            let offset = e.mul(e.add(e.mul(lanes, index as i64), lane), i64::from(ty.bytes()));
-            e.add(args[0], e.unsigned(e.ty(args[0]), offset))
+            let offset = e.imul(e.iadd(e.imul(lanes, index as i64), lane), i64::from(ty.bytes()));
+            e.iadd(args[0], e.resize(e.ty(args[0]), offset))
         };
         for (index, &value) in args[1..].iter().enumerate() {
             e.call(Intrinsic::Store(access), &[place(index), value], &[]);

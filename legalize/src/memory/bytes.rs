@@ -1,6 +1,6 @@
 //! The same bytes as values of other sizes.
 
-use crate::editor::Editor;
+use crate::editor::{Build, Editor};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Opcode, Type, Value};
 
@@ -23,12 +23,13 @@ impl Bytes {
         }
         let is_wide = self.0.iter().filter(overlaps).any(|&(_, value)| e.ty(value).bits() > 32);
         let wide = if is_wide || ty.bits() > 32 { I64 } else { I32 };
-        let nonzero = |&&(_, value): &&(u32, Value)| e.ty(value) == ty || e.known(value) != Some(0);
+        let nonzero =
+            |&&(_, value): &&(u32, Value)| e.ty(value) == ty || e.bits_of(value) != Some(0);
         let parts = self.0.iter().filter(overlaps).filter(nonzero).map(|&(at, value)| {
             if at == offset && e.ty(value).bytes() == ty.bytes() {
                 return e.bitcast(ty, value);
             }
-            let bits = e.unsigned(wide, e.bits(value));
+            let bits = e.resize(wide, e.as_int(value));
             match 8 * (i64::from(at) - i64::from(offset)) {
                 0 => bits,
                 shift @ 1.. => e.shl(bits, shift),
@@ -37,8 +38,8 @@ impl Bytes {
         });
         match parts.reduce(|low, high| e.or(low, high)) {
             Some(value) if e.ty(value) == ty => value,
-            Some(bits) => e.bitcast(ty, e.unsigned(ty.as_int(), bits)),
-            None => e.constant(ty, 0),
+            Some(bits) => e.bitcast(ty, e.resize(ty.as_int(), bits)),
+            None => e.number(ty, 0),
         }
     }
 }
@@ -76,7 +77,7 @@ fn source_of(e: &Editor<'_>, part: Value) -> Option<(Value, u32)> {
     let [wide, _] = operand(bits, Opcode::Ireduce)?;
     let shifted = operand(wide, Opcode::Ushr).and_then(|[source, by]| {
         let room = u64::from(e.ty(source).bits() - e.ty(part).bits());
-        e.known(by).filter(|&by| by % 8 == 0 && by <= room).map(|by| (source, by as u32 / 8))
+        e.bits_of(by).filter(|&by| by % 8 == 0 && by <= room).map(|by| (source, by as u32 / 8))
     });
     Some(shifted.unwrap_or((wide, 0)))
 }

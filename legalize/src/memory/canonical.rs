@@ -4,7 +4,7 @@
 //! private memory through an `i32` one.
 
 use crate::Error;
-use crate::editor::{Editor, Values, rewrite};
+use crate::editor::{Build, Editor, Values, rewrite};
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{AtomicRmwOp, Endianness, Inst, InstructionData, Opcode, Type, Value};
 use genlift_dialect::{Access, AtomicOp, Body, Fence, Intrinsic, Scope, Space};
@@ -62,7 +62,7 @@ fn from_opcode(e: &Editor<'_>, inst: Inst) -> Option<Values> {
         _ => return None,
     };
     if let Some(offset) = data.load_store_offset().filter(|&offset| offset != 0) {
-        address = e.add(address, i64::from(offset));
+        address = e.iadd(address, i64::from(offset));
     }
     let ty = e.ty(if is_store { args[0] } else { e.results(inst)[0] });
     let in_memory = match opcode {
@@ -113,12 +113,12 @@ fn wide_atomic_access(
     stored: Option<Value>,
 ) -> Values {
     let (op, operand) =
-        stored.map_or_else(|| (AtomicOp::Or, e.constant(I64, 0)), |x| (AtomicOp::Exchange, x));
+        stored.map_or_else(|| (AtomicOp::Or, e.number(I64, 0)), |x| (AtomicOp::Exchange, x));
     e.call(Intrinsic::Atomic(op, space), &[address, operand], &[I64])
 }
 
 fn fit(e: &Editor<'_>, ty: Type, value: Value, signed: bool) -> Value {
-    if ty.is_float() { value } else { e.resize(ty, value, signed) }
+    if ty.is_float() { value } else { e.resize_as(ty, value, signed) }
 }
 
 fn atomic_op(op: AtomicRmwOp) -> Option<AtomicOp> {

@@ -1,7 +1,7 @@
 //! An access to an array of buffers becomes a branch to the element that each lane names: a
 //! message goes to one surface.
 
-use crate::editor::{Editor, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, calls_in_reverse, resolve_aliases};
 use genlift_dialect::{Binding, Intrinsic, Kernel, ParamIndex, Space};
 
 fn is_indexed(intrinsic: Intrinsic) -> bool {
@@ -28,7 +28,7 @@ pub(crate) fn dispatch_descriptor_arrays(kernel: &mut Kernel) {
         let Some(last) = binding.params().last() else { continue };
         let is_element = |&param: &ParamIndex| param != last && kind(param) == kind(last);
         let access = |param| e.call(to_element(intrinsic, param), &args, &types);
-        if let Some(element) = e.known(element) {
+        if let Some(element) = e.bits_of(element) {
             e.goto(inst);
             let picked = binding.params().nth(element as usize).filter(is_element);
             e.replace(inst, &access(picked.unwrap_or(last)));

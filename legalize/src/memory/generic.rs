@@ -5,7 +5,7 @@
 
 use crate::Error;
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
-use crate::editor::{Editor, calls_in_reverse, definition, resolve_aliases, rewrite};
+use crate::editor::{Build, Editor, calls_in_reverse, definition, resolve_aliases, rewrite};
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
@@ -63,7 +63,7 @@ pub(crate) fn resolve_generic_pointers(
         let (pointer, types) = (e.args(inst)[0], e.result_types(inst));
         let mut args = e.args(inst);
         let mut access = |space: Space| {
-            args[0] = e.unsigned(space.address_type(), pointer);
+            args[0] = e.resize(space.address_type(), pointer);
             e.call(intrinsic.with_space(space), &args, &types)
         };
         let space = match origins[pointer] {
@@ -180,7 +180,7 @@ fn is_in(e: &Editor<'_>, pointer: Value, space: Space) -> Value {
         Some(tag) => e.eq(e.halves(pointer)[1], i64::from(tag)),
         None => {
             let tagged = e.or(is_in(e, pointer, Space::Private), is_in(e, pointer, Space::Local));
-            e.xor(tagged, e.constant(I8, 1))
+            e.xor(tagged, e.number(I8, 1))
         }
     }
 }
@@ -192,14 +192,14 @@ fn lower_cast(e: &Editor<'_>, inst: Inst) -> Option<Value> {
     Some(match intrinsic {
         Intrinsic::GenericIs(space) => is_in(e, pointer, space),
         Intrinsic::ToGeneric(space) if let Some(tag) = generic_tag(space) => {
-            let tagged = e.or(e.unsigned(I64, pointer), i64::from(tag) << 32);
+            let tagged = e.or(e.resize(I64, pointer), i64::from(tag) << 32);
             match e.definition(pointer).map(|data| data.opcode()) {
                 Some(Opcode::StackAddr) => tagged,
                 _ => e.select(e.ne(pointer, null), tagged, 0),
             }
         }
         Intrinsic::FromGeneric(Space::Private | Space::Local) => {
-            e.select(pointer, e.unsigned(I32, pointer), null)
+            e.select(pointer, e.resize(I32, pointer), null)
         }
         _ => pointer,
     })

@@ -22,7 +22,7 @@ pub(crate) use messages::{MAX_DWORDS, fit_messages, takes_any_address};
 pub(crate) use uniforms::let_uniforms_change;
 pub(crate) use wide::split_wide_accesses;
 
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::ir::{Inst, Type, Value};
 use genlift_dialect::{Access, Intrinsic};
 

@@ -1,7 +1,7 @@
 //! Uniform buffers whose memory may also be bound to a buffer that is written.
 
 use crate::Error;
-use crate::editor::rewrite;
+use crate::editor::{Build, rewrite};
 use genlift_dialect::{Kernel, ParamKind, Space};
 
 /// Every stage takes uniform space for constant, so the accesses leave it.

@@ -2,7 +2,7 @@
 
 use super::Transfer;
 use crate::Error;
-use crate::editor::{Values, rewrite};
+use crate::editor::{Build, Values, rewrite};
 use cranelift_codegen::ir::types::I32;
 use genlift_dialect::{Body, MAX_COMPONENTS, Space};
 
@@ -14,7 +14,7 @@ pub(crate) fn split_wide_accesses(body: &mut Body) -> Result<(), Error> {
         };
         let from_constant_buffer = matches!(transfer.access.space, Space::Uniform(_));
         let at_once = if from_constant_buffer { 1 } else { MAX_COMPONENTS };
-        let stored: Values = transfer.stored.iter().flat_map(|&x| e.halves(e.bits(x))).collect();
+        let stored: Values = transfer.stored.iter().flat_map(|&x| e.halves(e.as_int(x))).collect();
         let mut loaded = Values::new();
         let words = 2 * transfer.count;
         for first in (0..words).step_by(at_once) {

@@ -4,7 +4,7 @@
 use super::ssa::bypass_redundant_params;
 use super::{effect, remove_dead_code, remove_unreachable_blocks};
 use crate::cfg::{edge_args, exits, map_edges, reverse_postorder, target};
-use crate::editor::{Editor, Values, resolve_aliases};
+use crate::editor::{Build, Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Opcode};
 use cranelift_entity::SecondaryMap;
@@ -140,9 +140,9 @@ impl Simplifier<'_> {
         let is_boolean = e
             .definition(cond)
             .is_some_and(|data| matches!(data.opcode(), Opcode::Icmp | Opcode::Fcmp));
-        let pick = |(x, y)| match (e.known(x), e.known(y)) {
+        let pick = |(x, y)| match (e.bits_of(x), e.bits_of(y)) {
             _ if x == y => x,
-            (Some(1), Some(0)) if is_boolean && e.ty(x).is_int() => e.unsigned(e.ty(x), cond),
+            (Some(1), Some(0)) if is_boolean && e.ty(x).is_int() => e.resize(e.ty(x), cond),
             _ => e.select(cond, x, y),
         };
         e.jump(join, &pairs.into_iter().map(pick).collect::<Values>());

@@ -4,7 +4,7 @@ use super::memory_state::Place;
 use super::rates::Rates;
 use super::{effect, trailing_zeros};
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{Editor, Values, resolve_aliases};
+use crate::editor::{Build, Editor, Values, resolve_aliases};
 use crate::memory::{Bytes, MAX_DWORDS, takes_any_address};
 use cranelift_codegen::ir::Inst;
 use cranelift_codegen::ir::types::{I16, I32};

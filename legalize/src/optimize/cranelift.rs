@@ -2,7 +2,7 @@
 
 use crate::alias::{AliasHook, Classes};
 use crate::cfg::reverse_postorder;
-use crate::editor::{Editor, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, instructions, resolve_aliases};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{

@@ -2,7 +2,7 @@
 
 use super::effect;
 use crate::cfg::{edge_args, edges, map_edges, new_edge, target};
-use crate::editor::{Editor, Values, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, Values, instructions, resolve_aliases};
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Value, ValueDef};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::{Body, Effect, Intrinsic, Kernel};

@@ -3,6 +3,7 @@
 use crate::editor::definition;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{DataFlowGraph, InstructionData, Opcode, StackSlot, Type, Value};
+use genlift_dialect::build::fold::{apply, is_evaluable};
 use genlift_dialect::constant_bits;
 
 const MAX_DEPTH: u32 = 5;
@@ -100,57 +101,6 @@ fn slot_of_result(
         (Icmp, _, None) if is_equality && x.is_near() && (x.bits ^ y.bits) >> 31 != 0 => Some(None),
         _ => None,
     }
-}
-
-pub(super) fn is_evaluable(opcode: Opcode) -> bool {
-    use Opcode::*;
-    matches!(opcode, Ineg | Iadd | Isub | Imul | Udiv | Urem | Sdiv | Srem)
-        || matches!(opcode, Band | Bor | Bxor | Ishl | Ushr | Sshr | Umin | Umax | Smin | Smax)
-        || matches!(opcode, Uextend | Sextend | Ireduce | Icmp | Umulhi | Smulhi)
-}
-
-/// What an evaluable instruction makes of `x` and `y`, given its operands' and its result's types.
-pub(super) fn apply(data: InstructionData, [from, to]: [Type; 2], x: u64, y: u64) -> Option<u64> {
-    use Opcode::*;
-    let (bits, unused) = (from.bits(), 64u32.checked_sub(from.bits())?);
-    let (signed, amount) = (|value: u64| (value as i64) << unused >> unused, y as u32 % bits);
-    let result = match data.opcode() {
-        Ineg => x.wrapping_neg(),
-        Iadd => x.wrapping_add(y),
-        Isub => x.wrapping_sub(y),
-        Imul => x.wrapping_mul(y),
-        Umulhi => ((u128::from(x) * u128::from(y)) >> bits) as u64,
-        Smulhi => ((i128::from(signed(x)) * i128::from(signed(y))) >> bits) as u64,
-        Udiv => x.checked_div(y)?,
-        Urem => x.checked_rem(y)?,
-        Sdiv => signed(x).checked_div(signed(y))? as u64,
-        Srem => signed(x).checked_rem(signed(y))? as u64,
-        Band => x & y,
-        Bor => x | y,
-        Bxor => x ^ y,
-        Ishl => x << amount,
-        Ushr => x >> amount,
-        Sshr => (signed(x) >> amount) as u64,
-        Umin => x.min(y),
-        Umax => x.max(y),
-        Smin => signed(x).min(signed(y)) as u64,
-        Smax => signed(x).max(signed(y)) as u64,
-        Sextend => signed(x) as u64,
-        Uextend | Ireduce => x,
-        _ => {
-            let cond = data.cond_code()?;
-            let order = if cond.unsigned() == cond { x.cmp(&y) } else { signed(x).cmp(&signed(y)) };
-            u64::from(match cond.unsigned() {
-                IntCC::Equal => order.is_eq(),
-                IntCC::NotEqual => order.is_ne(),
-                IntCC::UnsignedLessThan => order.is_lt(),
-                IntCC::UnsignedLessThanOrEqual => order.is_le(),
-                IntCC::UnsignedGreaterThan => order.is_gt(),
-                _ => order.is_ge(),
-            })
-        }
-    };
-    Some(result & u64::MAX >> 64u32.checked_sub(to.bits())?)
 }
 
 /// How many low bits of the integer `value` are certainly zero.

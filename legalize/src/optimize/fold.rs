@@ -1,7 +1,6 @@
 //! The few rewrites that turn a known counter into known indices and branches. They cost little
 //! beside a run of the e-graph, which comes later.
 
-use super::evaluate::{apply, is_evaluable};
 use super::ssa::incoming_edges;
 use crate::cfg::{edges, jump_instead, reverse_postorder};
 use crate::editor::{definition, replace_inst, resolve_aliases, resolve_arguments};
@@ -9,6 +8,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{
     Block, BlockCall, Function, InstBuilder, InstructionData, Opcode, Type, Value,
 };
+use genlift_dialect::build::fold::{apply, is_evaluable};
 use genlift_dialect::constant_bits;
 use rustc_hash::FxHashMap;
 

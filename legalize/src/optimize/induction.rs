@@ -5,7 +5,7 @@
 use super::loops::Flow;
 use super::shape::{Shape, shapes};
 use crate::cfg::{block_of, edge_args, edges, map_edges, may_loop, target};
-use crate::editor::{Editor, definition, resolve_aliases};
+use crate::editor::{Build, Editor, definition, resolve_aliases};
 use cranelift_codegen::ir::{Function, InstructionData, Opcode, Value};
 use genlift_dialect::{Body, constant_bits};
 
@@ -36,11 +36,11 @@ pub(crate) fn step_products(body: &mut Body) {
         let e = Editor::new(body);
         for (inst, Product { first, step, offset, stride }) in products {
             e.goto(shape.entry);
-            let start = e.mul(offset.map_or(first, |offset| e.add(first, offset)), stride);
-            let (step, ty) = (e.mul(step, stride), e.ty(stride));
+            let start = e.imul(offset.map_or(first, |offset| e.iadd(first, offset)), stride);
+            let (step, ty) = (e.imul(step, stride), e.ty(stride));
             let counter = e.with(|cursor| cursor.func.dfg.append_block_param(shape.header(), ty));
             e.goto(shape.latch);
-            for (branch, value) in [(shape.entry, start), (shape.latch, e.add(counter, step))] {
+            for (branch, value) in [(shape.entry, start), (shape.latch, e.iadd(counter, step))] {
                 e.with(|cursor| {
                     map_edges(cursor.func, branch, |func, mut edge| {
                         if target(func, edge) == shape.header() {

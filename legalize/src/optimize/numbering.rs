@@ -7,15 +7,15 @@
 use super::effect;
 use super::loops::Flow;
 use super::memory_state::{MemoryState, Place, Source, Version};
-use super::rates::is_per_lane;
 use crate::alias::{AliasHook, Classes};
 use crate::editor::{
-    Editor, Values, instructions, replace_inst, resolve_aliases, resolve_arguments,
+    Build, Editor, Values, instructions, replace_inst, resolve_aliases, resolve_arguments,
 };
 use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::Loop;
 use cranelift_codegen::post_dominator_tree::PostDominatorTree;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use genlift_dialect::variance::is_per_lane;
 use genlift_dialect::{Body, Effect, Interface, Intrinsic, Kernel, Space};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

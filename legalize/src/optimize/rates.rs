@@ -2,11 +2,12 @@
 //! word on both, so this only steers.
 
 use super::loops::Flow;
-use crate::cfg::{block_of, edge_args, exits, may_loop, reverse_postorder, target};
+use crate::cfg::{block_of, may_loop, reverse_postorder};
 use crate::editor::Values;
 use cranelift_codegen::ir::{Block, Function, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use genlift_dialect::{Builtin, Input, Intrinsic, Kernel, RayInput, Space, SubgroupOp};
+use genlift_dialect::variance::{self, Causes};
+use genlift_dialect::{Builtin, Input, Kernel};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Rate {
@@ -28,65 +29,28 @@ pub(crate) struct Rates {
     local_ids: Values,
 }
 
-pub(super) fn is_per_lane(input: &Input) -> bool {
-    matches!(
-        input,
-        Input::Builtin(Builtin::LocalId(_) | Builtin::GlobalId(_) | Builtin::SubgroupLane)
-            | Input::Ray(RayInput::StackId)
-    )
+/// Whether each block of the order is a loop's head.
+struct Heads(Vec<bool>);
+
+impl Causes for Heads {
+    fn keeps_lanes_together(&self, position: usize) -> bool {
+        self.0[position]
+    }
 }
 
 impl Rates {
     pub fn new(kernel: &Kernel) -> Self {
         let (func, dfg) = (&kernel.body.func, &kernel.body.func.dfg);
         let (flow, order) = (may_loop(func).then(|| Flow::analyse(func)), reverse_postorder(func));
+        let (mut depths, mut heads) = (SecondaryMap::new(), vec![false; order.len()]);
+        if let Some(Flow { loops, .. }) = &flow {
+            for (&block, is_head) in order.iter().zip(&mut heads) {
+                depths[block] = loops.loop_level(block).level() as u8;
+                *is_head = loops.is_loop_header(block).is_some();
+            }
+        }
         let mut varying = EntitySet::with_capacity(dfg.num_values());
-        let mut depths = SecondaryMap::new();
-        for (position, &block) in order.iter().enumerate() {
-            let (params, loops) = (dfg.block_params(block), flow.as_ref().map(|flow| &flow.loops));
-            depths[block] = loops.map_or(0, |loops| loops.loop_level(block).level() as u8);
-            if position == 0 {
-                let inputs = params.iter().zip(&kernel.interface.inputs);
-                varying.extend(inputs.filter(|(_, input)| is_per_lane(input)).map(|it| *it.0));
-            } else if loops.is_none_or(|loops| loops.is_loop_header(block).is_none()) {
-                varying.extend(params.iter().copied());
-            }
-        }
-        // The second round sees what comes back to a loop's head.
-        for _ in 0..=usize::from(flow.is_some()) {
-            for &block in &order {
-                for inst in func.layout.block_insts(block) {
-                    let any = |args: &[Value]| args.iter().any(|&arg| varying.contains(arg));
-                    let args = dfg.inst_args(inst);
-                    let varies = match kernel.body.intrinsic(inst) {
-                        Some(Intrinsic::Subgroup(SubgroupOp::Shuffle)) => any(&args[1..]),
-                        Some(Intrinsic::Subgroup(op)) => !matches!(
-                            op,
-                            SubgroupOp::Ballot | SubgroupOp::BroadcastFirst | SubgroupOp::Reduce(_)
-                        ),
-                        Some(Intrinsic::Load(access)) => {
-                            access.space == Space::Private || any(args)
-                        }
-                        Some(
-                            Intrinsic::Atomic(..)
-                            | Intrinsic::BlockLoad(_)
-                            | Intrinsic::Matrix(_)
-                            | Intrinsic::Sample(_)
-                            | Intrinsic::Subroutine(_)
-                            | Intrinsic::Texel(..),
-                        ) => true,
-                        _ => any(args),
-                    };
-                    varying.extend(dfg.inst_results(inst).iter().copied().filter(|_| varies));
-                }
-                for &edge in exits(func, block) {
-                    let params = dfg.block_params(target(func, edge));
-                    for (arg, &param) in edge_args(func, edge).into_iter().zip(params) {
-                        varying.extend(varying.contains(arg).then_some(param));
-                    }
-                }
-            }
-        }
+        variance::find(kernel, &order, &mut Heads(heads), &mut varying);
         let inputs = order.iter().take(1).flat_map(|&entry| dfg.block_params(entry));
         let is_id = |(_, input): &(_, &Input)| matches!(input, Input::Builtin(Builtin::LocalId(_)));
         let local_ids =

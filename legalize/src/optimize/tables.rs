@@ -1,6 +1,6 @@
 //! Reads the program's constant tables where the index is known, as it is after unrolling.
 
-use crate::editor::{Editor, Values, calls_in_reverse};
+use crate::editor::{Build, Editor, Values, calls_in_reverse};
 use cranelift_codegen::ir::{InstructionData, Opcode, Value};
 use genlift_dialect::{Data, Input, Intrinsic, Kernel, Section, Space};
 
@@ -37,7 +37,7 @@ pub(super) fn read_constant_tables(kernel: &mut Kernel, data: &Data) -> bool {
                 inst,
                 &bytes
                     .chunks(size)
-                    .map(|scalar| e.constant(types[0], bits(scalar)))
+                    .map(|scalar| e.number(types[0], bits(scalar)))
                     .collect::<Values>(),
             );
             changed = true;
@@ -50,7 +50,7 @@ fn distance(e: &Editor<'_>, start: Value, address: Value) -> Option<usize> {
     match e.definition(address) {
         _ if address == start => Some(0),
         Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [x, y] }) if x == start => {
-            e.known(y)?.try_into().ok()
+            e.bits_of(y)?.try_into().ok()
         }
         _ => None,
     }

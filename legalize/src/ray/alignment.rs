@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::cfg::reverse_postorder;
-use crate::editor::rewrite;
+use crate::editor::{Build, rewrite};
 use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
 use genlift_dialect::{Access, Input, Intrinsic, Kernel, RayInput, constant_bits};

@@ -4,7 +4,7 @@ use super::Region;
 use super::continuations::Pipeline;
 use super::layout::{globals, hot_zone, stack};
 use super::stack::{Hit, Ray};
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::I32;
 use genlift_dialect::{RayValue, StackPointer, Stage};
@@ -48,11 +48,11 @@ pub(super) fn read_built_in(
             hit.object_ray(e, world, value)
         }
         ObjectOrigin | ObjectDirection => {
-            Ray::new(e, stack, e.constant(I32, 1), pipeline.is_wide).read(e, value)
+            Ray::new(e, stack, e.number(I32, 1), pipeline.is_wide).read(e, value)
         }
         HitAttributes => {
-            let weights = hit.read(e, Barycentrics)?.into_iter().map(|weight| e.bits(weight));
-            let padded = weights.chain(std::iter::repeat(e.constant(I32, 0)));
+            let weights = hit.read(e, Barycentrics)?.into_iter().map(|weight| e.as_int(weight));
+            let padded = weights.chain(std::iter::repeat(e.number(I32, 0)));
             let reported = || stack.load(e, stack::ATTRIBUTES + hit_offset(stage), value.types());
             Some(hit.by_kind(e, reported, || padded.take(value.types().len()).collect()))
         }

@@ -3,7 +3,7 @@
 use super::Region;
 use super::layout::{ADDRESS_BITS, globals, ray};
 use super::stack::{Ray, field, pack};
-use crate::editor::Editor;
+use crate::editor::{Build, Editor};
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::{I32, I64};
 use genlift_dialect::{Intrinsic, RayOp, Space, StackPointer};
@@ -28,11 +28,11 @@ impl Table {
 
     /// The halves of a record's address. The stride is still in the bits above it.
     fn record(&self, e: &Editor<'_>, index: Value) -> [Value; 2] {
-        if e.known(index) == Some(0) {
+        if e.bits_of(index) == Some(0) {
             return [self.low, self.high];
         }
-        let low = e.add(self.low, e.mul(index, self.stride));
-        [low, e.add(self.high, e.unsigned(I32, e.below(low, self.low)))]
+        let low = e.iadd(self.low, e.imul(index, self.stride));
+        [low, e.iadd(self.high, e.resize(I32, e.ult(low, self.low)))]
     }
 }
 
@@ -47,7 +47,7 @@ pub(super) fn hand_on(e: &Editor<'_>, args: &[Value], is_wide: bool) {
             // A structure starts with its root's offset. A null one has no root, and every ray misses.
             let readable = e.select(structure, structure, Region::globals(e).start);
             let root_offset = Region::new(Space::Constant, readable).qword(e, 0);
-            let root = e.select(structure, e.add(structure, root_offset), 0);
+            let root = e.select(structure, e.iadd(structure, root_offset), 0);
             let (offset, miss) = (field(e, offset, 0xf, 0), field(e, miss, 0xffff, 0));
             let records = if is_wide {
                 [[offset, e.or(miss, field(e, multiplier, 0xf, 16))]; 2]

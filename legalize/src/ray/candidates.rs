@@ -10,7 +10,7 @@ use super::continuations::Pipeline;
 use super::layout::{control, handle, hit, ray, stack};
 use super::stack::{Hit, Ray, commit, has, level};
 use crate::Error;
-use crate::editor::{Editor, Values, calls_in_reverse, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, Values, calls_in_reverse, instructions, resolve_aliases};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I8, I32, I64};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, Value};
@@ -47,7 +47,7 @@ pub(super) fn lower_decisions(kernel: &mut Kernel, pipeline: Pipeline) -> Result
     let decider = Decider { e: &Editor::new(body), pipeline, stage, data, exit };
     if stage == Stage::Intersection {
         decider.e.goto(first);
-        decider.set_verdict(decider.e.constant(I32, 0));
+        decider.set_verdict(decider.e.number(I32, 0));
     }
     returns.into_iter().for_each(|inst| decider.leave(inst));
     reports.into_iter().for_each(|(inst, _)| decider.report(inst));
@@ -93,7 +93,7 @@ impl Decider<'_, '_> {
         e.goto(inst);
         let verdict = match self.stage {
             Stage::Intersection => e.and(self.candidate().flags(e), hit::VALID),
-            _ => e.constant(I32, decided.unwrap_or(hit::VALID)),
+            _ => e.number(I32, decided.unwrap_or(hit::VALID)),
         };
         e.with(|cursor| cursor.func.replace(inst).jump(self.exit, &[verdict.into()]));
     }
@@ -102,8 +102,7 @@ impl Decider<'_, '_> {
         let (e, args) = (self.e, self.e.args(inst));
         let (t, kind, attributes) = (args[0], args[1], &args[2..]);
         let after = e.open_block_at(inst);
-        let answer =
-            |is_accepted: bool| -> Values { smallvec![e.constant(I8, is_accepted.into())] };
+        let answer = |is_accepted: bool| -> Values { smallvec![e.number(I8, is_accepted.into())] };
         let candidate = self.candidate();
         let old = candidate.region.load(e, hit::T, &[I32; 4]);
         let t_min = self.stack().load(e, stack::RAYS + ray::T_MIN, &[F32])[0];
@@ -113,11 +112,11 @@ impl Decider<'_, '_> {
         e.leave_if(is_outside, after, || answer(false));
         let (kind, flags) =
             (candidate.with_weight(e, old[1], e.and(kind, 0xff)), e.or(old[3], hit::VALID));
-        candidate.region.store(e, hit::T, &[e.bits(t), kind, old[2], flags]);
+        candidate.region.store(e, hit::T, &[e.as_int(t), kind, old[2], flags]);
 
         let (accepted, decided) = e.new_block(after, &[I32]);
         if self.pipeline.has_any_hit {
-            let record = e.add(self.data, handle::ANY_HIT_OF_BOXES - handle::BYTES);
+            let record = e.iadd(self.data, handle::ANY_HIT_OF_BOXES - handle::BYTES);
             let is_null = e.eq(Region::new(Space::Constant, record).dword(e, 0), 0);
             e.leave_if(e.or(has(e, flags, hit::FRONT), is_null), accepted, || smallvec![flags]);
             self.stack().store(e, stack::ATTRIBUTES + stack::CANDIDATE, attributes);
@@ -135,7 +134,7 @@ impl Decider<'_, '_> {
         e.switch_to(accepted);
         self.stack().store(e, stack::ATTRIBUTES + stack::COMMITTED, attributes);
         let ends = e.or(has(e, decided[0], hit::DONE), self.ray_has(ray::ENDS_AT_FIRST_HIT));
-        let verdict = e.constant(I32, hit::VALID | hit::DONE);
+        let verdict = e.number(I32, hit::VALID | hit::DONE);
         e.branch(ends, (self.exit, &[verdict]), (after, &answer(true)));
     }
 
@@ -167,12 +166,12 @@ impl Decider<'_, '_> {
             ends = e.or(ends, e.and(accepts, self.ray_has(ray::ENDS_AT_FIRST_HIT)));
         }
         self.return_if(e.eq(ends, 0), || {
-            let control = e.select(accepts, e.constant(I32, control::COMMIT), control::SKIP);
+            let control = e.select(accepts, e.number(I32, control::COMMIT), control::SKIP);
             e.call(Intrinsic::Ray(RayOp::Resume), &[e.or(control, level(e, flags))], &[]);
         });
         self.return_if(self.ray_has(ray::SKIPS_CLOSEST_HIT), || {});
         commit(e, self.stack(), &self.candidate().region.load(e, hit::T, &[I32; 4]));
-        spawn(e, e.add(self.data, -handle::BYTES));
+        spawn(e, e.iadd(self.data, -handle::BYTES));
         e.with(|cursor| cursor.ins().return_(&[]));
     }
 }

@@ -6,7 +6,7 @@ use super::alignment::lower_unproved_alignment;
 use super::layout::{LINE_SHIFT, globals, hot_zone, stack};
 use super::queries::stack_levels;
 use crate::Error;
-use crate::editor::{Editor, calls_in_reverse, replace_inst, resolve_aliases};
+use crate::editor::{Build, Editor, calls_in_reverse, replace_inst, resolve_aliases};
 use crate::optimize::Flow;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Inst, Value};
@@ -68,11 +68,11 @@ fn expand_sync_pointer(kernel: &mut Kernel, flow: &Flow) -> Option<()> {
     e.goto(place);
     let level_bytes = i64::from(stack::RAY_BYTES + stack::WALK_BYTES);
     let rounded = i64::from(stack::RAYS) + (1 << LINE_SHIFT) - 1;
-    let bytes = e.and(e.add(e.mul(stack_levels(e), level_bytes), rounded), WHOLE_LINES);
+    let bytes = e.and(e.iadd(e.imul(stack_levels(e), level_bytes), rounded), WHOLE_LINES);
     let first = e.call_for(I32, Intrinsic::Ray(RayOp::Input(RayInput::FirstSyncStack)), &[]);
-    let below = e.mul(e.add(e.add(first, 1), lane), bytes);
+    let below = e.imul(e.iadd(e.iadd(first, 1), lane), bytes);
     let base = Region::query_globals(e).qword(e, globals::MEMORY_BASE);
-    let address = e.sub(base, e.unsigned(I64, below));
+    let address = e.isub(base, e.resize(I64, below));
     all.into_iter().for_each(|(inst, _)| e.replace(inst, &[address]));
     Some(())
 }
@@ -125,22 +125,22 @@ impl Stacks {
         let base = e.and(globals.qword(e, globals::MEMORY_BASE), -1 << LINE_SHIFT);
         let sizes = globals.load(e, globals::STACK_SIZES, &[I32; 2]);
         let in_subslice = e.and(sizes[1], 0xffff);
-        let own = e.add(e.mul(input(RayInput::Subslice), in_subslice), input(RayInput::StackId));
-        let count = e.mul(in_subslice, globals::SUBSLICE_IDS);
+        let own = e.iadd(e.imul(input(RayInput::Subslice), in_subslice), input(RayInput::StackId));
+        let count = e.imul(in_subslice, globals::SUBSLICE_IDS);
         Self { globals, base, hardware_lines: sizes[0], count, own }
     }
 
     fn address(&self, e: &Editor<'_>, pointer: StackPointer) -> Value {
         let Self { base, hardware_lines, count, own, .. } = *self;
-        let above = |lines| e.add(base, e.shl(e.unsigned(I64, lines), LINE_SHIFT));
+        let above = |lines| e.iadd(base, e.shl(e.resize(I64, lines), LINE_SHIFT));
         match pointer {
-            StackPointer::Async => above(e.mul(own, hardware_lines)),
+            StackPointer::Async => above(e.imul(own, hardware_lines)),
             StackPointer::HotZone => {
-                e.sub(base, e.unsigned(I64, e.mul(e.sub(count, own), hot_zone::BYTES)))
+                e.isub(base, e.resize(I64, e.imul(e.isub(count, own), hot_zone::BYTES)))
             }
             _ => {
                 let frame_lines = self.globals.dword(e, globals::SOFTWARE_STACK_LINES);
-                above(e.add(e.mul(count, hardware_lines), e.mul(own, frame_lines)))
+                above(e.iadd(e.imul(count, hardware_lines), e.imul(own, frame_lines)))
             }
         }
     }

@@ -7,7 +7,7 @@ use super::continuations::{Call, Plan};
 use super::layout::{frame, globals, hot_zone};
 use crate::Error;
 use crate::cfg::{block_of, edge_args, map_edges, new_edge, target};
-use crate::editor::{Editor, Values, instructions, rewrite};
+use crate::editor::{Build, Editor, Values, instructions, rewrite};
 use crate::optimize::{evaluate, remove_dead_code, remove_unreachable_blocks};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Function, InstBuilder, InstructionData, Opcode, Value};
@@ -39,7 +39,7 @@ impl Frame {
         }
         match e.with(|cursor| evaluate(&cursor.func.dfg, address, &[])) {
             Some(offset) => self.region.address(e, offset as u32),
-            None => e.add(self.region.start, e.unsigned(I64, address)),
+            None => e.iadd(self.region.start, e.resize(I64, address)),
         }
     }
 }
@@ -67,17 +67,17 @@ pub(super) fn build_part(
     let mut own = match (launch, resumed) {
         (Some(launch), _) => {
             let [group, y, z, lanes, lane] = launch.map(|input| renamed[&input]);
-            let offset = e.constant(I32, 0);
+            let offset = e.number(I32, 0);
             zone.store(
                 e,
                 hot_zone::FRAME_OFFSET,
-                &[offset, e.add(e.mul(group, lanes), lane), y, z],
+                &[offset, e.iadd(e.imul(group, lanes), lane), y, z],
             );
             Frame::at(e, offset)
         }
         (_, None) => Frame::at(e, zone.dword(e, hot_zone::FRAME_OFFSET)),
         (_, Some(call)) => {
-            Frame::at(e, e.sub(zone.dword(e, hot_zone::FRAME_OFFSET), i64::from(call.frame_bytes)))
+            Frame::at(e, e.isub(zone.dword(e, hot_zone::FRAME_OFFSET), i64::from(call.frame_bytes)))
         }
     };
     if let Some(call) = resumed {
@@ -133,7 +133,7 @@ pub(super) fn build_part(
             ),
             _ if plan.calls.is_empty() => None,
             (_, InstructionData::StackAddr { stack_slot, offset, .. }) => Some(smallvec![
-                e.constant(I32, i64::from(plan.slot_offsets[stack_slot]) + i64::from(offset))
+                e.number(I32, i64::from(plan.slot_offsets[stack_slot]) + i64::from(offset))
             ]),
             (Some(access), _) if access.space() == Some(Space::Private) => {
                 let mut args = e.args(inst);
@@ -164,7 +164,7 @@ fn signpost(e: &Editor<'_>, plan: &Plan, call: &Call, own: Frame) -> Value {
     e.call_for(
         I64,
         Intrinsic::Ray(RayOp::Signpost),
-        &[own.region.start, e.constant(I32, offset.into())],
+        &[own.region.start, e.number(I32, offset.into())],
     )
 }
 
@@ -174,20 +174,20 @@ fn suspend(e: &Editor<'_>, plan: &Plan, call: &Call, own: Frame) {
     let Some(payload) = args.pop() else { return };
     e.goto(call.inst);
     let mut dwords = Values::new();
-    for bits in call.saved.iter().map(|&value| e.bits(value)) {
+    for bits in call.saved.iter().map(|&value| e.as_int(value)) {
         if e.ty(bits) == I64 {
             dwords.extend(e.halves(bits))
         } else {
-            dwords.push(e.unsigned(I32, bits))
+            dwords.push(e.resize(I32, bits))
         }
     }
     own.region.store(e, plan.saved_offset, &dwords);
 
     let table = Region::globals(e).qword(e, globals::RESUME_TABLE);
     let header =
-        [e.add(table, call.continuation as i64 * globals::RECORD_BYTES), own.locate(e, payload)];
+        [e.iadd(table, call.continuation as i64 * globals::RECORD_BYTES), own.locate(e, payload)];
     own.region.store(e, call.frame_bytes, header.map(|pointer| e.halves(pointer)).as_flattened());
-    let callee = e.add(own.offset, i64::from(call.frame_bytes));
+    let callee = e.iadd(own.offset, i64::from(call.frame_bytes));
     Region::stack(e, StackPointer::HotZone).store(e, hot_zone::FRAME_OFFSET, &[callee]);
     hand_on(e, &args, plan.pipeline.is_wide);
     e.with(|cursor| {
@@ -212,7 +212,7 @@ fn restore(e: &Editor<'_>, plan: &Plan, call: &Call, own: Frame, renamed: &mut R
         let ty = e.ty(value);
         let bits = match dwords.next() {
             Some(low) if ty.bits() == 64 => dwords.next().map(|high| e.concat(low, high)),
-            low => low.map(|low| e.unsigned(ty.as_int(), low)),
+            low => low.map(|low| e.resize(ty.as_int(), low)),
         };
         renamed.extend(bits.map(|bits| (value, e.bitcast(ty, bits))));
     }

@@ -8,7 +8,7 @@ use super::layout::{control, globals, hit, ray, stack};
 use super::residence::residents;
 use super::stack::{Hit, Ray, commit, has, level, query_root};
 use crate::Error;
-use crate::editor::{Editor, Values, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, Values, calls_in_reverse, resolve_aliases};
 use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlotData, StackSlotKind, Value};
 use genlift_dialect::{
@@ -71,7 +71,7 @@ pub(crate) fn lower_queries(body: &mut Body, capabilities: Capabilities) -> Resu
             QueryOp::Start => query.start(&args[1..]),
             QueryOp::Forward => query.forward(&args[1..]),
             QueryOp::Commit => query.commit(&args[1..]),
-            QueryOp::Terminate => query.set_next(e.constant(I32, FINISHED)),
+            QueryOp::Terminate => query.set_next(e.number(I32, FINISHED)),
             QueryOp::Value(value) => {
                 e.replace(inst, &query.read(value, args[1]).ok_or_else(|| e.unsupported(inst))?);
                 continue;
@@ -105,7 +105,7 @@ fn fewest_levels(body: &Body, calls: &[(Inst, Intrinsic)]) -> Result<u32, Error>
 /// The levels that the hardware's stacks have.
 pub(super) fn stack_levels(e: &Editor<'_>) -> Value {
     let stated = Region::query_globals(e).dword(e, globals::LEVELS);
-    e.add(e.and(e.sub(stated, 1), control::LEVEL_MASK), 1)
+    e.iadd(e.and(e.isub(stated, 1), control::LEVEL_MASK), 1)
 }
 
 impl Query<'_, '_> {
@@ -126,52 +126,52 @@ impl Query<'_, '_> {
         // A program may ask about the committed hit before it knows that there is one.
         let stand_in = Some(Region::query_globals(e));
         let region = self.stack.element(e, which, 1, stack::HIT_SHIFT);
-        let known_flags = (e.known(which) == Some(1)).then(|| self.state.dword(e, FLAGS));
+        let known_flags = (e.bits_of(which) == Some(1)).then(|| self.state.dword(e, FLAGS));
         Hit { region, is_wide: self.is_wide, is_box: None, stand_in, known_flags }
     }
 
     /// Gives the bits of this level and those within it, if the ray ends at its first hit.
     fn write_ray(self, level: Value, args: &[Value]) -> Value {
-        let (e, none) = (self.e, [[self.e.constant(I32, 0); 2]; 2]);
+        let (e, none) = (self.e, [[self.e.number(I32, 0); 2]; 2]);
         self.ray(level).write(e, [query_root(e, args[0]), args[1], args[2]], &args[3..11], none);
-        e.select(has(e, args[1], ray::ENDS_AT_FIRST_HIT), e.shl(e.constant(I32, -1), level), 0)
+        e.select(has(e, args[1], ray::ENDS_AT_FIRST_HIT), e.shl(e.number(I32, -1), level), 0)
     }
 
     fn start(self, args: &[Value]) {
-        let (e, zero) = (self.e, self.e.constant(I32, 0));
+        let (e, zero) = (self.e, self.e.number(I32, 0));
         let ending = self.write_ray(zero, args);
         // All that is copied must be defined.
         let mut hits =
             vec![zero; if self.copied_levels.is_some() { stack::RAYS as usize / 4 } else { 4 }];
-        hits[0] = e.bits(args[11]);
+        hits[0] = e.as_int(args[11]);
         self.stack.store(e, stack::COMMITTED, &hits);
-        self.state.store(e, NEXT, &[e.constant(I32, control::START), zero, ending]);
+        self.state.store(e, NEXT, &[e.number(I32, control::START), zero, ending]);
     }
 
     fn forward(self, args: &[Value]) {
         let e = self.e;
-        let level = e.and(e.add(self.next(), 1), control::LEVEL_MASK);
+        let level = e.and(e.iadd(self.next(), 1), control::LEVEL_MASK);
         let outer =
-            e.and(self.state.dword(e, ENDING_LEVELS), e.sub(e.shl(e.constant(I32, 1), level), 1));
+            e.and(self.state.dword(e, ENDING_LEVELS), e.isub(e.shl(e.number(I32, 1), level), 1));
         self.state.store(e, ENDING_LEVELS, &[e.or(outer, self.write_ray(level, args))]);
         self.set_next(e.or(level, control::ENTER));
     }
 
     /// The hardware commits at the next message, but the program may look before that.
     fn commit(self, replaced: &[Value]) {
-        let (e, candidate) = (self.e, self.hit(self.e.constant(I32, 1)));
+        let (e, candidate) = (self.e, self.hit(self.e.number(I32, 1)));
         let mut head = candidate.region.load(e, hit::T, &[I32; 3]);
         head.push(e.or(candidate.flags(e), hit::VALID));
         if let &[t, u, v] = replaced {
             let weight = |old, new| candidate.with_weight(e, old, candidate.encode_weight(e, new));
-            (head[0], head[1], head[2]) = (e.bits(t), weight(head[1], u), weight(head[2], v));
+            (head[0], head[1], head[2]) = (e.as_int(t), weight(head[1], u), weight(head[2], v));
             candidate.region.store(e, hit::T, &head[..3]);
         }
         commit(e, self.stack, &head);
         let level = level(e, head[3]);
         let is_last = has(e, e.ushr(self.state.dword(e, ENDING_LEVELS), level), 1);
         let ends = e.or(is_last, e.eq(self.next(), FINISHED));
-        self.set_next(e.select(ends, e.constant(I32, FINISHED), e.or(level, control::COMMIT)));
+        self.set_next(e.select(ends, e.number(I32, FINISHED), e.or(level, control::COMMIT)));
     }
 
     fn read(self, value: RayValue, which: Value) -> Option<Values> {
@@ -179,7 +179,7 @@ impl Query<'_, '_> {
         match value {
             RayValue::IsDone => Some(smallvec![e.eq(self.next(), FINISHED)]),
             _ if value.is_of_ray() => self.ray(which).read(e, value),
-            RayValue::ObjectOrigin | RayValue::ObjectDirection => match e.known(which) {
+            RayValue::ObjectOrigin | RayValue::ObjectDirection => match e.bits_of(which) {
                 Some(1) => self.ray(level(e, self.hit(which).flags(e))).read(e, value),
                 _ => self.hit(which).object_ray(e, Ray::world(self.stack, self.is_wide), value),
             },
@@ -190,7 +190,7 @@ impl Query<'_, '_> {
     /// The hardware clears the done bit if it finds a candidate, and otherwise leaves that hit alone.
     fn proceed(self, after: Block) {
         let (e, word, flags) = (self.e, self.next(), stack::CANDIDATE + hit::FLAGS);
-        e.leave_if(e.eq(word, FINISHED), after, || smallvec![e.constant(I8, 0)]);
+        e.leave_if(e.eq(word, FINISHED), after, || smallvec![e.number(I8, 0)]);
         self.stack.store(e, flags, &[e.or(self.state.dword(e, FLAGS), hit::VALID | hit::DONE)]);
         self.copy(after, Some(word));
         e.call(Intrinsic::Ray(RayOp::TraceQuery), &[word], &[]);
@@ -208,22 +208,22 @@ impl Query<'_, '_> {
         let (e, Some(room)) = (self.e, self.copied_levels) else { return };
         let all = stack_levels(e);
         let kept = e.binary(Umin, all, i64::from(room));
-        let rays_end = e.add(e.mul(kept, i64::from(stack::RAY_BYTES)), i64::from(stack::RAYS));
-        let gap = e.mul(e.sub(all, kept), i64::from(stack::RAY_BYTES));
-        let mut end = e.add(rays_end, e.mul(kept, i64::from(stack::WALK_BYTES)));
+        let rays_end = e.iadd(e.imul(kept, i64::from(stack::RAY_BYTES)), i64::from(stack::RAYS));
+        let gap = e.imul(e.isub(all, kept), i64::from(stack::RAY_BYTES));
+        let mut end = e.iadd(rays_end, e.imul(kept, i64::from(stack::WALK_BYTES)));
         if let Some(word) = word {
             end = e.select(word, end, i64::from(stack::RAYS + stack::RAY_BYTES));
         }
         let ((trip, offset), (done, _)) = (e.new_block(after, &[I32]), e.new_block(after, &[]));
-        e.jump(trip, &[e.constant(I32, 0)]);
+        e.jump(trip, &[e.number(I32, 0)]);
         e.switch_to(trip);
-        let place = e.select(e.below(offset[0], rays_end), offset[0], e.add(offset[0], gap));
+        let place = e.select(e.ult(offset[0], rays_end), offset[0], e.iadd(offset[0], gap));
         let own = self.stack.after(e, offset[0], PIECE);
         let hardware = Region::stack(e, StackPointer::Sync).after(e, place, PIECE);
         let (from, to) = if word.is_some() { (own, hardware) } else { (hardware, own) };
         to.store(e, 0, &from.load(e, 0, &[I32; PIECE as usize / 4]));
-        let next = e.add(offset[0], i64::from(PIECE));
-        e.branch(e.below(next, end), (trip, &[next]), (done, &[]));
+        let next = e.iadd(offset[0], i64::from(PIECE));
+        e.branch(e.ult(next, end), (trip, &[next]), (done, &[]));
         e.switch_to(done);
     }
 }

@@ -1,7 +1,7 @@
 //! The places that ray tracing reads and writes.
 
 use super::layout::LINE_SHIFT;
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Type, Value};
 use genlift_dialect::{Access, Intrinsic, RayInput, RayOp, Space, StackPointer, StackSpace};
@@ -58,18 +58,18 @@ impl Region {
 
     /// What lies as many bytes on as the `i32` says, a multiple of `unit`.
     pub fn after(self, e: &Editor<'_>, bytes: Value, unit: u32) -> Self {
-        let start = e.add(self.start, e.unsigned(e.ty(self.start), bytes));
+        let start = e.iadd(self.start, e.resize(e.ty(self.start), bytes));
         Self { start, align: self.align.min(unit), ..self }
     }
 
     /// The same for a place within the region's first line.
     pub fn within(self, e: &Editor<'_>, bytes: Value) -> Self {
-        Self::new(self.space, e.or(self.start, e.unsigned(I64, bytes)))
+        Self::new(self.space, e.or(self.start, e.resize(I64, bytes)))
     }
 
     /// Element `index` of an array that starts here.
     pub fn element(self, e: &Editor<'_>, index: Value, mask: i64, shift: i64) -> Self {
-        match e.known(index) {
+        match e.bits_of(index) {
             Some(index) => self.at(((index as i64 & mask) << shift) as u32),
             None => self.after(e, e.shl(e.and(index, mask), shift), 1 << shift),
         }
@@ -80,7 +80,7 @@ impl Region {
         let within = offset % self.align;
         let line = match offset - within {
             0 => self.start,
-            lines => e.add(self.start, i64::from(lines)),
+            lines => e.iadd(self.start, i64::from(lines)),
         };
         if within == 0 { line } else { e.or(line, i64::from(within)) }
     }

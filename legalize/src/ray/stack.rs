@@ -2,7 +2,7 @@
 
 use super::Region;
 use super::layout::{LINE_SHIFT, control, hit, instance, leaf, ray, stack};
-use crate::editor::{Editor, Values};
+use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{Opcode, Value};
 use genlift_dialect::RayValue;
@@ -31,13 +31,13 @@ pub(super) struct Hit {
 }
 
 pub(super) fn float(e: &Editor<'_>, value: f32) -> Value {
-    e.constant(F32, value.to_bits().into())
+    e.number(F32, value.to_bits().into())
 }
 
 /// SPIR-V uses only the low bits of a call's operands, which are mostly constants.
 pub(super) fn field(e: &Editor<'_>, value: Value, mask: i64, shift: i64) -> Value {
-    match e.known(value) {
-        Some(bits) => e.constant(I32, (bits as i64 & mask) << shift),
+    match e.bits_of(value) {
+        Some(bits) => e.number(I32, (bits as i64 & mask) << shift),
         None if shift == 0 => e.and(value, mask),
         None => e.shl(e.and(value, mask), shift),
     }
@@ -75,7 +75,7 @@ impl Ray {
         line: &[Value],
         [hits, miss]: [[Value; 2]; 2],
     ) {
-        let (root, mask, zero) = (e.halves(root), field(e, mask, 0xff, 16), e.constant(I32, 0));
+        let (root, mask, zero) = (e.halves(root), field(e, mask, 0xff, 16), e.number(I32, 0));
         let pointers = match self.is_wide {
             true => [
                 root,
@@ -85,7 +85,7 @@ impl Ray {
             ],
             false => [pack(e, root, flags), hits, miss, [zero, mask]],
         };
-        let floats = [0, 1, 2, 4, 5, 6, 3, 7].map(|index| e.bits(line[index]));
+        let floats = [0, 1, 2, 4, 5, 6, 3, 7].map(|index| e.as_int(line[index]));
         self.region.store(e, 0, &[&floats, pointers.as_flattened()].concat());
     }
 
@@ -142,7 +142,7 @@ impl Hit {
 
     pub fn encode_weight(self, e: &Editor<'_>, weight: Value) -> Value {
         if !self.is_wide {
-            return e.bits(weight);
+            return e.as_int(weight);
         }
         let scaled = e.binary(Opcode::Fmul, weight, float(e, hit::WIDE_ONE as f32));
         let whole = e.convert(Opcode::FcvtToUintSat, I32, e.unary(Opcode::Nearest, scaled));
@@ -222,7 +222,7 @@ impl Hit {
             }
             Barycentrics => self.region.load(e, hit::WEIGHTS, &[F32; 2]),
             HitKind => {
-                let (front, back) = (e.constant(I32, hit::FRONT_FACE_KIND), hit::BACK_FACE_KIND);
+                let (front, back) = (e.number(I32, hit::FRONT_FACE_KIND), hit::BACK_FACE_KIND);
                 let facing = || smallvec![e.select(has(e, self.flags(e), hit::FRONT), front, back)];
                 self.by_kind(
                     e,
@@ -238,10 +238,10 @@ impl Hit {
                 let mask = if self.is_wide { hit::WIDE_DISTANCE_MASK } else { hit::DISTANCE_MASK };
                 let parts = self.by_kind(
                     e,
-                    || smallvec![e.add(e.shl(index(), 2), leaf::BOXES), e.constant(I32, 0)],
-                    || smallvec![e.constant(I32, leaf::FIRST_TRIANGLE), e.and(self.flags(e), mask)],
+                    || smallvec![e.iadd(e.shl(index(), 2), leaf::BOXES), e.number(I32, 0)],
+                    || smallvec![e.number(I32, leaf::FIRST_TRIANGLE), e.and(self.flags(e), mask)],
                 );
-                smallvec![e.add(primitive().within(e, parts[0]).dword(e, 0), parts[1])]
+                smallvec![e.iadd(primitive().within(e, parts[0]).dword(e, 0), parts[1])]
             }
             GeometryIndex => {
                 smallvec![e.and(primitive().dword(e, leaf::GEOMETRY), leaf::INDEX_MASK)]
@@ -252,7 +252,7 @@ impl Hit {
                 let vertex = |corner: i64| {
                     let named = e.and(e.ushr(corners, leaf::CORNERS_SHIFT + 2 * corner), 3);
                     let offset =
-                        e.add(e.mul(e.select(is_second, named, corner), 12), leaf::VERTICES);
+                        e.iadd(e.imul(e.select(is_second, named, corner), 12), leaf::VERTICES);
                     quad.within(e, offset).load(e, 0, &[F32; 3])
                 };
                 (0..3).flat_map(vertex).collect()
@@ -272,5 +272,5 @@ pub(super) fn commit(e: &Editor<'_>, stack: Region, head: &[Value]) {
 
 /// The root of a structure for ray queries. A null one has none, and every ray misses.
 pub(super) fn query_root(e: &Editor<'_>, structure: Value) -> Value {
-    e.select(structure, e.add(structure, stack::ROOT), e.constant(I64, 0))
+    e.select(structure, e.iadd(structure, stack::ROOT), e.number(I64, 0))
 }

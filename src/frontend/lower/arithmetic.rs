@@ -3,13 +3,14 @@
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::I32;
+use genlift_dialect::build::Build;
 use genlift_dialect::{ByteSigns, Intrinsic};
 use spirv::{FPFastMathMode, Op};
 
 use super::emit::{Emitter, Values};
 use super::values::Val;
 use super::{Lowerer, Operation};
-use crate::frontend::fold;
+use crate::frontend::opcodes;
 use crate::frontend::problem::{Problem, Result, well_typed};
 
 fn float_condition(op: Op) -> Option<FloatCC> {
@@ -35,10 +36,10 @@ fn float_condition(op: Op) -> Option<FloatCC> {
 impl Lowerer<'_, '_> {
     pub(super) fn arithmetic(&mut self, operation: Operation) -> Result<Val> {
         let (e, op) = (self.e, operation.op);
-        if let Some(opcode) = fold::integer_opcode(op) {
+        if let Some(opcode) = opcodes::integer_opcode(op) {
             return self.map(operation, |[a, b]| e.integer_binary(opcode, a, b));
         }
-        if let Some(condition) = fold::integer_condition(op) {
+        if let Some(condition) = opcodes::integer_condition(op) {
             return self.map(operation, |[a, b]| e.icmp(condition, a, b));
         }
         if let Some(condition) = float_condition(op) {
@@ -129,7 +130,7 @@ impl Lowerer<'_, '_> {
         let ([a_signed, b_signed], [a, b]) = (signs.each(), self.operands(operation.args)?);
         let mut sum = if a.len() == 1 {
             well_typed(e.ty(a[0]) == I32 && e.ty(b[0]) == I32)?;
-            e.resize_as(ty, e.call_one(Intrinsic::DotBytes(signs), &[a[0], b[0]], I32), a_signed)
+            e.resize_as(ty, e.call_for(I32, Intrinsic::DotBytes(signs), &[a[0], b[0]]), a_signed)
         } else {
             let product =
                 |(&a, &b)| e.imul(e.resize_as(ty, a, a_signed), e.resize_as(ty, b, b_signed));

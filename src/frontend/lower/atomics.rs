@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{AtomicOp, Fence, ImageAccess, Intrinsic, Param, ParamKind, Scope};
 use spirv::{MemorySemantics as Semantics, Op};
 
@@ -202,6 +203,6 @@ impl Lowerer<'_, '_> {
         let operands = operands.iter().map(|&operand| e.bitcast(carrier, operand));
         let args: Values =
             [address.value].into_iter().chain(operands).chain(address.element).collect();
-        Ok(e.bitcast(ty, e.call_one(Intrinsic::Atomic(op, address.space), &args, carrier)))
+        Ok(e.bitcast(ty, e.call_for(carrier, Intrinsic::Atomic(op, address.space), &args)))
     }
 }

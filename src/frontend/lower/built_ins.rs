@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::I32;
+use genlift_dialect::build::Build;
 use genlift_dialect::{Axis, Builtin, Input};
 use spirv::BuiltIn;
 

@@ -4,6 +4,7 @@
 //! finds a later use starts again, and then reads the value at its load after all.
 
 use cranelift_codegen::ir::Value;
+use genlift_dialect::build::Build;
 use genlift_dialect::{Intrinsic, Space, UnrollHint};
 use rustc_hash::FxHashSet;
 use spirv::StorageClass;

@@ -1,5 +1,6 @@
 //! Instructions that only rearrange leaves.
 
+use genlift_dialect::build::Build;
 use spirv::Op;
 
 use super::emit::{Emitter, Values};

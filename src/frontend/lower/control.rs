@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 use cranelift_frontend::Switch;
+use genlift_dialect::build::Build;
 use genlift_dialect::{CallOp, Intrinsic};
 use genlift_legalize::MAX_LOOP_NESTING;
 use smallvec::SmallVec;
@@ -12,12 +13,13 @@ use super::emit::Values;
 use super::pointers::{Base, Pointer};
 use super::values::Val;
 use super::{Lowerer, Operation};
-use crate::frontend::cfg::Cfg;
-use crate::frontend::fold;
+use crate::frontend::cfg::{BackEdge, Cfg};
+use crate::frontend::locals::End;
 use crate::frontend::module::FunctionRef;
 use crate::frontend::problem::{Result, fail, well_typed};
 use crate::frontend::reader::{Id, Inst, number, split, take};
 use crate::frontend::types::TypeRef;
+use genlift_dialect::build::fold;
 
 /// A switch with more cases than this becomes a search, not a chain of comparisons.
 const MAX_CHAINED_CASES: usize = 4;
@@ -32,9 +34,9 @@ pub(super) struct Frame<'a> {
     /// The CLIF block of each block that something branches to.
     targets: Vec<Option<Block>>,
     /// The loop headers that still wait for a predecessor.
-    unsealed: &'a [(u32, u32)],
+    unsealed: &'a [BackEdge],
     /// The variables that are yet to end.
-    ends: &'a [(u32, Id)],
+    ends: &'a [End],
     result: TypeRef,
     /// The caller's id for the result.
     result_id: Id,
@@ -179,7 +181,7 @@ impl<'a> Lowerer<'a, '_> {
         let frame = Frame {
             position: first.start,
             targets: if cfg.blocks.len() == 1 { Vec::new() } else { vec![None; cfg.blocks.len()] },
-            unsealed: &cfg.loop_headers,
+            unsealed: &cfg.back_edges,
             result: function.result,
             result_id,
             first_variable: self.variables.live_count(),
@@ -250,8 +252,11 @@ impl<'a> Lowerer<'a, '_> {
     fn next_block(&mut self) -> Result<bool> {
         let cfg = self.frame.cfg;
         loop {
-            while let Some((&(_, header), later)) =
-                self.frame.unsealed.split_first().filter(|(first, _)| first.0 == self.frame.block)
+            while let Some((&BackEdge { header, .. }, later)) = self
+                .frame
+                .unsealed
+                .split_first()
+                .filter(|(first, _)| first.latch == self.frame.block)
             {
                 self.frame.unsealed = later;
                 self.frame.targets[header as usize]
@@ -286,9 +291,9 @@ impl<'a> Lowerer<'a, '_> {
     fn renew_variables(&mut self) -> Result<()> {
         let (cfg, block) = (self.frame.cfg, self.frame.block);
         let (ended, later) =
-            self.frame.ends.split_at(self.frame.ends.partition_point(|it| it.0 <= block));
+            self.frame.ends.split_at(self.frame.ends.partition_point(|it| it.block <= block));
         self.frame.ends = later;
-        for &(_, id) in ended {
+        for &End { id, .. } in ended {
             if let Some(Val::Pointer(index)) = self.defined_here(id)
                 && let Base::Variable(variable) = self.pointers[index as usize].base
             {

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{F16, F32, I16, I32};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use spirv::{Decoration, FPRoundingMode, Op};
 
 use super::emit::Emitter;

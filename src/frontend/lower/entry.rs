@@ -1,5 +1,6 @@
 //! An entry point's parameters and launch requirements, and the code that runs before its body.
 
+use genlift_dialect::build::Build;
 use std::ops::Range;
 
 use cranelift_codegen::ir::types::{I8, I32, I64};

@@ -1,6 +1,7 @@
 //! What `FPFastMathMode` decorations allow.
 
 use cranelift_codegen::ir::types::F64;
+use genlift_dialect::build::Build;
 use spirv::{Decoration, FPFastMathMode as Mode};
 
 use super::values::Val;

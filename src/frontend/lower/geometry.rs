@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::F32;
+use genlift_dialect::build::Build;
 use spirv::Op;
 
 use super::emit::{Emitter, Values};

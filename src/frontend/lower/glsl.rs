@@ -1,5 +1,6 @@
 //! `GLSL.std.450`, and AMD's three-operand minimum and maximum.
 
+use genlift_dialect::build::Build;
 use std::f64::consts::{E, PI};
 
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32};

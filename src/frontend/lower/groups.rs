@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Access, Fence, GroupOp, Intrinsic, Space, SubgroupOp};
 use spirv::{GroupOperation, Op, Scope};
 
@@ -9,9 +10,9 @@ use super::emit::{Emitter, Values};
 use super::subgroups::combining;
 use super::values::Val;
 use super::{Lowerer, Operation};
-use crate::frontend::fold;
 use crate::frontend::problem::{Problem, Result, well_typed};
 use crate::frontend::reader::{Id, enumerant, split, take};
+use genlift_dialect::build::fold;
 
 /// Room for the widest scalar from each subgroup of the largest group.
 const SLOT_BYTES: u32 = 8;
@@ -71,7 +72,7 @@ impl Lowerer<'_, '_> {
             Ok(())
         })?;
         e.synchronize();
-        let result = e.call_one(Intrinsic::Load(slot_access()), &[slot], e.ty(value));
+        let result = e.call_for(e.ty(value), Intrinsic::Load(slot_access()), &[slot]);
         e.synchronize();
         Ok(result)
     }
@@ -106,7 +107,7 @@ impl Lowerer<'_, '_> {
         );
         e.synchronize();
         let gather = |state: &[Value]| {
-            let part = e.call_one(Intrinsic::Load(slot_access()), &[state[0]], ty);
+            let part = e.call_for(ty, Intrinsic::Load(slot_access()), &[state[0]]);
             Ok(Values::from_slice(&[
                 e.iadd(state[0], e.i32(SLOT_BYTES)),
                 e.combine(op, state[1], part),

@@ -1,6 +1,7 @@
 //! Images and samplers as values. They never reach CLIF: each use names its parameter.
 
 use cranelift_codegen::ir::Value;
+use genlift_dialect::build::Build;
 use genlift_dialect::{LiteralSampler, ParamIndex, ParamKind, Sampler};
 use spirv::Op;
 
@@ -22,7 +23,17 @@ const MAX_CHOICES: usize = 256;
 pub(super) struct Pick {
     first: ParamIndex,
     /// The byte offset into the array, the number of its elements, and the parameters in each.
-    among: Option<(Value, u16, u16)>,
+    among: Option<Among>,
+}
+
+/// An array of descriptors, of which one is picked at run time.
+#[derive(Clone, Copy, PartialEq)]
+struct Among {
+    /// In bytes.
+    offset: Value,
+    count: u16,
+    /// The parameters of one element.
+    stride: u16,
 }
 
 impl Pick {
@@ -40,7 +51,7 @@ impl Pick {
     }
 
     fn element(self, element: u16) -> ParamIndex {
-        ParamIndex(self.first.0 + element * self.among.map_or(0, |(_, _, stride)| stride))
+        ParamIndex(self.first.0 + element * self.among.map_or(0, |among| among.stride))
     }
 }
 
@@ -99,9 +110,12 @@ impl Lowerer<'_, '_> {
             return Ok(self.acceleration_structure(pointer, first, count));
         }
         let (e, stride) = (self.e, 1 + u16::from(op == Op::TypeSampledImage));
-        let mut pick = Pick { first, among: Some((e.i32(pointer.offset as u32), count, stride)) };
+        let mut pick = Pick {
+            first,
+            among: Some(Among { offset: e.i32(pointer.offset as u32), count, stride }),
+        };
         match (pointer.dynamic, &mut pick.among) {
-            (Some(dynamic), Some((offset, ..))) => *offset = e.iadd(dynamic, *offset),
+            (Some(dynamic), Some(Among { offset, .. })) => *offset = e.iadd(dynamic, *offset),
             _ => {
                 pick = Pick::one(pick.element(
                     (pointer.offset / i64::from(HANDLE_BYTES)).clamp(0, i64::from(count) - 1)
@@ -120,9 +134,9 @@ impl Lowerer<'_, '_> {
     pub(super) fn candidates(&self, handle: Handle) -> Result<Vec<Choice>> {
         let (e, image) = (self.e, handle.image.ok_or_else(Problem::mistyped)?);
         let count =
-            |pick: Option<Pick>| pick.and_then(|pick| pick.among).map_or(1, |(_, count, _)| count);
+            |pick: Option<Pick>| pick.and_then(|pick| pick.among).map_or(1, |among| among.count);
         let is_at = |pick: Option<Pick>, element: u16| {
-            Some(e.eq(pick?.among?.0, e.i32(u32::from(element) * HANDLE_BYTES)))
+            Some(e.eq(pick?.among?.offset, e.i32(u32::from(element) * HANDLE_BYTES)))
         };
         // The two halves of a combined descriptor are picked together.
         let is_combined = handle.sampler.is_some_and(|sampler| sampler.among == image.among);

@@ -3,6 +3,7 @@
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Builtin, ImageAccess, ImageShape, Intrinsic, SubgroupOp, TexelOp};
 
 use super::emit::{Emitter, Values};

@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I8, I32};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{
     Addressing, AtomicOp, Image, ImageAccess, ImageQuery, ImageShape, Input, Intrinsic,
     LiteralSampler, MathOp, ParamIndex, Sample, SampleKind, Sampler, TexelOp, Texture,
@@ -455,7 +456,7 @@ impl Emitter<'_> {
     ) -> Result<Value> {
         let send = |op, operands: &[Value]| {
             let args = [position, operands].concat();
-            self.call_one(Intrinsic::Texel(TexelOp::Atomic(op), image), &args, I32)
+            self.call_for(I32, Intrinsic::Texel(TexelOp::Atomic(op), image), &args)
         };
         if !op.is_float() {
             return Ok(send(op, operands));

@@ -1,6 +1,7 @@
 //! Calls that are not inlined: imported functions, and the library's hardware operations.
 
 use cranelift_codegen::ir::types::{F32, I16, I32, I64};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Extension, Intrinsic, MathOp};
 use spirv::Op;
 

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{F16, F32, F64, I32};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{MathOp, RoutineName};
 use smallvec::SmallVec;
 use spirv::FPFastMathMode;
@@ -9,8 +10,8 @@ use spirv::FPFastMathMode;
 use super::emit::{Emitter, Values};
 use super::values::Val;
 use super::{Lowerer, Operation};
-use crate::frontend::fold;
 use crate::frontend::problem::Result;
+use genlift_dialect::build::fold;
 
 /// A routine on more bytes of vector than this runs in a loop, instead of being copied.
 const MAX_UNROLLED_BYTES: usize = 16;

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{F16, F32, I8, I16, I32, I64};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{
     Access, Factor, Intrinsic, Matrix, MatrixOp, MatrixOrder, MatrixRole, MatrixShape,
     MatrixTransfer,
@@ -194,7 +195,7 @@ impl<'a> Lowerer<'a, '_> {
             _ => self.get(operand)?.0,
         };
         let length =
-            self.e.call_one(Intrinsic::Matrix(MatrixOp::Length(self.matrix_of(ty)?)), &[], I32);
+            self.e.call_for(I32, Intrinsic::Matrix(MatrixOp::Length(self.matrix_of(ty)?)), &[]);
         Ok(self.add(&[self.e.resize(self.ty(operation.ty).element()?, length)]))
     }
 

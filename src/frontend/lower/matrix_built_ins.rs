@@ -3,6 +3,7 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::{F32, I16, I32, I64};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Builtin, Factor, MatrixOp, MatrixShape, Rectangle, RectangleKind, Space};
 use spirv::{MatrixMultiplyAccumulateOperands as Operands, Op};
 

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Access, Intrinsic, Section, Space};
 use spirv::Op;
 

@@ -46,6 +46,7 @@ mod variables;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{self, StackSlot, Value};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use spirv::Op;

@@ -3,6 +3,7 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::I8;
+use genlift_dialect::build::Build;
 use smallvec::SmallVec;
 use spirv::{Decoration, Op, OpenclStd100Op};
 
@@ -11,7 +12,7 @@ use super::memory::vector;
 use super::pointers::Pointer;
 use super::values::Val;
 use super::{Lowerer, Operation};
-use crate::frontend::fold;
+use crate::frontend::opcodes;
 use crate::frontend::problem::{Problem, Result, well_typed};
 use crate::frontend::reader::{Id, take};
 use crate::frontend::types::TypeRef;
@@ -46,7 +47,7 @@ fn signed_operands<'a>(operation: &Operation<'a>) -> Option<&'a [Id]> {
         | Select | Undef | CopyObject | ExpectKHR | Load | CompositeConstruct
         | CompositeExtract | CompositeInsert | VectorShuffle | VectorExtractDynamic
         | VectorInsertDynamic => Some(&[]),
-        op => fold::integer_opcode(op).map(|_| &[][..]),
+        op => opcodes::integer_opcode(op).map(|_| &[][..]),
     }
 }
 

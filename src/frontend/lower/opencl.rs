@@ -1,5 +1,6 @@
 //! `OpenCL.std`: maths, integer, geometric and relational functions.
 
+use genlift_dialect::build::Build;
 use std::f64::consts::{E, PI};
 
 use cranelift_codegen::ir::Value;

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::F16;
+use genlift_dialect::build::Build;
 use genlift_dialect::{Fence, Intrinsic, Scope, Space};
 use spirv::FPRoundingMode;
 use spirv::OpenclStd100Op::{self, *};

@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::I8;
 use genlift_dialect::GroupOp;
+use genlift_dialect::build::Build;
 use spirv::GroupOperation;
 
 use super::emit::{Emitter, Values};

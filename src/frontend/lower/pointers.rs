@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, StackSlot, Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{
     AliasScopes, Binding, Input, Intrinsic, NULL_OFFSET, Param, ParamIndex, ParamKind, RayInput,
     RayOp, RayValue, Section, Space, StackSpace,
@@ -13,10 +14,11 @@ use super::emit::Values;
 use super::values::Val;
 use super::variables::VariableRef;
 use super::{Lowerer, Operation};
-use crate::frontend::fold;
+use crate::frontend::opcodes;
 use crate::frontend::problem::{Problem, Result, fail, well_typed};
 use crate::frontend::reader::{Id, split, take};
 use crate::frontend::types::{Kind, Matrices, MatrixLayout, TypeRef};
+use genlift_dialect::build::fold;
 
 /// The address `base + dynamic + offset`.
 #[derive(Clone, Copy)]
@@ -216,7 +218,7 @@ impl Lowerer<'_, '_> {
         let declared = space_of(pointer.class)?;
         Ok(match space {
             Space::Private | Space::Local | Space::Global if declared == Space::Generic => {
-                self.e.call_one(Intrinsic::ToGeneric(space), &[value], I64)
+                self.e.call_for(I64, Intrinsic::ToGeneric(space), &[value])
             }
             _ => self.e.resize(I64, value),
         })
@@ -236,7 +238,7 @@ impl Lowerer<'_, '_> {
             Base::Stack(slot) => (Some(e.builder().ins().stack_addr(I32, slot, 0)), None),
             Base::Data(section) => (Some(self.input(Input::Data(section), I64)), None),
             Base::IncomingPayload => (
-                Some(e.call_one(Intrinsic::Ray(RayOp::Value(RayValue::IncomingPayload)), &[], I64)),
+                Some(e.call_for(I64, Intrinsic::Ray(RayOp::Value(RayValue::IncomingPayload)), &[])),
                 None,
             ),
             // A continuation has a record of its own, so this is read before any call.
@@ -356,7 +358,7 @@ impl Lowerer<'_, '_> {
         let Address { space, value: start, element } =
             self.address(pointer.offset(array.offset.into()))?;
         let binding = space.binding().ok_or_else(Problem::mistyped)?;
-        let size = e.call_one(Intrinsic::BufferSize(binding), element.as_slice(), I32);
+        let size = e.call_for(I32, Intrinsic::BufferSize(binding), element.as_slice());
         let stride = self.module.stride(array.ty, array.matrix).0.max(1);
         let length = e.udiv(e.isub(e.umax(size, start), start), e.i32(stride));
         Ok(self.add(&[e.resize(self.ty(operation.ty).element()?, length)]))
@@ -377,10 +379,10 @@ impl Lowerer<'_, '_> {
             pointer.retyped(target)
         } else if from == Space::Generic && to != Space::Constant {
             let generic = self.address(pointer)?.value;
-            let mut address = e.call_one(Intrinsic::FromGeneric(to), &[generic], to.address_type());
+            let mut address = e.call_for(to.address_type(), Intrinsic::FromGeneric(to), &[generic]);
             if operation.op == Op::GenericCastToPtrExplicit {
                 address =
-                    e.select(e.call_one(Intrinsic::GenericIs(to), &[generic], I8), address, null());
+                    e.select(e.call_for(I8, Intrinsic::GenericIs(to), &[generic]), address, null());
             }
             self.pointer_to(operation.ty, address)?
         } else {
@@ -414,7 +416,7 @@ impl Lowerer<'_, '_> {
                 // As a generic pointer, offset 0 is apart from null. clang also subtracts such an
                 // integer from a generic pointer's.
                 if let space @ (Space::Private | Space::Local) = space_of(pointer.class)? {
-                    bits = e.call_one(Intrinsic::ToGeneric(space), &[e.resize(I32, bits)], I64);
+                    bits = e.call_for(I64, Intrinsic::ToGeneric(space), &[e.resize(I32, bits)]);
                 }
                 Values::from_slice(&[bits])
             }
@@ -471,11 +473,11 @@ impl Lowerer<'_, '_> {
         let result = if operation.op == Op::GenericPtrMemSemantics {
             let [local, global] =
                 [MemorySemantics::WORKGROUP_MEMORY, MemorySemantics::CROSS_WORKGROUP_MEMORY];
-            let is_local = e.call_one(Intrinsic::GenericIs(Space::Local), &[a], I8);
+            let is_local = e.call_for(I8, Intrinsic::GenericIs(Space::Local), &[a]);
             e.select(is_local, e.i32(local.bits()), e.i32(global.bits()))
         } else {
             let b = self.scalar(take::<2>(operation.args)?[1])?;
-            match fold::integer_condition(operation.op) {
+            match opcodes::integer_condition(operation.op) {
                 Some(condition) => e.icmp(condition, a, b),
                 None => {
                     let stride = self.element_stride(operation.args[0])?;

@@ -6,6 +6,7 @@
 
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Access, AtomicOp, Fence, Input, Intrinsic, Scope, Section, Space, Stage};
 use rustc_hash::FxHashMap;
 
@@ -80,7 +81,7 @@ impl Lowerer<'_, '_> {
         let (buffer, access) = (self.input(Input::AssertBuffer, I64), record_access(true));
         let [flag, free] =
             [ASSERT_FLAG, ASSERT_FREE_SPACE].map(|at| e.iadd(buffer, e.constant(I64, at)));
-        let capacity = e.call_one(Intrinsic::Load(access), &[buffer], I32);
+        let capacity = e.call_for(I32, Intrinsic::Load(access), &[buffer]);
         self.append(&record, [buffer, free, capacity], access)?;
         e.call(Intrinsic::Fence(Fence::Global(Scope::Device)), &[], &[]);
         e.call(Intrinsic::Store(access), &[flag, e.i32(1)], &[]);
@@ -101,7 +102,7 @@ impl Lowerer<'_, '_> {
         let (e, [buffer, free, capacity]) = (self.e, place);
         let size = e.i32(record.len() as u32 * 4);
         let update =
-            |op, operand| e.call_one(Intrinsic::Atomic(op, Space::Global), &[free, operand], I32);
+            |op, operand| e.call_for(I32, Intrinsic::Atomic(op, Space::Global), &[free, operand]);
         let start = update(AtomicOp::Add, size);
         let fits = e.ult(start, e.sub_saturating(e.iadd(capacity, e.i32(1)), size, false));
         e.when(fits, || {

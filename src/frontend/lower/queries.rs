@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::Value;
 use cranelift_codegen::ir::types::{F32, I8, I32, I64};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Intrinsic, QueryOp, RayOp, RayValue, Space};
 use spirv::Op;
 

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{QueryOp, RayValue};
 
 use super::emit::Values;

@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{F32, I8, I32, I64};
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Intrinsic, ParamIndex, RayOp, RayValue, Stage};
 use spirv::{BuiltIn, Op};
 

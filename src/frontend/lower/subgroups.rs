@@ -2,6 +2,7 @@
 
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstructionData, Opcode, Type, Value};
+use genlift_dialect::build::Build;
 use genlift_dialect::{Access, Builtin, GroupOp, Intrinsic, SubgroupOp};
 use spirv::{BuiltIn, GroupOperation, Op};
 
@@ -61,7 +62,7 @@ pub(crate) fn combining(op: Op) -> Option<GroupOp> {
 
 impl Emitter<'_> {
     pub fn subgroup(&self, op: SubgroupOp, value: Value) -> Value {
-        self.call_one(Intrinsic::Subgroup(op), &[value], self.ty(value))
+        self.call_for(self.ty(value), Intrinsic::Subgroup(op), &[value])
     }
 
     /// A pointer argument stays in sight, so that the access can still go to its surface.
@@ -88,10 +89,10 @@ impl Emitter<'_> {
     }
 
     pub fn shuffle(&self, value: Value, lane: Value) -> Value {
-        self.call_one(
+        self.call_for(
+            self.ty(value),
             Intrinsic::Subgroup(SubgroupOp::Shuffle),
             &[value, self.resize(I32, lane)],
-            self.ty(value),
         )
     }
 
@@ -101,7 +102,7 @@ impl Emitter<'_> {
 
     pub fn ballot(&self, boolean: Value) -> Value {
         self.check(self.ty(boolean) == I8);
-        self.call_one(Intrinsic::Subgroup(SubgroupOp::Ballot), &[boolean], I32)
+        self.call_for(I32, Intrinsic::Subgroup(SubgroupOp::Ballot), &[boolean])
     }
 
     fn all(&self, boolean: Value) -> Value {

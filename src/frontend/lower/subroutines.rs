@@ -4,6 +4,7 @@
 //! variable's value, which comes back after the result: no other name can reach it meanwhile.
 
 use cranelift_codegen::ir::{InstBuilder, Type};
+use genlift_dialect::build::Build;
 use genlift_dialect::{CallOp, Intrinsic, Kernel, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::StorageClass;
@@ -80,8 +81,8 @@ impl Session<'_> {
         for function in std::mem::take(&mut graph.order) {
             let is_wanted = graph.measure(function)? && entry.stage()? == Stage::Compute;
             let callees = || module.cfg(function).into_iter().flat_map(|cfg| &cfg.calls);
-            let mut height = callees().filter_map(|call| heights.get(&call.0)).max().copied();
-            if callees().any(|call| needs_kernel.contains(&call.0)) {
+            let mut height = callees().filter_map(|call| heights.get(&call.callee)).max().copied();
+            if callees().any(|call| needs_kernel.contains(&call.callee)) {
                 needs_kernel.insert(function);
             } else if is_wanted
                 && height < Some(MAX_HEIGHT)

@@ -1,6 +1,7 @@
 //! What each id stands for, and operands taken apart into scalars.
 
 use cranelift_codegen::ir::{Type, Value};
+use genlift_dialect::build::Build;
 
 use smallvec::SmallVec;
 

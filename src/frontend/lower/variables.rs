@@ -3,6 +3,7 @@
 //! A promoted variable is a row of *cells* that cover its bytes: one for each leaf of its type,
 //! and more for the padding, which a union may use.
 
+use genlift_dialect::build::Build;
 use std::ops::Range;
 use std::rc::Rc;
 

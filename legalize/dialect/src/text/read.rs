@@ -287,6 +287,52 @@ block0(v0: i32, v1: i32):
         assert_eq!(program.to_string(), TEXT);
     }
 
+    const CALLS: &str = ";! genlift 1
+
+;! kernel k
+;! param global
+;! inputs
+function %k() fast {
+    sig0 = () -> i32 fast
+    fn0 = %call_0 sig0
+
+block0:
+    v0 = call fn0()
+    return
+}
+
+;! subroutine s contract
+;! inputs local_id_x
+function %s(i32) fast {
+    sig0 = (i32) fast
+    fn0 = %results sig0
+
+block0(v0: i32):
+    call fn0(v0)
+    return
+}
+";
+
+    #[test]
+    fn subroutines_are_read_written_and_checked() {
+        let program: Program = CALLS.parse().unwrap();
+        program.verify().unwrap();
+        assert_eq!(program.to_string(), CALLS);
+        for (from, to, message) in [
+            ("-> i32", "-> f32", "wrong signature for `results` in `s`"),
+            ("call_0", "call_1", "`call_1` is out of place in `k`"),
+            ("%results", "%arguments", "`arguments` is out of place in `s`"),
+            ("s contract", "s local_bytes=4", "a subroutine cannot have local memory"),
+        ] {
+            let verdict = CALLS.replace(from, to).parse::<Program>().unwrap().verify();
+            assert!(verdict.unwrap_err().to_string().contains(message), "{message}");
+        }
+        let recursive = CALLS.replace("%results sig0", "%results sig0\n fn1 = %call_0() -> i32");
+        let recursive = recursive.replace("call fn0(v0)", "v1 = call fn1()\n call fn0(v1)");
+        let error = recursive.parse::<Program>().unwrap().verify().unwrap_err();
+        assert!(error.to_string().contains("recursive"));
+    }
+
     #[test]
     fn windows_text_reads_the_same() {
         let saved = format!("\u{feff}{}", TEXT.replace('\n', "\r\n"));

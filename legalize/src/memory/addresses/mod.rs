@@ -7,7 +7,7 @@
 mod origins;
 mod sums;
 
-use crate::editor::{Editor, instructions};
+use crate::editor::{Build, Editor, instructions};
 use crate::optimize::Rates;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use genlift_dialect::{Binding, Input, Intrinsic, Kernel, Space};

@@ -4,7 +4,7 @@
 //! computed once, and neighbouring accesses differ by a constant.
 
 use super::origins::{Origin, Origins};
-use crate::editor::Editor;
+use crate::editor::{Build, Editor};
 use crate::optimize::{Rate, Rates, trailing_zeros};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
@@ -52,13 +52,13 @@ impl<'a, 'f> Splitter<'a, 'f> {
         }
         match self.total(&sum.terms) {
             Some(base) if sum.constant == 0 => base,
-            Some(base) => self.e.add(base, sum.constant),
-            None => self.e.constant(self.ty, sum.constant),
+            Some(base) => self.e.iadd(base, sum.constant),
+            None => self.e.number(self.ty, sum.constant),
         }
     }
 
     fn split(&mut self, value: Value, depth: u32) -> Sum {
-        if let Some(bits) = self.e.known(value) {
+        if let Some(bits) = self.e.bits_of(value) {
             return Sum { constant: self.wrapped(bits as i64), ..Sum::default() };
         } else if let Some(sum) = self.sums.get(&value) {
             return sum.clone();
@@ -115,7 +115,7 @@ impl<'a, 'f> Splitter<'a, 'f> {
                 Some(Sum { constant: self.wrapped(sum.constant.wrapping_add(constant)), ..sum })
             }
             Ishl => {
-                let by = e.known(y)? as u32 % e.ty(x).bits();
+                let by = e.bits_of(y)? as u32 % e.ty(x).bits();
                 let sum = self.split(x, depth);
                 Some(self.scaled(sum, 1 << by))
             }
@@ -139,7 +139,7 @@ impl<'a, 'f> Splitter<'a, 'f> {
         [(x, y), (y, x)].into_iter().any(|(id, other)| {
             self.rates.is_local_id(id)
                 && self.rate(other) == Rate::default()
-                && self.e.known(other).is_none()
+                && self.e.bits_of(other).is_none()
         })
     }
 
@@ -151,7 +151,7 @@ impl<'a, 'f> Splitter<'a, 'f> {
             return None;
         };
         let zeros = self.e.with(|cursor| trailing_zeros(&cursor.func.dfg, x)).min(31);
-        self.e.known(y).filter(|bits| bits >> zeros == 0).map(|bits| (x, bits as i64))
+        self.e.bits_of(y).filter(|bits| bits >> zeros == 0).map(|bits| (x, bits as i64))
     }
 
     /// `(a + k) * b` is `a * b + k * b`, whose product the neighbours share.
@@ -171,7 +171,7 @@ impl<'a, 'f> Splitter<'a, 'f> {
         factors.sort_by_key(|terms| {
             std::cmp::Reverse(terms.iter().map(|it| it.rate).reduce(Rate::join))
         });
-        let value = self.e.mul(self.total(&factors[0])?, self.total(&factors[1])?);
+        let value = self.e.imul(self.total(&factors[0])?, self.total(&factors[1])?);
         let mut sum = Sum { terms: smallvec![Term { value, factor: 1, rate }], constant: 0 };
         self.add(&mut sum, self.scaled(stride, index.constant));
         Some(sum)
@@ -219,20 +219,20 @@ impl<'a, 'f> Splitter<'a, 'f> {
             let own = terms.iter().filter(|term| term.rate.varies == varies);
             own.fold(None, |sum, &term| Some(self.plus(sum, term)))
         };
-        [part(true), part(false)].into_iter().flatten().reduce(|x, y| self.e.add(x, y))
+        [part(true), part(false)].into_iter().flatten().reduce(|x, y| self.e.iadd(x, y))
     }
 
     fn plus(&self, sum: Option<Value>, Term { value, factor, .. }: Term) -> Value {
-        let (e, value) = (self.e, self.e.unsigned(self.ty, value));
+        let (e, value) = (self.e, self.e.resize(self.ty, value));
         let times = |factor: i64| match factor {
             1 => value,
-            -1 => e.neg(value),
+            -1 => e.ineg(value),
             2.. if factor.count_ones() == 1 => e.shl(value, i64::from(factor.ilog2())),
-            _ => e.mul(value, factor),
+            _ => e.imul(value, factor),
         };
         match sum {
-            Some(sum) if factor < 0 => e.sub(sum, times(factor.wrapping_neg())),
-            Some(sum) => e.add(sum, times(factor)),
+            Some(sum) if factor < 0 => e.isub(sum, times(factor.wrapping_neg())),
+            Some(sum) => e.iadd(sum, times(factor)),
             None => times(factor),
         }
     }

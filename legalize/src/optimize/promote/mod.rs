@@ -9,20 +9,18 @@ mod accesses;
 use super::fold::fold_function;
 use super::ssa::{Variable, bypass_redundant_params};
 use super::{remove_dead_code, remove_unreachable_blocks};
-use crate::editor::{Editor, Values, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, Values, instructions, resolve_aliases};
 use crate::memory::Bytes;
 use accesses::{Transfer, Uses, promotable_slots};
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::types::I8;
-use cranelift_codegen::ir::{Block, InstructionData, Type, Value};
+use cranelift_codegen::ir::{Block, InstructionData, Opcode, Type, Value};
 use genlift_dialect::Body;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The most cells in a kernel. They would be spilled many times over.
 const MAX_CELLS: usize = 1024;
-/// Any bits but zeros, which `Bytes` leaves out.
-const STAND_IN: i64 = 1;
 const MAX_CELL_BYTES: i64 = 8;
 /// The most cells times blocks, which bounds the time.
 const MAX_WORK: usize = 1 << 21;
@@ -105,7 +103,7 @@ impl Cells {
         for &root in &uses.roots {
             if let InstructionData::StackAddr { offset, .. } = e.data(root) {
                 e.goto(root);
-                e.replace(root, &[e.constant(e.result_types(root)[0], offset.into())]);
+                e.replace(root, &[e.number(e.result_types(root)[0], offset.into())]);
             }
         }
         for transfer in &uses.transfers {
@@ -130,7 +128,7 @@ impl Cells {
                 }
                 loaded = Some(values);
             }
-            let zeros = || e.results(inst).iter().map(|_| e.constant(ty, 0)).collect();
+            let zeros = || e.results(inst).iter().map(|_| e.number(ty, 0)).collect();
             e.replace(inst, &loaded.unwrap_or_else(zeros));
         }
     }
@@ -166,7 +164,11 @@ impl Cell {
         match (self.at_end.get(&block), self.wanted.last()) {
             (Some(&value), _) => value,
             (None, Some(&(last, stand_in))) if last == block => stand_in,
-            _ => self.wanted.push_mut((block, e.constant(self.ty, STAND_IN))).1,
+            _ => {
+                // Anything but a constant, which would be folded into its users.
+                let opcode = if self.ty.is_float() { Opcode::Fneg } else { Opcode::Ineg };
+                self.wanted.push_mut((block, e.unary(opcode, e.number(self.ty, 0)))).1
+            }
         }
     }
 }
@@ -180,7 +182,7 @@ fn connect_blocks(body: &mut Body, cells: impl Iterator<Item = Cell>) {
         let initial = *zeros.entry(ty).or_insert_with(|| {
             let e = Editor::new(body);
             e.goto(first);
-            e.constant(ty, 0)
+            e.number(ty, 0)
         });
         let (func, mut variable) = (&mut body.func, Variable::new(&cfg, initial));
         variable.at_end = at_end;

@@ -5,7 +5,6 @@ mod partial;
 
 pub(crate) use partial::unroll_partly;
 
-use super::evaluate::is_evaluable;
 use super::fold::{Folder, fold_function};
 use super::loops::Flow;
 use super::shape::{Count, Shape, shapes};
@@ -18,6 +17,7 @@ use copy::Copier;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
 use cranelift_entity::EntitySet;
+use genlift_dialect::build::fold::is_evaluable;
 use genlift_dialect::{Body, Data, Effect, Intrinsic, Kernel, Space, UnrollHint, constant_bits};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;

@@ -6,7 +6,7 @@
 use super::copy::{Copier, redirect};
 use super::{HINTED_LIMIT, MAX_COPIED, measure};
 use crate::cfg::{block_of, edge_args, edges, may_loop};
-use crate::editor::{Editor, definition};
+use crate::editor::{Build, Editor, definition};
 use crate::optimize::fold::{Folder, plus_constant};
 use crate::optimize::loops::Flow;
 use crate::optimize::shape::{Exit, Shape, shapes};
@@ -148,13 +148,13 @@ fn unroll(
     let e = Editor::new(body);
     let keep_as_it_is = || e.call(Intrinsic::Unroll(UnrollHint::By(1)), &[], &[]);
     e.goto(shape.entry);
-    let bound = e.known(bound).map_or(bound, |bits| e.constant(ty, bits as i64));
-    let limit = e.sub(e.binary(clamp, bound, edge), margin * step.signum());
+    let bound = e.bits_of(bound).map_or(bound, |bits| e.number(ty, bits as i64));
+    let limit = e.isub(e.binary(clamp, bound, edge), margin * step.signum());
     let ((main, params), (first, _)) = (e.new_block(header, &types), e.new_block(header, &[]));
     let (rest, _) = e.new_block(header, &[]);
     e.switch_to(main);
     keep_as_it_is();
-    let tested = if lead == 0 { params[position] } else { e.add(params[position], lead) };
+    let tested = if lead == 0 { params[position] } else { e.iadd(params[position], lead) };
     e.branch(e.icmp(strict, tested, limit), (first, &[]), (rest, &[]));
     for block in [first, rest] {
         e.switch_to(block);
