@@ -3,19 +3,19 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use cpu_time::ProcessTime;
 use genlift::{Compiler, Module, Specialization};
 
 use crate::outside::{Result, rays, tools};
-use crate::{igc, mesa};
+use crate::{igc, mesa, scaling};
 
 /// The first argument of a child process.
 pub const FLAG: &str = "--child";
 pub const LISTING_FLAG: &str = "--mesa-listing";
-/// An input is a file of SPIR-V or WGSL, or this.
+/// An input is a file of SPIR-V or WGSL, or this. After `@` come specialisation constants, from id 0.
 pub const RAY_EXAMPLE: &str = "rays";
 /// An input is compiled again and again for this long, and the best time counts.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -68,6 +68,22 @@ pub fn measure(compiler: &str, wrapper: &OsStr, inputs: &[PathBuf]) -> Result<Me
     })
 }
 
+/// The wall-clock seconds of a new process for each input: the best of a few each.
+pub fn cold_seconds(inputs: &[PathBuf]) -> Result<f64> {
+    const TURNS: usize = 5;
+    let mut total = Duration::ZERO;
+    for input in inputs {
+        let mut best = Duration::MAX;
+        for _ in 0..TURNS {
+            let start = Instant::now();
+            tools::run(Command::new(env::current_exe()?).arg(scaling::FLAG).arg(input))?;
+            best = best.min(start.elapsed());
+        }
+        total += best;
+    }
+    Ok(total.as_secs_f64())
+}
+
 fn best_of(mut compile: impl FnMut() -> Result) -> Result<Duration> {
     let (began, mut best, mut runs) = (ProcessTime::now(), Duration::MAX, 0);
     while runs < 2 || began.elapsed() < PATIENCE {
@@ -94,7 +110,13 @@ fn modules(input: &str) -> Result<Vec<Vec<u8>>> {
     }
 }
 
-fn genlift(compiler: &Compiler, modules: &[&[u8]]) -> Result {
+fn genlift(compiler: &Compiler, modules: &[&[u8]], constants: &[u32]) -> Result {
+    if !constants.is_empty() {
+        let set =
+            (0..).zip(constants).fold(Specialization::new(), |all, (id, &it)| all.set(id, it));
+        let program = Module::from_spirv(modules[0])?.lower(None, &set)?;
+        return Ok(compiler.compile_program(program).map(drop)?);
+    }
     let module = match modules {
         [spirv] => Module::from_spirv(spirv)?,
         _ => Module::ray_pipeline(
@@ -108,16 +130,19 @@ fn genlift(compiler: &Compiler, modules: &[&[u8]]) -> Result {
 }
 
 pub fn main(compiler: &str, inputs: &[String]) -> Result {
-    type Timer = Box<dyn Fn(&str, &[&[u8]]) -> Result<Duration>>;
+    type Timer = Box<dyn Fn(&str, &[&[u8]], &[u32]) -> Result<Duration>>;
     let (name, time): (String, Timer) = match compiler {
         "igc" => {
             let ocloc = igc::Ocloc::load()?;
-            ("IGC".into(), Box::new(move |_, modules| best_of(|| ocloc.compile(modules[0]))))
+            ("IGC".into(), Box::new(move |_, modules, _| best_of(|| ocloc.compile(modules[0]))))
         }
         "mesa" => {
             let driver = mesa::Driver::open()?;
             let name = driver.version.clone();
-            let time = move |input: &str, modules: &[&[u8]]| match input {
+            let time = move |input: &str, modules: &[&[u8]], constants: &[u32]| match input {
+                _ if input.ends_with(".spv") => {
+                    best_of(|| driver.specialized(modules[0], constants))
+                }
                 RAY_EXAMPLE => best_of(driver.example_pipeline(modules)?),
                 _ => best_of(driver.compute(&fs::read_to_string(input)?, modules[0])?),
             };
@@ -125,14 +150,22 @@ pub fn main(compiler: &str, inputs: &[String]) -> Result {
         }
         _ => {
             let compiler = Compiler::default();
-            ("genlift".into(), Box::new(move |_, modules| best_of(|| genlift(&compiler, modules))))
+            (
+                "genlift".into(),
+                Box::new(move |_, modules, constants| {
+                    best_of(|| genlift(&compiler, modules, constants))
+                }),
+            )
         }
     };
     let mut total = Duration::ZERO;
     for input in inputs {
+        let mut parts = input.split('@');
+        let input = parts.next().unwrap_or_default();
+        let constants = parts.map(str::parse).collect::<Result<Vec<u32>, _>>()?;
         let modules = modules(input)?;
         let modules: Vec<_> = modules.iter().map(Vec::as_slice).collect();
-        total += time(input, &modules).map_err(|error| format!("{input}: {error}"))?;
+        total += time(input, &modules, &constants).map_err(|error| format!("{input}: {error}"))?;
     }
     let status = fs::read_to_string("/proc/self/status")?;
     let peak =

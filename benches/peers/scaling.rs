@@ -6,12 +6,14 @@ use std::{env, fs};
 use genlift::{Compiler, Module};
 
 use crate::child::wgsl_to_spirv;
-use crate::outside::{Result, tools};
+use crate::outside::Result;
+use crate::outside::corpus::Source;
+use crate::outside::tools::{self, Route};
 use crate::summary::{Goal, Summary};
 
 /// The first argument of a child process.
 pub const FLAG: &str = "--once";
-const GOAL: Goal = Goal::AtMost(15.0);
+const GOAL: Goal = Goal::AtMost(13.0);
 const SMALL: usize = 300;
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -51,15 +53,37 @@ pub fn child_main(file: &str) -> Result {
     Ok(Compiler::default().compile(&Module::from_spirv(&fs::read(file)?)?).map(drop)?)
 }
 
-/// The host instructions and the peak heap of a process that compiles `body`, as massif counts them.
-fn cost(body: &str) -> Result<[f64; 2]> {
-    let shader = format!(
+fn shader(body: String) -> Result<Vec<u8>> {
+    let text = format!(
         "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
         @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
         var x = data[id.x];\n{body}data[id.x] = x; }}"
     );
+    wgsl_to_spirv(&text, "scaling")
+}
+
+/// Each has a load in flight, and goes anywhere.
+fn gotos(count: usize) -> Result<Vec<u8>> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let targets: Vec<_> = (0..count).map(|_| rng.usize(..count)).collect();
+    let body = lines(count, |i| {
+        format!("l{i}: x = x * 3 + y; y = data[x]; if (x < {i}) goto l{};", targets[i])
+    });
     let work = tempfile::tempdir()?;
-    fs::write(work.path().join("in"), wgsl_to_spirv(&shader, "scaling")?)?;
+    let path = work.path().join("gotos.cl");
+    let head = "kernel void main_(global uint *data) { uint x = get_global_id(0), y = 0;";
+    fs::write(&path, format!("{head}\n{body}*data = x + y; }}"))?;
+    Ok(fs::read(Route::Clang.spirv(&Source {
+        name: "gotos".into(),
+        path,
+        options: Vec::new(),
+    })?)?)
+}
+
+/// The host instructions and the peak heap of a process that compiles `spirv`, as massif counts them.
+fn cost(spirv: Vec<u8>) -> Result<[f64; 2]> {
+    let work = tempfile::tempdir()?;
+    fs::write(work.path().join("in"), spirv)?;
     let options = ["--tool=massif", "--depth=1", "--max-snapshots=1000", "--massif-out-file=out"];
     tools::run(
         Command::new("valgrind")
@@ -80,16 +104,17 @@ fn cost(body: &str) -> Result<[f64; 2]> {
 
 pub fn report(summary: &mut Summary) -> Result {
     println!("\n| From {SMALL} to {} | Host instructions | Peak heap |\n|---|---|---|", 10 * SMALL);
-    let empty = cost("")?;
+    let empty = cost(shader(String::new())?)?;
     let shapes = [
-        ("statements", instructions as fn(_) -> _),
-        ("branches", blocks),
-        ("live values", live_values),
-        ("loops", loops),
-        ("values live across branches", live_across_branches),
+        ("statements", (|count| shader(instructions(count))) as fn(_) -> _),
+        ("branches", |count| shader(blocks(count))),
+        ("live values", |count| shader(live_values(count))),
+        ("loops", |count| shader(loops(count))),
+        ("values live across branches", |count| shader(live_across_branches(count))),
+        ("gotos", gotos),
     ];
-    for (name, body) in shapes {
-        let costs = [cost(&body(SMALL))?, cost(&body(10 * SMALL))?];
+    for (name, spirv) in shapes {
+        let costs = [cost(spirv(SMALL)?)?, cost(spirv(10 * SMALL)?)?];
         let [small, large] = costs.map(|cost| [0, 1].map(|kind| (cost[kind] - empty[kind]) / 1e6));
         println!(
             "| {name} | {:.1} to {:.1} million | {:.1} to {:.1} MB |",

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::child::{Measurement, RAY_EXAMPLE, measure};
-use crate::outside::Result;
+use crate::child::{self, Measurement, RAY_EXAMPLE, measure};
 use crate::outside::corpus::{self, Source};
 use crate::outside::tools::{self, Route};
+use crate::outside::{Result, dpnp, llama, sycl};
 use crate::summary::{Goal, Summary};
 use crate::{clblast, igc};
 
@@ -32,11 +32,13 @@ struct Workload {
     speed: f64,
     /// The share of the peer's memory that it may take.
     memory: Option<f64>,
+    /// The speed with a new process for each input.
+    cold: Option<f64>,
 }
 
 impl Workload {
     fn new(name: &'static str, peer: &'static str, inputs: Vec<PathBuf>, speed: f64) -> Self {
-        Self { name, peer, inputs, speed, memory: None }
+        Self { name, peer, inputs, speed, memory: None, cold: None }
     }
 
     /// genlift's best round and the peer's, if the peer can be run. They take turns, so that a busy
@@ -71,6 +73,14 @@ impl Workload {
                 Goal::AtLeast(self.speed),
             );
             let Some(theirs) = &theirs else { continue };
+            if let Some(goal) = self.cold {
+                let speed = theirs.seconds / child::cold_seconds(inputs)?;
+                summary.add(
+                    &format!("The same from cold, against warm {peer}"),
+                    Some(speed),
+                    Goal::AtLeast(goal),
+                );
+            }
             if let Some(share) = self.memory {
                 let memory = ours.peak_megabytes / theirs.peak_megabytes;
                 summary.add(
@@ -96,20 +106,68 @@ pub fn darktable() -> Result<Vec<PathBuf>> {
     corpus::darktable()?.iter().map(|source| Route::Ocloc.spirv(source)).collect()
 }
 
+/// Those that the judges run, but for doubles, which IGC refuses.
+fn dpnp_modules() -> Result<Vec<PathBuf>> {
+    let (images, cases) = (sycl::dpnp()?, dpnp::cases()?);
+    let cases = cases.iter().filter(|case| !case.kernel.contains("double"));
+    cases.map(|case| Ok(case.image(&images)?.path.clone())).collect()
+}
+
+fn llama_modules() -> Result<Vec<PathBuf>> {
+    let shaders = llama::shaders()?;
+    let input = |case: &llama::cases::Case| {
+        let shader = shaders.iter().find(|it| it.name == case.shader).ok_or("no such shader")?;
+        let constants: String = case.constants.iter().map(|it| format!("@{it}")).collect();
+        Ok(format!("{}{constants}", shader.spirv()?.display()).into())
+    };
+    llama::cases::all().iter().filter(|case| !case.shader.contains("_cm1")).map(input).collect()
+}
+
+fn many_calls() -> String {
+    let step = |n: u32| format!("x = (x ^ (x >> {})) * {}u + y;\n", n % 31 + 1, 2 * n + 3);
+    let (steps, calls): (String, String) =
+        (0..200).map(|n| (step(n), format!("x = f(x, {n} + i);\n"))).unzip();
+    format!(
+        "__attribute__((noinline)) uint f(uint x, uint y) {{ {steps} return x; }}
+        kernel void k(global uint *p) {{ uint i = get_global_id(0), x = p[i]; {calls} p[i] = x; }}"
+    )
+}
+
+fn call_tree() -> String {
+    let level =
+        |n: u32| format!("uint f{n}(uint x) {{ return f{0}(x + {n}) ^ f{0}(x * 3); }}\n", n - 1);
+    format!(
+        "uint f0(uint x) {{ return (x ^ (x >> 3)) * 77 + 1; }}\n{}
+        kernel void k(global uint *p) {{ uint i = get_global_id(0); p[i] = f16(p[i]); }}",
+        (1..17).map(level).collect::<String>()
+    )
+}
+
 pub fn report(summary: &mut Summary) -> Result {
     let work = tempfile::tempdir()?;
     let write = |name: &str, text: &str| {
         let path = work.path().join(name);
         fs::write(&path, text).map(|()| path)
     };
-    let add = Source { name: "add".into(), path: write("add.cl", ADD_CL)?, options: Vec::new() };
+    let kernel = |name: &str, text: &str| -> Result<Vec<PathBuf>> {
+        let path = write(&format!("{name}.cl"), text)?;
+        Ok(vec![Route::Ocloc.spirv(&Source { name: name.into(), path, options: Vec::new() })?])
+    };
     let vello =
         corpus::vello()?.into_iter().map(|(name, text)| Ok(write(&format!("{name}.wgsl"), &text)?));
     let workloads = [
-        Workload { memory: Some(0.25), ..Workload::new("darktable", "igc", darktable()?, 25.0) },
-        Workload::new("CLBlast", "igc", clblast::modules()?, 20.0),
-        Workload::new("`a[i] = b[i] + c[i]`", "igc", vec![Route::Ocloc.spirv(&add)?], 10.0),
-        Workload::new("Vello", "mesa", vello.collect::<Result<_>>()?, 8.0),
+        Workload {
+            memory: Some(0.25),
+            cold: Some(28.0),
+            ..Workload::new("darktable", "igc", darktable()?, 40.0)
+        },
+        Workload::new("dpnp", "igc", dpnp_modules()?, 40.0),
+        Workload::new("CLBlast", "igc", clblast::modules()?, 30.0),
+        Workload::new("`a[i] = b[i] + c[i]`", "igc", kernel("add", ADD_CL)?, 10.0),
+        Workload::new("200 calls of a long function", "igc", kernel("calls", &many_calls())?, 10.0),
+        Workload::new("a call tree 17 deep", "igc", kernel("tree", &call_tree())?, 10.0),
+        Workload::new("Vello", "mesa", vello.collect::<Result<_>>()?, 15.0),
+        Workload::new("llama.cpp", "mesa", llama_modules()?, 15.0),
         Workload::new("`a[i] = b[i] + c[i]`", "mesa", vec![write("add.wgsl", ADD_WGSL)?], 5.0),
         Workload::new("the ray-tracing example", "mesa", vec![RAY_EXAMPLE.into()], 5.0),
     ];

@@ -14,7 +14,7 @@ fn exceeds(declarations: &str, body: &str, what: &str) {
 }
 
 /// `%fn0` adds 1 to its argument, and each later function is `calls` calls of the one before.
-fn call_chain(depth: usize, calls: usize) -> String {
+pub fn call_chain(depth: usize, calls: usize) -> String {
     let function = |n: usize| {
         let step = |call: usize| match n {
             0 => format!("IAdd %u32 %v{n}_{} %v{n}_{call} %1;", call + 1),
@@ -78,7 +78,8 @@ fn parameter_limits() {
 
 #[test]
 fn exponential_inlining_is_refused_before_it_starts() {
-    exceeds(&call_chain(60, 2), "FunctionCall %u32 %y %fn60 %0", "instructions after inlining");
+    // Calls nest only so deep, and the levels above those are inlined.
+    exceeds(&call_chain(90, 2), "FunctionCall %u32 %y %fn90 %0", "instructions after inlining");
 }
 
 /// Test threads have 2 MB of stack.

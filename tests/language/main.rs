@@ -16,5 +16,6 @@ mod memory;
 mod opencl;
 mod registers;
 mod subgroups;
+mod subroutines;
 mod support;
 mod variables;

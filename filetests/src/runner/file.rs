@@ -6,6 +6,7 @@ use genlift::{MirStage, Options, Pass, Target};
 use genlift_dialect::Program;
 
 const KERNEL: &str = ";! kernel ";
+const SUBROUTINE: &str = ";! subroutine ";
 
 pub(super) enum Command {
     Pass(Vec<Pass>),
@@ -40,7 +41,8 @@ impl<'a> TestFile<'a> {
             if line.starts_with(KERNEL) || is_function && !in_directives {
                 starts.push((offset, index + 1));
             }
-            in_directives = line.starts_with(KERNEL) || in_directives && !is_function;
+            let is_header = [KERNEL, SUBROUTINE].iter().any(|start| line.starts_with(start));
+            in_directives = is_header || in_directives && !is_function;
             offset += line.len();
         }
         let header = &text[..starts.first().ok_or("the file has no function")?.0];
