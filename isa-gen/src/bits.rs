@@ -31,7 +31,15 @@ impl Bits {
 
     /// The multiples of `step`, which is a power of two below 128.
     pub fn multiples(step: u16) -> Self {
-        Self::of_halves([u128::MAX / ((1 << step) - 1); 2])
+        const EVERY: [u64; 7] = {
+            let (mut table, mut log) = ([1; 7], 0);
+            while log < 6 {
+                table[log] = u64::MAX / ((1 << (1 << log)) - 1);
+                log += 1;
+            }
+            table
+        };
+        Self([EVERY[step.ilog2() as usize]; 4])
     }
 
     /// Each member less `by`, which is below 128.

@@ -79,6 +79,15 @@ pub(crate) fn resolve_aliases(func: &mut Function) {
     let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
     for block in layout.blocks() {
         layout.block_insts(block).for_each(|inst| resolve_arguments(dfg, inst));
+    }
+    resolve_edges(func);
+}
+
+/// Does so for the arguments of edges, which is all that is left after a walk that takes each block
+/// after its dominators and calls `resolve_arguments`.
+pub(crate) fn resolve_edges(func: &mut Function) {
+    let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
+    for block in layout.blocks() {
         if let Some(last) = layout
             .last_inst(block)
             .filter(|&last| dfg.inst_values(last).any(|value| dfg.value_is_alias(value)))
@@ -91,6 +100,7 @@ pub(crate) fn resolve_aliases(func: &mut Function) {
 }
 
 /// Does so for one instruction, but not for the arguments of its edges.
+#[inline]
 pub(crate) fn resolve_arguments(dfg: &mut DataFlowGraph, inst: Inst) {
     while let Some(position) = dfg.inst_args(inst).iter().position(|&arg| dfg.value_is_alias(arg)) {
         dfg.inst_args_mut(inst)[position] = dfg.resolve_aliases(dfg.inst_args(inst)[position]);

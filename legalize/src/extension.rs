@@ -6,7 +6,7 @@ use crate::cfg::{edge_args, exits, map_edges, new_edge, reverse_postorder, targe
 use crate::editor::{
     Build, Editor, Types, Values, calls_in_reverse, instructions, replace_inst, resolve_aliases,
 };
-use crate::optimize::{remove_dead_code, remove_unreachable_blocks};
+use crate::optimize::{prune, remove_dead_code};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{
     Block, Function, Inst, InstructionData, Opcode, Type, Value, ValueDef,
@@ -19,7 +19,7 @@ pub(crate) fn resolve_extensions(kernel: &mut Kernel) -> Result<(), Error> {
     if calls_in_reverse(&kernel.body, is_extension).is_empty() {
         return Ok(());
     }
-    remove_unreachable_blocks(&mut kernel.body);
+    prune(&mut kernel.body.func);
     remove_dead_code(&mut kernel.body);
     let mut handles = Handles::default();
     for (inst, intrinsic) in calls_in_reverse(&kernel.body, is_extension) {

@@ -1,6 +1,7 @@
 //! Library routines, optimised once and kept for every kernel.
 
 use crate::Error;
+use crate::editor::resolve_aliases;
 use crate::expand::{Doubles, expand_operations, expand_switches};
 use crate::inline::{compacted, inline_routines};
 use crate::optimize::{number_values, remove_dead_code, run_egraph, simplify_branches};
@@ -44,6 +45,7 @@ impl Routines {
             return Err(Error::invalid(format!("`lib_{name}` is recursive")));
         }
         let mut body = Arc::unwrap_or_clone(self.source(name)?);
+        resolve_aliases(&mut body.func);
         simplify_branches(&mut body);
         run_egraph(&mut body);
         expand_switches(&mut body);

@@ -2,7 +2,7 @@
 //! runs both arms anyway.
 
 use super::ssa::bypass_redundant_params;
-use super::{effect, remove_dead_code, remove_unreachable_blocks};
+use super::{effect, prune, remove_dead_code};
 use crate::cfg::{edge_args, exits, map_edges, reverse_postorder, target};
 use crate::editor::{Build, Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::types::F64;
@@ -20,7 +20,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
     if body.func.layout.blocks().nth(1).is_none() {
         return;
     }
-    remove_unreachable_blocks(body);
+    prune(&mut body.func);
     if bypass_redundant_params(&mut body.func) {
         remove_dead_code(body);
     }

@@ -1,9 +1,8 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
+use super::prune;
 use crate::alias::{AliasHook, Classes};
-use crate::cfg::reverse_postorder;
 use crate::editor::{Build, Editor, instructions, resolve_aliases};
-use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
@@ -19,60 +18,6 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     debug_assert!(set.is_ok());
     Flags::new(builder)
 });
-
-/// Runs `passes` on a function that has no unreachable block or trivial parameter.
-fn with_context(func: &mut Function, passes: impl FnOnce(&mut Context)) {
-    let mut context = Context::for_function(std::mem::replace(func, Function::new()));
-    context.flowgraph();
-    prune(&mut context);
-    passes(&mut context);
-    *func = context.func;
-}
-
-// Only the verifier can make these passes fail, and it is off.
-fn prune(context: &mut Context) {
-    if context.domtree.cfg_postorder().len() < context.func.layout.blocks().count() {
-        let _ = context.eliminate_unreachable_code(&*FLAGS);
-    }
-    let params = |func: &Function| -> usize {
-        func.layout.blocks().skip(1).map(|block| func.dfg.num_block_params(block)).sum()
-    };
-    let before = params(&context.func);
-    if before > 0 {
-        let _ = context.remove_constant_phis(&*FLAGS);
-        if params(&context.func) < before {
-            resolve_aliases(&mut context.func);
-        }
-    }
-}
-
-pub(crate) fn remove_unreachable_blocks(body: &mut Body) {
-    let func = &mut body.func;
-    resolve_aliases(func);
-    if func.layout.blocks().skip(1).any(|block| func.dfg.num_block_params(block) > 0)
-        || reverse_postorder(func).len() < func.layout.blocks().count()
-    {
-        with_context(func, |_| {});
-    }
-}
-
-pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
-    let mut deepest = 0;
-    resolve_aliases(&mut body.func);
-    with_context(&mut body.func, |context| {
-        if context.domtree.cfg_postorder().len() > MAX_LOOP_NESTING {
-            context.compute_loop_analysis();
-            let (blocks, loops) = (context.func.layout.blocks(), &context.loop_analysis);
-            deepest = blocks.map(|block| loops.loop_level(block).level()).max().unwrap_or(0);
-        }
-    });
-    if deepest > MAX_LOOP_NESTING {
-        return Err(Error::Limit(format!(
-            "loops nest deeper than the limit of {MAX_LOOP_NESTING}"
-        )));
-    }
-    Ok(())
-}
 
 /// Cranelift 0.135 takes a half-float zero to equal any number, so it folds these wrongly.
 fn widen_half_extremes(body: &mut Body) {
@@ -97,12 +42,15 @@ pub(crate) fn run_egraph(body: &mut Body) {
     widen_half_extremes(body);
     // The e-graph looks at every value in the tables, even an alias that nothing uses.
     body.func.dfg.resolve_all_aliases();
-    with_context(&mut body.func, |context| {
-        let _ = context.egraph_pass(&*FLAGS, &mut Default::default());
-        forget_folded_branches(&mut context.func);
-        resolve_aliases(&mut context.func);
-        prune(context);
-    });
+    prune(&mut body.func);
+    let mut context = Context::for_function(std::mem::replace(&mut body.func, Function::new()));
+    context.flowgraph();
+    // Only the verifier can make it fail, and that is off.
+    let _ = context.egraph_pass(&*FLAGS, &mut Default::default());
+    body.func = context.func;
+    forget_folded_branches(&mut body.func);
+    resolve_aliases(&mut body.func);
+    prune(&mut body.func);
     let dfg = &body.func.dfg;
     if (0..dfg.num_values() as u32)
         .any(|value| dfg.value_type(Value::from_u32(value)) == types::I128)

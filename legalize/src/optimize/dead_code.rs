@@ -37,10 +37,8 @@ fn keep_only(body: &mut Body, live: &EntitySet<Value>) {
         while let Some(inst) = next {
             next = body.func.layout.next_inst(inst);
             let results = body.func.dfg.inst_results(inst);
-            if results.last().is_some_and(|&last| live.contains(last)) {
+            if results.last().is_some_and(|&last| live.contains(last)) || must_stay(body, inst) {
                 continue;
-            } else if must_stay(body, inst) {
-                drop_dead_arguments(&mut body.func, inst, live);
             } else if results.iter().any(|&result| live.contains(result)) {
                 aliased |= shorten_load(body, inst, live);
             } else {
@@ -50,12 +48,21 @@ fn keep_only(body: &mut Body, live: &EntitySet<Value>) {
         next_block = body.func.layout.next_block(block);
     }
     let func = &mut body.func;
-    for block in func.layout.blocks().skip(1).collect::<Vec<_>>() {
-        retain_params(func, block, |param| live.contains(param));
-    }
+    drop_params(func, |param| live.contains(param));
     if aliased {
         resolve_aliases(func);
     }
+}
+
+/// Removes the parameters that `keep` refuses, but for the entry block's, with their arguments.
+pub(super) fn drop_params(func: &mut Function, keep: impl Fn(Value) -> bool) {
+    let blocks: Vec<_> = func.layout.blocks().collect();
+    for &block in &blocks {
+        if let Some(branch) = func.layout.last_inst(block) {
+            drop_arguments(func, branch, &keep);
+        }
+    }
+    blocks.into_iter().skip(1).for_each(|block| retain_params(func, block, &keep));
 }
 
 fn retain_params(func: &mut Function, block: Block, keep: impl Fn(Value) -> bool) {
@@ -93,16 +100,15 @@ fn live_values(body: &Body) -> EntitySet<Value> {
     live
 }
 
-fn drop_dead_arguments(func: &mut Function, branch: Inst, live: &EntitySet<Value>) {
+fn drop_arguments(func: &mut Function, branch: Inst, keep: impl Fn(Value) -> bool) {
     map_edges(func, branch, |func, edge| {
         let block = target(func, edge);
         let params = func.dfg.block_params(block);
-        if params.iter().all(|&param| live.contains(param)) {
+        if params.iter().all(|&param| keep(param)) {
             return edge;
         }
         let pairs = edge_args(func, edge).into_iter().zip(params);
-        let args: Values =
-            pairs.filter(|&(_, &param)| live.contains(param)).map(|(arg, _)| arg).collect();
+        let args: Values = pairs.filter(|&(_, &param)| keep(param)).map(|(arg, _)| arg).collect();
         new_edge(func, block, &args)
     });
 }

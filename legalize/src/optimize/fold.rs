@@ -3,7 +3,7 @@
 
 use super::ssa::incoming_edges;
 use crate::cfg::{edges, jump_instead, reverse_postorder};
-use crate::editor::{definition, replace_inst, resolve_aliases, resolve_arguments};
+use crate::editor::{definition, replace_inst, resolve_arguments, resolve_edges};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{
     Block, BlockCall, Function, InstBuilder, InstructionData, Opcode, Type, Value,
@@ -154,7 +154,7 @@ pub(super) fn fold_function(func: &mut Function) -> bool {
             }
         }
     }
-    resolve_aliases(func);
+    resolve_edges(func);
     lost_edge
 }
 

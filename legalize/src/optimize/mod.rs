@@ -11,6 +11,7 @@ mod loops;
 mod memory_state;
 mod numbering;
 mod promote;
+mod prune;
 mod rates;
 mod rotate;
 mod shape;
@@ -22,9 +23,7 @@ mod unroll;
 
 pub(crate) use branches::simplify_branches;
 pub(crate) use coalesce::coalesce_accesses;
-pub(crate) use cranelift::{
-    prune_and_check_nesting, remove_unreachable_blocks, run_egraph, run_egraph_with_regions,
-};
+pub(crate) use cranelift::{run_egraph, run_egraph_with_regions};
 pub(crate) use dead_code::{remove_dead_code, remove_dead_code_and_inputs};
 pub(crate) use evaluate::{evaluate, trailing_zeros};
 pub(crate) use fold::plus_constant;
@@ -32,6 +31,7 @@ pub(crate) use induction::step_products;
 pub(crate) use loops::Flow;
 pub(crate) use numbering::{number_values, optimize_memory};
 pub(crate) use promote::promote_stack_slots;
+pub(crate) use prune::{prune, prune_and_check_nesting};
 pub(crate) use rates::{Rate, Rates};
 pub(crate) use rotate::rotate_loops;
 pub(crate) use sinking::sink;

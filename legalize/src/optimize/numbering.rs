@@ -9,7 +9,7 @@ use super::loops::Flow;
 use super::memory_state::{MemoryState, Place, Source, Version};
 use crate::alias::{AliasHook, Classes};
 use crate::editor::{
-    Build, Editor, Values, instructions, replace_inst, resolve_aliases, resolve_arguments,
+    Build, Editor, Values, instructions, replace_inst, resolve_arguments, resolve_edges,
 };
 use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value};
 use cranelift_codegen::loop_analysis::Loop;
@@ -117,7 +117,7 @@ impl<'a> Numbering<'a> {
                 memory.leave(block);
             }
         }
-        resolve_aliases(&mut self.body.func);
+        resolve_edges(&mut self.body.func);
     }
 
     fn resolve_arguments(&mut self, inst: Inst) {

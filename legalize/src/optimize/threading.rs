@@ -5,7 +5,7 @@
 use super::evaluate::evaluate;
 use super::loops::Flow;
 use super::ssa::Variable;
-use super::{effect, remove_unreachable_blocks, simplify_branches};
+use super::{effect, prune, simplify_branches};
 use crate::cfg::{block_of, edge_args, edges, jump_instead, map_edges, new_edge, target};
 use crate::editor::Values;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Value};
@@ -23,7 +23,7 @@ type Users = SecondaryMap<Value, SmallVec<[Inst; 2]>>;
 
 pub(crate) fn thread_jumps(body: &mut Body) {
     if body.func.layout.blocks().skip(1).any(|block| is_small_test(body, block)) {
-        remove_unreachable_blocks(body);
+        prune(&mut body.func);
         thread_edges(body);
     }
     simplify_branches(body);

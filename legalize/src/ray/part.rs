@@ -7,8 +7,8 @@ use super::continuations::{Call, Plan};
 use super::layout::{frame, globals, hot_zone};
 use crate::Error;
 use crate::cfg::{block_of, edge_args, map_edges, new_edge, target};
-use crate::editor::{Build, Editor, Values, instructions, rewrite};
-use crate::optimize::{evaluate, remove_dead_code, remove_unreachable_blocks};
+use crate::editor::{Build, Editor, Values, instructions, resolve_aliases, rewrite};
+use crate::optimize::{evaluate, prune, remove_dead_code};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, Function, InstBuilder, InstructionData, Opcode, Value};
 use cranelift_entity::EntitySet;
@@ -124,7 +124,8 @@ pub(super) fn build_part(
     if let Some(call) = resumed {
         use_restored(&mut part.body.func, plan, call.resume, &reached, renamed);
     }
-    remove_unreachable_blocks(&mut part.body);
+    resolve_aliases(&mut part.body.func);
+    prune(&mut part.body.func);
     rewrite(&mut part.body, |e, inst| {
         Ok::<_, Error>(match (e.intrinsic(inst), e.data(inst)) {
             (Some(Intrinsic::Ray(RayOp::Value(value))), _) => Some(

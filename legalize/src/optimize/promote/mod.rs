@@ -8,7 +8,7 @@ mod accesses;
 
 use super::fold::fold_function;
 use super::ssa::{Variable, bypass_redundant_params};
-use super::{remove_dead_code, remove_unreachable_blocks};
+use super::{prune, remove_dead_code};
 use crate::editor::{Build, Editor, Values, instructions, resolve_aliases};
 use crate::memory::Bytes;
 use accesses::{Transfer, Uses, promotable_slots};
@@ -58,7 +58,7 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
         }
         connect_blocks(body, cells.into_iter().flat_map(|cells| cells.0.into_values()));
         if fold_function(&mut body.func) {
-            remove_unreachable_blocks(body);
+            prune(&mut body.func);
         }
         remove_dead_code(body);
     }

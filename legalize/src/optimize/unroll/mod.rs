@@ -10,9 +10,9 @@ use super::loops::Flow;
 use super::shape::{Count, Shape, shapes};
 use super::ssa::Variable;
 use super::tables::read_constant_tables;
-use super::{effect, remove_dead_code, remove_unreachable_blocks, run_egraph, thread_jumps};
+use super::{effect, prune, remove_dead_code, run_egraph, thread_jumps};
 use crate::cfg::{block_of, edges, jump_instead, may_loop};
-use crate::editor::instructions;
+use crate::editor::{instructions, resolve_aliases};
 use copy::Copier;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
@@ -48,11 +48,13 @@ pub(crate) fn unroll_loops(kernel: &mut Kernel, data: Option<&Data>) {
         }
         let mut folder = Folder::default();
         plans.iter().for_each(|(shape, count)| unroll(&mut body.func, &mut folder, shape, count));
-        remove_unreachable_blocks(body);
+        resolve_aliases(&mut body.func);
+        prune(&mut body.func);
         // A table may hold the bounds of another loop.
         if let Some(data) = tables {
             tidy(body);
             if read_constant_tables(kernel, data) {
+                resolve_aliases(&mut kernel.body.func);
                 tidy(&mut kernel.body);
             }
         }
