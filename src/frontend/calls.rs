@@ -1,7 +1,7 @@
 //! The call graph below an entry point, and which of its functions are worth a subroutine.
 
 use rustc_hash::FxHashMap;
-use spirv::FunctionControl;
+use spirv::{FunctionControl, StorageClass};
 
 use super::cfg::Call;
 use super::module::{FunctionRef, Spirv};
@@ -37,6 +37,8 @@ pub(super) struct CallGraph<'m> {
     /// An unoptimised build marks every function as not to be inlined, which then says nothing.
     heeds_requests: bool,
     would_multiply: bool,
+    /// With every call inlined, the kernel would be refused.
+    is_too_large: bool,
 }
 
 impl<'m> CallGraph<'m> {
@@ -79,7 +81,15 @@ impl<'m> CallGraph<'m> {
         let is_unoptimised = is_marked(root)
             || matches!(module.cfg(root)?.calls[..], [wrapped] if is_marked(wrapped.callee));
         let would_multiply = inlined > MAX_GROWTH * text + SPARE_GROWTH;
-        Ok(Self { would_multiply, module, nodes, order, heeds_requests: !is_unoptimised })
+        let is_too_large = inlined > limits::INLINED_INSTRUCTIONS;
+        Ok(Self {
+            would_multiply,
+            is_too_large,
+            module,
+            nodes,
+            order,
+            heeds_requests: !is_unoptimised,
+        })
     }
 
     /// Measures `function`, whose callees are settled, and answers whether calls would suit it.
@@ -96,9 +106,17 @@ impl<'m> CallGraph<'m> {
         }
         let node = self.nodes.entry(function).or_default();
         node.cost = size;
+        // A caller's variable must leave its registers to have an address.
+        let is_private = |class| matches!(class, StorageClass::Function | StorageClass::Generic);
+        let takes_address = self.module.is_kernel
+            && cfg
+                .params
+                .iter()
+                .any(|&(ty, _)| self.module.pointee(ty).is_ok_and(|it| is_private(it.0)));
+        let is_needed = if takes_address { self.is_too_large } else { self.would_multiply };
         let is_asked = self.heeds_requests && asks_for_call(self.module, function);
         Ok(is_asked && node.copies > 1 && size >= MIN_ASKED_SIZE
-            || self.would_multiply && node.sites > 1 && size >= MIN_SIZE)
+            || is_needed && node.sites > 1 && size >= MIN_SIZE)
     }
 
     /// Notes that `function` has become a subroutine.
