@@ -3,22 +3,14 @@
 use crate::editor::{Build, Editor, resolve_aliases};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{AbiParam, Opcode, Value};
-use genlift_dialect::{
-    Axis, Builtin, Capabilities, Input, Intrinsic, Kernel, ParamKind, SubgroupOp,
-};
+use genlift_dialect::{Axis, Builtin, Capabilities, Input, Intrinsic, Kernel, SubgroupOp};
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
 pub(crate) fn lower_builtins(kernel: &mut Kernel, capabilities: Capabilities) {
-    // The driver may give a kernel with only images its ids in tiles. Where the subgroup's id is
-    // wanted, the local ids are made from it instead, so that subgroups are runs of the group.
-    let has =
-        |is_kind: fn(ParamKind) -> bool| kernel.interface.params.iter().any(|it| is_kind(it.kind));
-    let may_be_tiled = has(|kind| matches!(kind, ParamKind::Image(_)))
-        && !has(|kind| {
-            use ParamKind::*;
-            matches!(kind, Global | Constant | Storage(_) | Uniform(_))
-        });
+    // Where the subgroup's id is wanted, tiled local ids are made from it instead, so that
+    // subgroups are runs of the group.
+    let may_be_tiled = kernel.interface.may_be_tiled();
     if may_be_tiled && kernel.interface.inputs.contains(&Input::Builtin(Builtin::SubgroupId)) {
         replace_inputs(kernel, |kernel, builtin| match builtin {
             Builtin::LocalId(axis) => id_from_subgroup(kernel, axis),

@@ -2,7 +2,7 @@
 
 use genlift::{Module, Options, Specialization, Target};
 
-use crate::assembler::elementwise;
+use crate::assembler::{assemble, elementwise, opencl_text};
 use crate::limits::call_chain;
 use crate::support::{Float, Kernel, dwords, from_bytes, to_bytes, to_dwords, wgsl};
 
@@ -158,4 +158,24 @@ fn emulated_doubles_share_one_routine() {
         starts.iter().zip(factors).map(|(&x, by)| (0..300).fold(x, |v, _| v.mul_add(by, x)));
     assert_eq!(from_bytes(8, &buffers[2]), expected.map(f64::to_bits).collect::<Vec<_>>());
     assert!(kernel.zebin.kernels[0].code_size < 100_000);
+}
+
+/// With only an image, the driver's ids are tiled, and the kernel makes others from the subgroup's.
+#[test]
+fn a_function_that_needs_the_kernel_s_own_ids_is_inlined() {
+    let lowered = |parameter: &str| {
+        let declarations = format!(
+            "TypeImage %picture %void 1 0 0 0 0 0 1; TypePointer %in_u32 Input %u32
+            Decorate %thread BuiltIn SubgroupId; Variable %in_u32 %thread Input; {}",
+            call_chain(14, 2)
+                .replace("%v0_0 %1;", "%v0_0 %own;")
+                .replace("Label %l0;", "Label %l0; Load %u32 %own %thread;")
+        );
+        let text = opencl_text(&declarations, &[], "FunctionCall %u32 %r %fn14 %0");
+        let text = text
+            .replace("Label %start", &format!("FunctionParameter {parameter} %only; Label %start"));
+        subroutines(&Module::from_spirv(&assemble(&text)).unwrap())
+    };
+    assert!(lowered("%u32") > 0);
+    assert_eq!(lowered("%picture"), 0);
 }

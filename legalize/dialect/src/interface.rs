@@ -62,6 +62,14 @@ impl Interface {
         space.binding().is_some_and(|binding| !binding.params().all(is_pointer))
     }
 
+    /// Whether the driver may hand out local ids in tiles, as it does if there are only images.
+    pub fn may_be_tiled(&self) -> bool {
+        use ParamKind::*;
+        let kinds = || self.params.iter().map(|param| param.kind);
+        kinds().any(|kind| matches!(kind, Image(_)))
+            && !kinds().any(|kind| matches!(kind, Global | Constant | Storage(_) | Uniform(_)))
+    }
+
     /// The parameter at `index`.
     pub fn param(&self, index: ParamIndex) -> Option<&Param> {
         self.params.get(index.index())

@@ -1,6 +1,6 @@
 //! Functions that a kernel calls, so that their code is there only once.
 
-use crate::{Error, Intrinsic, Kernel, Space, Stage};
+use crate::{Builtin, Error, Input, Intrinsic, Kernel, Space, Stage};
 use cranelift_codegen::ir::{Inst, Type};
 
 /// The part that an intrinsic plays in a call. Values of any scalar type can be passed.
@@ -74,6 +74,17 @@ impl Kernel {
         Ok(())
     }
 
+    /// Whether its subroutines read ids that only the kernel's own entry can work out: those that
+    /// follow from the subgroup's id, where the driver's may be tiled.
+    pub fn has_ids_out_of_reach(&self) -> bool {
+        use Builtin::{GlobalId, LocalId, SubgroupId};
+        let is_id =
+            |input: &Input| matches!(input, Input::Builtin(GlobalId(_) | LocalId(_) | SubgroupId));
+        self.subroutines.iter().flat_map(|it| &it.interface.inputs).any(is_id)
+            && self.interface.may_be_tiled()
+            && self.functions().any(|it| it.interface.inputs.contains(&Input::Builtin(SubgroupId)))
+    }
+
     /// Every call of an intrinsic in this function.
     pub fn calls(&self) -> impl Iterator<Item = (Inst, Intrinsic)> {
         let layout = &self.body.func.layout;
@@ -129,6 +140,11 @@ impl Kernel {
             if self.interface.stage != Stage::Compute || own.params != shared.params {
                 return Err("a subroutine needs a compute kernel, and its parameters".to_owned());
             }
+        }
+        if self.has_ids_out_of_reach() {
+            return Err(
+                "with only images and a `subgroup_id`, a subroutine can read no id".to_owned()
+            );
         }
         self.call_depths().map(drop).map_err(|error| error.to_string())
     }

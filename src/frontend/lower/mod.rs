@@ -152,13 +152,28 @@ impl<'m> Session<'m> {
 
     pub fn kernel(&mut self, entry: &EntryPoint) -> Result<Kernel> {
         let declaration = Inst::read(&self.module.words, entry.position)?;
-        let mut subroutines = Vec::new();
         let lowered = entry.stage().and_then(|stage| {
             let function = self.module.function_of(entry.function)?;
-            subroutines = self.subroutines(entry, function)?;
-            self.lower(function, |lowerer| lowerer.lower_kernel(entry, stage, function))
+            let subroutines = self.subroutines(entry, function)?;
+            let kernel = self.entry_point(entry, stage, function, subroutines)?;
+            if !kernel.has_ids_out_of_reach() {
+                return Ok(kernel);
+            }
+            self.callees.clear();
+            self.entry_point(entry, stage, function, Vec::new())
         });
-        let (body, mut interface) = lowered.map_err(|problem| problem.at(declaration))?;
+        lowered.map_err(|problem| problem.at(declaration))
+    }
+
+    fn entry_point(
+        &mut self,
+        entry: &EntryPoint,
+        stage: Stage,
+        function: FunctionRef,
+        mut subroutines: Vec<Kernel>,
+    ) -> Result<Kernel> {
+        let (body, mut interface) =
+            self.lower(function, |it| it.lower_kernel(entry, stage, function))?;
         if interface.stage != Stage::Compute {
             interface.source_hash = Some(FxBuildHasher.hash_one(&self.module.words));
         }

@@ -1,13 +1,14 @@
 //! Functions that are called and not inlined, from both sides.
 //!
 //! A kernel's pointers are passed as addresses. A shader's pointer to a variable is passed as the
-//! variable's value, which comes back after the result: no other name can reach it meanwhile.
+//! variable's value, which comes back after the result: unless it is `Aliased`, no other name can
+//! reach it meanwhile.
 
 use cranelift_codegen::ir::{InstBuilder, Type};
 use genlift_dialect::build::Build;
 use genlift_dialect::{CallOp, Intrinsic, Kernel, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spirv::StorageClass;
+use spirv::{Decoration, StorageClass};
 
 use super::emit::Values;
 use super::memory::NATURAL;
@@ -15,7 +16,7 @@ use super::values::Val;
 use super::{Lowerer, Session};
 use crate::frontend::calls::CallGraph;
 use crate::frontend::module::{EntryPoint, FunctionRef, Spirv};
-use crate::frontend::problem::{Result, well_typed};
+use crate::frontend::problem::{Result, fail, well_typed};
 use crate::frontend::types::{Kind, MatrixLayout, TypeRef};
 
 /// The library's routines may need the last level.
@@ -54,8 +55,11 @@ impl Spirv {
     fn callee(&self, function: FunctionRef, index: usize) -> Option<Callee> {
         let mut params = Vec::new();
         let mut results = self.passed_types(self.functions[function].result)?;
-        for &(ty, _) in &self.cfg(function).ok()?.params {
+        for &(ty, id) in &self.cfg(function).ok()?.params {
             let variable = self.passed_variable(ty);
+            if variable.is_some() && self.annotated(id).has(Decoration::Aliased) {
+                return None;
+            }
             let types = self.passed_types(variable.unwrap_or(ty))?;
             results.extend(types.iter().filter(|_| variable.is_some()));
             params.extend(types);
@@ -119,6 +123,13 @@ impl Lowerer<'_, '_> {
     ) -> Result<()> {
         let module = self.module;
         self.adopt(entry)?;
+        // In SIMD32 each value takes twice the registers, so half as many may be passed.
+        let fits_twice = |types: &[Type]| CallOp::can_pass(types.repeat(2));
+        if self.interface.subgroup_size == Some(32)
+            && !(fits_twice(&callee.params) && fits_twice(&callee.results))
+        {
+            fail!("too many values are passed for SIMD32");
+        }
         self.subroutine_results = Some(callee.results.clone());
         self.e.builder().switch_to_block(self.e.entry);
         let passed = self.e.call(Intrinsic::Subroutine(CallOp::Arguments), &[], &callee.params);
