@@ -116,6 +116,13 @@ impl Compiler {
         Ok(self.generate(program, false)?.0)
     }
 
+    /// As `compile_program`, for what [`Module::lower`] gave, unchanged: that needs no check.
+    #[doc(hidden)]
+    pub fn compile_lowered(&self, program: Program) -> Result<Vec<u8>, Error> {
+        debug_assert_eq!(program.verify().err().map(|error| error.to_string()), None);
+        Ok(self.generate(program, false)?.0)
+    }
+
     /// As `compile_program`, and for each kernel the CLIF instruction at each offset in its code.
     #[cfg(feature = "cli")]
     #[doc(hidden)]

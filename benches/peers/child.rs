@@ -115,7 +115,7 @@ fn genlift(compiler: &Compiler, modules: &[&[u8]], constants: &[u32]) -> Result 
         let set =
             (0..).zip(constants).fold(Specialization::new(), |all, (id, &it)| all.set(id, it));
         let program = Module::from_spirv(modules[0])?.lower(None, &set)?;
-        return Ok(compiler.compile_program(program).map(drop)?);
+        return Ok(compiler.compile_lowered(program).map(drop)?);
     }
     let module = match modules {
         [spirv] => Module::from_spirv(spirv)?,

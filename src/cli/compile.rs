@@ -67,14 +67,14 @@ impl Compile {
         }
         let lower = || settings.lower(&module, path);
         let bytes = match self.emit {
-            Emit::Zebin => settings.with_compiler(lower()?, path, Compiler::compile_program)?,
+            Emit::Zebin => settings.with_compiler(lower()?, path, Compiler::compile_lowered)?,
             Emit::Asm if self.annotate => {
                 let (zebin, comments) =
                     settings.with_compiler(lower()?, path, Compiler::annotate)?;
                 listing::disassemble(&Zebin::parse(&zebin)?, &comments)?.into_bytes()
             }
             Emit::Asm => {
-                let zebin = settings.with_compiler(lower()?, path, Compiler::compile_program)?;
+                let zebin = settings.with_compiler(lower()?, path, Compiler::compile_lowered)?;
                 listing::disassemble(&Zebin::parse(&zebin)?, &[])?.into_bytes()
             }
             Emit::Clif => {

@@ -38,7 +38,7 @@ impl Info {
             }
             Input::Source(module) => {
                 let program = settings.lower(&module, path)?;
-                (settings.with_compiler(program, path, Compiler::compile_program)?, None)
+                (settings.with_compiler(program, path, Compiler::compile_lowered)?, None)
             }
         };
         let zebin = Zebin::parse(&bytes)?;

@@ -201,7 +201,7 @@ impl Run {
                 settings.with_compiler(
                     settings.lower(module, path)?,
                     path,
-                    Compiler::compile_program,
+                    Compiler::compile_lowered,
                 )?
             }
             Input::Source(_) => return Ok(None),

@@ -283,7 +283,7 @@ impl Program {
         }
         let names: Vec<_> = lowered.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
         let entry = source.cache_entry(&names);
-        let zebin = Compiler::new(options).compile_program(lowered)?;
+        let zebin = Compiler::new(options).compile_lowered(lowered)?;
         if let Some((cache, key)) = entry {
             // A full disk is no reason not to run.
             let _ = cache.put(&key, &zebin);
