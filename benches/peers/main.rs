@@ -1,4 +1,4 @@
-//! genlift beside Intel's and Mesa's compilers. docs/performance.md has the method.
+//! genlift beside Intel's and Mesa's compilers. docs/benchmarks.md has the method.
 //!
 //! Arguments pick among `SECTIONS`. With none, all run.
 
