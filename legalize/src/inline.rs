@@ -42,11 +42,8 @@ pub(crate) fn inline_some_routines(
     }
     let e = Editor::new(body);
     for (inst, name, routine) in &calls {
-        let types = |abi: &[AbiParam]| abi.iter().map(|param| param.value_type).collect::<Types>();
-        let signature = &routine.func.signature;
-        if types(&signature.params) != e.types(&e.args(*inst))
-            || types(&signature.returns) != e.result_types(*inst)
-        {
+        if signature_of(routine) != (e.types(&e.args(*inst)), e.result_types(*inst)) {
+            let signature = &routine.func.signature;
             return Err(Error::invalid(format!("`lib_{name}` has the signature {signature}")));
         }
         inline(&e, *inst, routine);
@@ -55,6 +52,12 @@ pub(crate) fn inline_some_routines(
         resolve_aliases(&mut body.func);
     }
     Ok(())
+}
+
+/// The types of a routine's arguments, and of its results.
+pub(crate) fn signature_of(routine: &Body) -> (Types, Types) {
+    let types = |abi: &[AbiParam]| abi.iter().map(|param| param.value_type).collect();
+    (types(&routine.func.signature.params), types(&routine.func.signature.returns))
 }
 
 /// A copy of `routine` with nothing left over from earlier passes, so that its size is its cost.

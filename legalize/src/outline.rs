@@ -1,8 +1,9 @@
 //! Makes a subroutine of each library routine whose copies would be most of a kernel's code.
 
 use crate::Error;
-use crate::editor::{Build, Editor, Types, calls_in_reverse};
-use cranelift_codegen::ir::{AbiParam, InstBuilder};
+use crate::editor::{Build, Editor, calls_in_reverse};
+use crate::inline::signature_of;
+use cranelift_codegen::ir::InstBuilder;
 use genlift_dialect::{Body, CallOp, Interface, Intrinsic, Kernel, RoutineName, Stage};
 use std::sync::Arc;
 
@@ -40,9 +41,7 @@ pub(crate) fn share_routines(
 }
 
 fn share(kernel: &mut Kernel, name: RoutineName, routine: &Body) -> Result<(), Error> {
-    let types = |abi: &[AbiParam]| abi.iter().map(|param| param.value_type).collect::<Types>();
-    let signature = &routine.func.signature;
-    let (params, results) = (types(&signature.params), types(&signature.returns));
+    let (params, results) = signature_of(routine);
     let Ok(index) = u16::try_from(kernel.subroutines.len()) else { return Ok(()) };
     if kernel.interface.stage != Stage::Compute
         || ![&params, &results].into_iter().all(|types| CallOp::can_pass(types.iter().copied()))

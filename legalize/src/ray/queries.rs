@@ -204,10 +204,9 @@ impl Query<'_, '_> {
 
     /// Fills the hardware's stack from the copy for a message with this word, or with none reads it back.
     fn copy(self, after: Block, word: Option<Value>) {
-        use cranelift_codegen::ir::Opcode::Umin;
         let (e, Some(room)) = (self.e, self.copied_levels) else { return };
         let all = stack_levels(e);
-        let kept = e.binary(Umin, all, i64::from(room));
+        let kept = e.umin(all, i64::from(room));
         let rays_end = e.iadd(e.imul(kept, i64::from(stack::RAY_BYTES)), i64::from(stack::RAYS));
         let gap = e.imul(e.isub(all, kept), i64::from(stack::RAY_BYTES));
         let mut end = e.iadd(rays_end, e.imul(kept, i64::from(stack::WALK_BYTES)));
