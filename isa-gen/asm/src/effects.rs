@@ -105,12 +105,21 @@ pub struct Effects {
 }
 
 impl Effects {
+    #[inline(always)]
     fn operand(&mut self, operand: Operand, exec_size: u8, is_write: bool) {
+        let spans = if is_write { &mut self.writes } else { &mut self.reads };
+        match operand.base {
+            Base::Grf(start) => spans.push(Storage::Grf, start, operand.extent(exec_size)),
+            Base::Null | Base::Imm(_) => {}
+            _ => self.special_operand(operand, exec_size, is_write),
+        }
+    }
+
+    fn special_operand(&mut self, operand: Operand, exec_size: u8, is_write: bool) {
         let spans = if is_write { &mut self.writes } else { &mut self.reads };
         let extent = operand.extent(exec_size);
         match operand.base {
-            Base::Null | Base::Imm(_) => {}
-            Base::Grf(start) => spans.push(Storage::Grf, start, extent),
+            Base::Null | Base::Imm(_) | Base::Grf(_) => {}
             Base::Arf { kind, number, byte } => {
                 let (number, byte) = (u16::from(number), u16::from(byte));
                 match kind {
@@ -165,6 +174,7 @@ impl Effects {
 
 impl Inst {
     /// Where it executes.
+    #[inline]
     pub fn pipe(&self, target: Target) -> Pipe {
         let facts = target.facts();
         match self.op {
@@ -294,6 +304,7 @@ impl Inst {
     }
 
     /// What it reads and writes.
+    #[inline]
     pub fn effects(&self, target: Target) -> Effects {
         let mut effects = Effects {
             reads: Spans::EMPTY,
@@ -320,7 +331,8 @@ impl Inst {
                 effects.operand(self.dst.retype(Type::UD).stride(1), 2, true);
             }
             _ => {
-                let plain = self.without_extensions(target);
+                let stripped = self.is_macro().then(|| self.without_extensions(target));
+                let plain = stripped.as_ref().unwrap_or(self);
                 for &source in plain.sources() {
                     effects.operand(source, self.exec_size, false);
                 }

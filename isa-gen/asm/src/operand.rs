@@ -165,9 +165,10 @@ impl Region {
 
     /// The element that a lane reads, counted from the start of its row where rows are indirect.
     pub const fn element(self, lane: u8) -> u16 {
-        let width = if self.width == 0 { 1 } else { self.width };
         let vstride = if self.vstride == Self::PER_ROW { 0 } else { self.vstride };
-        (lane / width) as u16 * vstride as u16 + (lane % width) as u16 * self.hstride as u16
+        let (row, column) =
+            if self.width <= 1 { (lane, 0) } else { (lane / self.width, lane % self.width) };
+        row as u16 * vstride as u16 + column as u16 * self.hstride as u16
     }
 
     /// The distance between neighbouring lanes, if it is the same for all `exec_size` of them.

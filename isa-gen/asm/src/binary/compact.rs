@@ -13,17 +13,50 @@ struct Table {
     covers: u128,
     /// A shorter table repeats.
     entries: [u128; MAX_ENTRIES],
+    /// The index field for each entry.
+    codes: [u64; MAX_ENTRIES],
+    /// With this factor, different entries hash apart.
+    factor: u64,
+    /// The row of the entry that has each hash, if one does.
+    rows: [u8; 1 << u8::BITS],
+}
+
+const fn hash(bits: u128, factor: u64) -> usize {
+    let mixed = (bits as u64).wrapping_add(((bits >> 64) as u64).wrapping_mul(factor) >> 7);
+    (mixed.wrapping_mul(factor) >> (u64::BITS - u8::BITS)) as usize
+}
+
+/// `None` if two different entries have one hash. Of equal ones, the first is found.
+const fn rows_by_hash(entries: &[u128; MAX_ENTRIES], factor: u64) -> Option<[u8; 1 << u8::BITS]> {
+    let (mut rows, mut row) = ([0; 1 << u8::BITS], MAX_ENTRIES);
+    while row > 0 {
+        row -= 1;
+        let slot = &mut rows[hash(entries[row], factor)];
+        if *slot != 0 && entries[*slot as usize] != entries[row] {
+            return None;
+        }
+        *slot = row as u8;
+    }
+    Some(rows)
 }
 
 impl Table {
     const fn new(index: &'static [Field], fields: &[Field], packed: &[u64]) -> Self {
-        let mut entries = [0; MAX_ENTRIES];
+        const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+        let (mut entries, mut codes) = ([0; MAX_ENTRIES], [0; MAX_ENTRIES]);
         let mut row = 0;
         while row < MAX_ENTRIES {
             entries[row] = scatter(fields, packed[row % packed.len()]);
+            codes[row] = scatter(index, row as u64) as u64;
             row += 1;
         }
-        Self { index, covers: scatter(fields, u64::MAX), entries }
+        let (covers, mut factor) = (scatter(fields, u64::MAX), GOLDEN_RATIO);
+        loop {
+            if let Some(rows) = rows_by_hash(&entries, factor) {
+                return Self { index, covers, entries, codes, factor, rows };
+            }
+            factor = factor.wrapping_mul(GOLDEN_RATIO);
+        }
     }
 
     const fn with_entries(self, fields: &[Field], packed: &[u64]) -> Self {
@@ -33,8 +66,9 @@ impl Table {
     /// The index field for the entry that equals these bits.
     #[inline(always)]
     fn find(&self, bits: u128) -> Option<u128> {
-        let row = self.entries.iter().position(|&entry| entry == bits & self.covers)?;
-        Some(scatter(self.index, row as u64))
+        let bits = bits & self.covers;
+        let row = usize::from(self.rows[hash(bits, self.factor)]) % MAX_ENTRIES;
+        (self.entries[row] == bits).then_some(self.codes[row].into())
     }
 
     fn entry(&self, compact: u128) -> u128 {
@@ -44,8 +78,6 @@ impl Table {
 
 #[derive(Clone, Copy)]
 struct Tables {
-    /// Pairs of a compact field and the native field that it is a copy of.
-    head: [(Field, Field); 4],
     control: Table,
     types: Table,
     subregisters: Table,
@@ -60,7 +92,12 @@ const IMMEDIATE: Field = bits(63, 52);
 const SRC1_NUMBER: (Field, Field) = (bits(63, 56), layout::SOURCES[1].place.number);
 const SRC2_NUMBER: (Field, Field) = (bits(55, 48), layout::TERNARY_SOURCES[2].place.number);
 
-const fn head(target: Target, dst: Field) -> [(Field, Field); 4] {
+/// Pairs of a compact field and the native field that it is a copy of.
+type Head = [(Field, Field); 4];
+const XE_HEAD: Head = head(Target::Dg2, bits(23, 16));
+const XE2_HEAD: Head = head(Target::Bmg, bits(39, 32));
+
+const fn head(target: Target, dst: Field) -> Head {
     let swsb = Generation::of(target).swsb;
     let src0 = (bits(47, 40), layout::SOURCES[0].place.number);
     [(layout::OPCODE, layout::OPCODE), (swsb, swsb), (dst, layout::DST.number), src0]
@@ -88,7 +125,6 @@ const fn ternary_control_fields(dst_stride: Field) -> [Field; 8] {
 }
 
 static DG2: Tables = Tables {
-    head: head(Target::Dg2, bits(23, 16)),
     control: Table::new(
         CONTROL_INDEX,
         &[bits(28, 16), bits(34, 31), bits(95, 92)],
@@ -139,7 +175,6 @@ const XE2_TERNARY_CONTROL_FIELDS: &[Field] = &[
 ];
 
 static XE2: Tables = Tables {
-    head: head(Target::Bmg, bits(39, 32)),
     control: Table::new(
         &[bits(22, 18)],
         &[bits(28, 18), bits(32, 31), bit(34), bits(95, 92)],
@@ -223,8 +258,9 @@ pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
     }
     let tables = tables(target, bits);
     let copy = |(to, from): (Field, Field)| to.put(from.get(bits).into());
-    let mut compact =
-        tables.head.into_iter().fold(layout::COMPACTED.mask(), |all, pair| all | copy(pair));
+    let start =
+        |head: Head| head.into_iter().fold(layout::COMPACTED.mask(), |all, it| all | copy(it));
+    let mut compact = if target.facts().xe2_encoding { start(XE2_HEAD) } else { start(XE_HEAD) };
     let sources = inst.sources();
     if sources.len() == 3 {
         compact |= tables.ternary_control.find(bits)?
@@ -250,7 +286,8 @@ pub fn compact(target: Target, inst: &Inst, mut bits: u128) -> Option<u64> {
 pub fn expand(target: Target, compact: u64) -> Result<u128, Violation> {
     let (tables, compact) = (tables(target, compact.into()), u128::from(compact));
     let copy = |(from, to): (Field, Field)| to.put(from.get(compact).into());
-    let head = tables.head.into_iter().fold(0, |all, pair| all | copy(pair));
+    let head = if target.facts().xe2_encoding { XE2_HEAD } else { XE_HEAD };
+    let head = head.into_iter().fold(0, |all, pair| all | copy(pair));
     let opcode = layout::OPCODE.get(compact);
     let alu = Alu::from_code(opcode);
     if opcode == layout::opcode::DPAS || alu.is_some_and(|op| op.sources() == 3) {

@@ -9,17 +9,18 @@ use crate::{
 
 type Result<T = ()> = std::result::Result<T, Violation>;
 
-/// An uncompacted instruction.
+/// An uncompacted instruction. With its generation known, every field is a constant.
 #[derive(Clone, Copy)]
-struct Native {
-    generation: &'static Generation,
+struct Native<const IS_XE2: bool> {
     register_bytes: u16,
     bits: u128,
     /// The bits of values that did not fit their fields.
     overflow: u64,
 }
 
-impl Native {
+impl<const IS_XE2: bool> Native<IS_XE2> {
+    const GENERATION: &Generation = Generation::pick(IS_XE2);
+
     #[inline(always)]
     fn set(&mut self, field: Field, value: impl Into<u64>) {
         let value = value.into();
@@ -35,7 +36,7 @@ impl Native {
     /// `odd` is the bit for an odd byte, where subregisters count words.
     #[inline(always)]
     fn bytes(&mut self, field: Field, odd: Option<Field>, bytes: u16) -> Result {
-        match (self.generation.counts_words, odd) {
+        match (Self::GENERATION.counts_words, odd) {
             (false, _) => self.set(field, bytes),
             (true, None) if bytes % 2 == 1 => {
                 return Err(Violation("this operand must start at a word"));
@@ -52,7 +53,9 @@ impl Native {
     fn register(&mut self, place: Place, odd: Option<Field>, base: Base) -> Result {
         let (is_grf, number, byte) = match base {
             Base::Null => (false, 0, 0),
-            Base::Grf(at) => (true, at / self.register_bytes, at % self.register_bytes),
+            Base::Grf(at) => {
+                (true, at >> self.register_bytes.trailing_zeros(), at & (self.register_bytes - 1))
+            }
             Base::Arf { kind, number, byte } if number < 16 => {
                 let (number, byte) = architecture_place(kind, number, byte, self.register_bytes);
                 (false, (kind.code() as u16) << 4 | number, byte)
@@ -73,7 +76,7 @@ impl Native {
     ) -> Result {
         self.set(indirect, matches!(base, Base::Indirect { .. }));
         let Base::Indirect { sub, offset } = base else { return self.register(place, odd, base) };
-        let reach = 512 << u8::from(self.generation.counts_words);
+        let reach = 512 << u8::from(Self::GENERATION.counts_words);
         if !(-reach..reach).contains(&offset) {
             return Err(Violation(
                 "an indirect offset must be from -512 to 511, or twice that from Xe2 on",
@@ -84,15 +87,16 @@ impl Native {
     }
 
     fn controls(&mut self, inst: &Inst) -> Result {
-        let generation = self.generation;
+        let generation = Self::GENERATION;
+        let step = generation.lane_step.trailing_zeros();
         if !inst.exec_size.is_power_of_two()
             || inst.exec_size > 32
-            || !inst.first_lane.is_multiple_of(generation.lane_step)
+            || inst.first_lane.trailing_zeros() < step
         {
             return Err(Violation("the execution size or first lane does not exist"));
         }
         self.set(generation.exec_size, inst.exec_size.trailing_zeros());
-        self.set(generation.first_lane, inst.first_lane / generation.lane_step);
+        self.set(generation.first_lane, inst.first_lane >> step);
         if inst.predicate.is_some() || inst.cond.is_some() || inst.writes_flag() {
             self.set(generation.flag, inst.flag_index());
         }
@@ -108,7 +112,7 @@ impl Native {
     }
 
     fn arithmetic(&mut self, target: Target, inst: &Inst) -> Result {
-        if !self.generation.counts_words {
+        if !Self::GENERATION.counts_words {
             self.set(ACC_WRITE, inst.acc_write);
         } else if inst.acc_write != always_writes_accumulator(inst.op) {
             return Err(Violation(
@@ -162,8 +166,8 @@ impl Native {
         self.set(fields.place.hstride, stride_code(hstride)?);
         self.set(fields.width, width.trailing_zeros());
         let per_row = vstride == Region::PER_ROW;
-        let code = if per_row { self.generation.per_row() } else { stride_code(vstride)? };
-        self.set(self.generation.vstride(fields), code);
+        let code = if per_row { Self::GENERATION.per_row() } else { stride_code(vstride)? };
+        self.set(Self::GENERATION.vstride(fields), code);
         Ok(())
     }
 
@@ -432,9 +436,16 @@ fn swsb(target: Target, inst: &Inst) -> Result<u32> {
 }
 
 pub fn encode(target: Target, inst: &Inst) -> Result<u128> {
-    let (generation, register_bytes) = (Generation::of(target), target.facts().register_bytes);
-    let mut native = Native { generation, register_bytes, bits: 0, overflow: 0 };
-    native.set(generation.swsb, swsb(target, inst)?);
+    match target.facts().xe2_encoding {
+        true => encode_as::<true>(target, inst),
+        false => encode_as::<false>(target, inst),
+    }
+}
+
+fn encode_as<const IS_XE2: bool>(target: Target, inst: &Inst) -> Result<u128> {
+    let register_bytes = target.facts().register_bytes;
+    let mut native = Native::<IS_XE2> { register_bytes, bits: 0, overflow: 0 };
+    native.set(Native::<IS_XE2>::GENERATION.swsb, swsb(target, inst)?);
     if !matches!(inst.op, Op::Nop | Op::Illegal) {
         native.controls(inst)?;
     }

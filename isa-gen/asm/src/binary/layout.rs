@@ -177,7 +177,11 @@ pub const DISTANCE_BITS: u32 = 3;
 impl Generation {
     #[inline(always)]
     pub const fn of(target: Target) -> &'static Self {
-        if target.facts().xe2_encoding { &XE2 } else { &XE }
+        Self::pick(target.facts().xe2_encoding)
+    }
+
+    pub const fn pick(is_xe2: bool) -> &'static Self {
+        if is_xe2 { &XE2 } else { &XE }
     }
 
     pub const fn vstride(&self, source: &Source) -> Field {
