@@ -1,32 +1,33 @@
 //! A set of registers, or of the dwords of the uniform pool.
 
+use std::array::from_fn;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Not, Range};
 
-/// Its words are of a size that the host's vector instructions take.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(align(16))]
-pub(crate) struct Bits([u64; 4]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Bits<const WORDS: usize = 4>([u64; WORDS]);
+
+/// The members that any set can have.
+pub(crate) const MAX_MEMBERS: u16 = <Bits>::CAPACITY;
+
+const WORD: u16 = u64::BITS as u16;
 
 impl Bits {
-    pub const CAPACITY: u16 = 256;
-    pub const NONE: Self = Self([0; 4]);
-    pub const ALL: Self = Self([u64::MAX; 4]);
-
-    fn of_halves([low, high]: [u128; 2]) -> Self {
+    pub fn of_halves([low, high]: [u128; 2]) -> Self {
         Self([low as u64, (low >> 64) as u64, high as u64, (high >> 64) as u64])
     }
+}
 
-    fn halves(self) -> [u128; 2] {
-        [0, 2].map(|at| u128::from(self.0[at]) | u128::from(self.0[at + 1]) << 64)
-    }
+impl<const WORDS: usize> Bits<WORDS> {
+    pub const CAPACITY: u16 = WORDS as u16 * WORD;
+    pub const NONE: Self = Self([0; WORDS]);
+    pub const ALL: Self = Self([u64::MAX; WORDS]);
 
-    fn below(end: u16) -> Self {
-        let part = |count: u16| u128::MAX.unbounded_shr(128 - u32::from(count.min(128)));
-        Self::of_halves([part(end), part(end.saturating_sub(128))])
+    fn from(start: u16) -> Self {
+        Self(from_fn(|at| u64::MAX.unbounded_shl(start.saturating_sub(at as u16 * WORD).into())))
     }
 
     pub fn range(range: Range<u16>) -> Self {
-        Self::below(range.end) & !Self::below(range.start)
+        Self::from(range.start) & !Self::from(range.end)
     }
 
     /// The multiples of `step`, which is a power of two below 128.
@@ -39,13 +40,23 @@ impl Bits {
             }
             table
         };
-        Self([EVERY[step.ilog2() as usize]; 4])
+        Self([EVERY[step.ilog2() as usize]; WORDS])
     }
 
-    /// Each member less `by`, which is below 128.
+    /// Each member less `by`.
+    #[inline]
     pub fn lowered(self, by: u16) -> Self {
-        let [low, high] = self.halves();
-        Self::of_halves([low >> by | high.unbounded_shl(128 - u32::from(by)), high >> by])
+        if by == 0 {
+            return self;
+        }
+        let (skipped, shift) = (usize::from(by / WORD), u32::from(by % WORD));
+        let word = |at: usize| self.0.get(at + skipped).copied().unwrap_or(0);
+        Self(from_fn(|at| word(at) >> shift | word(at + 1).unbounded_shl(u64::BITS - shift)))
+    }
+
+    /// The members modulo 64.
+    pub fn folded(self) -> u64 {
+        self.0.into_iter().fold(0, BitOr::bitor)
     }
 
     pub fn meets(self, other: Self) -> bool {
@@ -53,57 +64,73 @@ impl Bits {
     }
 
     pub fn is_empty(self) -> bool {
-        self.0.into_iter().fold(0, BitOr::bitor) == 0
+        self.folded() == 0
     }
 
     pub fn first(self) -> Option<u16> {
-        let [low, high] = self.halves();
-        let index = if low != 0 { low.trailing_zeros() } else { 128 + high.trailing_zeros() };
-        (self != Self::NONE).then_some(index as u16)
+        let at = self.0.iter().position(|&word| word != 0)?;
+        Some(at as u16 * WORD + self.0[at].trailing_zeros() as u16)
     }
 
     pub fn last(self) -> Option<u16> {
-        let [low, high] = self.halves();
-        high.checked_ilog2().map(|index| 128 + index).or(low.checked_ilog2()).map(|it| it as u16)
+        let at = self.0.iter().rposition(|&word| word != 0)?;
+        Some(at as u16 * WORD + self.0[at].ilog2() as u16)
     }
 }
 
-impl BitOr for Bits {
+impl<const WORDS: usize> Default for Bits<WORDS> {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+impl<const WORDS: usize> BitOr for Bits<WORDS> {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self(std::array::from_fn(|at| self.0[at] | other.0[at]))
+        Self(from_fn(|at| self.0[at] | other.0[at]))
     }
 }
 
-impl BitOrAssign for Bits {
+impl<const WORDS: usize> BitOrAssign for Bits<WORDS> {
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }
 }
 
-impl BitAnd for Bits {
+impl<const WORDS: usize> BitAnd for Bits<WORDS> {
     type Output = Self;
 
     fn bitand(self, other: Self) -> Self {
-        Self(std::array::from_fn(|at| self.0[at] & other.0[at]))
+        Self(from_fn(|at| self.0[at] & other.0[at]))
     }
 }
 
-impl Not for Bits {
+impl<const WORDS: usize> Not for Bits<WORDS> {
     type Output = Self;
 
     fn not(self) -> Self {
-        Self(self.0.map(Not::not))
+        Self(from_fn(|at| !self.0[at]))
     }
 }
 
+/// The positions of the ones in `mask`, the lowest first.
+pub(crate) fn ones(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
 #[test]
-fn members_cross_the_middle() {
-    let set = Bits::range(126..131);
+fn members_cross_words() {
+    let set = <Bits>::range(126..131);
     assert_eq!((set.first(), set.last()), (Some(126), Some(130)));
     assert_eq!(set.lowered(5), Bits::range(121..126));
+    assert_eq!(set.lowered(65), Bits::range(61..66));
     assert_eq!(set.lowered(0), set);
     assert_eq!((set & Bits::multiples(8)).last(), Some(128));
-    assert_eq!((Bits::NONE.first(), Bits::NONE.last()), (None, None));
+    assert_eq!((<Bits>::NONE.first(), <Bits>::NONE.last()), (None, None));
+    assert_eq!(Bits::<1>::range(0..64), Bits::ALL);
 }

@@ -60,7 +60,7 @@ pub(crate) fn kernel(
         let callee = source.body.intrinsic(inst).map(|callee| format!("  ; %{callee}"));
         (offsets[index], text + &callee.unwrap_or_default())
     };
-    let annotations = code.sources.iter().filter(|_| isa.annotate).map(annotate).collect();
+    let annotations = code.sources.iter().flatten().map(annotate).collect();
 
     let interface = source.interface;
     kernel.source_hash = interface.source_hash;

@@ -118,7 +118,7 @@ impl Isa {
     ) -> Result<Compiled, Error> {
         let mut payload = ThreadPayload::new(&kernel, self.target)?;
         let functions = Functions::new(self, &mut kernel, &mut payload, show)?;
-        let mut code = emit::emit(&functions, &payload)?;
+        let mut code = emit::emit(&functions, &payload, self.annotate)?;
         scoreboard::add_waits(&mut code, self.serialize);
         container::kernel(self, kernel, payload, &functions, &code)
     }

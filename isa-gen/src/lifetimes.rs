@@ -5,7 +5,7 @@
 
 use crate::flow::Flow;
 use crate::mir::{Bank, Layout, Program, Reg, Tables};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 use std::ops::Range;
 
 /// A block has a point for its start, one for each instruction and one for its exit.
@@ -76,10 +76,15 @@ impl Scale {
     /// The general registers of one per-lane value.
     pub fn registers(self, bank: Bank) -> u16 {
         let each = if bank == Bank::Words { 2 } else { 4 };
-        (each * u16::from(self.lanes)).div_ceil(self.register_bytes)
+        self.registers_for(each * u32::from(self.lanes)) as u16
+    }
+
+    pub fn registers_for(self, bytes: u32) -> u32 {
+        (bytes + u32::from(self.register_bytes) - 1) >> self.register_bytes.trailing_zeros()
     }
 
     /// The members of a uniform tuple share its whole registers between them.
+    #[inline]
     pub fn load(self, tables: &Tables, reg: Reg) -> Load {
         let data = tables.regs[reg];
         match (data.bank, data.home) {
@@ -99,7 +104,7 @@ impl Scale {
 
 #[derive(Clone)]
 pub(crate) struct Lifetimes {
-    intervals: SecondaryMap<Reg, Interval>,
+    intervals: Vec<Interval>,
     /// The first point of each block, and then the end.
     starts: Vec<Point>,
     pub calls: Vec<CallSite>,
@@ -115,14 +120,14 @@ pub(crate) struct CallSite {
 impl Lifetimes {
     pub fn new(program: &Program, flow: &Flow) -> Self {
         let tables = &program.tables;
-        let mut intervals = SecondaryMap::with_default(Interval::NONE);
-        intervals.resize(tables.regs.len());
+        let mut intervals = vec![Interval::NONE; tables.regs.len()];
         let mut starts = Vec::with_capacity(program.blocks.len() + 1);
         let (mut point, mut calls) = (0, Vec::new());
         for block in &program.blocks {
             starts.push(point);
             let mut touch = |reg: Reg, point: Point| {
-                intervals[reg] = Interval { start: intervals[reg].start.min(point), end: point };
+                let interval = &mut intervals[reg.index()];
+                *interval = Interval { start: interval.start.min(point), end: point };
             };
             block.params.iter().for_each(|&reg| touch(reg, point));
             for inst in &block.insts {
@@ -136,11 +141,9 @@ impl Lifetimes {
         }
         starts.push(point);
         if flow.has_loops() {
-            let blocks = starts.windows(2).zip(0u32..);
-            let positions: Vec<u32> = blocks
-                .flat_map(|(ends, position)| (ends[0]..ends[1]).map(move |_| position))
-                .collect();
-            for interval in intervals.values_mut().filter(|it| **it != Interval::NONE) {
+            let mut positions = Vec::with_capacity(point as usize);
+            (0u32..).zip(&starts[1..]).for_each(|(at, &end)| positions.resize(end as usize, at));
+            for interval in intervals.iter_mut().filter(|it| **it != Interval::NONE) {
                 let [first, last] =
                     [interval.start, interval.end].map(|at| positions[at as usize] as usize);
                 if first == last {
@@ -158,12 +161,13 @@ impl Lifetimes {
     }
 
     pub fn of(&self, reg: Reg) -> Interval {
-        self.intervals[reg]
+        self.intervals[reg.index()]
     }
 
     /// The registers that the program names.
     pub fn iter(&self) -> impl Iterator<Item = (Reg, Interval)> + '_ {
-        self.intervals.iter().map(|(reg, &it)| (reg, it)).filter(|&(_, it)| it != Interval::NONE)
+        let all = self.intervals.iter().enumerate().map(|(index, &it)| (Reg::new(index), it));
+        all.filter(|&(_, it)| it != Interval::NONE)
     }
 
     pub fn crosses_call(&self, life: Interval) -> bool {

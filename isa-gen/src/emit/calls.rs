@@ -25,7 +25,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn subroutines(&mut self) {
-        let (mut starts, sources) = (Vec::new(), self.code.sources.len());
+        let (mut starts, sources) = (Vec::new(), self.code.sources.take());
         for subroutine in &self.functions.subroutines {
             starts.push(self.code.insts.len() as u32);
             let Some(subroutine) = subroutine else { continue };
@@ -35,7 +35,7 @@ impl Emitter<'_> {
             self.transfer(back);
         }
         // Those are instructions of the kernel's own function.
-        self.code.sources.truncate(sources);
+        self.code.sources = sources;
         for inst in self.code.insts.iter_mut().filter(|_| !starts.is_empty()) {
             if let Op::Branch(Branch { kind: BranchKind::Call, jip, .. }) = &mut inst.op {
                 *jip = starts[*jip as usize];

@@ -30,8 +30,8 @@ pub(crate) struct Code {
     /// Where a thread starts if the hardware made its local ids.
     pub second_entry: Option<usize>,
     pub relocations: Vec<Patch>,
-    /// Where the code for each CLIF instruction starts.
-    pub sources: Vec<(usize, ir::Inst)>,
+    /// Where the code for each CLIF instruction starts, if that is wanted.
+    pub sources: Option<Vec<(usize, ir::Inst)>>,
     pub lanes: u8,
     /// The registers of the uniform pool.
     pub pool: std::ops::Range<u16>,
@@ -85,7 +85,11 @@ struct Emitter<'a> {
     last_factor: Option<Base>,
 }
 
-pub(crate) fn emit(functions: &Functions, payload: &ThreadPayload) -> Result<Code, Error> {
+pub(crate) fn emit(
+    functions: &Functions,
+    payload: &ThreadPayload,
+    annotate: bool,
+) -> Result<Code, Error> {
     let Function { program, file, .. } = &functions.kernel;
     let lanes = u64::from(file.lanes);
     let spill_bytes = 4 * lanes * u64::from(program.spill_slots);
@@ -101,10 +105,12 @@ pub(crate) fn emit(functions: &Functions, payload: &ThreadPayload) -> Result<Cod
     let uses_private = functions.insts().any(|inst| inst.op == Op::PrivateBase);
     let code = Code {
         target: payload.hardware,
-        insts: Vec::with_capacity(functions.insts().count() * 5 / 4 + 32),
+        insts: Vec::with_capacity(
+            functions.insts().count() * usize::from(file.issues()) * 5 / 4 + 32,
+        ),
         second_entry: None,
         relocations: Vec::new(),
-        sources: Vec::new(),
+        sources: annotate.then(Vec::new),
         lanes: file.lanes,
         pool: file.pool_start..file.pool_end(),
         spill_bytes: spill_bytes as u32,
@@ -174,9 +180,10 @@ impl<'a> Emitter<'a> {
     /// Runs `emit` for each run of at most `width` lanes of the thread.
     fn in_parts(&mut self, width: u8, mut emit: impl FnMut(&mut Self)) {
         let (outer, lanes) = (self.part, width.min(self.file.lanes));
-        for first in (0..self.file.lanes).step_by(lanes.into()) {
-            self.part = Part { first, lanes };
+        self.part = Part { first: 0, lanes };
+        while self.part.first < self.file.lanes {
             emit(self);
+            self.part.first += lanes;
         }
         self.part = outer;
     }
@@ -201,18 +208,26 @@ impl<'a> Emitter<'a> {
     }
 
     /// Where the current part has `arg`.
+    #[inline(always)]
     fn operand(&self, arg: Arg) -> Operand {
-        let at = |byte| Operand::new(Base::Grf(byte), arg.ty);
-        let of = |reg, lane| self.file.operand(self.tables, reg, lane, arg.ty);
         let operand = match arg.place {
             Place::Null => Operand::null(arg.ty),
+            Place::Lanes(reg) | Place::Uniform(reg) => {
+                self.file.operand(self.tables, reg, self.part.first, arg.ty).offset(arg.byte.into())
+            }
+            _ => self.rarer_operand(arg).offset(arg.byte.into()),
+        };
+        Operand { negate: arg.negate, abs: arg.abs, ..operand }
+    }
+
+    fn rarer_operand(&self, arg: Arg) -> Operand {
+        let at = |byte| Operand::new(Base::Grf(byte), arg.ty);
+        let of = |reg, lane| self.file.operand(self.tables, reg, lane, arg.ty);
+        match arg.tuple().map_or(arg.place, |tuple| self.tables.tuples[tuple].members[0]) {
+            Place::Null | Place::Tuple(_) => Operand::null(arg.ty),
             Place::Imm(bits) => Operand::imm(bits, arg.ty),
             Place::Lanes(reg) | Place::Uniform(reg) => of(reg, self.part.first),
             Place::Lane(reg, lane) => of(reg, lane % self.file.lanes).scalar(),
-            Place::Tuple(tuple) => {
-                let first = self.tables.tuples[tuple].members[0];
-                self.operand(Arg::new(first).typed(arg.ty))
-            }
             Place::Header(byte) => at(byte).scalar(),
             Place::CrossThread(byte) => {
                 let start = u16::from(self.payload.data_start()) * self.payload.register_bytes();
@@ -221,8 +236,7 @@ impl<'a> Emitter<'a> {
             Place::Ids(vector) => self
                 .grf(1 + (vector - 1) * self.payload.word_registers(), arg.ty)
                 .from_lane(self.part.first),
-        };
-        Operand { negate: arg.negate, abs: arg.abs, ..operand.offset(arg.byte.into()) }
+        }
     }
 
     /// How many lanes of `inst` go in one issue.
@@ -258,15 +272,15 @@ impl<'a> Emitter<'a> {
     }
 
     fn inst(&mut self, inst: &mir::Inst) {
-        let last = self.code.sources.last().map(|&(_, source)| source);
-        self.code.sources.extend(
-            inst.source
-                .expand()
-                .filter(|&source| Some(source) != last)
-                .map(|source| (self.code.insts.len(), source)),
-        );
+        if let (Some(sources), Some(source)) = (&mut self.code.sources, inst.source.expand())
+            && sources.last().is_none_or(|&(_, last)| last != source)
+        {
+            sources.push((self.code.insts.len(), source));
+        }
         self.in_parts(self.width(inst), |this| {
-            this.issue(inst, this.operand(inst.dst), inst.src.map(|arg| this.operand(arg)));
+            let [x, y, z] = inst.src;
+            let sources = [this.operand(x), this.operand(y), this.operand(z)];
+            this.issue(inst, this.operand(inst.dst), sources);
         });
     }
 

@@ -217,31 +217,39 @@ impl Tables {
         }
     }
 
-    #[inline]
-    fn each_reg(&self, place: Place, visit: &mut impl FnMut(Reg)) {
-        match place {
-            Place::Tuple(tuple) => self.tuples[tuple].regs().for_each(visit),
-            _ => place.reg().into_iter().for_each(visit),
+    #[inline(always)]
+    fn each_reg(&self, place: &Place, visit: &mut impl FnMut(Reg)) {
+        let members = match place {
+            Place::Tuple(tuple) => &self.tuples[*tuple].members,
+            _ => std::slice::from_ref(place),
+        };
+        for member in members {
+            if let Some(reg) = member.reg() {
+                visit(reg);
+            }
         }
     }
 
     #[inline]
     fn each_tested(&self, flag: Flag, visit: &mut impl FnMut(Reg)) {
         if let Flag::Virtual(condition) = flag {
-            let sources = self.conditions[condition].iter().flat_map(|inst| &inst.src);
-            sources.filter_map(|arg| arg.reg()).for_each(visit);
+            for test in &self.conditions[condition] {
+                test.src.iter().filter_map(|arg| arg.reg()).for_each(&mut *visit);
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn each_read(&self, inst: &Inst, mut visit: impl FnMut(Reg)) {
-        inst.src.iter().for_each(|arg| self.each_reg(arg.place, &mut visit));
+        for arg in &inst.src {
+            self.each_reg(&arg.place, &mut visit);
+        }
         self.each_tested(inst.flag, &mut visit);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn each_written(&self, inst: &Inst, mut visit: impl FnMut(Reg)) {
-        self.each_reg(inst.dst.place, &mut visit);
+        self.each_reg(&inst.dst.place, &mut visit);
     }
 
     pub fn each_read_at_exit(&self, exit: &Exit, mut visit: impl FnMut(Reg)) {
@@ -314,17 +322,23 @@ impl Program {
     /// Drops the instructions whose results were folded into all their users.
     pub fn remove_unread(&mut self) {
         let mut reads = self.count_reads();
+        let mut unread = Vec::new();
         for block in self.blocks.iter_mut().rev() {
-            block.insts.reverse();
-            block.insts.retain(|inst| {
-                let is_wanted = inst.dst.reg().is_none_or(|reg| reads[reg] > 0)
-                    || matches!(inst.order, Order::Writes(_) | Order::Fence);
-                if !is_wanted {
+            for (index, inst) in block.insts.iter().enumerate().rev() {
+                if inst.dst.reg().is_some_and(|reg| reads[reg] == 0)
+                    && !matches!(inst.order, Order::Writes(_) | Order::Fence)
+                {
                     self.tables.each_read(inst, |reg| reads[reg] -= 1);
+                    unread.push(index);
                 }
-                is_wanted
-            });
-            block.insts.reverse();
+            }
+            if !unread.is_empty() {
+                let mut indices = 0..;
+                block.insts.retain(|_| {
+                    let index = indices.next();
+                    unread.pop_if(|next| Some(*next) == index).is_none()
+                });
+            }
         }
     }
 }

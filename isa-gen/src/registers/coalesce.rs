@@ -8,13 +8,32 @@ use crate::mir::{Exit, Inst, Layout, Op, Place, Program, Reg, Tables};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use std::collections::BTreeMap;
 
 /// An instruction has two moments: it reads in the first, and writes in the second.
 type Moment = u32;
 
-/// Where a set of registers is live, as the end of each range by its start.
-type Ranges = BTreeMap<Moment, Moment>;
+/// Where a set of registers is live, in order. No two touch.
+#[derive(Clone, Default)]
+struct Ranges(SmallVec<[[Moment; 2]; 2]>);
+
+impl Ranges {
+    fn add(&mut self, [start, end]: [Moment; 2]) {
+        let first = self.0.partition_point(|&[_, other_end]| other_end < start);
+        let touched = self.0[first..].iter().take_while(|&&[other, _]| other <= end).count();
+        if touched == 0 {
+            return self.0.insert(first, [start, end]);
+        }
+        self.0[first] = [start.min(self.0[first][0]), end.max(self.0[first + touched - 1][1])];
+        if touched > 1 {
+            self.0.drain(first + 1..first + touched);
+        }
+    }
+
+    fn meets(&self, [start, end]: [Moment; 2]) -> bool {
+        let next = self.0.partition_point(|&[_, other_end]| other_end <= start);
+        self.0.get(next).is_some_and(|&[other, _]| other < end)
+    }
+}
 
 pub(crate) fn leave_ssa(program: &mut Program, flow: &Flow) {
     let mut wishes = Vec::new();
@@ -48,7 +67,8 @@ pub(crate) fn leave_ssa(program: &mut Program, flow: &Flow) {
     for position in 0..program.blocks.len() {
         let Exit::Jump(to, args) = &mut program.blocks[position].exit else { continue };
         let (to, args) = (*to, std::mem::take(args));
-        let moves = program.blocks[to].params.iter().copied().zip(args).collect();
+        let pairs = program.blocks[to].params.iter().copied().zip(args);
+        let moves = pairs.filter(|&(to, from)| program.tables.place(to) != from).collect();
         copy_at_once(&mut program.tables, moves, &mut program.blocks[position].insts);
     }
     program.blocks.iter_mut().for_each(|block| block.params.clear());
@@ -71,8 +91,10 @@ fn rename(Program { blocks, tables, .. }: &mut Program, mut name: impl FnMut(Reg
 }
 
 /// Appends copies that act as if all read before any wrote.
-fn copy_at_once(tables: &mut Tables, mut moves: Vec<(Reg, Place)>, insts: &mut Vec<Inst>) {
-    moves.retain(|&(to, from)| tables.place(to) != from);
+fn copy_at_once(tables: &mut Tables, moves: SmallVec<[(Reg, Place); 8]>, insts: &mut Vec<Inst>) {
+    if moves.iter().all(|(_, from)| from.reg().is_none()) || moves.len() == 1 {
+        return insts.extend(moves.into_iter().map(|(to, from)| tables.copy(to, from)));
+    }
     let mut readers = FxHashMap::<Reg, u32>::default();
     let sources = moves.iter().filter_map(|(_, from)| from.reg());
     sources.for_each(|reg| *readers.entry(reg).or_default() += 1);
@@ -118,8 +140,10 @@ struct Mention {
 struct Classes<'a> {
     flow: &'a Flow,
     parents: Vec<Reg>,
-    /// For the root of each class that has been asked about.
-    ranges: FxHashMap<Reg, Ranges>,
+    /// For the root of each class that has been asked about. The others have none.
+    ranges: Vec<Ranges>,
+    pending: Vec<Mention>,
+    found: Vec<[Moment; 2]>,
     /// The root of a class with more than one register.
     is_joined: SecondaryMap<Reg, bool>,
     defs: SecondaryMap<Reg, Mention>,
@@ -128,8 +152,9 @@ struct Classes<'a> {
     reads: Vec<(Mention, u32)>,
     block_starts: Vec<Moment>,
     predecessors: Vec<SmallVec<[u32; 2]>>,
-    /// The register that was last found to be live at the end of each block.
-    live_out: Vec<Option<Reg>>,
+    /// The latest of the searches that has found its register live at the end of each block.
+    live_out: Vec<u32>,
+    searches: u32,
 }
 
 impl<'a> Classes<'a> {
@@ -137,14 +162,17 @@ impl<'a> Classes<'a> {
         let mut this = Self {
             flow,
             parents: tables.regs.keys().collect(),
-            ranges: FxHashMap::default(),
+            ranges: vec![Ranges::default(); tables.regs.len()],
+            pending: Vec::new(),
+            found: Vec::new(),
             is_joined: SecondaryMap::new(),
             defs: SecondaryMap::with_capacity(tables.regs.len()),
             last_reads: SecondaryMap::with_capacity(tables.regs.len()),
             reads: Vec::with_capacity(2 * tables.regs.len()),
             block_starts: Vec::new(),
             predecessors: vec![SmallVec::new(); blocks.len()],
-            live_out: vec![None; blocks.len()],
+            live_out: vec![0; blocks.len()],
+            searches: 0,
         };
         let mut moment = 0;
         for (position, block) in (0..).zip(blocks) {
@@ -189,16 +217,14 @@ impl<'a> Classes<'a> {
     }
 
     fn ranges_of(&mut self, reg: Reg, is_uniform: bool) -> Ranges {
+        self.searches += 1;
         let def = self.defs[reg];
         let link = |link: u32| link.checked_sub(1).map(|index| self.reads[index as usize]);
         let reads = std::iter::successors(link(self.last_reads[reg]), |&(_, next)| link(next));
-        let mut pending: SmallVec<[Mention; 8]> = reads.map(|(at, _)| at).collect();
-        let mut ranges = Ranges::from([(def.moment, def.moment + 1)]);
-        let mut extend = |start: Moment, end: Moment| {
-            let known = ranges.entry(start).or_default();
-            *known = end.max(*known);
-        };
-        while let Some(at) = pending.pop() {
+        self.pending.extend(reads.map(|(at, _)| at));
+        self.found.push([def.moment, def.moment + 1]);
+        let mut extend = |start: Moment, end: Moment| self.found.push([start, end]);
+        while let Some(at) = self.pending.pop() {
             if is_uniform {
                 let around = self.flow.outermost_without(at.block as usize, def.block as usize);
                 extend(
@@ -210,11 +236,21 @@ impl<'a> Classes<'a> {
             } else {
                 extend(self.block_starts[at.block as usize], at.moment + 1);
                 for &block in &self.predecessors[at.block as usize] {
-                    if self.live_out[block as usize].replace(reg) != Some(reg) {
+                    if std::mem::replace(&mut self.live_out[block as usize], self.searches)
+                        != self.searches
+                    {
                         let moment = self.block_starts[block as usize + 1] - 1;
-                        pending.push(Mention { block, moment });
+                        self.pending.push(Mention { block, moment });
                     }
                 }
+            }
+        }
+        self.found.sort_unstable_by_key(|&[start, _]| start);
+        let mut ranges = Ranges::default();
+        for [start, end] in self.found.drain(..) {
+            match ranges.0.last_mut() {
+                Some([_, last]) if start <= *last => *last = end.max(*last),
+                _ => ranges.0.push([start, end.max(start + 1)]),
             }
         }
         ranges
@@ -223,25 +259,23 @@ impl<'a> Classes<'a> {
     /// Whether two roots can share a register.
     fn are_apart(&mut self, tables: &Tables, x: Reg, y: Reg) -> bool {
         for root in [x, y] {
-            if !self.ranges.contains_key(&root) {
-                let ranges = self.ranges_of(root, tables.is_uniform(root));
-                self.ranges.insert(root, ranges);
+            if self.ranges[root.index()].0.is_empty() {
+                self.ranges[root.index()] = self.ranges_of(root, tables.is_uniform(root));
             }
         }
-        let mut both = [&self.ranges[&x], &self.ranges[&y]];
-        both.sort_by_key(|ranges| ranges.len());
-        both[0].iter().all(|(&start, &end)| {
-            both[1].range(..end).next_back().is_none_or(|(_, &other_end)| other_end <= start)
-        })
+        let [x, y] = [x, y].map(|root| &self.ranges[root.index()]);
+        let (few, many) = if x.0.len() < y.0.len() { (x, y) } else { (y, x) };
+        !few.0.iter().any(|&range| many.meets(range))
     }
 
     /// `kept` stays the root.
     fn join(&mut self, tables: &mut Tables, kept: Reg, other: Reg) {
-        let mut both = [kept, other].map(|root| self.ranges.remove(&root).unwrap_or_default());
-        both.sort_by_key(Ranges::len);
-        let [few, mut many] = both;
-        many.extend(few);
-        self.ranges.insert(kept, many);
+        let mut few = std::mem::take(&mut self.ranges[other.index()]);
+        let many = &mut self.ranges[kept.index()];
+        if many.0.len() < few.0.len() {
+            std::mem::swap(many, &mut few);
+        }
+        few.0.into_iter().for_each(|range| many.add(range));
         self.parents[other.index()] = kept;
         self.is_joined[kept] = true;
         let tolerates = tables.regs[other].tolerates.min(tables.regs[kept].tolerates);
@@ -301,7 +335,7 @@ impl<'a> Classes<'a> {
         if self.root(c[0]) != self.root(result[0]) {
             for reg in result {
                 self.defs[reg].moment -= 1;
-                self.ranges.remove(&reg);
+                self.ranges[reg.index()].0.clear();
             }
         }
     }
@@ -316,7 +350,7 @@ impl<'a> Classes<'a> {
                 continue;
             }
             let Some(last_read) = self.last_reads[dst].checked_sub(1) else { return };
-            let end = self.ranges[&source].last_key_value().map_or(0, |(_, &end)| end);
+            let end = self.ranges[source.index()].0.last().map_or(0, |&[_, end]| end);
             let is_alone = self.root(dst) == dst && !self.is_joined[dst];
             if is_alone && self.reads[last_read as usize].0.moment < end {
                 self.try_join(tables, source, dst);

@@ -117,13 +117,14 @@ impl RegisterFile {
     }
 
     /// How many times a per-lane instruction is issued.
-    pub(super) fn issues(&self) -> u8 {
-        self.lanes / self.scale.lanes
+    pub fn issues(&self) -> u8 {
+        self.lanes >> self.scale.lanes.trailing_zeros()
     }
 
     /// The registers for the per-lane values of one issue.
     pub(super) fn lane_registers(&self) -> u16 {
-        u16::from(self.passing_start()).saturating_sub(self.pool_end()) / u16::from(self.issues())
+        u16::from(self.passing_start()).saturating_sub(self.pool_end())
+            >> self.issues().trailing_zeros()
     }
 
     /// The most per-lane registers that `program` may have. A subroutine must still fit once its
@@ -135,6 +136,7 @@ impl RegisterFile {
     }
 
     /// Where `reg` has `lane` and those that are issued with it, as a `ty`.
+    #[inline(always)]
     pub fn operand(&self, tables: &Tables, reg: Reg, lane: u8, ty: Type) -> Operand {
         let register_bytes = self.scale.register_bytes;
         let at = |register: u16, byte: u16| {
@@ -144,17 +146,19 @@ impl RegisterFile {
         if data.bank == Bank::Uniform {
             return at(self.pool_start + self.callees_pool, 0).scalar();
         }
-        let half = self.pool_end() + u16::from(lane / self.scale.lanes) * self.lane_registers();
-        let lane = u16::from(lane % self.scale.lanes);
-        let (byte, step) = match (data.bank, data.home.map(|(tuple, _)| &tables.tuples[tuple])) {
-            (Bank::Words, _) => (2 * lane, 2),
-            (_, Some(home)) if home.layout == Layout::Qwords => (8 * lane, 8),
-            (_, Some(home)) if home.layout == Layout::Eights => {
-                let (part, within) = (lane / self.scale.dwords(), lane % self.scale.dwords());
-                (part * home.members.len() as u16 * register_bytes + 4 * within, 4)
-            }
-            _ => (4 * lane, 4),
-        };
-        at(half, byte).stride(step / ty.bytes())
+        let is_second = lane >= self.scale.lanes;
+        let half = self.pool_end() + u16::from(is_second) * self.lane_registers();
+        let lane = u16::from(lane & (self.scale.lanes - 1));
+        let (byte, step): (u16, u8) =
+            match (data.bank, data.home.map(|(tuple, _)| &tables.tuples[tuple])) {
+                (Bank::Words, _) => (2 * lane, 2),
+                (_, Some(home)) if home.layout == Layout::Qwords => (8 * lane, 8),
+                (_, Some(home)) if home.layout == Layout::Eights => {
+                    let (part, within) = (lane / self.scale.dwords(), lane % self.scale.dwords());
+                    (part * home.members.len() as u16 * register_bytes + 4 * within, 4)
+                }
+                _ => (4 * lane, 4),
+            };
+        at(half, byte).stride(step >> ty.bytes().trailing_zeros())
     }
 }

@@ -1,6 +1,8 @@
 //! Gives each virtual flag a real one within its block, and sets it again if it has lost that.
 
-use crate::mir::{Condition, Exit, Flag, Inst, Op, Program, Tables};
+use crate::mir::{Block, Condition, Exit, Flag, Inst, Op, Program, Tables};
+use cranelift_codegen::ir;
+use cranelift_entity::packed_option::PackedOption;
 use genlift_asm::Flag as Real;
 
 /// What the sequence for one instruction may use. It is handed out last.
@@ -28,14 +30,17 @@ struct Assigner<'a> {
     insts: Vec<Inst>,
 }
 
-pub(super) fn assign(Program { blocks, tables, .. }: &mut Program, lanes: u8) {
+/// Gives `program` with its instructions in `order`, which has their indices in one block after another.
+pub(super) fn assign(program: &Program, mut order: &[u32], lanes: u8) -> Program {
+    let tables = &program.tables;
     // A flag of 32 lanes takes a pair.
     let flags: &[Real] =
         if lanes > 16 { &[Real::F00, SPARE_FLAG] } else { &[Real::F00, Real::F01, Real::F11] };
     let slots = flags.iter().map(|&real| Slot { real, holds: None }).collect();
     let users = vec![0; tables.conditions.len()];
     let mut assigner = Assigner { tables, slots, users, insts: Vec::new() };
-    for block in blocks {
+    let mut blocks = Vec::with_capacity(program.blocks.len());
+    for block in &program.blocks {
         let at_exit = if let Exit::Branch(flag, ..) = block.exit { flag } else { Flag::None };
         for flag in block.insts.iter().map(|inst| inst.flag).chain([at_exit]) {
             if let Flag::Virtual(condition) = flag {
@@ -43,9 +48,10 @@ pub(super) fn assign(Program { blocks, tables, .. }: &mut Program, lanes: u8) {
             }
         }
         assigner.slots.iter_mut().for_each(|slot| slot.holds = None);
-        assigner.insts.reserve(block.insts.len() * 5 / 4);
-        for mut inst in block.insts.drain(..) {
-            inst.flag = assigner.provide(inst.flag, &inst);
+        let own = order.split_off(..block.insts.len()).unwrap_or_default();
+        assigner.insts.reserve(own.len() + own.len() / 4 + usize::from(at_exit != Flag::None));
+        for mut inst in own.iter().map(|&index| block.insts[index as usize]) {
+            inst.flag = assigner.provide(inst.flag, inst.source);
             // A comparison that is wanted in a register must still name a flag.
             if inst.op == Op::Alu(genlift_asm::Alu::Cmp) && inst.flag == Flag::None {
                 inst.flag = Flag::Real(SPARE_FLAG);
@@ -61,17 +67,20 @@ pub(super) fn assign(Program { blocks, tables, .. }: &mut Program, lanes: u8) {
             }
             assigner.insts.push(inst);
         }
-        if let Exit::Branch(flag, ..) = &mut block.exit {
-            let nothing = Inst::new(Op::SetFlag, crate::mir::Arg::NULL, &[]);
-            *flag = assigner.provide(*flag, &nothing);
+        let mut exit = block.exit.clone();
+        if let Exit::Branch(flag, ..) = &mut exit {
+            *flag = assigner.provide(*flag, None.into());
         }
-        std::mem::swap(&mut block.insts, &mut assigner.insts);
+        blocks.push(Block { params: Vec::new(), insts: std::mem::take(&mut assigner.insts), exit });
     }
+    let (regs, tuples) = (tables.regs.clone(), tables.tuples.clone());
+    Program { blocks, tables: Tables { regs, tuples, ..Tables::default() }, ..*program }
 }
 
 impl Assigner<'_> {
     /// The slots are kept with the least recently used first.
-    fn provide(&mut self, flag: Flag, user: &Inst) -> Flag {
+    #[inline]
+    fn provide(&mut self, flag: Flag, source: PackedOption<ir::Inst>) -> Flag {
         let Flag::Virtual(condition) = flag else { return flag };
         self.users[condition.as_u32() as usize] -= 1;
         let held = self.slots.iter().position(|slot| slot.holds == Some(condition));
@@ -86,7 +95,7 @@ impl Assigner<'_> {
         if held.is_none() {
             let flag = Flag::Real(real);
             let tests = self.tables.conditions[condition].iter();
-            self.insts.extend(tests.map(|&test| Inst { flag, source: user.source, ..test }));
+            self.insts.extend(tests.map(|&test| Inst { flag, source, ..test }));
         }
         Flag::Real(real)
     }

@@ -15,9 +15,8 @@ pub(crate) use file::RegisterFile;
 pub(crate) use flags::SPARE_FLAG;
 pub(crate) use width::fixed_for_calls;
 
-use crate::bits::Bits;
+use crate::bits::MAX_MEMBERS;
 use crate::flow::Flow;
-use crate::hardware::TOKENS;
 use crate::lifetimes::{Lifetimes, Load, Scale, peak};
 use crate::mir::{Bank, Inst, Op, Program};
 use crate::payload::ThreadPayload;
@@ -40,6 +39,8 @@ const UNIFORM_HEADROOM: i32 = 16;
 const MIN_VALUES: u32 = 4;
 /// The registers that are left unused, for the gaps between tuples, at each attempt.
 const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
+/// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
+const WIDE_MARGIN: i32 = 20;
 /// Making room needs registers of its own, so it can take several rounds.
 const MAX_ROUNDS: usize = 6;
 /// Half the lanes cost more than one spill or fill in this many instructions.
@@ -258,14 +259,25 @@ impl Attempt<'_> {
         file.pool_registers =
             file.callees_pool + registers_for(base.peak.uniform + UNIFORM_HEADROOM);
         let room = room(self.isa, &file, &base.program);
-        if means == Means::Recomputing && base.peak.lanes > room * 5 / 4 {
+        let hopeless = if means == Means::Recomputing { room * 4 / 3 } else { room * 2 };
+        if !self.is_last && base.peak.lanes > hopeless {
             return Ok(None);
         }
         // The schedule gives way first, and only then are more values spilled.
         let spill_margins = [0, 0].into_iter().chain(MARGINS);
+        let (mut roomier, mut failed_with) = (None::<Measured>, i32::MAX);
         for (margin, spill_margin) in MARGINS.into_iter().chain([room; 2]).zip(spill_margins) {
             let budget = room - spill_margin;
-            let mut fitted = base.clone().make_room(flow, budget, means);
+            let least = roomier.as_ref().unwrap_or(base).peak.lanes;
+            if least > budget {
+                roomier = Some(base.clone().make_room(flow, budget, means));
+            } else if margin < room
+                && (failed_with <= room - margin || failed_with <= least && margin >= WIDE_MARGIN)
+            {
+                // The schedule that has just failed is as light as this one would be.
+                continue;
+            }
+            let fitted = roomier.as_ref().unwrap_or(base);
             if !self.is_last
                 && (fitted.peak.lanes > budget || spills_heavily(&fitted.program, flow))
             {
@@ -273,18 +285,18 @@ impl Attempt<'_> {
             }
             let budget =
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
-            let machine = Machine { scale, issues, tokens: TOKENS as u8 };
-            let Measured { program, lifetimes, pressure, .. } = &mut fitted;
-            let cycles =
+            let machine = Machine { scale, issues };
+            let Measured { program, lifetimes, pressure, .. } = fitted;
+            let (order, cycles) =
                 schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget);
-            flags::assign(program, file.lanes);
-            let done = Measured::new(fitted.program, flow, scale);
+            let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
+            failed_with = done.peak.lanes;
             let [uniform, lanes] =
                 Tenants::new(&done.program, &done.lifetimes, scale, facts.ternary_dst_alignment);
             let least = registers_for(done.peak.uniform);
             let spare = (room - done.peak.lanes).clamp(0, 2 * i32::from(least)) as u16 / 2;
             let spare = if done.program.is_subroutine { 0 } else { spare };
-            let pool = (least + spare..=Bits::CAPACITY / scale.dwords()).find(|registers| {
+            let pool = (least + spare..=MAX_MEMBERS / scale.dwords()).find(|registers| {
                 let mut strategies = Strategy::ALL.into_iter();
                 strategies.any(|it| uniform.place(registers * scale.dwords(), it, &mut file.bytes))
             });

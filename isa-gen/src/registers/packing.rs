@@ -5,6 +5,7 @@
 
 use crate::bits::Bits;
 use crate::lifetimes::{CallSite, Interval, Point};
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::ops::Range;
 
@@ -13,7 +14,7 @@ const LONG_LIFE: u32 = 96;
 /// A register that was in use this recently is taken only if no other is free.
 const COOLING: Point = 8;
 /// Occupancy is summed up for runs of this many points.
-const CHUNK: Point = 16;
+const CHUNK: usize = 16;
 
 #[derive(Clone)]
 pub(super) struct Piece {
@@ -28,11 +29,19 @@ pub(super) struct Item {
     pub life: Interval,
 }
 
+impl Item {
+    fn is_long(&self) -> bool {
+        self.life.len() >= LONG_LIFE
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Items {
     pub items: Vec<Item>,
     pub pieces: Vec<Piece>,
     pub calls: Vec<CallSite>,
+    /// The indices of the items, by where their lives start.
+    order: OnceCell<Vec<u32>>,
 }
 
 /// From the one that makes the best code to the one that packs tightest.
@@ -64,49 +73,75 @@ impl Items {
 
     /// Each item's offset, if they all fit in `capacity` units.
     pub fn pack(&self, points: usize, capacity: u16, strategy: Strategy) -> Option<Vec<u16>> {
-        let is_long = |item: &Item| item.life.len() >= LONG_LIFE;
-        let is_small = |item: &Item| item.pieces.len() == 1;
-        let mut order: Vec<(usize, &Item)> = self.items.iter().enumerate().collect();
-        order.sort_unstable_by_key(|&(index, item)| {
-            let rank = match strategy {
-                Strategy::Rotating => u16::from(is_long(item)),
-                Strategy::Sorted => 0,
-                Strategy::LargestFirst => item.size,
-            };
-            (Reverse(rank), item.life.start, index)
+        // Most files are small, and narrower sets are that much faster.
+        match capacity.div_ceil(Bits::<1>::CAPACITY) {
+            0 | 1 => self.pack_in::<1>(points, capacity, strategy),
+            2 => self.pack_in::<2>(points, capacity, strategy),
+            _ => self.pack_in::<4>(points, capacity, strategy),
+        }
+    }
+
+    fn order_for(&self, strategy: Strategy) -> Vec<u32> {
+        let by_start = self.order.get_or_init(|| {
+            let key = |(index, item): (u64, &Item)| u64::from(item.life.start) << 32 | index;
+            let mut keys: Vec<u64> = (0..).zip(&self.items).map(key).collect();
+            keys.sort();
+            keys.into_iter().map(|key| key as u32).collect()
         });
-        let mut occupancy = Occupancy::new(points);
+        let (mut order, item) = (by_start.clone(), |index: u32| &self.items[index as usize]);
+        match strategy {
+            Strategy::Rotating => {
+                order.retain(|&index| item(index).is_long());
+                order.extend(by_start.iter().filter(|&&index| !item(index).is_long()));
+            }
+            Strategy::Sorted => {}
+            Strategy::LargestFirst => order.sort_by_key(|&index| Reverse(item(index).size)),
+        }
+        order
+    }
+
+    fn pack_in<const WORDS: usize>(
+        &self,
+        points: usize,
+        capacity: u16,
+        strategy: Strategy,
+    ) -> Option<Vec<u16>> {
+        let mut occupancy = Occupancy::<WORDS>::new(points);
         for &CallSite { point, registers: units } in &self.calls {
             (units <= capacity).then_some(())?;
             occupancy.take(Interval { start: point, end: point }, Bits::range(0..units));
         }
         let mut offsets = vec![0; self.items.len()];
         let mut cursor = 0;
-        for (index, item) in order {
+        for index in self.order_for(strategy).into_iter().map(|index| index as usize) {
+            let item = &self.items[index];
             let pieces = &self.pieces[item.pieces.clone()];
-            let free_during = |free: Bits, life: fn(Interval) -> Interval| {
+            let free_during = |free: Bits<WORDS>, life: fn(Interval) -> Interval| {
                 pieces.iter().fold(free, |free, piece| {
                     let taken = occupancy.during(life(piece.life));
-                    piece.units.clone().fold(free, |free, unit| free & !taken.lowered(unit))
+                    let (taken, units) =
+                        (taken.lowered(piece.units.start), 1..piece.units.len() as u16);
+                    let free = if piece.units.is_empty() { free } else { free & !taken };
+                    units.fold(free, |free, unit| free & !taken.lowered(unit))
                 })
             };
             let within = Bits::range(0..(capacity + 1).saturating_sub(item.size));
             let free = free_during(within & Bits::multiples(item.alignment), |life| life);
             let offset = match strategy {
-                Strategy::Rotating if is_long(item) => free.last(),
+                Strategy::Rotating if item.is_long() => free.last(),
                 Strategy::Rotating => {
                     let before = |life: Interval| Interval {
                         start: life.start.saturating_sub(COOLING),
                         end: life.start,
                     };
-                    let next = |free: Bits| {
+                    let next = |free: Bits<WORDS>| {
                         (free & Bits::range(cursor..capacity)).first().or(free.first())
                     };
-                    let next = next(free_during(free, before)).or(next(free));
+                    let next = next(free_during(free, before)).or_else(|| next(free));
                     cursor = next? + item.size;
                     next
                 }
-                Strategy::Sorted if is_small(item) => free.last(),
+                Strategy::Sorted if pieces.len() == 1 => free.last(),
                 _ => free.first(),
             }?;
             for Piece { units, life } in pieces {
@@ -119,50 +154,51 @@ impl Items {
 }
 
 /// Which units are taken at each point.
-struct Occupancy {
-    points: Vec<Bits>,
-    chunks: Vec<Chunk>,
+struct Occupancy<const WORDS: usize> {
+    points: Vec<Bits<WORDS>>,
+    /// For each chunk, those that are taken somewhere in it.
+    somewhere: Vec<Bits<WORDS>>,
+    /// And those that are taken throughout it, which `points` omits.
+    throughout: Vec<Bits<WORDS>>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Chunk {
-    somewhere: Bits,
-    /// `points` omits these.
-    throughout: Bits,
+fn union<const WORDS: usize>(sets: &[Bits<WORDS>]) -> Bits<WORDS> {
+    sets.iter().fold(Bits::NONE, |all, &it| all | it)
 }
 
-impl Occupancy {
+/// The points of `life` in its first chunk, the chunks between, and its points in a later one.
+fn parts(life: Interval) -> [Range<usize>; 3] {
+    let (start, end) = (life.start as usize, life.end as usize + 1);
+    let (second, last) = (start / CHUNK + 1, (end - 1) / CHUNK);
+    let split = end.min(second * CHUNK);
+    [start..split, second..last.max(second), split.max(last * CHUNK)..end]
+}
+
+impl<const WORDS: usize> Occupancy<WORDS> {
     fn new(points: usize) -> Self {
-        let chunks = points.div_ceil(CHUNK as usize);
-        Self { points: vec![Bits::NONE; points], chunks: vec![Default::default(); chunks] }
+        let chunks = vec![Bits::NONE; points / CHUNK + 1];
+        Self { points: vec![Bits::NONE; points], somewhere: chunks.clone(), throughout: chunks }
     }
 
-    /// Each chunk that `life` meets, with the points that it covers unless that is all.
-    fn parts(life: Interval) -> impl Iterator<Item = (usize, Option<Range<usize>>)> {
-        (life.start / CHUNK..life.end / CHUNK + 1).map(move |chunk| {
-            let points = life.start.max(chunk * CHUNK) as usize
-                ..(life.end + 1).min((chunk + 1) * CHUNK) as usize;
-            (chunk as usize, (points.len() < CHUNK as usize).then_some(points))
-        })
-    }
-
-    fn during(&self, life: Interval) -> Bits {
-        Self::parts(life).fold(Bits::NONE, |taken, (chunk, points)| {
-            let Chunk { somewhere, throughout } = self.chunks[chunk];
-            let within = |points: Range<usize>| {
-                self.points[points].iter().fold(throughout, |all, &it| all | it)
-            };
-            taken | points.map_or(somewhere, within)
-        })
-    }
-
-    fn take(&mut self, life: Interval, units: Bits) {
-        for (chunk, points) in Self::parts(life) {
-            self.chunks[chunk].somewhere |= units;
-            match points {
-                Some(points) => self.points[points].iter_mut().for_each(|taken| *taken |= units),
-                None => self.chunks[chunk].throughout |= units,
-            }
+    #[inline]
+    fn during(&self, life: Interval) -> Bits<WORDS> {
+        let [first, last] = [life.start, life.end].map(|point| point as usize / CHUNK);
+        let ends = self.throughout[first] | self.throughout[last];
+        if last <= first + 1 {
+            return ends | union(&self.points[life.start as usize..=life.end as usize]);
         }
+        let [head, between, tail] = parts(life);
+        ends | union(&self.points[head])
+            | union(&self.somewhere[between])
+            | union(&self.points[tail])
+    }
+
+    fn take(&mut self, life: Interval, units: Bits<WORDS>) {
+        let add = |sets: &mut [Bits<WORDS>]| sets.iter_mut().for_each(|taken| *taken |= units);
+        let [head, between, tail] = parts(life);
+        add(&mut self.points[head]);
+        add(&mut self.points[tail]);
+        add(&mut self.throughout[between]);
+        add(&mut self.somewhere[life.start as usize / CHUNK..=life.end as usize / CHUNK]);
     }
 }

@@ -8,7 +8,7 @@ use super::MAX_UNIFORMS;
 use crate::flow::Flow;
 use crate::lifetimes::{Interval, Lifetimes, Load, Point, Scale, peak};
 use crate::mir::{
-    Arg, Bank, Exit, Flag, Inst, Layout, Memory, Op, Order, Place, Program, Reg, Tables,
+    Arg, Bank, Exit, Flag, Inst, Layout, Memory, Op, Order, Place, Program, Reg, Tables, Tuple,
 };
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -95,7 +95,7 @@ pub(super) fn make_room(
         if let Exit::Branch(flag, ..) = &mut block.exit {
             rewriter.bring_back_tested(flag);
         }
-        std::mem::swap(&mut block.insts, &mut rewriter.insts);
+        block.insts.append(&mut rewriter.insts);
     }
     if recipes.iter().any(|recipe| recipe.len() > 1) {
         program.remove_unread();
@@ -258,19 +258,26 @@ fn leave_tuples(Program { blocks, tables, .. }: &mut Program, fates: &SecondaryM
     let mut is_broken = cranelift_entity::EntitySet::new();
     let gone = tables.regs.iter().filter(|&(reg, _)| is_gone(fates, reg));
     is_broken.extend(gone.filter_map(|(_, data)| Some(data.home?.0)));
+    if is_broken.is_empty() {
+        return;
+    }
     for data in tables.regs.values_mut() {
         data.home.take_if(|(tuple, _)| is_broken.contains(*tuple));
     }
+    let is_whole = |tables: &Tables, tuple: Tuple| {
+        tables.tuples[tuple].regs().all(|reg| tables.regs[reg].home.is_some())
+    };
+    let mut after = Vec::new();
     for block in blocks {
-        for mut inst in std::mem::take(&mut block.insts) {
-            let mut after = Vec::new();
+        let args = block.insts.iter().flat_map(|inst| inst.src.iter().chain([&inst.dst]));
+        if args.filter_map(|arg| arg.tuple()).all(|tuple| is_whole(tables, tuple)) {
+            continue;
+        }
+        let roomier = Vec::with_capacity(2 * block.insts.len());
+        for mut inst in std::mem::replace(&mut block.insts, roomier) {
             for (index, arg) in [&mut inst.dst].into_iter().chain(&mut inst.src).enumerate() {
-                let Some(mut data) = arg.tuple().map(|tuple| tables.tuples[tuple].clone()) else {
-                    continue;
-                };
-                if data.regs().all(|reg| tables.regs[reg].home.is_some()) {
-                    continue;
-                }
+                let Some(tuple) = arg.tuple().filter(|&it| !is_whole(tables, it)) else { continue };
+                let mut data = tables.tuples[tuple].clone();
                 for member in &mut data.members {
                     let Some(old) = member.reg() else { continue };
                     let new = tables.twin(old);
@@ -390,9 +397,10 @@ impl Rewriter<'_> {
 
     fn bring_back_tested(&mut self, flag: &mut Flag) {
         let Flag::Virtual(condition) = flag else { return };
-        let mut tests = self.tables.conditions[*condition].clone();
-        let sources = || tests.iter().flat_map(|test| &test.src).filter_map(|arg| arg.reg());
-        if sources().any(|reg| is_gone(self.fates, reg)) {
+        let tests = &self.tables.conditions[*condition];
+        let mut sources = tests.iter().flat_map(|test| &test.src).filter_map(|arg| arg.reg());
+        if sources.any(|reg| is_gone(self.fates, reg)) {
+            let mut tests = tests.clone();
             let sources = tests.iter_mut().flat_map(|test| &mut test.src);
             sources.for_each(|arg| self.bring_back(&mut arg.place));
             *condition = self.tables.conditions.push(tests);

@@ -3,7 +3,6 @@
 use crate::lifetimes::{Lifetimes, Load, Scale};
 use crate::mir::{Memory, Order, Program, Reg};
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
@@ -34,21 +33,47 @@ pub(super) struct Value {
 }
 
 /// Who has last written something, and who has read it since.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Accesses {
     writer: Option<u32>,
-    readers: SmallVec<[u32; 4]>,
+    /// One more than an index into the reads.
+    last_read: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Read {
+    node: u32,
+    /// As `Accesses::last_read`.
+    previous: u32,
+}
+
+#[derive(Default)]
+struct Edges {
+    needs: Vec<Edge>,
+    reads: Vec<Read>,
 }
 
 impl Accesses {
-    fn read(&mut self, node: u32, is_data: bool, needs: &mut Vec<Edge>) {
-        needs.extend(self.writer.map(|node| Edge { node, is_data }));
-        self.readers.push(node);
+    #[inline]
+    fn read(&mut self, node: u32, is_data: bool, edges: &mut Edges) {
+        if let Some(node) = self.writer {
+            edges.needs.push(Edge { node, is_data });
+        }
+        edges.reads.push(Read { node, previous: self.last_read });
+        self.last_read = edges.reads.len() as u32;
     }
 
-    fn write(&mut self, node: u32, needs: &mut Vec<Edge>) {
-        let earlier = self.readers.drain(..).chain(self.writer.replace(node));
-        needs.extend(earlier.filter(|&it| it != node).map(|node| Edge { node, is_data: false }));
+    #[inline]
+    fn write(&mut self, node: u32, Edges { needs, reads }: &mut Edges) {
+        let first = needs.len();
+        while let Some(read) = self.last_read.checked_sub(1).map(|at| reads[at as usize]) {
+            needs.extend((read.node != node).then_some(Edge { node: read.node, is_data: false }));
+            self.last_read = read.previous;
+        }
+        needs[first..].reverse();
+        if let Some(node) = self.writer.replace(node).filter(|&writer| writer != node) {
+            needs.push(Edge { node, is_data: false });
+        }
     }
 }
 
@@ -58,7 +83,7 @@ pub(super) struct Graph {
     /// One for each instruction, and one that marks the end of the lists.
     nodes: Vec<Node>,
     pub values: Vec<Value>,
-    needs: Vec<Edge>,
+    edges: Edges,
     touches: Vec<u32>,
     known: SecondaryMap<Reg, Known>,
 }
@@ -79,12 +104,14 @@ impl Graph {
         lifetimes: &Lifetimes,
         scale: Scale,
     ) {
-        let Self { nodes, values, needs, touches, known } = self;
+        let Self { nodes, values, edges, touches, known } = self;
         nodes.clear();
         values.clear();
-        needs.clear();
+        edges.needs.clear();
+        edges.reads.clear();
         touches.clear();
         let (tables, points) = (&program.tables, lifetimes.insts_of(position));
+        known.resize(tables.regs.len());
         let stamp = position as u32 + 1;
         let mut memories: [Accesses; Memory::ALL.len()] = Default::default();
         // Nothing crosses a call, where few registers are free.
@@ -93,7 +120,7 @@ impl Graph {
         for (index, inst) in (0..).zip(&program.blocks[position].insts) {
             let is_store = matches!(inst.order, Order::Writes(_) | Order::Fence);
             let mut node = Node {
-                first_need: needs.len() as u32,
+                first_need: edges.needs.len() as u32,
                 first_touch: touches.len() as u32,
                 born: Load::default(),
                 is_load: !is_store && inst.op.is_message(),
@@ -121,8 +148,8 @@ impl Graph {
                     touches.push(known[reg].value);
                 }
                 match is_written {
-                    true => value.accesses.write(index, needs),
-                    false if is_first => value.accesses.read(index, true, needs),
+                    true => value.accesses.write(index, edges),
+                    false if is_first => value.accesses.read(index, true, edges),
                     false => {}
                 }
             };
@@ -130,18 +157,18 @@ impl Graph {
             tables.each_written(inst, |reg| touch(reg, true));
             match inst.order {
                 Order::Free => {}
-                Order::Reads(memory) => memories[memory as usize].read(index, false, needs),
-                Order::Writes(memory) => memories[memory as usize].write(index, needs),
-                Order::Fence => memories.iter_mut().for_each(|memory| memory.write(index, needs)),
+                Order::Reads(memory) => memories[memory as usize].read(index, false, edges),
+                Order::Writes(memory) => memories[memory as usize].write(index, edges),
+                Order::Fence => memories.iter_mut().for_each(|memory| memory.write(index, edges)),
             }
             match inst.clobbered() {
-                Some(_) => calls.write(index, needs),
-                None if has_calls => calls.read(index, false, needs),
+                Some(_) => calls.write(index, edges),
+                None if has_calls => calls.read(index, false, edges),
                 None => {}
             }
             nodes.push(node);
         }
-        let (first_need, first_touch) = (needs.len() as u32, touches.len() as u32);
+        let (first_need, first_touch) = (edges.needs.len() as u32, touches.len() as u32);
         nodes.push(Node { first_need, first_touch, ..Node::default() });
     }
 
@@ -155,7 +182,8 @@ impl Graph {
 
     /// The earlier nodes that `node` must follow.
     pub fn needs(&self, node: usize) -> &[Edge] {
-        &self.needs[self.nodes[node].first_need as usize..self.nodes[node + 1].first_need as usize]
+        &self.edges.needs
+            [self.nodes[node].first_need as usize..self.nodes[node + 1].first_need as usize]
     }
 
     /// The indices of the values that `node` reads or writes.

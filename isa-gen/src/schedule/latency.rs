@@ -6,10 +6,9 @@
 use super::Machine;
 use super::graph::{Edge, Graph};
 use super::timing::Timing;
+use crate::hardware::TOKENS;
 use crate::lifetimes::Load;
 use crate::mir::Program;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 /// How far a node may move up. It bounds the work for each node.
 const WINDOW: usize = 384;
@@ -42,8 +41,9 @@ pub(super) struct Scheduler {
     remaining: Vec<u32>,
     /// The nodes in the window whose needs are met, the most urgent last.
     candidates: Vec<u32>,
-    /// When each token is free.
-    tokens: BinaryHeap<Reverse<i32>>,
+    /// When each token is free, the soonest first.
+    tokens: [i32; TOKENS],
+    /// Of all the blocks so far.
     pub order: Vec<u32>,
 }
 
@@ -57,7 +57,7 @@ impl Scheduler {
             room: Vec::new(),
             remaining: Vec::new(),
             candidates: Vec::new(),
-            tokens: BinaryHeap::new(),
+            tokens: [0; TOKENS],
             order: Vec::new(),
         }
     }
@@ -85,8 +85,12 @@ impl Scheduler {
             graph.touches(node).for_each(|value| self.remaining[value] -= 1);
             let (start, timing) = (self.start_of(node, clock), self.states[node].timing);
             for _ in 0..timing.tokens {
-                self.tokens.pop();
-                self.tokens.push(Reverse(start + timing.latency));
+                // The soonest is taken, and moves back to where its new time belongs.
+                let (old, until) = (self.tokens, start + timing.latency);
+                for (index, free) in self.tokens.iter_mut().enumerate() {
+                    let floor = if index == 0 { until } else { until.max(old[index]) };
+                    *free = old.get(index + 1).map_or(floor, |&next| next.min(floor));
+                }
             }
             clock = start + timing.issue;
             if graph.node(node).is_load {
@@ -162,9 +166,7 @@ impl Scheduler {
         }));
         self.remaining.clear();
         self.remaining.extend(graph.values.iter().map(|value| value.touches));
-        self.tokens.clear();
-        self.tokens.extend((0..self.machine.tokens).map(|_| Reverse(0)));
-        self.order.clear();
+        self.tokens.fill(0);
     }
 
     fn offer(&mut self, node: u32) {
@@ -175,7 +177,7 @@ impl Scheduler {
 
     fn start_of(&self, node: usize, clock: i32) -> i32 {
         let state = &self.states[node];
-        let token = self.tokens.peek().filter(|_| state.timing.tokens > 0).map_or(0, |free| free.0);
+        let token = if state.timing.tokens > 0 { self.tokens[0] } else { 0 };
         clock.max(state.ready_at).max(token)
     }
 

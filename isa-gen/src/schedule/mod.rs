@@ -14,11 +14,6 @@ use crate::lifetimes::{Lifetimes, Load, Scale, peak};
 use crate::mir::Program;
 use graph::Graph;
 
-fn reorder(program: &mut Program, position: usize, order: &[u32]) {
-    let insts = &mut program.blocks[position].insts;
-    *insts = order.iter().map(|&index| insts[index as usize]).collect();
-}
-
 /// Reorders the blocks that hold more than `comfortable`, and answers whether any changed.
 pub(crate) fn relieve_pressure(
     program: &mut Program,
@@ -27,7 +22,7 @@ pub(crate) fn relieve_pressure(
     scale: Scale,
     comfortable: Load,
 ) -> bool {
-    let mut graph = Graph::default();
+    let (mut graph, mut sorter) = (Graph::default(), pressure::Sorter::default());
     let mut changed = false;
     for position in 0..program.blocks.len() {
         let points = lifetimes.insts_of(position);
@@ -37,27 +32,29 @@ pub(crate) fn relieve_pressure(
         }
         graph.build(program, position, lifetimes, scale);
         let at_start = pressure[lifetimes.block_start(position) as usize];
-        if let Some(order) = pressure::lighter_order(&graph, at_start, most, comfortable) {
-            reorder(program, position, &order);
+        if let Some(order) = sorter.lighter_order(&graph, at_start, most, comfortable) {
+            let insts = &mut program.blocks[position].insts;
+            *insts = order.iter().map(|&index| insts[index as usize]).collect();
             changed = true;
         }
     }
     changed
 }
 
-/// Moves instructions up past those that wait, wherever that keeps within `budget`. Answers
-/// how many cycles a thread should then take, with each loop at its weight.
+/// Moves instructions up past those that wait, wherever that keeps within `budget`. Answers their
+/// indices, block after block, and how many cycles a thread should take with each loop at its weight.
 pub(crate) fn hide_latency(
-    program: &mut Program,
+    program: &Program,
     lifetimes: &Lifetimes,
     pressure: &[Load],
     flow: &Flow,
     machine: Machine,
     budget: Load,
-) -> u64 {
+) -> (Vec<u32>, u64) {
     let mut cycles = 0;
     let mut graph = Graph::default();
     let mut scheduler = latency::Scheduler::new(machine, budget);
+    scheduler.order.reserve(lifetimes.points());
     for position in 0..program.blocks.len() {
         if program.blocks[position].insts.is_empty() {
             continue;
@@ -66,9 +63,8 @@ pub(crate) fn hide_latency(
         let first = lifetimes.block_start(position) as usize;
         let taken = scheduler.run(&graph, program, position, &pressure[first..]);
         cycles += flow.weight(position) * taken as u64;
-        reorder(program, position, &scheduler.order);
     }
-    cycles
+    (scheduler.order, cycles)
 }
 
 /// What the cost of an instruction depends on.
@@ -77,5 +73,4 @@ pub(crate) struct Machine {
     pub scale: Scale,
     /// How many times a per-lane instruction is issued.
     pub issues: u8,
-    pub tokens: u8,
 }

@@ -16,97 +16,126 @@ enum Loads {
     OnDemand,
 }
 
-/// An order that goes less far past `comfortable` than the present one, which holds `present`.
-pub(super) fn lighter_order(
-    graph: &Graph,
-    at_start: Load,
-    present: Load,
-    comfortable: Load,
-) -> Option<Vec<u32>> {
-    // A general register holds at least this many uniform values.
-    const UNIFORMS_IN_REGISTER: i32 = 8;
-    let excess = |load: Load| {
-        UNIFORMS_IN_REGISTER * (load.lanes - comfortable.lanes).max(0)
-            + (load.uniform - comfortable.uniform).max(0)
-    };
-    let (mut least, mut best) = (excess(present), None);
-    for loads in [Loads::InOrder, Loads::OnDemand] {
-        let order = eager_order(graph, loads);
-        let excess = excess(peak(graph, &order, at_start));
-        if excess < least {
-            (least, best) = (excess, Some(order));
-        }
-        if least == 0 {
-            break;
-        }
-    }
-    best
-}
-
-fn peak(graph: &Graph, order: &[u32], mut live: Load) -> Load {
-    let mut remaining: Vec<u32> = graph.values.iter().map(|value| value.touches).collect();
-    let mut most = live;
-    for node in order.iter().map(|&node| node as usize) {
-        live += graph.node(node).born;
-        most = most.max(live);
-        live -= graph.freed_by(node, &remaining);
-        graph.touches(node).for_each(|value| remaining[value] -= 1);
-    }
-    most
+/// Its tables are reused from block to block.
+#[derive(Default)]
+pub(super) struct Sorter {
+    order: Vec<u32>,
+    best: Vec<u32>,
+    /// For a node that waits until it is needed: what running it then adds, with all that it needs.
+    deferred: Vec<f32>,
+    /// The last node with a place of its own among each node's ancestors.
+    levels: Vec<u32>,
+    roots: Vec<u32>,
+    is_seen: Vec<bool>,
+    /// Nodes, and how many of their needs have been met.
+    stack: Vec<(u32, usize)>,
+    remaining: Vec<u32>,
 }
 
 fn weight(load: Load) -> f32 {
     load.lanes as f32 + load.uniform as f32 / 8.0
 }
 
-fn eager_order(graph: &Graph, loads: Loads) -> Vec<u32> {
-    // For a node that waits until it is needed: what running it then adds, with all that it needs.
-    let mut deferred = vec![0f32; graph.len()];
-    // The last node with a place of its own among each node's ancestors.
-    let mut levels = vec![0u32; graph.len()];
-    let mut roots = Vec::new();
-    for index in 0..graph.len() {
-        let node = graph.node(index);
-        let mut gain = weight(node.born);
-        for value in graph.touches(index).map(|value| &graph.values[value]) {
-            let birth = value.birth.map(|birth| birth as usize);
-            if birth == Some(index) {
-                continue;
+impl Sorter {
+    /// An order that goes less far past `comfortable` than the present one, which holds `present`.
+    pub fn lighter_order(
+        &mut self,
+        graph: &Graph,
+        at_start: Load,
+        present: Load,
+        comfortable: Load,
+    ) -> Option<&[u32]> {
+        // A general register holds at least this many uniform values.
+        const UNIFORMS_IN_REGISTER: i32 = 8;
+        let excess = |load: Load| {
+            UNIFORMS_IN_REGISTER * (load.lanes - comfortable.lanes).max(0)
+                + (load.uniform - comfortable.uniform).max(0)
+        };
+        let mut least = excess(present);
+        for loads in [Loads::InOrder, Loads::OnDemand] {
+            self.find_roots(graph, loads);
+            self.follow_needs(graph);
+            let excess = excess(self.peak(graph, at_start));
+            if excess < least {
+                least = excess;
+                std::mem::swap(&mut self.best, &mut self.order);
             }
-            let share = birth.map_or(0.0, |birth| {
-                deferred[birth] * weight(value.load) / weight(graph.node(birth).born)
-            });
-            let freed = if value.dies_here { weight(value.load) } else { 0.0 };
-            gain += (share - freed) / (value.touches - u32::from(birth.is_some())) as f32;
+            if least == 0 {
+                break;
+            }
         }
-        let is_fixed = node.is_store || node.is_load && loads == Loads::InOrder;
-        let inherited = graph.needs(index).iter().map(|need| levels[need.node as usize]).max();
-        levels[index] = if is_fixed { index as u32 + 1 } else { inherited.unwrap_or(0) };
-        if is_fixed || gain < -f32::EPSILON.sqrt() {
-            roots.push(index as u32);
-        } else {
-            deferred[index] = gain;
+        (least < excess(present)).then_some(&self.best)
+    }
+
+    fn peak(&mut self, graph: &Graph, mut live: Load) -> Load {
+        let Self { order, remaining, .. } = self;
+        remaining.clear();
+        remaining.extend(graph.values.iter().map(|value| value.touches));
+        let mut most = live;
+        for node in order.iter().map(|&node| node as usize) {
+            live += graph.node(node).born;
+            most = most.max(live);
+            live -= graph.freed_by(node, remaining);
+            graph.touches(node).for_each(|value| remaining[value] -= 1);
+        }
+        most
+    }
+
+    /// Lists the nodes that run without waiting to be needed.
+    fn find_roots(&mut self, graph: &Graph, loads: Loads) {
+        let Self { deferred, levels, roots, .. } = self;
+        roots.clear();
+        deferred.clear();
+        deferred.resize(graph.len(), 0.0);
+        levels.resize(graph.len(), 0);
+        for index in 0..graph.len() {
+            let node = graph.node(index);
+            let mut gain = weight(node.born);
+            for value in graph.touches(index).map(|value| &graph.values[value]) {
+                let birth = value.birth.map(|birth| birth as usize);
+                if birth == Some(index) {
+                    continue;
+                }
+                let share = birth.map_or(0.0, |birth| {
+                    deferred[birth] * weight(value.load) / weight(graph.node(birth).born)
+                });
+                let freed = if value.dies_here { weight(value.load) } else { 0.0 };
+                gain += (share - freed) / (value.touches - u32::from(birth.is_some())) as f32;
+            }
+            let is_fixed = node.is_store || node.is_load && loads == Loads::InOrder;
+            let inherited = graph.needs(index).iter().map(|need| levels[need.node as usize]).max();
+            levels[index] = if is_fixed { index as u32 + 1 } else { inherited.unwrap_or(0) };
+            if is_fixed || gain < -f32::EPSILON.sqrt() {
+                roots.push(index as u32);
+            } else {
+                deferred[index] = gain;
+            }
+        }
+        if loads == Loads::InOrder {
+            roots.sort_by_key(|&root| levels[root as usize]);
         }
     }
-    if loads == Loads::InOrder {
-        roots.sort_by_key(|&root| levels[root as usize]);
-    }
-    let mut order = Vec::with_capacity(graph.len());
-    let mut is_seen = vec![false; graph.len()];
-    let mut stack = Vec::new();
-    for root in roots.into_iter().chain(0..graph.len() as u32) {
-        if !std::mem::replace(&mut is_seen[root as usize], true) {
-            stack.push((root, graph.needs(root as usize).iter()));
-        }
-        while let Some((node, needs)) = stack.last_mut() {
-            match needs.find(|need| !std::mem::replace(&mut is_seen[need.node as usize], true)) {
-                Some(need) => stack.push((need.node, graph.needs(need.node as usize).iter())),
-                None => {
-                    order.push(*node);
-                    stack.pop();
+
+    /// Orders each root after what it needs, and then the rest.
+    fn follow_needs(&mut self, graph: &Graph) {
+        let Self { order, roots, is_seen, stack, .. } = self;
+        order.clear();
+        is_seen.clear();
+        is_seen.resize(graph.len(), false);
+        for root in roots.iter().copied().chain(0..graph.len() as u32) {
+            if !std::mem::replace(&mut is_seen[root as usize], true) {
+                stack.push((root, 0));
+            }
+            while let Some((node, met)) = stack.pop() {
+                let needs = &graph.needs(node as usize)[met..];
+                match needs.iter().position(|need| !is_seen[need.node as usize]) {
+                    Some(next) => {
+                        is_seen[needs[next].node as usize] = true;
+                        stack.extend([(node, met + next + 1), (needs[next].node, 0)]);
+                    }
+                    None => order.push(node),
                 }
             }
         }
     }
-    order
 }

@@ -46,7 +46,7 @@ impl Timing {
         };
         let (lanes, issues) =
             if inst.scalar { (1, 1) } else { (machine.scale.lanes, machine.issues) };
-        let each = (bytes * u32::from(lanes)).div_ceil(machine.scale.register_bytes.into()) as i32;
+        let each = machine.scale.registers_for(bytes * u32::from(lanes)) as i32;
         Self {
             issue: each * i32::from(issues),
             latency: each + unit.map_or(IN_ORDER_LATENCY, latency_of_unit),

@@ -4,13 +4,16 @@
 //! head, and to the next instruction.
 
 mod footprint;
+mod pipes;
 mod state;
 mod tokens;
+mod waits;
 
 use crate::emit::Code;
 use footprint::Footprint;
 use genlift_asm::{BranchKind, Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
-use state::{State, Waits};
+use state::State;
+use waits::Waits;
 
 /// The second entry point must be aligned to this many uncompacted instructions.
 const ENTRY_ALIGNMENT: usize = 4;
@@ -29,12 +32,12 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
 
     let mut insts = Vec::with_capacity(code.insts.len() * 9 / 8);
     let mut moved = Vec::with_capacity(code.insts.len());
-    for (index, (&inst, waits)) in code.insts.iter().zip(waits).enumerate() {
+    for (index, (inst, waits)) in code.insts.iter().zip(waits).enumerate() {
         if code.second_entry == Some(index) {
             insts.resize(insts.len().next_multiple_of(ENTRY_ALIGNMENT), Inst::nop());
             insts.iter_mut().for_each(|inst: &mut Inst| *inst = inst.uncompacted());
         }
-        let start = insts.len();
+        let start = insts.len() as u32;
         if serialize && inst.pipe(target) != Pipe::None && !matches!(inst.op, Op::Branch(_)) {
             insts.extend([
                 Inst::wait(Swsb::distance(
@@ -45,17 +48,17 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
             ]);
         }
         waits.attach(target, inst, &mut insts);
-        moved.push(start..insts.len());
+        moved.push(start..insts.len() as u32);
     }
     for inst in &mut insts {
         if let Op::Branch(branch) = &mut inst.op {
-            branch.jip = moved[branch.jip as usize].start as u32;
-            branch.uip = moved[branch.uip as usize].start as u32;
+            branch.jip = moved[branch.jip as usize].start;
+            branch.uip = moved[branch.uip as usize].start;
         }
     }
-    code.second_entry = code.second_entry.map(|index| moved[index].start);
-    code.relocations.iter_mut().for_each(|patch| patch.index = moved[patch.index].end - 1);
-    code.sources.iter_mut().for_each(|(index, _)| *index = moved[*index].start);
+    code.second_entry = code.second_entry.map(|index| moved[index].start as usize);
+    code.relocations.iter_mut().for_each(|patch| patch.index = moved[patch.index].end as usize - 1);
+    code.sources.iter_mut().flatten().for_each(|(index, _)| *index = moved[*index].start as usize);
     code.insts = insts;
 }
 
@@ -63,34 +66,77 @@ fn changes_function(inst: &Inst) -> bool {
     matches!(inst.op, Op::Branch(branch) if matches!(branch.kind, BranchKind::Call | BranchKind::Ret))
 }
 
-fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
-    let mut at_labels: Vec<Option<Box<State>>> = vec![None; code.insts.len()];
-    for inst in &code.insts {
-        if let Op::Branch(branch) = inst.op {
-            at_labels[if branch.control { branch.uip } else { branch.jip } as usize]
-                .get_or_insert_default();
+/// Where `inst` may send the thread, and whether that is back to a loop's head.
+fn destination(inst: &Inst) -> Option<(usize, bool)> {
+    let Op::Branch(branch) = inst.op else { return None };
+    Some((if branch.control { branch.uip } else { branch.jip } as usize, branch.control))
+}
+
+/// An instruction that branches lead to.
+#[derive(Default)]
+struct Label {
+    /// What they have brought.
+    known: Option<Box<State>>,
+    /// The last that leads back to it.
+    latch: Option<usize>,
+}
+
+impl Label {
+    fn take_in(&mut self, state: &State) {
+        match &mut self.known {
+            Some(known) => known.merge(state),
+            unknown => *unknown = Some(Box::new(state.clone())),
         }
+    }
+
+    /// Does the same, and answers whether `state` was news.
+    fn learns_from(&mut self, state: &State) -> bool {
+        let before = self.known.clone();
+        self.take_in(state);
+        self.known != before
+    }
+}
+
+fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
+    let (mut labels, mut label_at) = (Vec::<Label>::new(), vec![None; code.insts.len()]);
+    for (index, inst) in code.insts.iter().enumerate() {
+        let Some((to, is_backward)) = destination(inst) else { continue };
+        let label = *label_at[to].get_or_insert(labels.len() as u32) as usize;
+        labels.resize_with(labels.len().max(label + 1), Label::default);
+        labels[label].latch = is_backward.then_some(index).or(labels[label].latch);
     }
     let mut waits = vec![Waits::default(); code.insts.len()];
     let mut state = State::default();
     let (mut index, mut allowance) = (0, EAGER_PASSES * code.insts.len());
     // The first head with news that the rest of this pass will not reach.
     let mut postponed: Option<usize> = None;
-    while let Some(inst) = code.insts.get(index) {
-        if let Some(known) = &mut at_labels[index] {
-            known.merge(&state);
-            state.clone_from(known);
+    // The end of the loops that have begun. No walk comes to a later label twice.
+    let mut horizon = 0;
+    while let Some(footprint) = footprints.get(index) {
+        if let Some(label) = label_at[index].map(|label| &mut labels[label as usize]) {
+            state.pass_label();
+            if let Some(known) = &label.known {
+                state.merge(known);
+            }
+            if let Some(latch) = label.latch {
+                label.take_in(&state);
+                horizon = horizon.max(latch);
+            } else if index > horizon && postponed.is_none() {
+                label.known = None;
+            }
         }
-        waits[index] = state.step(&footprints[index]);
+        waits[index] = state.step(footprint);
         index += 1;
-        if let Op::Branch(branch) = inst.op {
-            let to = if branch.control { branch.uip } else { branch.jip } as usize;
+        if footprint.is_branch
+            && let Some((to, is_backward)) = destination(&code.insts[index - 1])
+            && let Some(label) = label_at[to].map(|label| &mut labels[label as usize])
+        {
             // Go round a loop until its head has seen every hazard.
-            if at_labels[to].as_mut().is_some_and(|known| known.merge(&state)) && branch.control {
-                match allowance.checked_sub(index - to) {
-                    Some(left) => (index, allowance) = (to, left),
-                    None => postponed = Some(postponed.map_or(to, |first| first.min(to))),
-                }
+            match allowance.checked_sub(index.saturating_sub(to)) {
+                _ if !is_backward => label.take_in(&state),
+                _ if !label.learns_from(&state) => {}
+                Some(left) => (index, allowance) = (to, left),
+                None => postponed = Some(postponed.map_or(to, |first| first.min(to))),
             }
         }
         if let Some(head) = postponed.take_if(|_| index == code.insts.len()) {

@@ -20,7 +20,7 @@ struct Holder {
 
 pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
     let target = code.target;
-    let mut holders = vec![Holder::default(); TOKENS];
+    let mut holders = [Holder::default(); TOKENS];
     let (mut clock, mut awaited) = (0, Bits::NONE);
     for (inst, footprint) in code.insts.iter_mut().zip(footprints) {
         clock += ISSUE;
@@ -57,6 +57,6 @@ pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
         let latency = if is_product { MATRIX_LATENCY } else { latency_of_unit(unit) };
         holders[token] = Holder { done_at: clock + latency, writes };
         awaited |= writes;
-        (footprint.token, inst.swsb.token) = (Some(token), Some(Token::Set(token as u8)));
+        (footprint.token, inst.swsb.token) = (Some(token as u8), Some(Token::Set(token as u8)));
     }
 }

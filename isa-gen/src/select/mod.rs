@@ -23,7 +23,7 @@ mod subgroup;
 mod wide;
 
 use crate::Error;
-use crate::flow::Flow;
+use crate::flow::{Flow, exits};
 use crate::mir::{Arg, Bank, Block, Demand, Inst, Op, Place, Program, Reg};
 use crate::payload::ThreadPayload;
 use crate::uniformity::{Uniformity, has_left_its_loop};
@@ -114,8 +114,10 @@ fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
             let tests = matches!(dfg.insts[inst].opcode(), Opcode::Select | Opcode::Brif);
             let condition = tests.then(|| dfg.inst_args(inst)[0]);
             let is_shared = tests && std::mem::replace(&mut tested, condition) == condition;
-            dfg.inst_values(inst).skip(is_shared.into()).for_each(|value| uses[value] += 1);
+            dfg.inst_args(inst)[is_shared.into()..].iter().for_each(|&value| uses[value] += 1);
         }
+        let passed = exits(func, block).iter().flat_map(|edge| edge.args(&dfg.value_lists));
+        passed.filter_map(|arg| arg.as_value()).for_each(|value| uses[value] += 1);
     }
     uses
 }
@@ -166,6 +168,7 @@ pub(crate) fn select(
         origin: None,
         scalar: false,
     };
+    selector.held.resize(func.dfg.num_values());
     selector.read_inputs()?;
     selector.lay_out_stack_slots()?;
     selector.create_params()?;
@@ -178,7 +181,7 @@ pub(crate) fn select(
             })?;
             selector.insts[first..].iter_mut().for_each(|selected| selected.source = inst.into());
         }
-        selector.program.blocks[position].insts = std::mem::take(&mut selector.insts);
+        selector.program.blocks[position].insts = selector.insts.drain(..).collect();
     }
     selector.program.has_divergent_products = selector.has_divergent_products();
     subgroup::read_lanes_in_place(&mut selector.program);
