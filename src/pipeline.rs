@@ -17,11 +17,9 @@ enum Step {
     Optimizing(Pass),
     /// Only if resources may share memory.
     Unpromised(Pass),
-    /// The e-graph once more, if the kernel has changed since it ran.
-    EgraphAgain,
 }
 
-use Step::{EgraphAgain, Optimizing, Required, Unpromised};
+use Step::{Optimizing, Required, Unpromised};
 
 /// One form for everything that can be said in several. Ray-tracing stages are split after this.
 const CANONICALIZE: &[Step] = &[
@@ -65,12 +63,9 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Coalesce),
     Required(Pass::Expand),
     Required(Pass::Inline),
-    Required(Pass::DeadCode),
     Required(Pass::Split),
-    // Clean up after the expansions. The e-graph's rules can bring illegal forms back.
+    // Clean up after the expansions.
     Optimizing(Pass::Branches),
-    EgraphAgain,
-    Required(Pass::Expand),
     Optimizing(Pass::Numbering),
     Required(Pass::DeadCode),
     Optimizing(Pass::Sinking),
@@ -190,18 +185,12 @@ impl Compiler {
     }
 
     fn run_steps(&self, steps: &[Step], kernel: &mut Kernel, data: &Data) -> Result<(), Error> {
-        let mut after_egraph = None;
         for &step in steps {
             match step {
-                Optimizing(_) | EgraphAgain if !self.options.optimize => {}
+                Optimizing(_) if !self.options.optimize => {}
                 Unpromised(_) if self.options.distinct_resources => {}
-                EgraphAgain if after_egraph == Some(extent(kernel)) => {}
-                EgraphAgain => self.run_with(Pass::Egraph, kernel, data)?,
                 Required(pass) | Optimizing(pass) | Unpromised(pass) => {
-                    self.run_with(pass, kernel, data)?;
-                    if pass == Pass::Egraph {
-                        after_egraph = Some(extent(kernel));
-                    }
+                    self.run_with(pass, kernel, data)?
                 }
             }
         }
@@ -240,16 +229,6 @@ impl Compiler {
         }
         Ok((zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))?, annotations))
     }
-}
-
-/// How many instructions a kernel has ever had, and how many it has now. A pass that leaves both
-/// as they were has made no new work for the optimiser.
-fn extent(kernel: &Kernel) -> (usize, usize) {
-    kernel.functions().fold((0, 0), |(ever, now), function| {
-        let (dfg, layout) = (&function.body.func.dfg, &function.body.func.layout);
-        let present: usize = layout.blocks().map(|block| layout.block_insts(block).count()).sum();
-        (ever + dfg.num_insts(), now + present)
-    })
 }
 
 /// The results are in the order of `items`. The caller's thread is one of the `threads`.

@@ -27,7 +27,7 @@ pub(crate) fn lower_builtins(kernel: &mut Kernel, capabilities: Capabilities) {
 
 fn replace_inputs(kernel: &mut Kernel, compute: impl Fn(&mut Kernel, Builtin) -> Option<Value>) {
     // Inputs that are added on the way are visited too.
-    let mut index = 0;
+    let (mut index, mut changed) = (0, false);
     while let Some(&input) = kernel.interface.inputs.get(index) {
         match (input, entry_param(kernel, index)) {
             (Input::Builtin(builtin), Some(param))
@@ -38,11 +38,14 @@ fn replace_inputs(kernel: &mut Kernel, compute: impl Fn(&mut Kernel, Builtin) ->
                 let _: AbiParam = func.signature.params.remove(index);
                 func.dfg.remove_block_param(param);
                 func.dfg.change_to_alias(param, value);
+                changed = true;
             }
             _ => index += 1,
         }
     }
-    resolve_aliases(&mut kernel.body.func);
+    if changed {
+        resolve_aliases(&mut kernel.body.func);
+    }
 }
 
 fn entry_param(kernel: &Kernel, index: usize) -> Option<Value> {

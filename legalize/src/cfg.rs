@@ -3,34 +3,63 @@
 use cranelift_codegen::ir::{
     Block, BlockCall, Function, Inst, InstructionData, Opcode, Value, ValueDef,
 };
-use cranelift_codegen::traversals::Dfs;
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntityRef, EntitySet};
+use smallvec::SmallVec;
 
 use crate::editor::Values;
 
 /// The reachable blocks, each after its dominators.
 pub(crate) fn reverse_postorder(func: &Function) -> Vec<Block> {
-    let mut order: Vec<_> = Dfs::new().post_order_iter(func).collect();
+    let mut order = Vec::with_capacity(func.dfg.num_blocks());
+    let mut is_seen = vec![false; func.dfg.num_blocks()];
+    let (mut stack, mut next) = (SmallVec::<[_; 32]>::new(), func.layout.entry_block());
+    loop {
+        if let Some(block) = next.filter(|it| !std::mem::replace(&mut is_seen[it.index()], true)) {
+            stack.push((block, exits(func, block).iter()));
+        }
+        let Some((block, edges)) = stack.last_mut() else { break };
+        next = edges.next().map(|&edge| target(func, edge));
+        if next.is_none() {
+            order.push(*block);
+            stack.pop();
+        }
+    }
     order.reverse();
     order
 }
 
 /// Where `inst` may branch to.
+#[inline]
 pub(crate) fn edges(func: &Function, inst: Inst) -> &[BlockCall] {
-    func.dfg.insts[inst].branch_destination(&func.dfg.jump_tables, &func.dfg.exception_tables)
+    match &func.dfg.insts[inst] {
+        InstructionData::Jump { destination, .. } => std::slice::from_ref(destination),
+        InstructionData::Brif { blocks, .. } => blocks,
+        InstructionData::BranchTable { table, .. } => func.dfg.jump_tables[*table].all_branches(),
+        _ => &[],
+    }
 }
 
 /// The edges that leave `block`.
+#[inline]
 pub(crate) fn exits(func: &Function, block: Block) -> &[BlockCall] {
     func.layout.last_inst(block).map_or(&[], |inst| edges(func, inst))
 }
 
+#[inline]
 pub(crate) fn target(func: &Function, edge: BlockCall) -> Block {
     edge.block(&func.dfg.value_lists)
 }
 
 pub(crate) fn edge_args(func: &Function, edge: BlockCall) -> Values {
-    edge.args(&func.dfg.value_lists).filter_map(|arg| arg.as_value()).collect()
+    let mut args = Values::new();
+    edge.args(&func.dfg.value_lists)
+        .filter_map(|arg| arg.as_value())
+        .for_each(|arg| args.push(arg));
+    args
+}
+
+pub(crate) fn successors(func: &Function, block: Block) -> impl Iterator<Item = Block> + '_ {
+    exits(func, block).iter().map(|&edge| target(func, edge))
 }
 
 /// Replaces each edge of `inst` by what `change` makes of it.
@@ -53,6 +82,7 @@ pub(crate) fn new_edge(func: &mut Function, block: Block, args: &[Value]) -> Blo
 }
 
 /// The block that defines `value`.
+#[inline]
 pub(crate) fn block_of(func: &Function, value: Value) -> Option<Block> {
     match func.dfg.value_def(value) {
         ValueDef::Result(inst, _) => func.layout.inst_block(inst),
@@ -73,4 +103,55 @@ pub(crate) fn may_loop(func: &Function) -> bool {
         seen.insert(block);
         exits(func, block).iter().any(|&edge| seen.contains(target(func, edge)))
     })
+}
+
+/// The arguments that each block parameter gets, as they were when this was made.
+pub(crate) struct Incoming {
+    blocks: Vec<Arrivals>,
+    /// Parameter after parameter, with one for each edge.
+    args: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Arrivals {
+    start: u32,
+    edges: u32,
+    filled: u32,
+}
+
+impl Incoming {
+    /// Of the edges that leave `sources`.
+    pub fn new(func: &Function, sources: impl Iterator<Item = Block>) -> Self {
+        let (lists, mut total) = (&func.dfg.value_lists, 0);
+        let mut edges = Vec::new();
+        sources
+            .for_each(|from| edges.extend(exits(func, from).iter().filter(|it| it.len(lists) > 0)));
+        let count = if edges.is_empty() { 0 } else { func.dfg.num_blocks() };
+        let mut blocks = vec![Arrivals::default(); count];
+        edges.iter().for_each(|&edge| blocks[target(func, edge).index()].edges += 1);
+        let mut args = Vec::new();
+        for edge in edges {
+            let Arrivals { start, edges, filled } = &mut blocks[target(func, edge).index()];
+            if *filled == 0 {
+                (*start, total) = (total, total + *edges * edge.len(lists) as u32);
+                args.resize(total as usize, Value::new(0));
+            }
+            for (index, arg) in (0..).zip(edge.args(lists).filter_map(|arg| arg.as_value())) {
+                args[(*start + index * *edges + *filled) as usize] = arg;
+            }
+            *filled += 1;
+        }
+        Self { blocks, args }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.args.is_empty()
+    }
+
+    /// What parameter `index` of `block` gets.
+    pub fn of(&self, block: Block, index: usize) -> &[Value] {
+        let Arrivals { start, edges, .. } =
+            self.blocks.get(block.index()).copied().unwrap_or_default();
+        &self.args[start as usize + index * edges as usize..][..edges as usize]
+    }
 }

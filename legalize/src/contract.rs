@@ -1,7 +1,7 @@
 //! Fuses a multiply into the add that uses it, where the language allows.
 
 use crate::Error;
-use crate::editor::{Build, definition, instructions, rewrite};
+use crate::editor::{Build, definition, each_value, instructions, rewrite};
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{InstBuilder, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
@@ -19,7 +19,7 @@ pub(crate) fn contract(kernel: &mut Kernel) -> Result<(), Error> {
     let mut needed = SecondaryMap::<Value, bool>::new();
     for inst in instructions(func) {
         if !matches!(func.dfg.insts[inst].opcode(), Opcode::Fadd | Opcode::Fsub) {
-            func.dfg.inst_values(inst).for_each(|value| needed[value] = true);
+            each_value(func, inst, |value| needed[value] = true);
         }
     }
     rewrite(&mut kernel.body, |e, inst| {

@@ -1,13 +1,17 @@
 //! Replacing instructions by expressions.
 
 use crate::Error;
+use crate::cfg::edges;
 use crate::optimize::plus_constant;
+use crate::sharing::{Constants, Operation};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::{
     Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, Type, Value,
 };
+use genlift_dialect::build::{build, constant};
 use genlift_dialect::{Body, Intrinsic, Intrinsics};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 
@@ -17,6 +21,14 @@ pub(crate) use genlift_dialect::build::{Build, Types, Values};
 pub(crate) struct Editor<'f> {
     cursor: RefCell<FuncCursor<'f>>,
     intrinsics: RefCell<&'f mut Intrinsics>,
+    shared: Option<RefCell<Shared>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    constants: Constants,
+    /// The latest of each.
+    operations: FxHashMap<Operation, Inst>,
 }
 
 /// Offers every instruction to `expand`. Where it answers with values, they replace the
@@ -63,9 +75,18 @@ pub(crate) fn instructions(func: &Function) -> impl Iterator<Item = Inst> + '_ {
     func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
+/// Visits the arguments of `inst` and of its edges. Cranelift's iterator takes several times as long.
+#[inline]
+pub(crate) fn each_value(func: &Function, inst: Inst, mut visit: impl FnMut(Value)) {
+    func.dfg.inst_args(inst).iter().for_each(|&arg| visit(arg));
+    for edge in edges(func, inst) {
+        edge.args(&func.dfg.value_lists).filter_map(|arg| arg.as_value()).for_each(&mut visit);
+    }
+}
+
 /// Takes `inst` out of the function, and makes its results aliases of `values`.
 pub(crate) fn replace_inst(func: &mut Function, inst: Inst, values: &[Value]) {
-    let results = Values::from(func.dfg.inst_results(inst));
+    let results = Values::from_slice(func.dfg.inst_results(inst));
     func.dfg.clear_results(inst);
     for (&result, &value) in results.iter().zip(values) {
         func.dfg.change_to_alias(result, value);
@@ -86,15 +107,16 @@ pub(crate) fn resolve_aliases(func: &mut Function) {
 /// Does so for the arguments of edges, which is all that is left after a walk that takes each block
 /// after its dominators and calls `resolve_arguments`.
 pub(crate) fn resolve_edges(func: &mut Function) {
-    let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
-    for block in layout.blocks() {
-        if let Some(last) = layout
-            .last_inst(block)
-            .filter(|&last| dfg.inst_values(last).any(|value| dfg.value_is_alias(value)))
-        {
-            let values: Values =
-                dfg.inst_values(last).map(|value| dfg.resolve_aliases(value)).collect();
-            dfg.overwrite_inst_values(last, values.into_iter());
+    let mut next = func.layout.entry_block();
+    while let Some(block) = next {
+        next = func.layout.next_block(block);
+        let Some(last) = func.layout.last_inst(block) else { continue };
+        let mut has_alias = false;
+        each_value(func, last, |value| has_alias |= func.dfg.value_is_alias(value));
+        if has_alias {
+            let mut values = Values::new();
+            each_value(func, last, |value| values.push(func.dfg.resolve_aliases(value)));
+            func.dfg.overwrite_inst_values(last, values.into_iter());
         }
     }
 }
@@ -102,9 +124,17 @@ pub(crate) fn resolve_edges(func: &mut Function) {
 /// Does so for one instruction, but not for the arguments of its edges.
 #[inline]
 pub(crate) fn resolve_arguments(dfg: &mut DataFlowGraph, inst: Inst) {
-    while let Some(position) = dfg.inst_args(inst).iter().position(|&arg| dfg.value_is_alias(arg)) {
-        dfg.inst_args_mut(inst)[position] = dfg.resolve_aliases(dfg.inst_args(inst)[position]);
+    let args = dfg.inst_args(inst);
+    if args.iter().fold(false, |any, &arg| any | dfg.value_is_alias(arg)) {
+        let resolved = resolved_args(dfg, inst);
+        dfg.inst_args_mut(inst).iter_mut().zip(resolved).for_each(|(arg, value)| *arg = value);
     }
+}
+
+fn resolved_args(dfg: &DataFlowGraph, inst: Inst) -> Values {
+    let mut args = Values::from_slice(dfg.inst_args(inst));
+    args.iter_mut().for_each(|arg| *arg = dfg.resolve_aliases(*arg));
+    args
 }
 
 /// The instruction that defines `value`.
@@ -127,6 +157,31 @@ impl Build for Editor<'_> {
         look(&self.cursor.borrow().func.dfg)
     }
 
+    fn constant(&self, ty: Type, bits: u64) -> Value {
+        self.with(|cursor| match &self.shared {
+            Some(shared) => shared.borrow_mut().constants.get(cursor.func, ty, bits),
+            None => constant(cursor.ins(), ty, bits),
+        })
+    }
+
+    fn pure(&self, data: InstructionData, ty: Type) -> Value {
+        let cursor = &mut *self.cursor.borrow_mut();
+        let Some(shared) = &self.shared else { return build(cursor, data, ty) };
+        let Some(operation) = Operation::of(data, ty, &cursor.func.dfg.value_lists) else {
+            return build(cursor, data, ty);
+        };
+        let (operations, layout) = (&mut shared.borrow_mut().operations, &cursor.func.layout);
+        if let (Some(&earlier), Some(here)) = (operations.get(&operation), cursor.current_inst())
+            && layout.inst_block(earlier) == layout.inst_block(here)
+            && layout.pp_cmp(earlier, here).is_lt()
+        {
+            return cursor.func.dfg.first_result(earlier);
+        }
+        let value = build(cursor, data, ty);
+        operations.extend(cursor.func.dfg.value_def(value).inst().map(|inst| (operation, inst)));
+        value
+    }
+
     /// The passes work on code that has been verified.
     #[inline]
     fn check(&self, _: bool) -> bool {
@@ -137,7 +192,12 @@ impl Build for Editor<'_> {
 impl<'f> Editor<'f> {
     pub fn new(body: &'f mut Body) -> Self {
         let cursor = RefCell::new(FuncCursor::new(&mut body.func));
-        Self { cursor, intrinsics: RefCell::new(&mut body.intrinsics) }
+        Self { cursor, intrinsics: RefCell::new(&mut body.intrinsics), shared: None }
+    }
+
+    /// For a pass that would build the same things many times, and removes none of them.
+    pub fn sharing(body: &'f mut Body) -> Self {
+        Self { shared: Some(RefCell::default()), ..Self::new(body) }
     }
 
     /// Lends out the cursor. `edit` must not call back into the editor.
@@ -162,10 +222,7 @@ impl<'f> Editor<'f> {
     }
 
     pub fn args(&self, inst: Inst) -> Values {
-        self.with(|cursor| {
-            let dfg = &cursor.func.dfg;
-            dfg.inst_args(inst).iter().map(|&arg| dfg.resolve_aliases(arg)).collect()
-        })
+        self.with(|cursor| resolved_args(&cursor.func.dfg, inst))
     }
 
     pub fn results(&self, inst: Inst) -> Values {
@@ -203,7 +260,7 @@ impl<'f> Editor<'f> {
     /// `address + bytes`, as one addition at most.
     pub fn offset(&self, address: Value, bytes: i64) -> Value {
         let ty = self.ty(address);
-        let (base, first) = self.with(|cursor| plus_constant(cursor.func, address));
+        let (base, first) = self.with(|cursor| plus_constant(&cursor.func.dfg, address));
         match (self.bits_of(address), bytes.wrapping_add(first as i64)) {
             _ if bytes == 0 => address,
             (Some(known), _) => self.number(ty, bytes.wrapping_add(known as i64)),

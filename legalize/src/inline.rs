@@ -10,6 +10,7 @@ use crate::{Error, MAX_INSTRUCTIONS};
 use cranelift_codegen::ir::{AbiParam, Block, Inst, InstBuilderBase, Opcode, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::ReservedValue;
+use genlift_dialect::build::fold::bits_of;
 use genlift_dialect::{Body, Intrinsic, RoutineName};
 use std::sync::Arc;
 
@@ -40,7 +41,7 @@ pub(crate) fn inline_some_routines(
         }
         calls.push((inst, name, routine));
     }
-    let e = Editor::new(body);
+    let e = Editor::sharing(body);
     for (inst, name, routine) in &calls {
         if signature_of(routine) != (e.types(&e.args(*inst)), e.result_types(*inst)) {
             let signature = &routine.func.signature;
@@ -105,6 +106,7 @@ fn copy_blocks(e: &Editor<'_>, routine: &Body, args: &[Value], after: Option<Blo
     let (func, dfg) = (&routine.func, &routine.func.dfg);
     let order = reverse_postorder(func);
     let mut values = SecondaryMap::with_default(Value::reserved_value());
+    values.resize(dfg.num_values());
     let mut blocks = SecondaryMap::with_default(Block::reserved_value());
     for (index, &block) in order.iter().enumerate() {
         let mut params = Values::from(args);
@@ -119,17 +121,28 @@ fn copy_blocks(e: &Editor<'_>, routine: &Body, args: &[Value], after: Option<Blo
             e.switch_to(blocks[block]);
         }
         for inst in func.layout.block_insts(block) {
-            let map = |old: &[Value]| old.iter().map(|&old| values[old]).collect::<Values>();
+            let data = dfg.insts[inst];
+            if let Some(bits) = bits_of(data) {
+                let old = dfg.first_result(inst);
+                values[old] = e.constant(dfg.value_type(old), bits);
+                continue;
+            }
+            let map = |old: &[Value]| {
+                let mut new = Values::from_slice(old);
+                new.iter_mut().for_each(|value| *value = values[*value]);
+                new
+            };
             let edge = |index: usize| {
                 let edge = edges(func, inst)[index];
                 (blocks[target(func, edge)], map(&edge_args(func, edge)))
             };
             let args = map(dfg.inst_args(inst));
-            let types: Types =
-                dfg.inst_results(inst).iter().map(|&old| dfg.value_type(old)).collect();
+            let types = || dfg.inst_results(inst).iter().map(|&old| dfg.value_type(old));
             let mut results = Values::new();
-            match (dfg.insts[inst].opcode(), routine.intrinsic(inst), after) {
-                (_, Some(intrinsic), _) => results = e.call(intrinsic, &args, &types),
+            match (data.opcode(), routine.intrinsic(inst), after) {
+                (_, Some(intrinsic), _) => {
+                    results = e.call(intrinsic, &args, &types().collect::<Types>())
+                }
                 (Opcode::Return, _, Some(after)) => e.jump(after, &args),
                 (Opcode::Return, _, None) => return args,
                 (Opcode::Jump, ..) => e.jump(edge(0).0, &edge(0).1),
@@ -138,9 +151,9 @@ fn copy_blocks(e: &Editor<'_>, routine: &Body, args: &[Value], after: Option<Blo
                     e.branch(args[0], (yes.0, &yes.1), (no.0, &no.1));
                 }
                 // Its flags are an index into the routine's own table.
-                (Opcode::Bitcast, ..) => results.push(e.bitcast(types[0], args[0])),
+                (Opcode::Bitcast, ..) => results.extend(types().map(|ty| e.bitcast(ty, args[0]))),
                 _ => e.with(|cursor| {
-                    let mut data = dfg.insts[inst];
+                    let mut data = data;
                     data.arguments_mut(&mut cursor.func.dfg.value_lists).copy_from_slice(&args);
                     let (copy, into) = cursor.ins().build(data, dfg.ctrl_typevar(inst));
                     results.extend_from_slice(into.inst_results(copy));

@@ -22,6 +22,7 @@ mod ray;
 mod reassociate;
 mod routines;
 mod sampling;
+mod sharing;
 mod split;
 mod subgroup;
 

@@ -3,7 +3,7 @@
 
 use crate::Error;
 use crate::cfg::reverse_postorder;
-use crate::editor::{Build, Editor, Types, Values, resolve_aliases};
+use crate::editor::{Build, Editor, Types, Values, each_value, resolve_aliases};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
@@ -30,15 +30,19 @@ pub(crate) fn split_wide_values(
 ) -> Result<(), Error> {
     let order = reverse_postorder(&kernel.body.func);
     let mut halves = HalvesOf::new();
-    halves.resize(kernel.body.func.dfg.num_values());
     split_arguments(kernel, &mut halves);
     for &block in order.iter().skip(1) {
         split_block_params(&mut kernel.body.func, block, &mut halves);
     }
     let entry_params = order.first().map(|&entry| kernel.body.func.dfg.block_params(entry).into());
     let e = &Editor::new(&mut kernel.body);
-    let mut splitter =
-        Splitter { e, halves, capabilities, entry_params: entry_params.unwrap_or_default() };
+    let mut splitter = Splitter {
+        e,
+        halves,
+        has_aliases: false,
+        capabilities,
+        entry_params: entry_params.unwrap_or_default(),
+    };
     for block in order {
         let mut next = e.with(|cursor| cursor.func.layout.first_inst(block));
         while let Some(inst) = next {
@@ -46,7 +50,9 @@ pub(crate) fn split_wide_values(
             splitter.split(inst)?;
         }
     }
-    resolve_aliases(&mut kernel.body.func);
+    if splitter.has_aliases {
+        resolve_aliases(&mut kernel.body.func);
+    }
     Ok(())
 }
 
@@ -84,6 +90,7 @@ fn split_block_params(func: &mut Function, block: Block, halves: &mut HalvesOf) 
 struct Splitter<'e, 'f> {
     e: &'e Editor<'f>,
     halves: HalvesOf,
+    has_aliases: bool,
     capabilities: Capabilities,
     entry_params: Values,
 }
@@ -93,8 +100,9 @@ impl Splitter<'_, '_> {
         let e = self.e;
         let touched = e.with(|cursor| {
             let dfg = &cursor.func.dfg;
-            let mut values = dfg.inst_values(inst).chain(dfg.inst_results(inst).iter().copied());
-            values.any(|value| is_wide(dfg.value_type(value)))
+            let mut touched = dfg.inst_results(inst).iter().any(|&it| is_wide(dfg.value_type(it)));
+            each_value(cursor.func, inst, |value| touched |= is_wide(dfg.value_type(value)));
+            touched
         });
         if !touched {
             return Ok(());
@@ -122,6 +130,7 @@ impl Splitter<'_, '_> {
                     self.halves[result] = parts.next().zip(parts.next()).map(Into::into);
                 } else if let Some(part) = parts.next() {
                     cursor.func.dfg.change_to_alias(result, part);
+                    self.has_aliases = true;
                 }
             }
             cursor.func.layout.remove_inst(inst);

@@ -112,7 +112,7 @@ impl<'m> CallGraph<'m> {
             && cfg
                 .params
                 .iter()
-                .any(|&(ty, _)| self.module.pointee(ty).is_ok_and(|it| is_private(it.0)));
+                .any(|&(ty, _)| self.module.as_pointer(ty).is_some_and(|it| is_private(it.0)));
         let is_needed = if takes_address { self.is_too_large } else { self.would_multiply };
         let is_asked = self.heeds_requests && asks_for_call(self.module, function);
         Ok(is_asked && node.copies > 1 && size >= MIN_ASKED_SIZE

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::types::I64;
 use genlift_dialect::UnrollHint;
+use genlift_dialect::dominators::{Dominators, Edge};
 use spirv::{LoopControl, Op};
 
 use super::locals::Locals;
@@ -28,8 +29,7 @@ pub(crate) struct Cfg {
     incoming: Vec<PhiOperand>,
     /// The last for each block that a later one branches to, sorted.
     pub back_edges: Vec<BackEdge>,
-    /// Every loop has one entry.
-    pub is_reducible: bool,
+    pub dominators: Dominators,
     pub returns: u32,
     /// Empty for a kernel, whose pointers go anywhere.
     pub locals: Locals,
@@ -71,10 +71,6 @@ pub(crate) struct Block {
     pub unroll: Option<UnrollHint>,
     /// Only the block before it branches to it, and it has no phis.
     pub follows_on: bool,
-    /// Its immediate dominator. The first block is its own.
-    pub dominator: u32,
-    /// The interval that its subtree takes in a pre-order of the dominator tree.
-    dominated: Range<u32>,
     /// For the header of a shader's loop, the label that its `OpLoopMerge` names.
     merge_label: Option<Id>,
     /// The header of the innermost such loop whose text holds this block, other than its own.
@@ -128,8 +124,7 @@ impl Cfg {
 
     #[inline]
     pub fn dominates(&self, a: u32, b: u32) -> bool {
-        a == b
-            || self.blocks[a as usize].dominated.contains(&self.blocks[b as usize].dominated.start)
+        a == b || self.dominators.dominates(a, b)
     }
 
     /// The headers of the shader's loops whose text holds `block`, innermost first.
@@ -325,46 +320,18 @@ impl Cfg {
         self.incoming.sort_by_key(|edge| (edge.from, edge.to));
     }
 
-    /// Cooper, Harvey and Kennedy's iteration. It also finds the loops.
+    /// It also finds the loops.
     fn find_dominators(&mut self) {
         let count = self.blocks.len();
         let mut edges: Vec<_> = (0..count as u32)
-            .flat_map(|from| self.successors(from).iter().map(move |&to| (to, from)))
+            .flat_map(|from| self.successors(from).iter().map(move |&to| Edge { to, from }))
             .collect();
         edges.sort_unstable();
-        let mut parent = vec![NONE; count];
-        parent[0] = 0;
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for edges in edges.chunk_by(|a, b| a.0 == b.0).filter(|edges| edges[0].0 != 0) {
-                // Latest first, so that a chain of predecessors is climbed once.
-                let known = edges
-                    .iter()
-                    .rev()
-                    .map(|edge| edge.1)
-                    .filter(|&from| parent[from as usize] != NONE);
-                let common = known.reduce(|mut a, mut b| {
-                    while a != b {
-                        if a > b { a = parent[a as usize] } else { b = parent[b as usize] }
-                    }
-                    a
-                });
-                let common = common.unwrap_or(0);
-                changed |= std::mem::replace(&mut parent[edges[0].0 as usize], common) != common;
-            }
-        }
-        let mut size = vec![1; count];
-        (1..count).rev().for_each(|block| size[parent[block] as usize] += size[block]);
-        let mut next_free = vec![1; count];
-        self.blocks[0].dominated = 0..size[0];
+        self.dominators = Dominators::new(count, &edges);
         for block in 1..count {
-            let start = next_free[parent[block] as usize];
-            next_free[parent[block] as usize] += size[block];
-            next_free[block] = start + 1;
-            self.blocks[block].dominator = parent[block];
-            self.blocks[block].dominated = start..start + size[block];
-            let above = &self.blocks[parent[block] as usize];
-            let around = above.merge_label.map(|_| parent[block]).or(above.enclosing_loop);
+            let parent = self.dominators.parent(block as u32);
+            let above = &self.blocks[parent as usize];
+            let around = above.merge_label.map(|_| parent).or(above.enclosing_loop);
             self.blocks[block].enclosing_loop = match around.map(|it| &self.blocks[it as usize]) {
                 Some(left) if left.merge_label == Some(self.blocks[block].label) => {
                     left.enclosing_loop
@@ -372,21 +339,20 @@ impl Cfg {
                 _ => around,
             };
         }
-        self.is_reducible = edges.iter().all(|&(to, from)| from < to || self.dominates(to, from));
-        for edges in edges.chunk_by(|a, b| a.0 == b.0) {
+        for edges in edges.chunk_by(|a, b| a.to == b.to) {
             // What follows a loop must not share a block with the end of the loop's text.
-            let [block, before] = [edges[0].0, edges[0].1].map(|it| &self.blocks[it as usize]);
+            let [block, before] = [edges[0].to, edges[0].from].map(|it| &self.blocks[it as usize]);
             let leaves_loop = before.enclosing_loop.is_some_and(|header| {
                 self.blocks[header as usize].merge_label == Some(block.label)
             });
-            self.blocks[edges[0].0 as usize].follows_on = !leaves_loop
+            self.blocks[edges[0].to as usize].follows_on = !leaves_loop
                 && block.phis.is_empty()
-                && matches!(edges, &[(to, from)] if to == from + 1);
+                && matches!(edges, &[Edge { to, from }] if to == from + 1);
         }
-        let last_edges = edges.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
+        let last_edges = edges.chunk_by(|a, b| a.to == b.to).filter_map(<[_]>::last);
         self.back_edges = last_edges
-            .filter(|(to, from)| from >= to)
-            .map(|&(header, latch)| BackEdge { latch, header })
+            .filter(|edge| edge.from >= edge.to)
+            .map(|edge| BackEdge { latch: edge.from, header: edge.to })
             .collect();
         let (mut loops, mut end) = (self.back_edges.iter().peekable(), None);
         for (block, index) in self.blocks.iter_mut().zip(0..) {

@@ -52,7 +52,7 @@ impl Uses {
     fn note(&mut self, cfg: &Cfg, block: u32) {
         let mut common = self.blocks.map_or(block, |(common, _)| common);
         while !cfg.dominates(common, block) {
-            common = cfg.blocks[common as usize].dominator;
+            common = cfg.dominators.parent(common);
         }
         self.blocks = Some((common, block));
     }
@@ -84,7 +84,11 @@ impl Locals {
         // A variable keeps its value from trip to trip, so it starts and ends outside all loops.
         let mut outside = Vec::with_capacity(cfg.blocks.len());
         for (block, index) in cfg.blocks.iter().zip(0..) {
-            outside.push(if block.is_in_loop { outside[block.dominator as usize] } else { index });
+            outside.push(if block.is_in_loop {
+                outside[cfg.dominators.parent(index) as usize]
+            } else {
+                index
+            });
         }
         let unlooped: Vec<_> =
             (0..).zip(&outside).filter(|it| it.0 == *it.1).map(|it| it.0).collect();

@@ -397,7 +397,8 @@ impl Spirv {
 
     /// Where the leaves of `ty` lie in memory.
     pub fn leaves(&self, ty: TypeRef, matrix: MatrixLayout) -> Result<Leaves> {
-        let mut leaves = Leaves::with_capacity(self.types[ty].value_leaves()?);
+        let mut leaves = Leaves::new();
+        leaves.reserve(self.types[ty].value_leaves()?);
         self.collect_leaves(ty, 0, matrix, &mut leaves);
         Ok(leaves)
     }
@@ -426,7 +427,8 @@ impl Spirv {
                     );
                 }
             }
-            Type { scalar, .. } => leaves.extend(scalar.map(|scalar| (offset, scalar))),
+            &Type { scalar: Some(scalar), .. } => leaves.push((offset, scalar)),
+            _ => {}
         }
     }
 
@@ -449,6 +451,11 @@ impl Spirv {
             Kind::Struct(members) => members.len(),
             _ => 0,
         }
+    }
+
+    /// As `pointee`, where other types are no fault.
+    pub fn as_pointer(&self, ty: TypeRef) -> Option<(StorageClass, TypeRef)> {
+        matches!(self.types[ty].kind, Kind::Pointer { .. }).then(|| self.pointee(ty).ok())?
     }
 
     /// A pointer type's storage class and pointee.

@@ -109,11 +109,5 @@ impl Intrinsics {
 /// The bits of `value`, zero-extended, if it is a constant.
 #[inline]
 pub fn constant_bits(dfg: &DataFlowGraph, value: Value) -> Option<u64> {
-    match dfg.insts[dfg.value_def(value).inst()?] {
-        InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
-        InstructionData::UnaryIeee16 { imm, .. } => Some(imm.bits().into()),
-        InstructionData::UnaryIeee32 { imm, .. } => Some(imm.bits().into()),
-        InstructionData::UnaryIeee64 { imm, .. } => Some(imm.bits()),
-        _ => None,
-    }
+    crate::build::fold::bits_of(dfg.insts[dfg.value_def(value).inst()?])
 }

@@ -13,6 +13,8 @@
 mod body;
 #[doc(hidden)]
 pub mod build;
+#[doc(hidden)]
+pub mod dominators;
 mod error;
 mod image;
 mod image_text;

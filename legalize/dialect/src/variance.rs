@@ -4,6 +4,7 @@
 use crate::{Builtin, Input, Intrinsic, Kernel, RayInput, Space, SubgroupOp, constant_bits};
 use cranelift_codegen::ir::{Block, Inst, Value};
 use cranelift_entity::EntitySet;
+use cranelift_entity::packed_option::PackedOption;
 
 /// What makes a value vary, besides its operation and its arguments. A block is known by its
 /// position in the order.
@@ -46,12 +47,20 @@ pub fn find(
             varying.extend(params);
         }
     }
+    // The instructions whose results do not vary so far, block after block.
+    let (mut uniform, mut ends) = (Vec::new(), Vec::with_capacity(order.len()));
+    for &block in order {
+        uniform.extend(layout.block_insts(block).map(PackedOption::from));
+        ends.push(uniform.len());
+    }
     let (mut again, mut passed) = (true, EntitySet::<Block>::new());
     while std::mem::take(&mut again) {
         passed.clear();
-        for (position, &block) in order.iter().enumerate() {
+        let mut start = 0;
+        for (position, (&block, &end)) in order.iter().zip(&ends).enumerate() {
             passed.insert(block);
-            for inst in layout.block_insts(block) {
+            for entry in &mut uniform[std::mem::replace(&mut start, end)..end] {
+                let Some(inst) = entry.take() else { continue };
                 let mut varies = [false; 2];
                 for (index, &arg) in dfg.inst_args(inst).iter().enumerate() {
                     varies[index.min(1)] |=
@@ -63,7 +72,9 @@ pub fn find(
                     || causes.must_vary(inst, position) && constant_bits(dfg, first).is_none()
                     || results.iter().any(|&result| varying.contains(result))
                 {
-                    varying.extend(results.iter().copied());
+                    results.iter().for_each(|&result| _ = varying.insert(result));
+                } else {
+                    *entry = inst.into();
                 }
             }
             let Some(last) = layout.last_inst(block) else { continue };

@@ -15,14 +15,9 @@ pub(super) fn compare(e: &Editor<'_>, cond: IntCC, x: Value, y: Value) -> Option
     is_narrow(e.ty(x)).then(|| e.icmp(cond, widen(e, x, signed), widen(e, y, signed)))
 }
 
-/// `x` as an `i32`. The last legality sweep has no optimiser after it, so this folds constants.
+/// `x` as an `i32`.
 fn widen(e: &Editor<'_>, x: Value, signed: bool) -> Value {
-    let unused = 64 - e.ty(x).bits();
-    match e.bits_of(x) {
-        Some(bits) if signed => e.number(I32, (bits as i64) << unused >> unused),
-        Some(bits) => e.number(I32, bits as i64),
-        None => e.resize_as(I32, x, signed),
-    }
+    e.resize_as(I32, x, signed)
 }
 
 pub(super) fn parts_of_i128(e: &Editor<'_>, x: Value) -> Option<[Value; 2]> {
@@ -53,6 +48,10 @@ pub(super) fn unary(e: &Editor<'_>, opcode: Opcode, ty: Type, x: Value) -> Optio
         (Opcode::Ctz, I8 | I16) => e.unary(opcode, e.or(widen(e, x, false), 1 << bits)),
         (Opcode::Bitrev, I8 | I16) => e.ushr(wide(false), 32 - bits),
         (Opcode::Bswap, I16) => e.binary(Opcode::Rotl, x, 8),
+        (Opcode::Bswap, I64) => {
+            let [low, high] = e.halves(x).map(|half| e.unary(opcode, half));
+            e.concat(high, low)
+        }
         (Opcode::Bswap, I32) => {
             let (odd, even) = (e.binary(Opcode::Rotl, x, 8), e.binary(Opcode::Rotr, x, 8));
             bit_select(e, e.number(I32, 0x00ff_00ff), odd, even)

@@ -3,7 +3,7 @@
 
 use super::ssa::bypass_redundant_params;
 use super::{effect, prune, remove_dead_code};
-use crate::cfg::{edge_args, exits, map_edges, reverse_postorder, target};
+use crate::cfg::{edge_args, exits, map_edges, target};
 use crate::editor::{Build, Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Opcode};
@@ -20,18 +20,19 @@ pub(crate) fn simplify_branches(body: &mut Body) {
     if body.func.layout.blocks().nth(1).is_none() {
         return;
     }
-    prune(&mut body.func);
-    if bypass_redundant_params(&mut body.func) {
+    let order = prune(&mut body.func);
+    if bypass_redundant_params(&mut body.func, &order) {
         remove_dead_code(body);
     }
     let mut edges_to = SecondaryMap::<Block, u32>::new();
+    edges_to.resize(body.func.dfg.num_blocks());
     for block in body.func.layout.blocks() {
         exits(&body.func, block).iter().for_each(|&edge| edges_to[target(&body.func, edge)] += 1);
     }
     let mut simplifier = Simplifier { body, edges_to, has_aliases: false };
     for _ in 0..ROUNDS {
         let mut changed = false;
-        for block in reverse_postorder(&simplifier.body.func) {
+        for &block in &order {
             while simplifier.body.func.layout.is_block_inserted(block) && simplifier.step(block) {
                 changed = true;
             }
@@ -70,7 +71,7 @@ impl Simplifier<'_> {
         if self.edges_to[next] != 1 || next == block {
             return false;
         }
-        let params = Values::from(func.dfg.block_params(next));
+        let params = Values::from_slice(func.dfg.block_params(next));
         func.dfg.detach_block_params(next);
         self.has_aliases |= !params.is_empty();
         for (param, arg) in params.into_iter().zip(edge_args(func, edge)) {
@@ -110,6 +111,9 @@ impl Simplifier<'_> {
             return false;
         };
         let onward = blocks.map(|edge| self.past_arm(edge, 0));
+        if onward == [None; 2] {
+            return false;
+        }
         let mut each = onward.into_iter();
         map_edges(&mut self.body.func, branch, |func, edge| match each.next().flatten() {
             Some(onward) => {
@@ -118,7 +122,7 @@ impl Simplifier<'_> {
             }
             None => edge,
         });
-        onward.iter().any(Option::is_some)
+        true
     }
 
     /// Turns a branch whose arms meet at once into selects.
@@ -127,8 +131,11 @@ impl Simplifier<'_> {
         let func = &mut self.body.func;
         let [yes, no] = [0, 1].map(|side| onward[side].unwrap_or(edges[side]));
         let join = target(func, yes);
+        if target(func, no) != join {
+            return false;
+        }
         let pairs: Vec<_> = edge_args(func, yes).into_iter().zip(edge_args(func, no)).collect();
-        if target(func, no) != join || pairs.iter().filter(|(x, y)| x != y).count() > MAX_SELECTS {
+        if pairs.iter().filter(|(x, y)| x != y).count() > MAX_SELECTS {
             return false;
         }
         for side in (0..2).filter(|&side| onward[side].is_some()) {

@@ -2,7 +2,7 @@
 
 use super::prune;
 use crate::alias::{AliasHook, Classes};
-use crate::editor::{Build, Editor, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, instructions};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
@@ -49,7 +49,6 @@ pub(crate) fn run_egraph(body: &mut Body) {
     let _ = context.egraph_pass(&*FLAGS, &mut Default::default());
     body.func = context.func;
     forget_folded_branches(&mut body.func);
-    resolve_aliases(&mut body.func);
     prune(&mut body.func);
     let dfg = &body.func.dfg;
     if (0..dfg.num_values() as u32)

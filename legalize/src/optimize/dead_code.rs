@@ -1,25 +1,23 @@
 //! Removes what nothing needs. Cranelift keeps every call, load and division.
 
 use super::effect;
-use crate::cfg::{edge_args, edges, map_edges, new_edge, target};
-use crate::editor::{Build, Editor, Values, instructions, resolve_aliases};
-use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Value, ValueDef};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use crate::cfg::{Incoming, edge_args, map_edges, new_edge, target};
+use crate::editor::{Build, Editor, Values, resolve_aliases};
+use cranelift_codegen::ir::{Block, Function, Inst, Value, ValueDef};
+use cranelift_entity::EntitySet;
 use genlift_dialect::{Body, Effect, Intrinsic, Kernel};
-use smallvec::SmallVec;
 
 fn must_stay(body: &Body, inst: Inst) -> bool {
     matches!(effect(body, inst), Effect::Writes(_) | Effect::Ordered | Effect::Marker)
 }
 
 pub(crate) fn remove_dead_code(body: &mut Body) {
-    keep_only(body, &live_values(body));
+    sweep(body);
 }
 
 /// Also drops the inputs that no instruction reads, so that the driver need not supply them.
 pub(crate) fn remove_dead_code_and_inputs(kernel: &mut Kernel) {
-    let live = live_values(&kernel.body);
-    keep_only(&mut kernel.body, &live);
+    let live = sweep(&mut kernel.body);
     let func = &mut kernel.body.func;
     let Some(entry) = func.layout.entry_block() else { return };
     let params = func.dfg.block_params(entry).to_vec();
@@ -29,45 +27,45 @@ pub(crate) fn remove_dead_code_and_inputs(kernel: &mut Kernel) {
     retain_params(func, entry, |param| live.contains(param));
 }
 
-fn keep_only(body: &mut Body, live: &EntitySet<Value>) {
+/// Answers which values are left.
+fn sweep(body: &mut Body) -> EntitySet<Value> {
+    let (live, removable) = live_values(body);
     let mut aliased = false;
-    let mut next_block = body.func.layout.entry_block();
-    while let Some(block) = next_block {
-        let mut next = body.func.layout.first_inst(block);
-        while let Some(inst) = next {
-            next = body.func.layout.next_inst(inst);
-            let results = body.func.dfg.inst_results(inst);
-            if results.last().is_some_and(|&last| live.contains(last)) || must_stay(body, inst) {
-                continue;
-            } else if results.iter().any(|&result| live.contains(result)) {
-                aliased |= shorten_load(body, inst, live);
-            } else {
-                body.func.layout.remove_inst(inst);
-            }
+    for inst in removable {
+        let results = body.func.dfg.inst_results(inst);
+        if results.last().is_some_and(|&last| live.contains(last)) {
+            continue;
+        } else if results.iter().any(|&result| live.contains(result)) {
+            aliased |= shorten_load(body, inst, &live);
+        } else {
+            body.func.layout.remove_inst(inst);
         }
-        next_block = body.func.layout.next_block(block);
     }
     let func = &mut body.func;
     drop_params(func, |param| live.contains(param));
     if aliased {
         resolve_aliases(func);
     }
+    live
 }
 
 /// Removes the parameters that `keep` refuses, but for the entry block's, with their arguments.
 pub(super) fn drop_params(func: &mut Function, keep: impl Fn(Value) -> bool) {
-    let blocks: Vec<_> = func.layout.blocks().collect();
-    for &block in &blocks {
+    let loses_one = |&block: &Block| !func.dfg.block_params(block).iter().all(|&it| keep(it));
+    let losers: Vec<_> = func.layout.blocks().skip(1).filter(loses_one).collect();
+    let mut next = func.layout.entry_block().filter(|_| !losers.is_empty());
+    while let Some(block) = next {
+        next = func.layout.next_block(block);
         if let Some(branch) = func.layout.last_inst(block) {
             drop_arguments(func, branch, &keep);
         }
     }
-    blocks.into_iter().skip(1).for_each(|block| retain_params(func, block, &keep));
+    losers.into_iter().for_each(|block| retain_params(func, block, &keep));
 }
 
 fn retain_params(func: &mut Function, block: Block, keep: impl Fn(Value) -> bool) {
     if !func.dfg.block_params(block).iter().all(|&param| keep(param)) {
-        let params = Values::from(func.dfg.block_params(block));
+        let params = Values::from_slice(func.dfg.block_params(block));
         func.dfg.detach_block_params(block);
         for param in params.into_iter().filter(|&param| keep(param)) {
             func.dfg.attach_block_param(block, param);
@@ -75,29 +73,31 @@ fn retain_params(func: &mut Function, block: Block, keep: impl Fn(Value) -> bool
     }
 }
 
-fn live_values(body: &Body) -> EntitySet<Value> {
+/// Also lists the instructions that can go if their results are not live.
+fn live_values(body: &Body) -> (EntitySet<Value>, Vec<Inst>) {
     let (func, dfg) = (&body.func, &body.func.dfg);
-    let mut incoming = SecondaryMap::<Block, SmallVec<[BlockCall; 2]>>::new();
-    let mut needed = Vec::new();
-    for inst in instructions(func).filter(|&inst| must_stay(body, inst)) {
-        needed.extend_from_slice(dfg.inst_args(inst));
-        edges(func, inst).iter().for_each(|&edge| incoming[target(func, edge)].push(edge));
-    }
+    let incoming = Incoming::new(func, func.layout.blocks());
     let mut live = EntitySet::with_capacity(dfg.num_values());
-    while let Some(value) = needed.pop() {
-        if !live.insert(value) {
-            continue;
-        }
-        match dfg.value_def(value) {
-            ValueDef::Result(inst, _) => needed.extend_from_slice(dfg.inst_args(inst)),
-            ValueDef::Param(block, position) => {
-                let arg = |edge: &BlockCall| edge.args(&dfg.value_lists).nth(position)?.as_value();
-                needed.extend(incoming[block].iter().filter_map(arg));
+    let (mut needed, mut removable) = (Vec::with_capacity(64), Vec::with_capacity(dfg.num_insts()));
+    let mut need = |values: &[Value], needed: &mut Vec<Value>| {
+        values.iter().filter(|&&value| live.insert(value)).for_each(|&value| needed.push(value));
+    };
+    for block in func.layout.blocks() {
+        for inst in func.layout.block_insts(block) {
+            match must_stay(body, inst) {
+                true => need(dfg.inst_args(inst), &mut needed),
+                false => removable.push(inst),
             }
+        }
+    }
+    while let Some(value) = needed.pop() {
+        match dfg.value_def(value) {
+            ValueDef::Result(inst, _) => need(dfg.inst_args(inst), &mut needed),
+            ValueDef::Param(block, index) => need(incoming.of(block, index), &mut needed),
             ValueDef::Union(..) => {}
         }
     }
-    live
+    (live, removable)
 }
 
 fn drop_arguments(func: &mut Function, branch: Inst, keep: impl Fn(Value) -> bool) {

@@ -2,7 +2,7 @@
 //!
 //! A product of dwords is three instructions, and one of 64 bits about ten.
 
-use super::loops::Flow;
+use super::flow::Flow;
 use super::shape::{Shape, shapes};
 use crate::cfg::{block_of, edge_args, edges, map_edges, may_loop, target};
 use crate::editor::{Build, Editor, definition, resolve_aliases};

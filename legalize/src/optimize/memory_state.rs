@@ -1,11 +1,10 @@
 //! What memory holds at each point, as a chain of writes for each alias class.
 
 use super::effect;
-use super::loops::Flow;
+use super::flow::{Flow, Loop, Sources};
 use crate::alias::{ClassSet, Classes, members};
 use crate::editor::{Values, definition};
 use cranelift_codegen::ir::{Block, DataFlowGraph, Inst, InstructionData, Opcode, Type, Value};
-use cranelift_codegen::loop_analysis::Loop;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use genlift_dialect::{Body, Effect, Intrinsic, Space, constant_bits};
 use std::ops::Range;
@@ -106,6 +105,7 @@ pub(super) enum Source {
 
 pub(super) struct MemoryState {
     classes: Classes,
+    sources: Sources,
     changes: PrimaryMap<Version, Change>,
     current: Vec<Version>,
     at_exit: SecondaryMap<Block, Vec<Version>>,
@@ -120,17 +120,18 @@ impl MemoryState {
             current: vec![Version(0); classes.len()],
             last_read: vec![0; classes.len()],
             classes,
+            sources: Sources::new(&body.func),
             changes: PrimaryMap::new(),
             at_exit: SecondaryMap::new(),
             written_in: SecondaryMap::new(),
             time: 0,
         };
         for block in
-            body.func.layout.blocks().filter(|&block| flow.loops.innermost_loop(block).is_some())
+            body.func.layout.blocks().filter(|&block| flow.loops.innermost(block).is_some())
         {
             let insts = body.func.layout.block_insts(block);
             let written = insts.fold(0, |set, inst| set | state.clobbered_by(body, inst));
-            flow.around(block).for_each(|lp| state.written_in[lp] |= written);
+            flow.loops.around(block).for_each(|lp| state.written_in[lp] |= written);
         }
         state
     }
@@ -162,11 +163,11 @@ impl MemoryState {
     /// Starts `block` from its predecessors, which come before it except along a back edge.
     pub fn enter(&mut self, block: Block, flow: &Flow) {
         let (mut differing, mut first): (ClassSet, bool) = (0, true);
-        for from in flow.cfg.pred_iter(block).map(|from| from.block) {
+        for from in self.sources.of(block).iter().map(|from| from.block) {
             let theirs = &self.at_exit[from];
             if theirs.is_empty() {
                 let around =
-                    flow.loops.is_loop_header(block).filter(|&lp| flow.loops.is_in_loop(from, lp));
+                    flow.loops.headed_by(block).filter(|&lp| flow.loops.is_in_loop(from, lp));
                 differing |= around.map_or(!self.classes.constant, |lp| self.written_in[lp]);
             } else if std::mem::take(&mut first) {
                 self.current.copy_from_slice(theirs);
@@ -241,7 +242,7 @@ impl MemoryState {
     ) -> smallvec::SmallVec<[Inst; 2]> {
         let dfg = &body.func.dfg;
         let clobbered = self.clobbered_by(body, inst);
-        let args = Values::from(dfg.inst_args(inst));
+        let args = Values::from_slice(dfg.inst_args(inst));
         let place = match body.intrinsic(inst) {
             Some(Intrinsic::Store(access)) if !access.volatile => {
                 Place::of(dfg, access.space, args[0])

@@ -5,15 +5,16 @@ mod coalesce;
 mod cranelift;
 mod dead_code;
 mod evaluate;
+mod flow;
 mod fold;
 mod induction;
-mod loops;
 mod memory_state;
 mod numbering;
 mod promote;
 mod prune;
 mod rates;
 mod rotate;
+mod rules;
 mod shape;
 mod sinking;
 mod ssa;
@@ -26,34 +27,44 @@ pub(crate) use coalesce::coalesce_accesses;
 pub(crate) use cranelift::{run_egraph, run_egraph_with_regions};
 pub(crate) use dead_code::{remove_dead_code, remove_dead_code_and_inputs};
 pub(crate) use evaluate::{evaluate, trailing_zeros};
-pub(crate) use fold::plus_constant;
+pub(crate) use flow::Flow;
 pub(crate) use induction::step_products;
-pub(crate) use loops::Flow;
 pub(crate) use numbering::{number_values, optimize_memory};
 pub(crate) use promote::promote_stack_slots;
 pub(crate) use prune::{prune, prune_and_check_nesting};
 pub(crate) use rates::{Rate, Rates};
 pub(crate) use rotate::rotate_loops;
+pub(crate) use rules::plus_constant;
 pub(crate) use sinking::sink;
 pub(crate) use threading::thread_jumps;
 pub(crate) use unroll::{unroll_loops, unroll_partly};
 
-use cranelift_codegen::ir::{Inst, Opcode};
-use genlift_dialect::{Body, Effect};
+use cranelift_codegen::ir::{Inst, InstructionData, Opcode};
+use genlift_dialect::{Body, Effect, Intrinsic};
 
 /// What must be respected about any instruction. Nothing traps in the dialect, so a division is pure.
+#[inline(always)]
 fn effect(body: &Body, inst: Inst) -> Effect {
-    let opcode = body.func.dfg.insts[inst].opcode();
-    match (body.intrinsic(inst), opcode) {
-        (Some(intrinsic), _) => intrinsic.effect(),
-        (_, Opcode::Udiv | Opcode::Sdiv | Opcode::Urem | Opcode::Srem) => Effect::Pure,
-        (_, Opcode::FcvtToUint | Opcode::FcvtToSint) => Effect::Pure,
-        _ if opcode.is_terminator()
-            || opcode.is_call()
-            || opcode.can_load()
-            || opcode.can_store()
-            || opcode.can_trap()
-            || opcode.other_side_effects() =>
+    use InstructionData::*;
+    match body.func.dfg.insts[inst] {
+        Binary { .. } | Ternary { .. } | IntCompare { .. } | FloatCompare { .. } => Effect::Pure,
+        UnaryImm { .. } | UnaryIeee32 { .. } => Effect::Pure,
+        _ => effect_by_opcode(body, inst),
+    }
+}
+
+fn effect_by_opcode(body: &Body, inst: Inst) -> Effect {
+    use Opcode::*;
+    match body.func.dfg.insts[inst].opcode() {
+        Call => body.intrinsic(inst).map_or(Effect::Ordered, Intrinsic::effect),
+        FcvtToUint | FcvtToSint => Effect::Pure,
+        opcode
+            if opcode.is_terminator()
+                | opcode.is_call()
+                | opcode.can_load()
+                | opcode.can_store()
+                | opcode.can_trap()
+                | opcode.other_side_effects() =>
         {
             Effect::Ordered
         }

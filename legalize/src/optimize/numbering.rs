@@ -1,20 +1,23 @@
 //! Value numbering that knows the effects of intrinsics.
 //!
-//! It merges equal pure operations, lifts them out of loops, and lifts the copies that the e-graph
+//! It applies the [rules](super::rules), merges equal pure operations, lifts them out of loops, and lifts the copies that the e-graph
 //! leaves in sibling branches to their common dominator, where a thread would run one or all anyway.
 //! With alias classes it does the same for loads, forwards stores and removes dead ones.
 
-use super::effect;
-use super::loops::Flow;
+use super::flow::{Flow, Loop, PostDominance, Sources};
+use super::fold::fold_branch;
 use super::memory_state::{MemoryState, Place, Source, Version};
+use super::rules::{Folded, simplify};
+use super::{effect, prune};
 use crate::alias::{AliasHook, Classes};
+use crate::cfg::successors;
 use crate::editor::{
     Build, Editor, Values, instructions, replace_inst, resolve_arguments, resolve_edges,
 };
-use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Opcode, Type, Value};
-use cranelift_codegen::loop_analysis::Loop;
-use cranelift_codegen::post_dominator_tree::PostDominatorTree;
+use crate::sharing::{Constants, Operation};
+use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Type, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
+use genlift_dialect::build::fold::bits_of;
 use genlift_dialect::variance::is_per_lane;
 use genlift_dialect::{Body, Effect, Interface, Intrinsic, Kernel, Space};
 use rustc_hash::FxHashMap;
@@ -31,21 +34,24 @@ pub(crate) fn optimize_memory(kernel: &mut Kernel, hook: &dyn AliasHook) {
     Numbering::new(&mut kernel.body, &kernel.interface, &flow).run(Some(memory));
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Operation {
+/// An operation that is not an `Operation`.
+#[derive(PartialEq, Eq, Hash)]
+enum Other {
     Opcode(InstructionData, Type),
-    Call(FuncRef, SmallVec<[Value; 2]>),
+    Call(FuncRef, SmallVec<[Value; 6]>),
 }
 
 struct Numbering<'a> {
     body: &'a mut Body,
     interface: &'a Interface,
     flow: &'a Flow,
+    constants: Constants,
     operations: FxHashMap<Operation, Inst>,
+    others: FxHashMap<Other, Inst>,
     loaded: FxHashMap<(Version, Place, u32), Value>,
     /// For each loop, the deepest block that every pass through it reaches.
     always_reached: SecondaryMap<Loop, Option<Block>>,
-    post: Option<PostDominatorTree>,
+    post: Option<PostDominance>,
     /// A guess at the values that differ between lanes.
     varying: EntitySet<Value>,
 }
@@ -64,15 +70,14 @@ impl<'a> Numbering<'a> {
             );
         }
         let mut always_reached = SecondaryMap::<Loop, Option<Block>>::new();
-        for &block in flow.domtree.cfg_postorder() {
+        for &block in flow.dominance.order.iter().rev() {
             let ends_pass = |&lp: &Loop| {
-                let leaves =
-                    |to| to == flow.loops.loop_header(lp) || !flow.loops.is_in_loop(to, lp);
-                flow.cfg.succ_iter(block).any(leaves)
+                let leaves = |to| to == flow.loops.header(lp) || !flow.loops.is_in_loop(to, lp);
+                successors(&body.func, block).any(leaves)
             };
-            for lp in flow.around(block).filter(ends_pass) {
+            for lp in flow.loops.around(block).filter(ends_pass) {
                 always_reached[lp] =
-                    flow.common_dominator(always_reached[lp].unwrap_or(block), block);
+                    flow.dominance.common(always_reached[lp].unwrap_or(block), block);
             }
         }
         let operations = FxHashMap::with_capacity_and_hasher(
@@ -83,7 +88,9 @@ impl<'a> Numbering<'a> {
             body,
             interface,
             flow,
+            constants: Constants::default(),
             operations,
+            others: FxHashMap::default(),
             loaded: FxHashMap::default(),
             always_reached,
             post: None,
@@ -92,14 +99,14 @@ impl<'a> Numbering<'a> {
     }
 
     fn run(mut self, mut memory: Option<MemoryState>) {
-        for &block in self.flow.domtree.cfg_rpo() {
+        for &block in &self.flow.dominance.order {
             if let Some(memory) = &mut memory {
                 memory.enter(block, self.flow);
             }
             let mut next = self.body.func.layout.first_inst(block);
             while let Some(inst) = next {
                 next = self.body.func.layout.next_inst(inst);
-                self.resolve_arguments(inst);
+                resolve_arguments(&mut self.body.func.dfg, inst);
                 match (effect(self.body, inst), &mut memory) {
                     (Effect::Pure, _) => self.pure(inst, block),
                     (Effect::Reads(space), Some(memory)) => self.load(inst, block, space, memory),
@@ -112,18 +119,30 @@ impl<'a> Numbering<'a> {
                     }
                     (_, None) => {}
                 }
+                self.note_variance(inst);
             }
             if let Some(memory) = &mut memory {
                 memory.leave(block);
             }
         }
-        resolve_edges(&mut self.body.func);
+        let func = &mut self.body.func;
+        resolve_edges(func);
+        let mut lost_edge = false;
+        for &block in self.flow.dominance.order.iter().rev() {
+            lost_edge |= func.layout.last_inst(block).is_some_and(|last| fold_branch(func, last));
+        }
+        if lost_edge {
+            prune(func);
+        }
     }
 
-    fn resolve_arguments(&mut self, inst: Inst) {
-        let dfg = &mut self.body.func.dfg;
-        resolve_arguments(dfg, inst);
-        if dfg.inst_args(inst).iter().any(|&arg| self.varying.contains(arg)) {
+    /// Only lifting asks, and that needs a branch.
+    fn note_variance(&mut self, inst: Inst) {
+        let dfg = &self.body.func.dfg;
+        if self.flow.dominance.order.len() > 1
+            && dfg.has_results(inst)
+            && dfg.inst_args(inst).iter().any(|&arg| self.varying.contains(arg))
+        {
             self.varying.extend(dfg.inst_results(inst).iter().copied());
         }
     }
@@ -134,19 +153,18 @@ impl<'a> Numbering<'a> {
 
     /// Whether it pays to compute in `common` what `copies` of it compute under it.
     fn is_worth_lifting(&mut self, common: Block, copies: [Block; 2]) -> bool {
-        let (func, flow) = (&self.body.func, self.flow);
-        let post = self.post.get_or_insert_with(|| PostDominatorTree::with_cfg(&flow.cfg));
-        let leads_to_copy =
-            |block| copies.iter().any(|&copy| post.block_post_dominates(copy, block));
+        let func = &self.body.func;
+        let post = self.post.get_or_insert_with(|| PostDominance::new(func, &Sources::new(func)));
+        let leads_to_copy = |block| copies.iter().any(|&copy| post.follows(copy, block));
         // Lanes that part at a branch take the thread through both its arms.
         let is_divergent = func.layout.last_inst(common).is_some_and(|branch| {
             func.dfg.inst_args(branch).iter().any(|&arg| self.varying.contains(arg))
         });
         leads_to_copy(common)
             || if is_divergent {
-                flow.cfg.succ_iter(common).any(leads_to_copy)
+                successors(func, common).any(leads_to_copy)
             } else {
-                flow.cfg.succ_iter(common).all(leads_to_copy)
+                successors(func, common).all(leads_to_copy)
             }
     }
 
@@ -167,7 +185,7 @@ impl<'a> Numbering<'a> {
         allowed: impl Fn(&Self, Loop, Block) -> bool,
     ) -> Block {
         let start = block;
-        while let Some(lp) = self.flow.loops.innermost_loop(block) {
+        while let Some(lp) = self.flow.loops.innermost(block) {
             let outside = |&arg: &Value| {
                 self.block_of(arg).is_some_and(|at| !self.flow.loops.is_in_loop(at, lp))
             };
@@ -183,53 +201,70 @@ impl<'a> Numbering<'a> {
         block
     }
 
-    fn pure(&mut self, inst: Inst, block: Block) {
-        if let Some(source) = self.cast_back(inst) {
-            return replace_inst(&mut self.body.func, inst, &[source]);
+    /// Keeps the first of each constant, in the entry block.
+    fn constant(&mut self, inst: Inst, block: Block, bits: u64) {
+        let own = self.body.func.dfg.first_result(inst);
+        let kept = self.constants.get_or(self.body.func.dfg.value_type(own), bits, || own);
+        match self.body.func.layout.entry_block() {
+            _ if kept != own => replace_inst(&mut self.body.func, inst, &[kept]),
+            Some(entry) if entry != block => self.move_to_end(inst, entry),
+            _ => {}
         }
-        let block = self.hoist(inst, block, |_, _, _| true);
-        let dfg = &self.body.func.dfg;
-        let operation = match dfg.insts[inst] {
-            InstructionData::Call { func_ref, .. } => {
-                Operation::Call(func_ref, dfg.inst_args(inst).into())
+    }
+
+    /// Where the instruction is noted that computes the same as `inst`, which it is if none did.
+    fn entry(&mut self, inst: Inst, ty: Type) -> &mut Inst {
+        let (dfg, data) = (&self.body.func.dfg, self.body.func.dfg.insts[inst]);
+        let other = match (Operation::of(data, ty, &dfg.value_lists), data) {
+            (Some(operation), _) => return self.operations.entry(operation).or_insert(inst),
+            (_, InstructionData::Call { func_ref, .. }) => {
+                Other::Call(func_ref, dfg.inst_args(inst).into())
             }
-            data => Operation::Opcode(data, dfg.ctrl_typevar(inst)),
+            _ => Other::Opcode(data, ty),
         };
-        let (flow, first) = (self.flow, *self.operations.entry(operation.clone()).or_insert(inst));
-        let Some(theirs) = self.body.func.layout.inst_block(first).filter(|_| first != inst) else {
-            return;
+        self.others.entry(other).or_insert(inst)
+    }
+
+    fn pure(&mut self, inst: Inst, block: Block) {
+        let func = &mut self.body.func;
+        let (data, results) = (func.dfg.insts[inst], func.dfg.inst_results(inst));
+        let Some(ty) = results.first().map(|&result| func.dfg.value_type(result)) else { return };
+        if let Some(bits) = bits_of(data) {
+            return self.constant(inst, block, bits);
+        } else if results.len() == 1 {
+            match simplify(func, &mut self.constants, data, ty) {
+                Folded::Value(value) => return replace_inst(func, inst, &[value]),
+                Folded::Instruction(data) => func.dfg.insts[inst] = data,
+            }
+        }
+        let (flow, first) = (self.flow, *self.entry(inst, ty));
+        let theirs = self.body.func.layout.inst_block(first).filter(|_| first != inst);
+        // The first has gone as far out of its loops as this one would.
+        let block = match theirs {
+            Some(theirs) if flow.dominance.dominates(theirs, block) => theirs,
+            _ => self.hoist(inst, block, |_, _, _| true),
         };
+        let Some(theirs) = theirs else { return };
         // A common dominator in a loop that the copies are outside of would run more often than they do.
         let outside_loops = |&common: &Block| {
-            flow.loops.innermost_loop(common).is_none_or(|lp| {
+            flow.loops.innermost(common).is_none_or(|lp| {
                 common == theirs
                     || (flow.loops.is_in_loop(theirs, lp) && flow.loops.is_in_loop(block, lp))
             })
         };
-        let common = flow.common_dominator(theirs, block).filter(outside_loops);
+        let common = flow.dominance.common(theirs, block).filter(outside_loops);
         let Some(common) = common
             .filter(|&common| common == theirs || self.is_worth_lifting(common, [theirs, block]))
         else {
-            self.operations.insert(operation, inst);
+            *self.entry(inst, ty) = inst;
             return;
         };
         if common != theirs {
             // Only a hoisted copy can dominate an earlier one, and both then go to the block's end.
             self.move_to_end(first, common);
         }
-        let results = Values::from(self.body.func.dfg.inst_results(first));
+        let results = Values::from_slice(self.body.func.dfg.inst_results(first));
         replace_inst(&mut self.body.func, inst, &results);
-    }
-
-    /// The source of a pair of bit casts that undo each other, which the e-graph leaves.
-    fn cast_back(&self, inst: Inst) -> Option<Value> {
-        let dfg = &self.body.func.dfg;
-        let cast_of = |inst| match dfg.insts[inst] {
-            InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. } => Some(arg),
-            _ => None,
-        };
-        let source = cast_of(dfg.value_def(cast_of(inst)?).inst()?)?;
-        (dfg.value_type(source) == dfg.value_type(dfg.first_result(inst))).then_some(source)
     }
 
     fn load(&mut self, inst: Inst, block: Block, space: Space, memory: &mut MemoryState) {
@@ -238,7 +273,7 @@ impl<'a> Numbering<'a> {
         let Some(start) = Place::of(dfg, space, dfg.inst_args(inst)[0]).filter(|_| is_plain) else {
             return memory.read(inst);
         };
-        let results = Values::from(dfg.inst_results(inst));
+        let results = Values::from_slice(dfg.inst_results(inst));
         let ty = dfg.value_type(results[0]);
         let places =
             (0..results.len() as i64).map(|index| start.plus(index * i64::from(ty.bytes())));
@@ -249,8 +284,7 @@ impl<'a> Numbering<'a> {
             Source::Stored(value) => Some(value),
             Source::Memory(version) => {
                 self.loaded.get(&(version, *place, ty.bytes())).copied().filter(|&value| {
-                    self.block_of(value)
-                        .is_some_and(|at| self.flow.domtree.block_dominates(at, block))
+                    self.block_of(value).is_some_and(|at| self.flow.dominance.dominates(at, block))
                 })
             }
         };
@@ -268,7 +302,7 @@ impl<'a> Numbering<'a> {
                 matches!(*source, Source::Memory(version) if !this.flow.loops.is_in_loop(memory.block_of(version), lp))
             });
             // Reading early is harmless in a bound buffer. A pointer may be guarded.
-            let certain = this.always_reached[lp].is_some_and(|last| this.flow.domtree.block_dominates(block, last));
+            let certain = this.always_reached[lp].is_some_and(|last| this.flow.dominance.dominates(block, last));
             unchanged && (certain || this.interface.is_bounded(space))
         });
         memory.read(inst);

@@ -37,7 +37,7 @@ pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
     prune(func);
     if func.layout.blocks().nth(MAX_LOOP_NESTING).is_some() {
         let loops = Flow::analyse(func).loops;
-        if func.layout.blocks().any(|block| loops.loop_level(block).level() > MAX_LOOP_NESTING) {
+        if func.layout.blocks().any(|block| loops.depth(block) > MAX_LOOP_NESTING) {
             return Err(Error::Limit(format!(
                 "loops nest deeper than the limit of {MAX_LOOP_NESTING}"
             )));
@@ -46,12 +46,9 @@ pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
     Ok(())
 }
 
-/// No argument in `func` may be an alias.
-pub(crate) fn prune(func: &mut Function) {
+/// No argument in `func` may be an alias. Answers the blocks that are left, in reverse postorder.
+pub(crate) fn prune(func: &mut Function) -> Vec<Block> {
     debug_assert!(!uses_alias(func));
-    if func.layout.blocks().nth(1).is_none() {
-        return;
-    }
     let order = reverse_postorder(func);
     if order.len() < func.layout.blocks().count() {
         keep_only(func, &order);
@@ -64,6 +61,7 @@ pub(crate) fn prune(func: &mut Function) {
         fixed.into_iter().for_each(|(param, value)| func.dfg.change_to_alias(param, value));
         resolve_aliases(func);
     }
+    order
 }
 
 fn uses_alias(func: &Function) -> bool {
@@ -85,13 +83,19 @@ fn keep_only(func: &mut Function, blocks: &[Block]) {
 
 /// Each such parameter, and its value.
 fn fixed_params(func: &Function, order: &[Block]) -> Vec<(Value, Value)> {
-    let (dfg, mut params, mut first) = (&func.dfg, Vec::new(), SecondaryMap::<Block, usize>::new());
+    let dfg = &func.dfg;
+    let count = order.iter().skip(1).map(|&block| dfg.num_block_params(block)).sum();
+    if count == 0 {
+        return Vec::new();
+    }
+    let (mut params, mut first) = (Vec::with_capacity(count), SecondaryMap::<Block, usize>::new());
+    first.resize(dfg.num_blocks());
     for &block in &order[1..] {
         first[block] = params.len();
         params.extend_from_slice(dfg.block_params(block));
     }
     let mut reaching = vec![Reaching::Nothing; params.len()];
-    let mut links = Vec::new();
+    let mut links = Vec::with_capacity(2 * count);
     for &edge in order.iter().flat_map(|&block| exits(func, block)) {
         let args = edge.args(&dfg.value_lists).filter_map(|arg| arg.as_value());
         for (to, arg) in (first[target(func, edge)]..).zip(args) {

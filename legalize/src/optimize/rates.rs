@@ -1,11 +1,11 @@
 //! How often a value changes: from lane to lane, and from trip to trip. The back end has the last
 //! word on both, so this only steers.
 
-use super::loops::Flow;
+use super::flow::{Flow, Loops};
 use crate::cfg::{block_of, may_loop, reverse_postorder};
 use crate::editor::Values;
-use cranelift_codegen::ir::{Block, Function, Value};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_codegen::ir::{Function, Value};
+use cranelift_entity::EntitySet;
 use genlift_dialect::variance::{self, Causes};
 use genlift_dialect::{Builtin, Input, Kernel};
 
@@ -25,7 +25,7 @@ impl Rate {
 
 pub(crate) struct Rates {
     varying: EntitySet<Value>,
-    depths: SecondaryMap<Block, u8>,
+    loops: Loops,
     local_ids: Values,
 }
 
@@ -41,21 +41,18 @@ impl Causes for Heads {
 impl Rates {
     pub fn new(kernel: &Kernel) -> Self {
         let (func, dfg) = (&kernel.body.func, &kernel.body.func.dfg);
-        let (flow, order) = (may_loop(func).then(|| Flow::analyse(func)), reverse_postorder(func));
-        let (mut depths, mut heads) = (SecondaryMap::new(), vec![false; order.len()]);
-        if let Some(Flow { loops, .. }) = &flow {
-            for (&block, is_head) in order.iter().zip(&mut heads) {
-                depths[block] = loops.loop_level(block).level() as u8;
-                *is_head = loops.is_loop_header(block).is_some();
-            }
-        }
+        let (order, loops) = match may_loop(func).then(|| Flow::analyse(func)) {
+            Some(flow) => (flow.dominance.order, flow.loops),
+            None => (reverse_postorder(func), Loops::default()),
+        };
+        let heads = order.iter().map(|&block| loops.headed_by(block).is_some()).collect();
         let mut varying = EntitySet::with_capacity(dfg.num_values());
         variance::find(kernel, &order, &mut Heads(heads), &mut varying);
         let inputs = order.iter().take(1).flat_map(|&entry| dfg.block_params(entry));
         let is_id = |(_, input): &(_, &Input)| matches!(input, Input::Builtin(Builtin::LocalId(_)));
         let local_ids =
             inputs.zip(&kernel.interface.inputs).filter(is_id).map(|it| *it.0).collect();
-        Self { varying, depths, local_ids }
+        Self { varying, loops, local_ids }
     }
 
     pub fn is_local_id(&self, value: Value) -> bool {
@@ -63,7 +60,7 @@ impl Rates {
     }
 
     pub fn of(&self, func: &Function, value: Value) -> Rate {
-        let depth = block_of(func, value).map_or(0, |block| self.depths[block]);
+        let depth = block_of(func, value).map_or(0, |block| self.loops.depth(block) as u8);
         Rate { varies: self.varying.contains(value), depth }
     }
 }

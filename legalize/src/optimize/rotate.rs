@@ -2,15 +2,17 @@
 //!
 //! A trip then has one branch, and its body is certain to run, so that loads can leave it.
 
+use super::dead_code::drop_params;
+use super::effect;
 use super::evaluate::evaluate;
-use super::loops::Flow;
+use super::flow::Flow;
 use super::shape::{Shape, shapes};
-use super::{effect, remove_dead_code};
 use crate::cfg::{edge_args, edges, jump_instead, may_loop, target};
-use crate::editor::{Editor, Values, instructions};
+use crate::editor::{Editor, Values};
+use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::{Block, Function, Inst, Value};
+use cranelift_entity::SecondaryMap;
 use genlift_dialect::{Body, Effect};
-use rustc_hash::FxHashMap;
 
 /// The most instructions in a test, with its constants and its branch.
 const MAX_TEST: usize = 12;
@@ -28,31 +30,41 @@ pub(crate) fn rotate_loops(body: &mut Body) {
         return;
     }
     // After its loop, each value of a header is a parameter of a new block.
-    let (func, mut renamed, mut afters) = (&mut body.func, FxHashMap::default(), Vec::new());
+    let (func, mut renamed, mut afters) = (&mut body.func, SecondaryMap::new(), Vec::new());
+    let mut is_unused = SecondaryMap::<Value, bool>::new();
     for (lp, shape) in &loops {
         shape.hint.into_iter().for_each(|(marker, _)| func.layout.remove_inst(marker));
         let after = *afters.push_mut(func.dfg.make_block());
         for value in defined_in(func, shape.header()) {
             let ty = func.dfg.value_type(value);
-            renamed.insert(value, (*lp, func.dfg.append_block_param(after, ty)));
+            let param = func.dfg.append_block_param(after, ty);
+            renamed[value] = Some((*lp, param));
+            is_unused[param] = true;
         }
     }
-    for inst in instructions(func).collect::<Vec<_>>() {
-        let Some(block) = func.layout.inst_block(inst) else { continue };
-        func.dfg.map_inst_values(inst, |value| match renamed.get(&value) {
-            Some(&(lp, param)) if !flow.loops.is_in_loop(block, lp) => param,
+    let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
+    for block in layout.blocks() {
+        for inst in layout.block_insts(block) {
+            dfg.map_inst_values(inst, |value| match renamed[value] {
+                Some((lp, param)) if !flow.loops.is_in_loop(block, lp) => {
+                    is_unused[param] = false;
+                    param
+                }
+                _ => value,
+            });
+        }
+    }
+    let e = Editor::new(body);
+    for ((lp, shape), after) in loops.iter().zip(afters) {
+        rotate(&e, shape, after, |value| match renamed[value] {
+            Some((home, param)) if home == *lp => {
+                is_unused[param] = false;
+                param
+            }
             _ => value,
         });
     }
-    let e = Editor::new(body);
-    for ((_, shape), after) in loops.iter().zip(afters) {
-        rotate(&e, shape, after, |value| {
-            let own =
-                renamed.get(&value).filter(|it| flow.loops.loop_header(it.0) == shape.header());
-            own.map_or(value, |&(_, param)| param)
-        });
-    }
-    remove_dead_code(body);
+    drop_params(&mut body.func, |param| !is_unused[param]);
     // Later passes hoist into the block before each loop.
     Flow::new(&mut body.func);
 }
@@ -76,7 +88,7 @@ fn defined_in(func: &Function, block: Block) -> Values {
     func.dfg.block_params(block).iter().chain(results).copied().collect()
 }
 
-fn rotate(e: &Editor<'_>, shape: &Shape, after: Block, rename: impl Fn(Value) -> Value) {
+fn rotate(e: &Editor<'_>, shape: &Shape, after: Block, rename: impl FnMut(Value) -> Value) {
     let (header, (test, side)) = (shape.header(), shape.tests[0]);
     let (exit, args) = e.with(|cursor| {
         let edge = edges(cursor.func, test)[side];

@@ -2,9 +2,8 @@
 
 use crate::cfg::{edge_args, edges, exits, target};
 use crate::optimize::evaluate::evaluate_address;
-use crate::optimize::loops::Flow;
+use crate::optimize::flow::{Flow, Loop};
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Opcode, Value};
-use cranelift_codegen::loop_analysis::Loop;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::{Body, Intrinsic, UnrollHint};
 use smallvec::SmallVec;
@@ -16,6 +15,8 @@ pub(super) type Exit = (Inst, usize);
 pub(super) struct Shape {
     /// In reverse postorder, so the header is first.
     pub blocks: Vec<Block>,
+    /// Whether each trip that goes round runs each of those once.
+    pub is_always_run: Vec<bool>,
     /// The headers of the loops within it.
     pub inner_headers: SmallVec<[Block; 2]>,
     /// The jump into the loop.
@@ -42,16 +43,14 @@ pub(super) struct Count {
 /// Each loop that has fewer than `depth` levels of loops within it, inner ones first.
 pub(super) fn shapes(body: &Body, flow: &Flow, depth: usize) -> Vec<(Loop, Shape)> {
     let (mut members, mut too_deep) = (SecondaryMap::<Loop, Vec<Block>>::new(), EntitySet::new());
-    for &block in flow.domtree.cfg_rpo() {
-        flow.around(block).take(depth).for_each(|lp| members[lp].push(block));
-        if flow.loops.is_loop_header(block).is_some() {
-            too_deep.extend(flow.around(block).skip(depth));
+    for &block in &flow.dominance.order {
+        flow.loops.around(block).take(depth).for_each(|lp| members[lp].push(block));
+        if flow.loops.headed_by(block).is_some() {
+            too_deep.extend(flow.loops.around(block).skip(depth));
         }
     }
-    let mut loops: Vec<_> = flow.loops.loops().filter(|&lp| !too_deep.contains(lp)).collect();
-    loops.sort_by_key(|&lp| {
-        std::cmp::Reverse(flow.loops.loop_level(flow.loops.loop_header(lp)).level())
-    });
+    let mut loops: Vec<_> = flow.loops.all().filter(|&lp| !too_deep.contains(lp)).collect();
+    loops.sort_by_key(|&lp| std::cmp::Reverse(flow.loops.depth(flow.loops.header(lp))));
     let shape = |lp| Some((lp, Shape::of(body, flow, lp, std::mem::take(&mut members[lp]))?));
     loops.into_iter().filter_map(shape).collect()
 }
@@ -73,15 +72,14 @@ impl Shape {
                     to if to == header => back.push((block, edge)),
                     to if !flow.loops.is_in_loop(to, lp) => out.push((block, (branch, side))),
                     to if !seen.contains(to) => {}
-                    to if flow.domtree.block_dominates(to, block) => inner_headers.push(to),
+                    to if flow.dominance.dominates(to, block) => inner_headers.push(to),
                     _ => return None,
                 }
             }
         }
         let [(latch, back)] = back[..] else { return None };
         let is_always_reached = |block| {
-            flow.loops.innermost_loop(block) == Some(lp)
-                && flow.domtree.block_dominates(block, latch)
+            flow.loops.innermost(block) == Some(lp) && flow.dominance.dominates(block, latch)
         };
         let tests = out.iter().filter(|exit| is_always_reached(exit.0)).map(|exit| exit.1);
         let hint = func.layout.block_insts(header).find_map(|inst| match body.intrinsic(inst)? {
@@ -90,8 +88,19 @@ impl Shape {
         });
         let entry = func.layout.last_inst(flow.preheader(lp)?)?;
         let (tests, exit_count) = (tests.collect(), out.len());
+        let is_always_run = blocks.iter().map(|&block| is_always_reached(block)).collect();
         let latch = func.layout.last_inst(latch)?;
-        Some(Self { blocks, inner_headers, entry, latch, back, tests, exit_count, hint })
+        Some(Self {
+            blocks,
+            is_always_run,
+            inner_headers,
+            entry,
+            latch,
+            back,
+            tests,
+            exit_count,
+            hint,
+        })
     }
 
     pub fn header(&self) -> Block {
@@ -107,12 +116,12 @@ impl Shape {
         let (dfg, params) = (&func.dfg, func.dfg.block_params(self.header()));
         let (first, next) =
             (edge_args(func, *edges(func, self.entry).first()?), edge_args(func, self.back));
-        let mut known: Vec<_> = params
+        let mut known: SmallVec<[_; 4]> = params
             .iter()
             .zip(first)
             .map(|(&param, arg)| (param, evaluate_address(dfg, arg, &[])))
             .collect();
-        let mut steps: Vec<_> = params.iter().copied().zip(next).collect();
+        let mut steps: SmallVec<[_; 4]> = params.iter().copied().zip(next).collect();
         let mut tests = self.tests.clone();
         for repeats in 0..=limit {
             let mut is_known = known.iter().map(|(_, bits)| bits.is_some());

@@ -2,13 +2,13 @@
 //! stays where it is, and so does all that leads up to it.
 
 use super::effect;
-use super::loops::Flow;
+use super::flow::{Flow, Loop, PostDominance, Sources};
 use crate::cfg::{block_of, edges, exits, jump_instead, map_edges, new_edge, target};
-use cranelift_codegen::ir::{Block, Inst, Value};
-use cranelift_codegen::loop_analysis::Loop;
-use cranelift_codegen::post_dominator_tree::PostDominatorTree;
+use crate::editor::each_value;
+use cranelift_codegen::ir::{Block, Inst, Value, ValueDef};
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Body, Effect, Space};
+use genlift_dialect::build::fold::bits_of;
+use genlift_dialect::{Body, Effect, Space, constant_bits};
 
 /// How many loops may move, each at the cost of a new analysis.
 const MAX_MOVED_LOOPS: usize = 3;
@@ -18,17 +18,19 @@ pub(crate) fn sink(body: &mut Body) {
         return;
     }
     for moved in 0.. {
-        let flow = Flow::analyse(&body.func);
+        let (flow, sources) = (Flow::analyse(&body.func), Sources::new(&body.func));
+        let mut needed_in = SecondaryMap::new();
+        needed_in.resize(body.func.dfg.num_values());
         let mut sinker = Sinker {
+            post: PostDominance::new(&body.func, &sources),
+            sources,
             body,
-            post: PostDominatorTree::with_cfg(&flow.cfg),
             flow: &flow,
-            needed_in: SecondaryMap::new(),
+            needed_in,
             loops: SecondaryMap::new(),
         };
         sinker.instructions();
-        if moved == MAX_MOVED_LOOPS || !flow.loops.loops().any(|lp| sinker.move_loop(lp).is_some())
-        {
+        if moved == MAX_MOVED_LOOPS || !flow.loops.all().any(|lp| sinker.move_loop(lp).is_some()) {
             break;
         }
     }
@@ -46,10 +48,15 @@ struct LoopUse {
 struct Sinker<'a> {
     body: &'a mut Body,
     flow: &'a Flow,
-    post: PostDominatorTree,
+    sources: Sources,
+    post: PostDominance,
     /// The nearest common dominator of each value's uses.
     needed_in: SecondaryMap<Value, Option<Block>>,
     loops: SecondaryMap<Loop, LoopUse>,
+}
+
+fn meet(flow: &Flow, known: Option<Block>, block: Block) -> Option<Block> {
+    flow.dominance.common(known.unwrap_or(block), block)
 }
 
 impl Sinker<'_> {
@@ -60,31 +67,44 @@ impl Sinker<'_> {
         )
     }
 
-    fn meet(&self, known: Option<Block>, block: Block) -> Option<Block> {
-        self.flow.common_dominator(known.unwrap_or(block), block)
+    /// Whether its operands take no more registers than its result, so that it may as well be late.
+    fn is_light(&self, inst: Inst) -> bool {
+        let func = &self.body.func;
+        let is_free = |arg: Value| match func.dfg.value_def(arg) {
+            ValueDef::Param(block, _) => Some(block) == func.layout.entry_block(),
+            _ => constant_bits(&func.dfg, arg).is_some(),
+        };
+        !func.dfg.insts[inst].opcode().is_call()
+            && func.dfg.inst_args(inst).iter().filter(|&&arg| !is_free(arg)).count() <= 1
     }
 
-    /// The deepest block above `needed` that runs only after `block`, at most as often, and not always.
-    fn destination(&self, block: Block, needed: Block) -> Option<Block> {
-        let own_loop = self.flow.loops.innermost_loop(block);
-        let mut above = std::iter::successors(Some(needed), |&at| self.flow.domtree.idom(at))
+    /// The deepest block above `needed` that runs only after `block`, and at most as often. Only
+    /// light work goes to one that always runs.
+    fn destination(&self, block: Block, needed: Block, is_light: bool) -> Option<Block> {
+        let own_loop = self.flow.loops.innermost(block);
+        let mut above = std::iter::successors(Some(needed), |&at| self.flow.dominance.parent(at))
             .take_while(|&at| at != block);
-        let found = above.find(|&at| self.flow.loops.innermost_loop(at) == own_loop)?;
-        (!self.post.block_post_dominates(found, block)).then_some(found)
+        let found = above.find(|&at| self.flow.loops.innermost(at) == own_loop)?;
+        (is_light || !self.post.follows(found, block)).then_some(found)
     }
 
     fn instructions(&mut self) {
-        for &block in self.flow.domtree.cfg_postorder() {
+        for &block in self.flow.dominance.order.iter().rev() {
             let mut next = self.body.func.layout.last_inst(block);
             while let Some(inst) = next {
                 next = self.body.func.layout.prev_inst(inst);
+                if bits_of(self.body.func.dfg.insts[inst]).is_some() {
+                    continue;
+                }
                 let is_movable = self.is_movable(inst);
                 let results = self.body.func.dfg.inst_results(inst).iter().filter(|_| is_movable);
                 let needed = results
                     .filter_map(|&result| self.needed_in[result])
-                    .fold(None, |known, at| self.meet(known, at));
-                let home =
-                    needed.and_then(|needed| self.destination(block, needed)).unwrap_or(block);
+                    .fold(None, |known, at| meet(self.flow, known, at));
+                let needed = needed.filter(|&needed| needed != block);
+                let home = needed
+                    .and_then(|needed| self.destination(block, needed, self.is_light(inst)))
+                    .unwrap_or(block);
                 let layout = &mut self.body.func.layout;
                 if let Some(first) = layout.first_inst(home).filter(|_| home != block) {
                     layout.remove_inst(inst);
@@ -97,18 +117,23 @@ impl Sinker<'_> {
 
     fn note(&mut self, inst: Inst, home: Block, is_movable: bool) {
         let (func, flow) = (&self.body.func, self.flow);
-        for value in func.dfg.inst_values(inst) {
-            self.needed_in[value] = self.meet(self.needed_in[value], home);
-            let around = block_of(func, value).into_iter().flat_map(|source| flow.around(source));
-            for lp in around.take_while(|&lp| !flow.loops.is_in_loop(home, lp)) {
-                self.loops[lp].needed_in = self.meet(self.loops[lp].needed_in, home);
+        let has_loops = flow.loops.all().len() > 0;
+        each_value(func, inst, |value| {
+            self.needed_in[value] = meet(flow, self.needed_in[value], home);
+            if !has_loops {
+                return;
             }
-        }
+            let around =
+                block_of(func, value).into_iter().flat_map(|source| flow.loops.around(source));
+            for lp in around.take_while(|&lp| !flow.loops.is_in_loop(home, lp)) {
+                self.loops[lp].needed_in = meet(flow, self.loops[lp].needed_in, home);
+            }
+        });
         if !is_movable && edges(func, inst).is_empty() {
-            flow.around(home).for_each(|lp| self.loops[lp].has_effects = true);
+            flow.loops.around(home).for_each(|lp| self.loops[lp].has_effects = true);
         }
         for to in edges(func, inst).iter().map(|&edge| target(func, edge)) {
-            for lp in flow.around(home).take_while(|&lp| !flow.loops.is_in_loop(to, lp)) {
+            for lp in flow.loops.around(home).take_while(|&lp| !flow.loops.is_in_loop(to, lp)) {
                 self.loops[lp].exits.push((inst, to));
             }
         }
@@ -125,14 +150,13 @@ impl Sinker<'_> {
             return None;
         };
         let &[into_loop] = exits(func, before) else { return None };
-        let is_alone =
-            self.flow.cfg.pred_iter(after).count() == 1 && func.dfg.num_block_params(after) == 0;
-        let is_plain = target(func, into_loop) == self.flow.loops.loop_header(lp)
-            && self.flow.loops.innermost_loop(before) == self.flow.loops.innermost_loop(after);
+        let is_alone = self.sources.of(after).len() == 1 && func.dfg.num_block_params(after) == 0;
+        let is_plain = target(func, into_loop) == self.flow.loops.header(lp)
+            && self.flow.loops.innermost(before) == self.flow.loops.innermost(after);
         let needed = needed_in.filter(|&needed| {
-            is_alone && is_plain && self.flow.domtree.block_dominates(after, needed)
+            is_alone && is_plain && self.flow.dominance.dominates(after, needed)
         })?;
-        let home = self.destination(after, needed)?;
+        let home = self.destination(after, needed, false)?;
 
         let func = &mut self.body.func;
         let (entry, rest) = (func.layout.last_inst(before)?, func.dfg.make_block());

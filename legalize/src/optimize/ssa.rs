@@ -1,73 +1,89 @@
 //! Keeps SSA form when a value gains definitions, and removes the parameters that need not be.
 
-use crate::cfg::{exits, map_edges, reverse_postorder, target};
-use crate::editor::instructions;
-use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, Value};
+use super::flow::Sources;
+use crate::cfg::{Incoming, map_edges, target};
+use cranelift_codegen::ir::function::FunctionStencil;
+use cranelift_codegen::ir::{Block, Function, Inst, Value};
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// Each round sees through one more level of nested loops.
 const ROUNDS: usize = 4;
 
-/// One variable, with its value at the end of each block that sets it.
-pub(super) struct Variable<'a> {
-    cfg: &'a ControlFlowGraph,
-    /// What it holds where nothing has set it.
-    initial: Value,
-    pub at_end: FxHashMap<Block, Value>,
-    at_entry: FxHashMap<Block, Value>,
+/// The tables for one variable after another.
+#[derive(Default)]
+pub(super) struct Variables {
+    blocks: SecondaryMap<Block, Held>,
+    /// Those in which the variable at hand has a value.
+    touched: Vec<Block>,
     /// Blocks whose new parameter has no arguments yet.
     unfed: Vec<Block>,
 }
 
-impl<'a> Variable<'a> {
-    pub fn new(cfg: &'a ControlFlowGraph, initial: Value) -> Self {
-        Self {
-            cfg,
-            initial,
-            at_end: FxHashMap::default(),
-            at_entry: FxHashMap::default(),
-            unfed: Vec::new(),
-        }
-    }
+#[derive(Clone, Copy, Default)]
+struct Held {
+    at_entry: PackedOption<Value>,
+    at_end: PackedOption<Value>,
+}
 
+impl Variables {
+    /// A variable that holds `initial` until the end of one of the blocks that set it.
+    pub fn next<'a>(
+        &'a mut self,
+        sources: &'a Sources,
+        initial: Value,
+        sets: impl IntoIterator<Item = (Block, Value)>,
+    ) -> Variable<'a> {
+        self.touched.drain(..).for_each(|block| self.blocks[block] = Held::default());
+        for (block, value) in sets {
+            self.blocks[block].at_end = value.into();
+            self.touched.push(block);
+        }
+        Variable { sources, initial, tables: self }
+    }
+}
+
+pub(super) struct Variable<'a> {
+    sources: &'a Sources,
+    initial: Value,
+    tables: &'a mut Variables,
+}
+
+impl Variable<'_> {
     pub fn on_entry(&mut self, func: &mut Function, mut block: Block) -> Value {
-        let mut chain = SmallVec::<[Block; 8]>::new();
+        let Variables { blocks, touched, unfed } = self.tables;
+        let first = touched.len();
         let value = loop {
-            if let Some(&known) = self.at_entry.get(&block) {
+            if let Some(known) = blocks[block].at_entry.expand() {
                 break known;
             }
             // This also ends a walk round an unreachable cycle.
-            self.at_entry.insert(block, self.initial);
-            chain.push(block);
-            let mut predecessors = self.cfg.pred_iter(block).map(|from| from.block);
-            match (predecessors.next(), predecessors.next()) {
-                (None, _) => break self.initial,
-                (Some(only), None) if let Some(&value) = self.at_end.get(&only) => break value,
-                (Some(only), None) => block = only,
+            blocks[block].at_entry = self.initial.into();
+            touched.push(block);
+            match *self.sources.of(block) {
+                [] => break self.initial,
+                [only] if let Some(value) = blocks[only.block].at_end.expand() => break value,
+                [only] => block = only.block,
                 _ => {
-                    self.unfed.push(block);
+                    unfed.push(block);
                     let ty = func.dfg.value_type(self.initial);
                     break func.dfg.append_block_param(block, ty);
                 }
             }
         };
-        self.at_entry.extend(chain.into_iter().map(|block| (block, value)));
+        touched[first..].iter().for_each(|&block| blocks[block].at_entry = value.into());
         value
     }
 
     /// Gives the new parameters their arguments, and tells `used` of each. Answers how many blocks
     /// were visited in all.
     pub fn finish(mut self, func: &mut Function, mut used: impl FnMut(Value, Inst)) -> usize {
-        while let Some(block) = self.unfed.pop() {
-            for from in self.cfg.pred_iter(block) {
-                let value = self
-                    .at_end
-                    .get(&from.block)
-                    .copied()
-                    .unwrap_or_else(|| self.on_entry(func, from.block));
+        while let Some(block) = self.tables.unfed.pop() {
+            for from in self.sources.of(block) {
+                let set = self.tables.blocks[from.block].at_end.expand();
+                let value = set.unwrap_or_else(|| self.on_entry(func, from.block));
                 used(value, from.inst);
                 map_edges(func, from.inst, |func, mut edge| {
                     if target(func, edge) == block {
@@ -77,63 +93,62 @@ impl<'a> Variable<'a> {
                 });
             }
         }
-        self.at_entry.len()
+        self.tables.touched.len()
     }
 }
 
 /// Replaces each use of a parameter that only ever gets one other value, or the same values as
 /// an earlier one. Cranelift does only the first, and only where the value is not a parameter
 /// itself. The parameters are left for `dead-code`.
-pub(super) fn bypass_redundant_params(func: &mut Function) -> bool {
-    let order = reverse_postorder(func);
-    let incoming = incoming_edges(func, &order);
-    let mut same_as = FxHashMap::<Value, Value>::default();
-    let resolve = |same_as: &FxHashMap<Value, Value>, value| {
-        std::iter::successors(Some(value), |value| same_as.get(value).copied())
-            .last()
-            .unwrap_or(value)
+pub(super) fn bypass_redundant_params(func: &mut Function, order: &[Block]) -> bool {
+    let incoming = Incoming::new(func, order.iter().copied());
+    if incoming.is_empty() {
+        return false;
+    }
+    type SameAs = SecondaryMap<Value, PackedOption<Value>>;
+    let resolve = |same_as: &SameAs, mut value| {
+        while let Some(other) = same_as[value].expand() {
+            value = other;
+        }
+        value
     };
+    let (mut same_as, mut by_args, mut found) = (SameAs::new(), FxHashMap::default(), 0);
     for _ in 0..ROUNDS {
-        let known = same_as.len();
+        let known = found;
         for &block in order.iter().skip(1) {
-            let mut by_args = FxHashMap::default();
-            for (index, &param) in func.dfg.block_params(block).iter().enumerate() {
-                let args = incoming[block]
-                    .iter()
-                    .filter_map(|edge| edge.args(&func.dfg.value_lists).nth(index)?.as_value());
-                let args: SmallVec<[Option<Value>; 4]> = args
-                    .map(|arg| Some(resolve(&same_as, arg)).filter(|&arg| arg != param))
-                    .collect();
-                let mut others = args.iter().flatten().copied();
+            let params = func.dfg.block_params(block);
+            for (index, &param) in params.iter().enumerate() {
+                if same_as[param].is_some() {
+                    continue;
+                }
+                let other = |&arg| Some(resolve(&same_as, arg)).filter(|&arg| arg != param);
+                let args = incoming.of(block, index).iter().map(other);
+                let mut others = args.clone().flatten();
                 let Some(first) = others.next() else { continue };
                 let same = match others.all(|other| other == first) {
                     true => first,
-                    false => *by_args.entry(args).or_insert(param),
+                    false if params.len() == 1 => continue,
+                    false => {
+                        let args: SmallVec<[PackedOption<Value>; 4]> =
+                            args.map(Into::into).collect();
+                        *by_args.entry((block, args)).or_insert(param)
+                    }
                 };
                 if resolve(&same_as, same) != param {
-                    same_as.entry(param).or_insert(same);
+                    (same_as[param], found) = (same.into(), found + 1);
                 }
             }
         }
-        if same_as.len() == known {
+        if found == known {
             break;
         }
+        by_args.clear();
     }
-    if !same_as.is_empty() {
-        for inst in instructions(func).collect::<Vec<_>>() {
-            func.dfg.map_inst_values(inst, |value| resolve(&same_as, value));
+    let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
+    for block in layout.blocks().filter(|_| found > 0) {
+        for inst in layout.block_insts(block) {
+            dfg.map_inst_values(inst, |value| resolve(&same_as, value));
         }
     }
-    !same_as.is_empty()
-}
-
-pub(super) fn incoming_edges(
-    func: &Function,
-    blocks: &[Block],
-) -> SecondaryMap<Block, SmallVec<[BlockCall; 2]>> {
-    let mut incoming = SecondaryMap::<Block, SmallVec<_>>::new();
-    for &edge in blocks.iter().flat_map(|&block| exits(func, block)) {
-        incoming[target(func, edge)].push(edge);
-    }
-    incoming
+    found > 0
 }

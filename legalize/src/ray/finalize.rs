@@ -101,9 +101,12 @@ fn place_for(body: &Body, flow: &Flow, requests: &[(Inst, Intrinsic)]) -> Option
     let (requests, layout) = (requests.iter().map(|request| request.0), &body.func.layout);
     let mut blocks = requests.clone().filter_map(|inst| layout.inst_block(inst));
     let first = blocks.next()?;
-    let common = blocks.try_fold(first, |common, block| flow.common_dominator(common, block))?;
-    let block =
-        flow.around(common).last().map_or(Some(common), |outermost| flow.preheader(outermost))?;
+    let common = blocks.try_fold(first, |common, block| flow.dominance.common(common, block))?;
+    let block = flow
+        .loops
+        .around(common)
+        .last()
+        .map_or(Some(common), |outermost| flow.preheader(outermost))?;
     requests.rev().find(|&inst| layout.inst_block(inst) == Some(block)).or(layout.last_inst(block))
 }
 

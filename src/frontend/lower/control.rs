@@ -348,7 +348,7 @@ impl<'a> Lowerer<'a, '_> {
     /// The value of a branch's selector, if it is known and blocks can be skipped. In an
     /// irreducible function a later block may branch to one that no earlier block does.
     fn known(&self, selector: Value) -> Option<u64> {
-        self.e.bits_of(selector).filter(|_| self.frame.cfg.is_reducible)
+        self.e.bits_of(selector).filter(|_| self.frame.cfg.dominators.is_reducible)
     }
 
     fn branch(&mut self, condition: Id) -> Result<()> {

@@ -52,7 +52,7 @@ impl Lowerer<'_, '_> {
             }
             let (kind, value) = self.parameter(ty, id)?;
             let by_value =
-                module.pointee(ty).ok().filter(|_| matches!(kind, ParamKind::Value { .. }));
+                module.as_pointer(ty).filter(|_| matches!(kind, ParamKind::Value { .. }));
             let own_name = || module.type_name(by_value.map_or(ty, |target| target.1));
             let type_name = type_names.next().map_or_else(own_name, String::from);
             let (annotated, written) =

@@ -119,13 +119,13 @@ impl<'a> Lowerer<'a, '_> {
         leaves: &[(u32, Type)],
         align: u32,
     ) -> Result<Values> {
-        if let Base::Variable(variable) = pointer.base {
-            return leaves
-                .iter()
-                .map(|&(offset, ty)| self.read_variable(variable, pointer, offset, ty))
-                .collect();
-        }
         let mut values = Values::new();
+        if let Base::Variable(variable) = pointer.base {
+            for &(offset, ty) in leaves {
+                values.push(self.read_variable(variable, pointer, offset, ty)?);
+            }
+            return Ok(values);
+        }
         for run in runs(leaves) {
             let (start, ty) = run[0];
             if let Some(bytes) =

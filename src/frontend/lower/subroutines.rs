@@ -34,7 +34,7 @@ pub(super) type Callees = FxHashMap<FunctionRef, Callee>;
 impl Spirv {
     /// The type of the variable that a parameter of type `ty` stands for, if its value is passed.
     fn passed_variable(&self, ty: TypeRef) -> Option<TypeRef> {
-        let (class, pointee) = self.pointee(ty).ok()?;
+        let (class, pointee) = self.as_pointer(ty)?;
         (!self.is_kernel && class == StorageClass::Function).then_some(pointee)
     }
 

@@ -1,8 +1,22 @@
 //! Arithmetic on constants. Bits are held zero-extended, and no type is wider than 64.
 
-use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::F32;
 use cranelift_codegen::ir::{InstructionData, Opcode, Type};
 
+/// The bits that `data` gives, if it is a constant.
+#[inline]
+pub fn bits_of(data: InstructionData) -> Option<u64> {
+    match data {
+        InstructionData::UnaryImm { imm, .. } => Some(imm.bits() as u64),
+        InstructionData::UnaryIeee16 { imm, .. } => Some(imm.bits().into()),
+        InstructionData::UnaryIeee32 { imm, .. } => Some(imm.bits().into()),
+        InstructionData::UnaryIeee64 { imm, .. } => Some(imm.bits()),
+        _ => None,
+    }
+}
+
+#[inline]
 pub fn truncate(ty: Type, bits: u64) -> u64 {
     bits & u64::MAX >> (64 - ty.bits())
 }
@@ -54,7 +68,7 @@ pub fn compare(condition: IntCC, ty: Type, x: u64, y: u64) -> bool {
     }
 }
 
-/// Whether [`apply`] knows it.
+/// Whether it is the integer arithmetic that counters and indices go through.
 #[inline]
 pub fn is_evaluable(opcode: Opcode) -> bool {
     use Opcode::*;
@@ -68,14 +82,77 @@ pub fn apply(data: InstructionData, [from, to]: [Type; 2], x: u64, y: u64) -> Op
     if from.bits().max(to.bits()) > 64 {
         return None;
     }
-    let bits = match data.opcode() {
-        Opcode::Ineg => x.wrapping_neg(),
-        Opcode::Sextend => signed(from, x) as u64,
-        Opcode::Uextend | Opcode::Ireduce => x,
-        Opcode::Icmp => compare(data.cond_code()?, from, x, y).into(),
-        opcode => binary(opcode, from, x, y)?,
+    match data {
+        InstructionData::Unary { opcode, .. } => unary(opcode, [from, to], x),
+        InstructionData::IntCompare { cond, .. } => Some(compare(cond, from, x, y).into()),
+        _ => binary(data.opcode(), from, x, y),
+    }
+}
+
+/// What an opcode of one operand makes of `x`, given its operand's and its result's types.
+pub fn unary(opcode: Opcode, [from, to]: [Type; 2], x: u64) -> Option<u64> {
+    use Opcode::*;
+    let (sign, single) = (1 << (from.bits() - 1), f32::from_bits(x as u32));
+    let bits = match opcode {
+        Ineg => x.wrapping_neg(),
+        Sextend => signed(from, x) as u64,
+        Uextend | Ireduce => x,
+        Bnot => !x,
+        Iabs => signed(from, x).unsigned_abs(),
+        Popcnt => x.count_ones().into(),
+        Clz => (x.leading_zeros() + from.bits() - u64::BITS).into(),
+        Ctz => x.trailing_zeros().min(from.bits()).into(),
+        Fneg => x ^ sign,
+        Fabs => x & !sign,
+        FcvtFromSint if to == F32 => number(signed(from, x) as f32)?,
+        FcvtFromUint if to == F32 => number(x as f32)?,
+        _ if from != F32 => return None,
+        Floor => number(single.floor())?,
+        Ceil => number(single.ceil())?,
+        Trunc => number(single.trunc())?,
+        Nearest => number(single.round_ties_even())?,
+        Sqrt => number(single.sqrt())?,
+        FcvtToSintSat if to.bits() == 32 => single as i32 as u64,
+        FcvtToUintSat if to.bits() == 32 => (single as u32).into(),
+        _ => return None,
     };
     Some(truncate(to, bits))
+}
+
+/// Which NaN an operation gives is the hardware's to say.
+fn number(result: f32) -> Option<u64> {
+    (!result.is_nan()).then(|| result.to_bits().into())
+}
+
+/// For `f32`.
+pub fn float_binary(opcode: Opcode, x: u64, y: u64) -> Option<u64> {
+    let [x, y] = [x, y].map(|bits| f32::from_bits(bits as u32));
+    number(match opcode {
+        Opcode::Fadd => x + y,
+        Opcode::Fsub => x - y,
+        Opcode::Fmul => x * y,
+        Opcode::Fdiv => x / y,
+        _ => return None,
+    })
+}
+
+/// `fma` for `f32`.
+pub fn fused(x: u64, y: u64, z: u64) -> Option<u64> {
+    let [x, y, z] = [x, y, z].map(|bits| f32::from_bits(bits as u32));
+    number(x.mul_add(y, z))
+}
+
+/// `None` for a condition that the hardware lacks.
+pub fn float_compare(condition: FloatCC, x: f64, y: f64) -> Option<bool> {
+    Some(match condition {
+        FloatCC::Equal => x == y,
+        FloatCC::NotEqual => x != y,
+        FloatCC::LessThan => x < y,
+        FloatCC::LessThanOrEqual => x <= y,
+        FloatCC::GreaterThan => x > y,
+        FloatCC::GreaterThanOrEqual => x >= y,
+        _ => return None,
+    })
 }
 
 /// The bits of the nearest float of type `ty`.

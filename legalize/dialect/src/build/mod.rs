@@ -12,7 +12,7 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee16, Ieee32, Ieee64};
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I32};
 use cranelift_codegen::ir::{
-    DataFlowGraph, InstBuilder, InstructionData, MemFlagsData, Opcode, Type, Value,
+    DataFlowGraph, InstBuilder, InstBuilderBase, InstructionData, MemFlagsData, Opcode, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -68,13 +68,21 @@ pub trait Build: Sized {
     /// Is told of each call that is built.
     fn note_call(&self, _: Intrinsic) {}
 
+    /// The result of an operation with no effect. A builder may answer with an earlier one's.
+    #[inline]
+    fn pure(&self, data: InstructionData, ty: Type) -> Value {
+        self.at_cursor(|at, _| build(at, data, ty))
+    }
+
     #[inline]
     fn ty(&self, value: Value) -> Type {
         self.inspect(|dfg| dfg.value_type(value))
     }
 
     fn types(&self, values: &[Value]) -> Types {
-        self.inspect(|dfg| values.iter().map(|&value| dfg.value_type(value)).collect())
+        let mut types = Types::new();
+        self.inspect(|dfg| values.iter().for_each(|&value| types.push(dfg.value_type(value))));
+        types
     }
 
     /// The instruction that defines `value`.
@@ -119,10 +127,7 @@ pub trait Build: Sized {
         let b = b.value(self, ty);
         match self.bits_of(b).and_then(|b| fold::binary(opcode, ty, self.bits_of(a)?, b)) {
             Some(bits) => self.constant(ty, bits),
-            None => self.at_cursor(|at, _| {
-                let (inst, dfg) = at.ins().Binary(opcode, ty, a, b);
-                dfg.first_result(inst)
-            }),
+            None => self.pure(InstructionData::Binary { opcode, args: [a, b] }, ty),
         }
     }
 
@@ -141,10 +146,7 @@ pub trait Build: Sized {
 
     /// An instruction of one operand and a result of type `ty`.
     fn convert(&self, opcode: Opcode, ty: Type, a: Value) -> Value {
-        self.at_cursor(|at, _| {
-            let (inst, dfg) = at.ins().Unary(opcode, ty, a);
-            dfg.first_result(inst)
-        })
+        self.pure(InstructionData::Unary { opcode, arg: a }, ty)
     }
 
     fn unary(&self, opcode: Opcode, a: Value) -> Value {
@@ -333,6 +335,12 @@ pub trait Build: Sized {
     fn call_for(&self, ty: Type, intrinsic: Intrinsic, args: &[Value]) -> Value {
         self.call(intrinsic, args, &[ty])[0]
     }
+}
+
+/// Inserts an instruction whose controlling type is `ty`, and gives its result.
+pub fn build(at: &mut FuncCursor<'_>, data: InstructionData, ty: Type) -> Value {
+    let (inst, dfg) = at.ins().build(data, ty);
+    dfg.first_result(inst)
 }
 
 pub fn constant<'f>(ins: impl InstBuilder<'f>, ty: Type, bits: u64) -> Value {

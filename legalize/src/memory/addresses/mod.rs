@@ -29,7 +29,7 @@ pub(crate) fn simplify_addresses(kernel: &mut Kernel, large_buffers: bool) {
     let narrows = !large_buffers && kernel.interface.params.len() <= MAX_PARAMS;
     let origins = if narrows { trace_pointers(kernel) } else { Origins::new() };
     let (rates, e, no_origins) =
-        (Rates::new(kernel), &Editor::new(&mut kernel.body), Origins::new());
+        (Rates::new(kernel), &Editor::sharing(&mut kernel.body), Origins::new());
     let mut offsets = Splitter::new(e, I32, &origins, &rates);
     let mut pointers = Splitter::new(e, I64, &no_origins, &rates);
     for (inst, call, space) in accesses {

@@ -1,13 +1,13 @@
 //! Finds the stack slots that can be registers, and every access to them.
 
 use crate::cfg::reverse_postorder;
+use crate::editor::each_value;
 use crate::optimize::evaluate::trailing_zeros;
 use cranelift_codegen::ir::{
     Block, DataFlowGraph, Inst, InstructionData, Opcode, StackSlot, Type, Value,
 };
 use cranelift_entity::SecondaryMap;
 use genlift_dialect::{Body, Intrinsic, Space, constant_bits};
-use rustc_hash::FxHashMap;
 
 /// An access at a computed place is selects if it has at most so many places to choose from.
 const FEW_PLACES: usize = 8;
@@ -22,6 +22,25 @@ struct Address {
     zeros: Option<u32>,
 }
 
+/// The values that are addresses in slots.
+#[derive(Default)]
+struct Addresses {
+    /// One more than an index into `all`.
+    numbers: SecondaryMap<Value, u32>,
+    all: Vec<Address>,
+}
+
+impl Addresses {
+    fn get(&self, value: Value) -> Option<&Address> {
+        self.all.get(self.numbers[value].checked_sub(1)? as usize)
+    }
+
+    fn insert(&mut self, value: Value, address: Address) {
+        self.all.push(address);
+        self.numbers[value] = self.all.len() as u32;
+    }
+}
+
 /// A load or store of `count` values of one type.
 pub(super) struct Transfer {
     pub inst: Inst,
@@ -30,7 +49,7 @@ pub(super) struct Transfer {
     pub ty: Type,
     pub count: usize,
     /// The offsets at which it may start: the first, the distance to the next, and how many.
-    places: (i64, usize, usize),
+    pub places: (i64, usize, usize),
     pub is_computed: bool,
 }
 
@@ -55,9 +74,10 @@ pub(super) struct Uses {
 }
 
 /// The slots whose addresses are used for loads and stores only, and seldom at computed places.
-pub(super) fn promotable_slots(body: &Body) -> Vec<Uses> {
+/// Also answers how many slots are in use at all.
+pub(super) fn promotable_slots(body: &Body) -> (Vec<Uses>, usize) {
     let (func, dfg) = (&body.func, &body.func.dfg);
-    let mut addresses = FxHashMap::<Value, Address>::default();
+    let mut addresses = Addresses::default();
     let mut uses: Vec<_> = func.sized_stack_slots.keys().map(|_| Uses::default()).collect();
     let mut selects = SecondaryMap::<StackSlot, usize>::new();
     let order = reverse_postorder(func);
@@ -69,10 +89,10 @@ pub(super) fn promotable_slots(body: &Body) -> Vec<Uses> {
             uses[address.slot.as_u32() as usize].roots.extend(is_root.then_some(inst));
             continue;
         }
-        let mut others = dfg.inst_values(inst);
+        let mut is_accessed = false;
         if let Some(Intrinsic::Load(access) | Intrinsic::Store(access)) = body.intrinsic(inst)
             && access.space == Space::Private
-            && let Some(&Address { slot, offset, zeros }) = addresses.get(&dfg.inst_args(inst)[0])
+            && let Some(&Address { slot, offset, zeros }) = addresses.get(dfg.inst_args(inst)[0])
         {
             let stored = &dfg.inst_args(inst)[1..];
             let moved = if stored.is_empty() { dfg.inst_results(inst) } else { stored };
@@ -95,29 +115,34 @@ pub(super) fn promotable_slots(body: &Body) -> Vec<Uses> {
             let (stores, is_computed) = (!stored.is_empty(), zeros.is_some());
             let transfer = Transfer { inst, block, stores, ty, count, places, is_computed };
             uses[slot.as_u32() as usize].transfers.push(transfer);
-            others.next();
+            is_accessed = true;
         }
-        for escaped in others.filter_map(|value| addresses.get(&value)) {
-            selects[escaped.slot] = usize::MAX;
-        }
+        each_value(func, inst, |value| {
+            if !std::mem::take(&mut is_accessed)
+                && let Some(escaped) = addresses.get(value)
+            {
+                selects[escaped.slot] = usize::MAX;
+            }
+        });
     }
+    let in_use = uses.iter().filter(|uses| !uses.roots.is_empty()).count();
     let slots = func.sized_stack_slots.keys().zip(uses);
     let kept =
         slots.filter(|(slot, uses)| selects[*slot] <= MAX_SELECTS && !uses.transfers.is_empty());
-    kept.map(|(_, uses)| uses).collect()
+    (kept.map(|(_, uses)| uses).collect(), in_use)
 }
 
 fn derived_address(
     dfg: &DataFlowGraph,
     data: InstructionData,
-    known: &FxHashMap<Value, Address>,
+    known: &Addresses,
 ) -> Option<Address> {
     let (address, step, sign) = match data {
         InstructionData::StackAddr { stack_slot, offset, .. } => {
             return Some(Address { slot: stack_slot, offset: offset.into(), zeros: None });
         }
         InstructionData::Binary { opcode, args: [x, y] } => {
-            match (opcode, known.get(&x), known.get(&y)) {
+            match (opcode, known.get(x), known.get(y)) {
                 (Opcode::Iadd, Some(&address), None) => (address, y, 1),
                 (Opcode::Iadd, None, Some(&address)) => (address, x, 1),
                 (Opcode::Isub, Some(&address), None) => (address, y, -1),

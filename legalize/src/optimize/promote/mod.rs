@@ -6,17 +6,18 @@
 
 mod accesses;
 
+use super::flow::Sources;
 use super::fold::fold_function;
-use super::ssa::{Variable, bypass_redundant_params};
+use super::ssa::{Variables, bypass_redundant_params};
 use super::{prune, remove_dead_code};
-use crate::editor::{Build, Editor, Values, instructions, resolve_aliases};
+use crate::cfg::reverse_postorder;
+use crate::editor::{Build, Editor, Values, instructions, replace_inst, resolve_aliases};
 use crate::memory::Bytes;
 use accesses::{Transfer, Uses, promotable_slots};
-use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, InstructionData, Opcode, Type, Value};
 use genlift_dialect::Body;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The most cells in a kernel. They would be spilled many times over.
@@ -30,7 +31,7 @@ const ROUNDS: usize = 3;
 struct Cell {
     ty: Type,
     /// What each block leaves in it.
-    at_end: FxHashMap<Block, Value>,
+    at_end: Vec<(Block, Value)>,
     /// Stand-ins for what a block finds in it.
     wanted: Vec<(Block, Value)>,
 }
@@ -44,8 +45,8 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
     }
     let mut room = MAX_CELLS.min(MAX_WORK / body.func.layout.blocks().count().max(1));
     for _ in 0..ROUNDS {
-        let mut cells = Vec::new();
-        for uses in promotable_slots(body) {
+        let (mut cells, (promotable, in_use)) = (Vec::new(), promotable_slots(body));
+        for uses in promotable {
             let mut own = Cells::of(&uses.transfers);
             if let Some(left) = room.checked_sub(own.0.len()) {
                 room = left;
@@ -56,11 +57,15 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
         if cells.is_empty() {
             return;
         }
+        let is_last = cells.len() == in_use;
         connect_blocks(body, cells.into_iter().flat_map(|cells| cells.0.into_values()));
         if fold_function(&mut body.func) {
             prune(&mut body.func);
         }
         remove_dead_code(body);
+        if is_last {
+            return;
+        }
     }
 }
 
@@ -68,7 +73,10 @@ impl Cells {
     fn of(transfers: &[Transfer]) -> Self {
         let (mut scalars, mut stored) =
             (BTreeMap::<i64, BTreeMap<_, Type>>::new(), BTreeSet::new());
-        for transfer in transfers {
+        let mut seen = FxHashSet::default();
+        for transfer in
+            transfers.iter().filter(|it| seen.insert((it.places, it.ty, it.count, it.stores)))
+        {
             let ty = transfer.ty;
             for place in transfer.places() {
                 // Floats are often cleared or copied as integers, and integers as bytes.
@@ -87,10 +95,7 @@ impl Cells {
                     let accessed = scalars.get(&start).into_iter().flat_map(BTreeMap::values);
                     let fits = |ty: &Type| start + i64::from(ty.bytes()) <= end;
                     let ty = accessed.copied().rfind(fits).unwrap_or(I8);
-                    cells.insert(
-                        start,
-                        Cell { ty, at_end: FxHashMap::default(), wanted: Vec::new() },
-                    );
+                    cells.insert(start, Cell { ty, at_end: Vec::new(), wanted: Vec::new() });
                     start += i64::from(ty.bytes());
                 }
             }
@@ -154,16 +159,16 @@ impl Cells {
         for (&start, cell) in self.0.range_mut(offset..offset + size) {
             let new = bytes.read(e, (start - offset) as u32, cell.ty);
             let new = only_if.map_or(new, |cond| e.select(cond, new, cell.read(e, block)));
-            cell.at_end.insert(block, new);
+            cell.at_end.pop_if(|(last, _)| *last == block);
+            cell.at_end.push((block, new));
         }
     }
 }
 
 impl Cell {
     fn read(&mut self, e: &Editor<'_>, block: Block) -> Value {
-        match (self.at_end.get(&block), self.wanted.last()) {
-            (Some(&value), _) => value,
-            (None, Some(&(last, stand_in))) if last == block => stand_in,
+        match (self.at_end.last(), self.wanted.last()) {
+            (Some(&(last, value)), _) | (_, Some(&(last, value))) if last == block => value,
             _ => {
                 // Anything but a constant, which would be folded into its users.
                 let opcode = if self.ty.is_float() { Opcode::Fneg } else { Opcode::Ineg };
@@ -176,31 +181,28 @@ impl Cell {
 /// Replaces each stand-in by what reaches its block.
 fn connect_blocks(body: &mut Body, cells: impl Iterator<Item = Cell>) {
     let Some(first) = instructions(&body.func).next() else { return };
-    let (cfg, mut found) = (ControlFlowGraph::with_function(&body.func), FxHashMap::default());
-    let mut zeros = FxHashMap::default();
+    let (sources, mut found) = (Sources::new(&body.func), Vec::new());
+    let (mut zeros, mut variables) = (FxHashMap::default(), Variables::default());
     for Cell { ty, at_end, wanted } in cells.filter(|cell| !cell.wanted.is_empty()) {
         let initial = *zeros.entry(ty).or_insert_with(|| {
             let e = Editor::new(body);
             e.goto(first);
             e.number(ty, 0)
         });
-        let (func, mut variable) = (&mut body.func, Variable::new(&cfg, initial));
-        variable.at_end = at_end;
+        let (func, mut variable) = (&mut body.func, variables.next(&sources, initial, at_end));
         found.extend(
             wanted.into_iter().map(|(block, stand_in)| (stand_in, variable.on_entry(func, block))),
         );
         variable.finish(func, |_, _| {});
     }
     let func = &mut body.func;
-    resolve_aliases(func);
-    // What a block finds can itself be what an earlier block found.
-    let resolve = |value| {
-        std::iter::successors(Some(value), |value| found.get(value).copied())
-            .last()
-            .unwrap_or(value)
-    };
-    for inst in instructions(func).collect::<Vec<_>>() {
-        func.dfg.map_inst_values(inst, resolve);
+    for (stand_in, value) in found {
+        func.dfg
+            .value_def(stand_in)
+            .inst()
+            .into_iter()
+            .for_each(|it| replace_inst(func, it, &[value]));
     }
-    bypass_redundant_params(func);
+    resolve_aliases(func);
+    bypass_redundant_params(func, &reverse_postorder(func));
 }

@@ -2,9 +2,13 @@
 
 use crate::cfg::{edge_args, edges, jump_instead, map_edges, new_edge, target};
 use crate::editor::Values;
-use crate::optimize::fold::{Folded, Folder};
+use crate::optimize::rules::{Folded, simplify};
 use crate::optimize::shape::{Exit, Shape};
+use crate::sharing::{Constants, Operation};
+use cranelift_codegen::ir::types::INVALID;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use genlift_dialect::constant_bits;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -12,26 +16,45 @@ use smallvec::SmallVec;
 /// A copied branch, and one of its edges that still leads to a block of the original.
 type Pending = (Inst, usize);
 
+/// What the copiers of one function share.
+#[derive(Default)]
+pub(super) struct Tables {
+    constants: Constants,
+    /// What stands for each of the loop's values in the latest trip that has defined it.
+    values: SecondaryMap<Value, PackedOption<Value>>,
+    /// The copies that every later one of this loop can use.
+    available: FxHashMap<Operation, Value>,
+}
+
 pub(super) struct Copier<'a> {
     shape: &'a Shape,
-    folder: &'a mut Folder,
+    tables: &'a mut Tables,
     /// The exit that no copy takes.
     passed: Exit,
     pending: FxHashMap<Block, SmallVec<[Pending; 2]>>,
-    /// What stands for each value in the latest trip.
-    values: FxHashMap<Value, Value>,
     /// The block of the latest trip that ends as each original does.
     copies: FxHashMap<Block, Block>,
 }
 
 impl<'a> Copier<'a> {
     /// The copies go on the edge `from`, which leads to the loop's header.
-    pub fn new(shape: &'a Shape, folder: &'a mut Folder, from: Pending, passed: Exit) -> Self {
+    pub fn new(shape: &'a Shape, tables: &'a mut Tables, from: Pending, passed: Exit) -> Self {
         let mut pending: FxHashMap<_, _> =
             shape.blocks.iter().map(|&block| (block, SmallVec::new())).collect();
         pending.entry(shape.header()).or_default().push(from);
-        let (values, copies) = Default::default();
-        Self { shape, folder, passed, pending, values, copies }
+        Self { shape, tables, passed, pending, copies: FxHashMap::default() }
+    }
+
+    /// Leaves the tables ready for another loop.
+    pub fn finish(self, func: &Function) {
+        self.tables.available.clear();
+        let params = self.shape.blocks.iter().flat_map(|&block| func.dfg.block_params(block));
+        let results = self.shape.insts(func).flat_map(|inst| func.dfg.inst_results(inst));
+        params.chain(results).for_each(|&value| self.tables.values[value] = None.into());
+    }
+
+    fn rename(&mut self, original: Value, copy: Value) {
+        self.tables.values[original] = copy.into();
     }
 
     /// The edge from the latest trip to the header, unless every lane has left by then.
@@ -41,19 +64,18 @@ impl<'a> Copier<'a> {
 
     /// The copy of a value that `block` defines, and the block at whose end that copy holds.
     pub fn latest(&self, block: Block, value: Value) -> Option<(Block, Value)> {
-        Some((*self.copies.get(&block)?, *self.values.get(&value)?))
+        Some((*self.copies.get(&block)?, self.tables.values[value].expand()?))
     }
 
     pub fn copy_trip(&mut self, func: &mut Function) {
-        self.values.clear();
         self.copies.clear();
-        for &block in &self.shape.blocks {
+        for (&block, &is_always_run) in self.shape.blocks.iter().zip(&self.shape.is_always_run) {
             let Some(copy) = self.open(func, block) else { continue };
             self.copies.insert(block, copy);
             let mut next = func.layout.first_inst(block);
             while let Some(inst) = next {
                 next = func.layout.next_inst(inst);
-                self.copy_inst(func, inst, copy);
+                self.copy_inst(func, inst, copy, is_always_run);
             }
         }
     }
@@ -63,7 +85,8 @@ impl<'a> Copier<'a> {
         let incoming = std::mem::take(self.pending.get_mut(&block)?);
         let args_of =
             |func: &Function, (branch, side): Pending| edge_args(func, edges(func, branch)[side]);
-        let (first, params) = (*incoming.first()?, Values::from(func.dfg.block_params(block)));
+        let (first, params) =
+            (*incoming.first()?, Values::from_slice(func.dfg.block_params(block)));
         let mut same: SmallVec<[_; 8]> = args_of(func, first).into_iter().map(Some).collect();
         let is_reentered = self.shape.inner_headers.contains(&block);
         for &other in &incoming[1..] {
@@ -71,7 +94,10 @@ impl<'a> Copier<'a> {
             pairs.for_each(|(known, arg)| *known = known.filter(|&known| known == arg));
         }
         if incoming.len() == 1 && !is_reentered && edges(func, first.0).len() == 1 {
-            self.values.extend(params.into_iter().zip(same.into_iter().flatten()));
+            params
+                .into_iter()
+                .zip(same.into_iter().flatten())
+                .for_each(|(param, arg)| self.rename(param, arg));
             let before = func.layout.inst_block(first.0);
             func.layout.remove_inst(first.0);
             return before;
@@ -81,33 +107,51 @@ impl<'a> Copier<'a> {
         for (param, same) in params.into_iter().zip(same) {
             let ty = func.dfg.value_type(param);
             let own = func.dfg.append_block_param(copy, ty);
-            self.values.insert(param, same.filter(|_| !is_reentered).unwrap_or(own));
+            self.rename(param, same.filter(|_| !is_reentered).unwrap_or(own));
         }
         incoming.into_iter().for_each(|edge| redirect(func, edge, copy));
         Some(copy)
     }
 
-    fn copy_inst(&mut self, func: &mut Function, inst: Inst, copy: Block) {
+    fn copy_inst(&mut self, func: &mut Function, inst: Inst, copy: Block, is_always_run: bool) {
         let dfg = &mut func.stencil.dfg;
         let mut data = dfg.insts[inst].deep_clone(&mut dfg.value_lists);
-        let rename = |arg| self.values.get(&arg).copied().unwrap_or(arg);
+        let rename = |arg| self.tables.values[arg].expand().unwrap_or(arg);
         data.map_values(
             &mut dfg.value_lists,
             &mut dfg.jump_tables,
             &mut dfg.exception_tables,
             rename,
         );
-        if let &[result] = func.dfg.inst_results(inst) {
-            match self.folder.fold(func, data, func.dfg.value_type(result)) {
-                Folded::Value(value) => return self.values.extend([(result, value)]),
-                Folded::Instruction(folded) => data = folded,
+        let mut operation = None;
+        if let (&[result], false) = (func.dfg.inst_results(inst), data.opcode().is_call()) {
+            let ty = func.dfg.value_type(result);
+            data = match simplify(func, &mut self.tables.constants, data, ty) {
+                Folded::Value(value) => return self.rename(result, value),
+                Folded::Instruction(data) => data,
+            };
+            operation = Operation::of(data, ty, &func.dfg.value_lists);
+            if let Some(&earlier) = operation.and_then(|it| self.tables.available.get(&it)) {
+                return self.rename(result, earlier);
             }
         }
-        let (clone, ty) = (func.dfg.make_inst(data), func.dfg.ctrl_typevar(inst));
+        // A rule can change which type controls the instruction.
+        let clone = func.dfg.make_inst(data);
+        let ty = match data.opcode().constraints().requires_typevar_operand() {
+            true => func.dfg.ctrl_typevar(clone),
+            false => {
+                func.dfg.inst_results(inst).first().map_or(INVALID, |&it| func.dfg.value_type(it))
+            }
+        };
         func.dfg.make_inst_results(clone, ty);
         func.layout.append_inst(clone, copy);
-        let results = |inst| func.dfg.inst_results(inst).iter().copied();
-        self.values.extend(results(inst).zip(results(clone)));
+        for (&result, &own) in func.dfg.inst_results(inst).iter().zip(func.dfg.inst_results(clone))
+        {
+            self.rename(result, own);
+            if let Some(operation) = operation.filter(|_| is_always_run) {
+                self.tables.available.insert(operation, own);
+            }
+        }
 
         let decided = match data {
             _ if inst == self.passed.0 => Some(1 - self.passed.1),

@@ -5,20 +5,21 @@ mod partial;
 
 pub(crate) use partial::unroll_partly;
 
-use super::fold::{Folder, fold_function};
-use super::loops::Flow;
+use super::flow::{Flow, Sources};
+use super::fold::fold_function;
 use super::shape::{Count, Shape, shapes};
-use super::ssa::Variable;
+use super::ssa::Variables;
 use super::tables::read_constant_tables;
 use super::{effect, prune, remove_dead_code, run_egraph, thread_jumps};
 use crate::cfg::{block_of, edges, jump_instead, may_loop};
-use crate::editor::{instructions, resolve_aliases};
-use copy::Copier;
-use cranelift_codegen::flowgraph::ControlFlowGraph;
+use crate::editor::{each_value, instructions, resolve_aliases};
+use copy::{Copier, Tables};
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
 use cranelift_entity::EntitySet;
 use genlift_dialect::build::fold::is_evaluable;
-use genlift_dialect::{Body, Data, Effect, Intrinsic, Kernel, Space, UnrollHint, constant_bits};
+use genlift_dialect::{
+    Body, Data, Effect, Input, Intrinsic, Kernel, Section, Space, UnrollHint, constant_bits,
+};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -39,16 +40,15 @@ const ROUNDS: usize = 8;
 
 pub(crate) fn unroll_loops(kernel: &mut Kernel, data: Option<&Data>) {
     let (mut allowances, mut changed) = (MAX_COPIED, false);
-    let tables = data.filter(|data| !data.constant.is_empty());
+    let tables = data.filter(|_| kernel.interface.inputs.contains(&Input::Data(Section::Constant)));
     for _ in 0..ROUNDS {
         let body = &mut kernel.body;
         let plans = plan(body, &mut allowances);
         if plans.is_empty() {
             break;
         }
-        let mut folder = Folder::default();
-        plans.iter().for_each(|(shape, count)| unroll(&mut body.func, &mut folder, shape, count));
-        resolve_aliases(&mut body.func);
+        let mut copies = Tables::default();
+        plans.iter().for_each(|(shape, count)| unroll(&mut body.func, &mut copies, shape, count));
         prune(&mut body.func);
         // A table may hold the bounds of another loop.
         if let Some(data) = tables {
@@ -121,7 +121,7 @@ fn plan(body: &mut Body, allowances: &mut [usize; 2]) -> Vec<(Shape, Count)> {
             && let Some(left) = allowance.checked_sub(length * count.repeats + search)
         {
             *allowance = left;
-            excluded.extend(flow.around(shape.header()));
+            excluded.extend(flow.loops.around(shape.header()));
             plans.push((shape, count));
         }
     }
@@ -142,7 +142,9 @@ enum Change {
 fn measure(body: &Body, shape: &Shape, counters: &[Value]) -> (usize, bool) {
     let (dfg, mut size, mut is_tile) = (&body.func.dfg, 1, false);
     let params = shape.blocks.iter().flat_map(|&block| dfg.block_params(block));
-    let mut changes: FxHashMap<_, _> = params.map(|&param| (param, Change::Any)).collect();
+    let mut changes = FxHashMap::default();
+    changes.reserve(shape.insts(&body.func).count());
+    changes.extend(params.map(|&param| (param, Change::Any)));
     changes.extend(counters.iter().map(|&counter| (counter, Change::Counted)));
     for inst in shape.insts(&body.func) {
         let of = |arg: &Value| changes.get(arg).copied().unwrap_or(Change::None);
@@ -174,28 +176,28 @@ fn measure(body: &Body, shape: &Shape, counters: &[Value]) -> (usize, bool) {
 
 /// Puts a copy for each trip before the loop. That stays as the last, so with one exit what uses
 /// its values need not change.
-fn unroll(func: &mut Function, folder: &mut Folder, shape: &Shape, count: &Count) {
+fn unroll(func: &mut Function, tables: &mut Tables, shape: &Shape, count: &Count) {
     if let Some((marker, _)) = shape.hint {
         func.layout.remove_inst(marker);
     }
     let mut escapes = if shape.exit_count > 1 { escapes(func, shape) } else { BTreeMap::new() };
-    let mut copier = Copier::new(shape, folder, (shape.entry, 0), count.exit);
+    let mut copier = Copier::new(shape, tables, (shape.entry, 0), count.exit);
     for _ in 0..count.repeats {
         copier.copy_trip(func);
         for (&(block, value), escape) in &mut escapes {
             escape.at_end.extend(copier.latest(block, value));
         }
     }
+    copier.finish(func);
     let (branch, side) = count.exit;
     jump_instead(func, branch, edges(func, branch)[side]);
     if escapes.is_empty() {
         return;
     }
-    let cfg = ControlFlowGraph::with_function(func);
+    let (sources, mut variables) = (Sources::new(func), Variables::default());
     for ((block, value), Escape { users, at_end }) in escapes {
-        let mut variable = Variable::new(&cfg, value);
-        variable.at_end = at_end;
-        variable.at_end.insert(block, value);
+        let mut variable =
+            variables.next(&sources, value, at_end.into_iter().chain([(block, value)]));
         for (at, inst) in users {
             let merged = variable.on_entry(func, at);
             func.dfg.map_inst_values(inst, |arg| if arg == value { merged } else { arg });
@@ -209,7 +211,7 @@ fn unroll(func: &mut Function, folder: &mut Folder, shape: &Shape, count: &Count
 struct Escape {
     users: Vec<(Block, Inst)>,
     /// Its copies.
-    at_end: FxHashMap<Block, Value>,
+    at_end: Vec<(Block, Value)>,
 }
 
 /// By the block that defines each.
@@ -219,11 +221,11 @@ fn escapes(func: &Function, shape: &Shape) -> BTreeMap<(Block, Value), Escape> {
     let mut escapes = BTreeMap::<_, Escape>::new();
     for block in func.layout.blocks().filter(|&block| !inside.contains(block)) {
         for inst in func.layout.block_insts(block) {
-            for value in func.dfg.inst_values(inst) {
+            each_value(func, inst, |value| {
                 if let Some(home) = block_of(func, value).filter(|&home| inside.contains(home)) {
                     escapes.entry((home, value)).or_default().users.push((block, inst));
                 }
-            }
+            });
         }
     }
     escapes

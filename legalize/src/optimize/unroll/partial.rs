@@ -3,12 +3,12 @@
 //! The copies make a new loop, which runs while all of them would. The old loop follows it, for the
 //! trips that are left.
 
-use super::copy::{Copier, redirect};
+use super::copy::{Copier, Tables, redirect};
 use super::{HINTED_LIMIT, MAX_COPIED, measure};
 use crate::cfg::{block_of, edge_args, edges, may_loop};
 use crate::editor::{Build, Editor, definition};
-use crate::optimize::fold::{Folder, plus_constant};
-use crate::optimize::loops::Flow;
+use crate::optimize::flow::Flow;
+use crate::optimize::plus_constant;
 use crate::optimize::shape::{Exit, Shape, shapes};
 use crate::optimize::{effect, remove_dead_code};
 use cranelift_codegen::cursor::Cursor;
@@ -38,14 +38,14 @@ pub(crate) fn unroll_partly(body: &mut Body) {
         return;
     }
     let flow = Flow::new(&mut body.func);
-    let (mut folder, mut allowance) = (Folder::default(), MAX_COPIED[0]);
+    let (mut tables, mut allowance) = (Tables::default(), MAX_COPIED[0]);
     for (_, shape) in shapes(body, &flow, 1) {
         let ([exit], 1) = (&shape.tests[..], shape.exit_count) else { continue };
         let (factor, length) = (factor(body, &shape), shape.insts(&body.func).count());
         if factor > 1
             && let Some(left) = allowance.checked_sub(factor * length)
             && let Some(bound) = bound(&body.func, &shape, *exit)
-            && unroll(body, &mut folder, &shape, *exit, &bound, factor).is_some()
+            && unroll(body, &mut tables, &shape, *exit, &bound, factor).is_some()
         {
             allowance = left;
         }
@@ -95,9 +95,9 @@ fn bound(func: &Function, shape: &Shape, (branch, side): Exit) -> Option<Bound> 
     let unused = 64u32.checked_sub(dfg.value_type(x).bits())?;
     let signed = |bits: u64| (bits as i64) << unused >> unused;
     [(x, cond, y), (y, cond.swap_args(), x)].into_iter().find_map(|(tested, cond, bound)| {
-        let (counter, lead) = plus_constant(func, tested);
+        let (counter, lead) = plus_constant(dfg, tested);
         let position = dfg.block_params(shape.header()).iter().position(|&it| it == counter)?;
-        let (stepped, step) = plus_constant(func, edge_args(func, shape.back)[position]);
+        let (stepped, step) = plus_constant(dfg, edge_args(func, shape.back)[position]);
         let is_invariant =
             constant_bits(dfg, bound).is_some() || !shape.blocks.contains(&block_of(func, bound)?);
         (stepped == counter && is_invariant).then(|| Bound {
@@ -112,7 +112,7 @@ fn bound(func: &Function, shape: &Shape, (branch, side): Exit) -> Option<Bound> 
 
 fn unroll(
     body: &mut Body,
-    folder: &mut Folder,
+    tables: &mut Tables,
     shape: &Shape,
     exit: Exit,
     &Bound { counter, lead, step, cond, bound }: &Bound,
@@ -163,9 +163,10 @@ fn unroll(
 
     let func = &mut body.func;
     redirect(func, (shape.entry, 0), main);
-    let mut copier = Copier::new(shape, folder, (func.layout.last_inst(first)?, 0), exit);
+    let mut copier = Copier::new(shape, tables, (func.layout.last_inst(first)?, 0), exit);
     (0..factor).for_each(|_| copier.copy_trip(func));
     copier.onward().into_iter().for_each(|edge| redirect(func, edge, main));
+    copier.finish(func);
     let e = Editor::new(body);
     e.with(|cursor| cursor.goto_first_insertion_point(header));
     e.call(Intrinsic::Unroll(UnrollHint::By(1)), &[], &[]);
