@@ -17,8 +17,6 @@ use waits::Waits;
 
 /// The second entry point must be aligned to this many uncompacted instructions.
 const ENTRY_ALIGNMENT: usize = 4;
-/// Loops are gone round one at a time until that has cost so many passes over the code.
-const EAGER_PASSES: usize = 8;
 
 pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     let target = code.target;
@@ -107,9 +105,9 @@ fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
     }
     let mut waits = vec![Waits::default(); code.insts.len()];
     let mut state = State::default();
-    let (mut index, mut allowance) = (0, EAGER_PASSES * code.insts.len());
-    // The first head with news that the rest of this pass will not reach.
-    let mut postponed: Option<usize> = None;
+    let mut index = 0;
+    // The first head that has learnt of a hazard since the walk passed it.
+    let mut unsettled: Option<usize> = None;
     // The end of the loops that have begun. No walk comes to a later label twice.
     let mut horizon = 0;
     while let Some(footprint) = footprints.get(index) {
@@ -121,7 +119,7 @@ fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
             if let Some(latch) = label.latch {
                 label.take_in(&state);
                 horizon = horizon.max(latch);
-            } else if index > horizon && postponed.is_none() {
+            } else if index > horizon {
                 label.known = None;
             }
         }
@@ -131,15 +129,14 @@ fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
             && let Some((to, is_backward)) = destination(&code.insts[index - 1])
             && let Some(label) = label_at[to].map(|label| &mut labels[label as usize])
         {
-            // Go round a loop until its head has seen every hazard.
-            match allowance.checked_sub(index.saturating_sub(to)) {
-                _ if !is_backward => label.take_in(&state),
-                _ if !label.learns_from(&state) => {}
-                Some(left) => (index, allowance) = (to, left),
-                None => postponed = Some(postponed.map_or(to, |first| first.min(to))),
+            if !is_backward {
+                label.take_in(&state);
+            } else if label.learns_from(&state) {
+                unsettled = Some(unsettled.map_or(to, |first| first.min(to)));
             }
         }
-        if let Some(head) = postponed.take_if(|_| index == code.insts.len()) {
+        // A nest of loops is walked as a whole, until each head has seen every hazard.
+        if let Some(head) = unsettled.take_if(|_| index > horizon) {
             (index, state) = (head, State::default());
         }
     }
