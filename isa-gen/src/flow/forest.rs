@@ -29,6 +29,7 @@ pub(super) struct Forest {
 impl Forest {
     pub fn new(func: &Function) -> Self {
         let mut forest = Self { nodes: SecondaryMap::new(), reverse_postorder: Vec::new() };
+        forest.nodes.resize(func.dfg.num_blocks());
         let preorder = forest.search(func);
         for &block in &preorder {
             for to in successors(func, block) {
@@ -51,18 +52,19 @@ impl Forest {
     }
 
     fn search(&mut self, func: &Function) -> Vec<Block> {
-        let mut preorder = Vec::new();
-        let mut stack: Vec<(Block, Blocks)> = Vec::new();
+        let mut preorder = Vec::with_capacity(func.dfg.num_blocks());
+        let mut stack = Vec::with_capacity(func.dfg.num_blocks());
+        self.reverse_postorder.reserve(func.dfg.num_blocks());
         let mut next = func.layout.entry_block();
         loop {
             if let Some(block) = next.filter(|&block| self.nodes[block].subtree.is_empty()) {
                 self.nodes[block].subtree = preorder.len() as u32..u32::MAX;
                 preorder.push(block);
-                stack.push((block, successors(func, block).collect()));
+                stack.push((block, successors(func, block)));
             }
             let Some((block, remaining)) = stack.last_mut() else { break };
             // The last successor is searched first, so that the first comes first in the layout.
-            next = remaining.pop();
+            next = remaining.next_back();
             if next.is_none() {
                 self.nodes[*block].subtree.end = preorder.len() as u32;
                 self.reverse_postorder.push(*block);

@@ -43,7 +43,7 @@ pub(crate) fn exits(func: &Function, block: Block) -> &[BlockCall] {
     func.layout.last_inst(block).map_or(&[], edges)
 }
 
-fn successors(func: &Function, block: Block) -> impl Iterator<Item = Block> + '_ {
+fn successors(func: &Function, block: Block) -> impl DoubleEndedIterator<Item = Block> + '_ {
     exits(func, block).iter().map(|edge| edge.block(&func.dfg.value_lists))
 }
 

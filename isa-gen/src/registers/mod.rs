@@ -40,7 +40,7 @@ const MIN_VALUES: u32 = 4;
 /// The registers that are left unused, for the gaps between tuples, at each attempt.
 const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
 /// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
-const WIDE_MARGIN: i32 = 20;
+const WIDE_MARGIN: i32 = 12;
 /// Making room needs registers of its own, so it can take several rounds.
 const MAX_ROUNDS: usize = 6;
 /// Half the lanes cost more than one spill or fill in this many instructions.
@@ -207,14 +207,17 @@ impl Search<'_> {
                 *base = Measured::new(std::mem::take(&mut base.program), flow, file.scale);
             }
             let is_last = index + 1 == widths.len();
-            let Some(candidate) = (Attempt { isa, flow, payload, base, is_last }).run(file)? else {
-                continue;
+            let to_beat = best.as_ref().map(|wider| cost(wider.cycles, wider.file.lanes) * 7 / 8);
+            let attempt = Attempt { isa, flow, payload, base, is_last, to_beat };
+            let Some(candidate) = attempt.run(file)? else {
+                match best {
+                    Some(_) => break,
+                    None => continue,
+                }
             };
             // A crowded file keeps few loads in flight, so half the lanes may be faster.
             let is_final = !candidate.is_crowded || lanes <= payload.issued_lanes();
-            if best.as_ref().is_none_or(|wider| candidate.cost() < wider.cost() * 7 / 8) {
-                best = Some(candidate);
-            }
+            best = Some(candidate);
             if is_final {
                 break;
             }
@@ -233,11 +236,9 @@ struct Candidate {
     is_crowded: bool,
 }
 
-impl Candidate {
-    /// The cycles for 32 work-items.
-    fn cost(&self) -> u64 {
-        (THREAD_CYCLES + self.cycles) * u64::from(32 / self.file.lanes)
-    }
+/// The cycles for 32 work-items, from those for a thread.
+fn cost(cycles: u64, lanes: u8) -> u64 {
+    (THREAD_CYCLES + cycles) * u64::from(32 / lanes)
 }
 
 /// One width's try.
@@ -248,6 +249,8 @@ struct Attempt<'a> {
     base: &'a Measured,
     /// There is no narrower width to fall back on.
     is_last: bool,
+    /// A wider one has been placed, and stays unless this costs less.
+    to_beat: Option<u64>,
 }
 
 impl Attempt<'_> {
@@ -261,6 +264,12 @@ impl Attempt<'_> {
         let room = room(self.isa, &file, &base.program);
         let hopeless = if means == Means::Recomputing { room * 4 / 3 } else { room * 2 };
         if !self.is_last && base.peak.lanes > hopeless {
+            return Ok(None);
+        }
+        let (machine, lanes) = (Machine { scale, issues }, file.lanes);
+        let loses =
+            |cycles: u64| self.to_beat.is_some_and(|to_beat| cost(cycles, lanes) >= to_beat);
+        if self.to_beat.is_some() && loses(schedule::issue_cycles(&base.program, flow, machine)) {
             return Ok(None);
         }
         // The schedule gives way first, and only then are more values spilled.
@@ -285,10 +294,12 @@ impl Attempt<'_> {
             }
             let budget =
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
-            let machine = Machine { scale, issues };
             let Measured { program, lifetimes, pressure, .. } = fitted;
             let (order, cycles) =
                 schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget);
+            if loses(cycles) {
+                return Ok(None);
+            }
             let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
             failed_with = done.peak.lanes;
             let [uniform, lanes] =

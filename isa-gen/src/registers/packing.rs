@@ -59,6 +59,12 @@ impl Strategy {
 }
 
 impl Items {
+    pub fn with_capacity(count: usize) -> Self {
+        let (items, pieces) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        Self { items, pieces, ..Self::default() }
+    }
+
+    #[inline]
     pub fn push(&mut self, alignment: u16, pieces: impl IntoIterator<Item = Piece>) {
         let first = self.pieces.len();
         self.pieces.extend(pieces);
@@ -81,12 +87,18 @@ impl Items {
         }
     }
 
-    fn order_for(&self, strategy: Strategy) -> Vec<u32> {
+    fn order_for(&self, points: usize, strategy: Strategy) -> Vec<u32> {
         let by_start = self.order.get_or_init(|| {
-            let key = |(index, item): (u64, &Item)| u64::from(item.life.start) << 32 | index;
-            let mut keys: Vec<u64> = (0..).zip(&self.items).map(key).collect();
-            keys.sort();
-            keys.into_iter().map(|key| key as u32).collect()
+            let mut places = vec![0u32; points + 1];
+            self.items.iter().for_each(|item| places[item.life.start as usize + 1] += 1);
+            (1..points).for_each(|point| places[point] += places[point - 1]);
+            let mut order = vec![0; self.items.len()];
+            for (index, item) in (0..).zip(&self.items) {
+                let place = &mut places[item.life.start as usize];
+                order[*place as usize] = index;
+                *place += 1;
+            }
+            order
         });
         let (mut order, item) = (by_start.clone(), |index: u32| &self.items[index as usize]);
         match strategy {
@@ -113,7 +125,7 @@ impl Items {
         }
         let mut offsets = vec![0; self.items.len()];
         let mut cursor = 0;
-        for index in self.order_for(strategy).into_iter().map(|index| index as usize) {
+        for index in self.order_for(points, strategy).into_iter().map(|index| index as usize) {
             let item = &self.items[index];
             let pieces = &self.pieces[item.pieces.clone()];
             let free_during = |free: Bits<WORDS>, life: fn(Interval) -> Interval| {

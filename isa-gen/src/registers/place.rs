@@ -30,8 +30,8 @@ impl Tenants {
     ) -> [Self; 2] {
         let tables = &program.tables;
         let [mut uniform, mut lanes] = [4, scale.register_bytes].map(|unit_bytes| Self {
-            items: Items::default(),
-            members: Vec::new(),
+            items: Items::with_capacity(tables.regs.len()),
+            members: Vec::with_capacity(tables.regs.len()),
             unit_bytes,
             points: lifetimes.points(),
         });

@@ -2,7 +2,7 @@
 
 use crate::lifetimes::{Lifetimes, Load, Scale};
 use crate::mir::{Memory, Order, Program, Reg};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
@@ -85,7 +85,9 @@ pub(super) struct Graph {
     pub values: Vec<Value>,
     edges: Edges,
     touches: Vec<u32>,
-    known: SecondaryMap<Reg, Known>,
+    known: Vec<Known>,
+    /// Those of the instruction at hand.
+    regs: Vec<Reg>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -104,14 +106,20 @@ impl Graph {
         lifetimes: &Lifetimes,
         scale: Scale,
     ) {
-        let Self { nodes, values, edges, touches, known } = self;
+        let Self { nodes, values, edges, touches, known, regs } = self;
         nodes.clear();
         values.clear();
         edges.needs.clear();
         edges.reads.clear();
         touches.clear();
         let (tables, points) = (&program.tables, lifetimes.insts_of(position));
-        known.resize(tables.regs.len());
+        known.resize(tables.regs.len(), Known::default());
+        let count = program.blocks[position].insts.len();
+        nodes.reserve(count + 1);
+        values.reserve(2 * count);
+        touches.reserve(3 * count);
+        edges.needs.reserve(2 * count);
+        edges.reads.reserve(2 * count);
         let stamp = position as u32 + 1;
         let mut memories: [Accesses; Memory::ALL.len()] = Default::default();
         // Nothing crosses a call, where few registers are free.
@@ -126,9 +134,14 @@ impl Graph {
                 is_load: !is_store && inst.op.is_message(),
                 is_store,
             };
-            let mut touch = |reg: Reg, is_written: bool| {
-                if known[reg].stamp != stamp {
-                    known[reg] = Known { stamp, value: values.len() as u32 };
+            regs.clear();
+            tables.each_read(inst, |reg| regs.push(reg));
+            let reads = regs.len();
+            tables.each_written(inst, |reg| regs.push(reg));
+            for (number, &reg) in regs.iter().enumerate() {
+                let known = &mut known[reg.index()];
+                if known.stamp != stamp {
+                    *known = Known { stamp, value: values.len() as u32 };
                     let (interval, load) = (lifetimes.of(reg), scale.load(tables, reg));
                     let birth = points.contains(&interval.start).then_some(index);
                     node.born += birth.map_or(Load::default(), |_| load);
@@ -141,20 +154,18 @@ impl Graph {
                         accesses: Accesses::default(),
                     });
                 }
-                let value = &mut values[known[reg].value as usize];
+                let value = &mut values[known.value as usize];
                 let is_first = std::mem::replace(&mut value.last_touch, index) != index;
                 if is_first {
                     value.touches += 1;
-                    touches.push(known[reg].value);
+                    touches.push(known.value);
                 }
-                match is_written {
+                match number >= reads {
                     true => value.accesses.write(index, edges),
                     false if is_first => value.accesses.read(index, true, edges),
                     false => {}
                 }
-            };
-            tables.each_read(inst, |reg| touch(reg, false));
-            tables.each_written(inst, |reg| touch(reg, true));
+            }
             match inst.order {
                 Order::Free => {}
                 Order::Reads(memory) => memories[memory as usize].read(index, false, edges),
@@ -193,10 +204,14 @@ impl Graph {
     }
 
     /// What is given back after `node`, when each value has `remaining` touches before it.
+    #[inline]
     pub fn freed_by(&self, node: usize, remaining: &[u32]) -> Load {
         let mut freed = Load::default();
-        let last = self.touches(node).filter(|&it| remaining[it] == 1 && self.values[it].dies_here);
-        last.for_each(|value| freed += self.values[value].load);
+        for value in self.touches(node) {
+            if remaining[value] == 1 && self.values[value].dies_here {
+                freed += self.values[value].load;
+            }
+        }
         freed
     }
 }

@@ -31,6 +31,13 @@ struct State {
     is_done: bool,
 }
 
+/// The more urgent is less.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Candidate {
+    deadline: i32,
+    node: u32,
+}
+
 pub(super) struct Scheduler {
     machine: Machine,
     budget: Load,
@@ -40,7 +47,7 @@ pub(super) struct Scheduler {
     room: Vec<Load>,
     remaining: Vec<u32>,
     /// The nodes in the window whose needs are met, the most urgent last.
-    candidates: Vec<u32>,
+    candidates: Vec<Candidate>,
     /// When each token is free, the soonest first.
     tokens: [i32; TOKENS],
     /// Of all the blocks so far.
@@ -80,8 +87,10 @@ impl Scheduler {
                 admitted += 1;
             }
             let (index, added) = self.choose(graph, first, clock);
-            let node = self.candidates.remove(index) as usize;
-            self.room[first..node].iter_mut().for_each(|room| *room -= added);
+            let node = self.candidates.remove(index).node as usize;
+            if added != Load::default() {
+                self.room[first..node].iter_mut().for_each(|room| *room -= added);
+            }
             graph.touches(node).for_each(|value| self.remaining[value] -= 1);
             let (start, timing) = (self.start_of(node, clock), self.states[node].timing);
             for _ in 0..timing.tokens {
@@ -127,6 +136,7 @@ impl Scheduler {
             is_done: false,
         };
         states.clear();
+        states.reserve(graph.len() + 1);
         let mut end = 0;
         for (node, inst) in program.blocks[position].insts.iter().enumerate() {
             let timing = Timing::of(inst, &program.tables, self.machine);
@@ -170,9 +180,10 @@ impl Scheduler {
     }
 
     fn offer(&mut self, node: u32) {
-        let urgency = |node: u32| (self.states[node as usize].deadline, node);
-        let index = self.candidates.partition_point(|&other| urgency(other) > urgency(node));
-        self.candidates.insert(index, node);
+        let candidate = Candidate { deadline: self.states[node as usize].deadline, node };
+        // Most are urgent, and so belong near the end.
+        let later = self.candidates.iter().rev().take_while(|&&other| other < candidate).count();
+        self.candidates.insert(self.candidates.len() - later, candidate);
     }
 
     fn start_of(&self, node: usize, clock: i32) -> i32 {
@@ -184,9 +195,17 @@ impl Scheduler {
     /// The most urgent of the candidates that can start soonest, and what running it adds.
     fn choose(&self, graph: &Graph, first: usize, clock: i32) -> (usize, Load) {
         let (mut best, mut soonest) = ((0, Load::default()), i32::MAX);
-        for (index, node) in self.candidates.iter().map(|&node| node as usize).enumerate().rev() {
+        for (index, node) in self.candidates.iter().map(|it| it.node as usize).enumerate().rev() {
             let mut start = self.start_of(node, clock);
             if start >= soonest {
+                continue;
+            }
+            // The first passes nothing, so it takes no room from any.
+            if node == first {
+                (best, soonest) = ((index, Load::default()), start);
+                if start == clock {
+                    break;
+                }
                 continue;
             }
             let mut added = graph.node(node).born;

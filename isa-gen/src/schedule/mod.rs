@@ -67,6 +67,13 @@ pub(crate) fn hide_latency(
     (scheduler.order, cycles)
 }
 
+/// The cycles that a thread would take if it never waited.
+pub(crate) fn issue_cycles(program: &Program, flow: &Flow, machine: Machine) -> u64 {
+    let issue = |inst| timing::Timing::of(inst, &program.tables, machine).issue as u64;
+    let blocks = program.blocks.iter().map(|block| block.insts.iter().map(issue).sum::<u64>());
+    blocks.enumerate().map(|(position, cycles)| flow.weight(position) * cycles).sum()
+}
+
 /// What the cost of an instruction depends on.
 #[derive(Clone, Copy)]
 pub(crate) struct Machine {

@@ -41,6 +41,12 @@ impl Timing {
             Op::Update(_) => inst.dst.ty.bytes().into(),
             Op::MulHigh | Op::Wide(_) => 8,
             Op::Slice { .. } | Op::Join { .. } => 4,
+            _ if inst.is_lanewise()
+                && inst.dst.place != Place::Null
+                && inst.dst.ty.bytes() == 4 =>
+            {
+                4
+            }
             _ if inst.is_lanewise() => args().map(|arg| arg.ty.bytes()).max().unwrap_or(4).into(),
             _ => 4 * args().map(members).sum::<u32>().max(1),
         };

@@ -169,6 +169,7 @@ pub(crate) fn select(
         scalar: false,
     };
     selector.held.resize(func.dfg.num_values());
+    selector.program.tables.regs.reserve(func.dfg.num_insts() / 2);
     selector.read_inputs()?;
     selector.lay_out_stack_slots()?;
     selector.create_params()?;
