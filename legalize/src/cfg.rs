@@ -11,8 +11,8 @@ use crate::editor::Values;
 /// The reachable blocks, each after its dominators.
 pub(crate) fn reverse_postorder(func: &Function) -> Vec<Block> {
     let mut order = Vec::with_capacity(func.dfg.num_blocks());
-    let mut is_seen = vec![false; func.dfg.num_blocks()];
-    let (mut stack, mut next) = (SmallVec::<[_; 32]>::new(), func.layout.entry_block());
+    let mut is_seen: SmallVec<[bool; 256]> = SmallVec::from_elem(false, func.dfg.num_blocks());
+    let (mut stack, mut next) = (SmallVec::<[_; 64]>::new(), func.layout.entry_block());
     loop {
         if let Some(block) = next.filter(|it| !std::mem::replace(&mut is_seen[it.index()], true)) {
             stack.push((block, exits(func, block).iter()));
@@ -123,18 +123,20 @@ impl Incoming {
     /// Of the edges that leave `sources`.
     pub fn new(func: &Function, sources: impl Iterator<Item = Block>) -> Self {
         let (lists, mut total) = (&func.dfg.value_lists, 0);
-        let mut edges = Vec::new();
-        sources
-            .for_each(|from| edges.extend(exits(func, from).iter().filter(|it| it.len(lists) > 0)));
+        let mut edges = SmallVec::<[BlockCall; 32]>::new();
+        for &edge in sources.flat_map(|from| exits(func, from)) {
+            if edge.len(lists) > 0 {
+                edges.push(edge);
+            }
+        }
         let count = if edges.is_empty() { 0 } else { func.dfg.num_blocks() };
         let mut blocks = vec![Arrivals::default(); count];
         edges.iter().for_each(|&edge| blocks[target(func, edge).index()].edges += 1);
-        let mut args = Vec::new();
+        let mut args = vec![Value::new(0); edges.iter().map(|edge| edge.len(lists)).sum()];
         for edge in edges {
             let Arrivals { start, edges, filled } = &mut blocks[target(func, edge).index()];
             if *filled == 0 {
                 (*start, total) = (total, total + *edges * edge.len(lists) as u32);
-                args.resize(total as usize, Value::new(0));
             }
             for (index, arg) in (0..).zip(edge.args(lists).filter_map(|arg| arg.as_value())) {
                 args[(*start + index * *edges + *filled) as usize] = arg;

@@ -4,7 +4,7 @@ use crate::Error;
 use crate::cfg::edges;
 use crate::optimize::plus_constant;
 use crate::sharing::{Constants, Operation};
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::cursor::{Cursor, CursorPosition, FuncCursor};
 use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::{
     Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, Type, Value,
@@ -39,16 +39,27 @@ pub(crate) fn rewrite<E>(
 ) -> Result<(), E> {
     let editor = Editor::new(body);
     let mut changed = false;
-    while editor.with(|cursor| cursor.next_block()).is_some() {
-        loop {
-            let before = editor.with(|cursor| cursor.position());
-            let Some(inst) = editor.with(|cursor| cursor.next_inst()) else { break };
-            if let Some(values) = expand(&editor, inst)? {
-                editor.replace(inst, &values);
-                editor.with(|cursor| cursor.set_position(before));
-                changed = true;
+    let mut next_block = editor.with(|cursor| cursor.func.layout.entry_block());
+    while let Some(block) = next_block {
+        // The last that has stayed.
+        let mut done = None;
+        let advance = |cursor: &mut FuncCursor<'_>, done: Option<Inst>| {
+            let layout = &cursor.func.layout;
+            let inst =
+                done.map_or_else(|| layout.first_inst(block), |done| layout.next_inst(done))?;
+            cursor.set_position(CursorPosition::At(inst));
+            Some(inst)
+        };
+        while let Some(inst) = editor.with(|cursor| advance(cursor, done)) {
+            match expand(&editor, inst)? {
+                Some(values) => {
+                    editor.replace(inst, &values);
+                    changed = true;
+                }
+                None => done = Some(inst),
             }
         }
+        next_block = editor.with(|cursor| cursor.func.layout.next_block(block));
     }
     if changed {
         resolve_aliases(&mut body.func);
@@ -124,10 +135,15 @@ pub(crate) fn resolve_edges(func: &mut Function) {
 /// Does so for one instruction, but not for the arguments of its edges.
 #[inline]
 pub(crate) fn resolve_arguments(dfg: &mut DataFlowGraph, inst: Inst) {
-    let args = dfg.inst_args(inst);
-    if args.iter().fold(false, |any, &arg| any | dfg.value_is_alias(arg)) {
+    let has_alias = match dfg.insts[inst] {
+        InstructionData::Binary { args: [x, y], .. } => {
+            dfg.value_is_alias(x) | dfg.value_is_alias(y)
+        }
+        _ => dfg.inst_args(inst).iter().any(|&arg| dfg.value_is_alias(arg)),
+    };
+    if has_alias {
         let resolved = resolved_args(dfg, inst);
-        dfg.inst_args_mut(inst).iter_mut().zip(resolved).for_each(|(arg, value)| *arg = value);
+        dfg.inst_args_mut(inst).iter_mut().zip(&resolved).for_each(|(arg, &value)| *arg = value);
     }
 }
 
@@ -143,7 +159,9 @@ pub(crate) fn definition(dfg: &DataFlowGraph, value: Value) -> Option<Instructio
 }
 
 pub(crate) fn block_args(values: &[Value]) -> SmallVec<[BlockArg; 4]> {
-    values.iter().map(|&value| value.into()).collect()
+    let mut args = SmallVec::new();
+    values.iter().for_each(|&value| args.push(value.into()));
+    args
 }
 
 impl Build for Editor<'_> {
@@ -201,6 +219,7 @@ impl<'f> Editor<'f> {
     }
 
     /// Lends out the cursor. `edit` must not call back into the editor.
+    #[inline]
     pub fn with<T>(&self, edit: impl FnOnce(&mut FuncCursor<'f>) -> T) -> T {
         edit(&mut self.cursor.borrow_mut())
     }
@@ -213,10 +232,12 @@ impl<'f> Editor<'f> {
         self.with(|cursor| replace_inst(cursor.func, inst, values));
     }
 
+    #[inline]
     pub fn data(&self, inst: Inst) -> InstructionData {
         self.with(|cursor| cursor.func.dfg.insts[inst])
     }
 
+    #[inline]
     pub fn intrinsic(&self, inst: Inst) -> Option<Intrinsic> {
         self.with(|cursor| self.intrinsics.borrow().called_by(cursor.func, inst))
     }

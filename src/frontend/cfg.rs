@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cranelift_codegen::ir::types::I64;
 use genlift_dialect::UnrollHint;
-use genlift_dialect::dominators::{Dominators, Edge};
+use genlift_dialect::dominators::{Dominators, Edge, sorted};
 use spirv::{LoopControl, Op};
 
 use super::locals::Locals;
@@ -277,7 +277,8 @@ impl Cfg {
     fn order(&mut self) {
         let mut rank = vec![NONE; self.blocks.len()];
         let mut post_order = Vec::with_capacity(self.blocks.len());
-        let mut stack = vec![(0, self.blocks[0].successors.clone())];
+        let mut stack = Vec::with_capacity(self.blocks.len());
+        stack.push((0, self.blocks[0].successors.clone()));
         rank[0] = 0;
         while let Some((block, edges)) = stack.last_mut() {
             match edges.next_back().map(|edge| self.successors[edge] as usize) {
@@ -323,10 +324,10 @@ impl Cfg {
     /// It also finds the loops.
     fn find_dominators(&mut self) {
         let count = self.blocks.len();
-        let mut edges: Vec<_> = (0..count as u32)
+        let edges: Vec<_> = (0..count as u32)
             .flat_map(|from| self.successors(from).iter().map(move |&to| Edge { to, from }))
             .collect();
-        edges.sort_unstable();
+        let edges = sorted(count, &edges);
         self.dominators = Dominators::new(count, &edges);
         for block in 1..count {
             let parent = self.dominators.parent(block as u32);

@@ -9,6 +9,7 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::fmt::Write;
 
 /// The code of a kernel or of a library routine.
 #[derive(Clone, Debug)]
@@ -74,6 +75,9 @@ impl Intrinsics {
             results: SmallVec::from_slice(results),
         };
         *self.declared.entry(key).or_insert_with(|| {
+            let mut name = String::with_capacity(64);
+            // Writing to a string cannot fail.
+            let _ = write!(name, "{intrinsic}");
             let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
             let signature = func.import_signature(Signature {
                 params: abi(params),
@@ -81,7 +85,7 @@ impl Intrinsics {
                 call_conv: CallConv::Fast,
             });
             let func_ref = func.import_function(ExtFuncData {
-                name: ExternalName::testcase(intrinsic.to_string()),
+                name: ExternalName::testcase(name.as_str()),
                 signature,
                 colocated: false,
                 patchable: false,

@@ -9,6 +9,19 @@ pub struct Edge {
     pub from: u32,
 }
 
+/// Sorts edges that are in the order of their sources, among `count` nodes.
+pub fn sorted(count: usize, edges: &[Edge]) -> Vec<Edge> {
+    let (mut places, mut sorted) = (vec![0u32; count + 1], edges.to_vec());
+    edges.iter().for_each(|edge| places[edge.to as usize + 1] += 1);
+    (1..count).for_each(|node| places[node] += places[node - 1]);
+    for &edge in edges {
+        let place = &mut places[edge.to as usize];
+        sorted[*place as usize] = edge;
+        *place += 1;
+    }
+    sorted
+}
+
 #[derive(Clone, Default)]
 struct Node {
     parent: u32,

@@ -20,6 +20,7 @@ impl Doubles {
 }
 
 /// `None` for any other instruction, and for one that is expanded in terms of these.
+#[inline]
 pub(super) fn in_hardware(e: &Editor<'_>, inst: Inst, doubles: Doubles) -> Option<Value> {
     if doubles == Doubles::Library {
         return None;

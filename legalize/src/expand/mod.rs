@@ -8,6 +8,7 @@ mod switch;
 
 use crate::Error;
 use crate::editor::{Build, Editor, Values, rewrite};
+use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Type, Value};
 use genlift_dialect::{Body, Helper, Intrinsic};
 use smallvec::smallvec;
@@ -36,11 +37,14 @@ fn expand(e: &Editor<'_>, inst: Inst) -> Result<Option<Values>, Error> {
     use Opcode::*;
     let data = e.data(inst);
     let opcode = data.opcode();
-    let result = || e.ty(e.results(inst)[0]);
+    let result = || e.inspect(|dfg| dfg.value_type(dfg.first_result(inst)));
     let value = match (data, opcode) {
         (_, Iconst | F16const | F32const | F64const | StackAddr | Bitcast | Select) => None,
         (_, Jump | Brif | BrTable | Return) => None,
         (_, Iadd | Isub | Imul | Uextend | Sextend | Ireduce) => None,
+        (InstructionData::Binary { args: [x, _], .. }, Fadd | Fsub | Fmul) if e.ty(x) != F64 => {
+            None
+        }
         (_, Nop) => return Ok(Some(smallvec![])),
         (_, Call) => match e.intrinsic(inst) {
             Some(Intrinsic::Math(op)) => float::math(e, op, &e.args(inst)),

@@ -38,11 +38,11 @@ fn widen_half_extremes(body: &mut Body) {
     }
 }
 
+/// No block may be unreachable.
 pub(crate) fn run_egraph(body: &mut Body) {
     widen_half_extremes(body);
     // The e-graph looks at every value in the tables, even an alias that nothing uses.
     body.func.dfg.resolve_all_aliases();
-    prune(&mut body.func);
     let mut context = Context::for_function(std::mem::replace(&mut body.func, Function::new()));
     context.flowgraph();
     // Only the verifier can make it fail, and that is off.

@@ -108,7 +108,9 @@ pub(super) struct MemoryState {
     sources: Sources,
     changes: PrimaryMap<Version, Change>,
     current: Vec<Version>,
-    at_exit: SecondaryMap<Block, Vec<Version>>,
+    /// Where `exits` has the versions that each block has left.
+    at_exit: SecondaryMap<Block, Range<usize>>,
+    exits: Vec<Version>,
     written_in: SecondaryMap<Loop, ClassSet>,
     time: u32,
     last_read: Vec<u32>,
@@ -122,7 +124,8 @@ impl MemoryState {
             classes,
             sources: Sources::new(&body.func),
             changes: PrimaryMap::new(),
-            at_exit: SecondaryMap::new(),
+            at_exit: SecondaryMap::with_capacity(body.func.dfg.num_blocks()),
+            exits: Vec::new(),
             written_in: SecondaryMap::new(),
             time: 0,
         };
@@ -164,7 +167,7 @@ impl MemoryState {
     pub fn enter(&mut self, block: Block, flow: &Flow) {
         let (mut differing, mut first): (ClassSet, bool) = (0, true);
         for from in self.sources.of(block).iter().map(|from| from.block) {
-            let theirs = &self.at_exit[from];
+            let theirs = &self.exits[self.at_exit[from].clone()];
             if theirs.is_empty() {
                 let around =
                     flow.loops.headed_by(block).filter(|&lp| flow.loops.is_in_loop(from, lp));
@@ -181,7 +184,8 @@ impl MemoryState {
     }
 
     pub fn leave(&mut self, block: Block) {
-        self.at_exit[block].clone_from(&self.current);
+        self.at_exit[block] = self.exits.len()..self.exits.len() + self.current.len();
+        self.exits.extend_from_slice(&self.current);
     }
 
     pub fn block_of(&self, version: Version) -> Block {

@@ -119,7 +119,9 @@ impl<'a> Numbering<'a> {
                     }
                     (_, None) => {}
                 }
-                self.note_variance(inst);
+                if self.body.func.layout.inst_block(inst).is_some() {
+                    self.note_variance(inst);
+                }
             }
             if let Some(memory) = &mut memory {
                 memory.leave(block);
@@ -140,10 +142,9 @@ impl<'a> Numbering<'a> {
     fn note_variance(&mut self, inst: Inst) {
         let dfg = &self.body.func.dfg;
         if self.flow.dominance.order.len() > 1
-            && dfg.has_results(inst)
             && dfg.inst_args(inst).iter().any(|&arg| self.varying.contains(arg))
         {
-            self.varying.extend(dfg.inst_results(inst).iter().copied());
+            dfg.inst_results(inst).iter().for_each(|&result| _ = self.varying.insert(result));
         }
     }
 

@@ -6,8 +6,8 @@ use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::{Block, Function, Inst, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 
 /// Each round sees through one more level of nested loops.
 const ROUNDS: usize = 4;
@@ -113,6 +113,7 @@ pub(super) fn bypass_redundant_params(func: &mut Function, order: &[Block]) -> b
         value
     };
     let (mut same_as, mut by_args, mut found) = (SameAs::new(), FxHashMap::default(), 0);
+    by_args.reserve(order.len());
     for _ in 0..ROUNDS {
         let known = found;
         for &block in order.iter().skip(1) {
@@ -121,17 +122,23 @@ pub(super) fn bypass_redundant_params(func: &mut Function, order: &[Block]) -> b
                 if same_as[param].is_some() {
                     continue;
                 }
-                let other = |&arg| Some(resolve(&same_as, arg)).filter(|&arg| arg != param);
-                let args = incoming.of(block, index).iter().map(other);
+                let other_than = |own, arg| Some(resolve(&same_as, arg)).filter(|&arg| arg != own);
+                let args = incoming.of(block, index).iter().map(|&arg| other_than(param, arg));
                 let mut others = args.clone().flatten();
                 let Some(first) = others.next() else { continue };
                 let same = match others.all(|other| other == first) {
                     true => first,
                     false if params.len() == 1 => continue,
                     false => {
-                        let args: SmallVec<[PackedOption<Value>; 4]> =
-                            args.map(Into::into).collect();
-                        *by_args.entry((block, args)).or_insert(param)
+                        // Parameters that get the same have the same hash, and few others do.
+                        let hash =
+                            args.clone().fold(0, |hash, arg| FxBuildHasher.hash_one((hash, arg)));
+                        let first = *by_args.entry((block, hash)).or_insert(index);
+                        let theirs = incoming
+                            .of(block, first)
+                            .iter()
+                            .map(|&arg| other_than(params[first], arg));
+                        if first != index && args.eq(theirs) { params[first] } else { param }
                     }
                 };
                 if resolve(&same_as, same) != param {

@@ -334,7 +334,7 @@ impl<'a> Lowerer<'a, '_> {
             };
             let leaves = self.operand(id)?;
             well_typed(leaves.len() == self.ty(ty).leaves as usize)?;
-            args.extend(leaves);
+            args.extend_from_slice(&leaves);
         }
         Ok((block, self.e.block_args(block, &args)))
     }

@@ -190,7 +190,9 @@ impl<'f> Emitter<'f> {
         let dfg = &self.builder.borrow().func.dfg;
         let mut params = dfg.block_param_types(block);
         self.check(values.iter().all(|&value| params.next() == Some(dfg.value_type(value))));
-        values.iter().map(|&value| BlockArg::Value(value)).collect()
+        let mut args = SmallVec::new();
+        values.iter().for_each(|&value| args.push(BlockArg::Value(value)));
+        args
     }
 
     pub fn jump(&self, block: Block, values: &[Value]) {

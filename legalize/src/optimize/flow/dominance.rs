@@ -4,7 +4,7 @@ use super::Sources;
 use crate::cfg::{exits, reverse_postorder, target};
 use cranelift_codegen::ir::{Block, Function};
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::dominators::{Dominators, Edge};
+use genlift_dialect::dominators::{Dominators, Edge, sorted};
 
 /// A tree over the blocks that a search has reached.
 pub(crate) struct Dominance {
@@ -24,8 +24,13 @@ impl Dominance {
             let targets = exits(func, block).iter().filter_map(|&edge| nodes[target(func, edge)]);
             targets.for_each(|to| edges.push(Edge { to, from }));
         }
-        sort(&mut edges);
+        let edges = sorted(order.len(), &edges);
         (Self { tree: Dominators::new(order.len(), &edges), order, nodes }, edges)
+    }
+
+    /// How many blocks the function has ever had.
+    pub(super) fn blocks(&self) -> usize {
+        self.nodes.values().len()
     }
 
     /// The block just above `block`.
@@ -80,12 +85,12 @@ impl PostDominance {
         }
         order.reverse();
         let (nodes, mut edges) = (number(func, &order, 1), Vec::with_capacity(2 * order.len()));
-        for (to, &block) in (1..).zip(&order) {
-            let targets = exits(func, block).iter().filter_map(|&edge| nodes[target(func, edge)]);
-            targets.for_each(|from| edges.push(Edge { to, from }));
-        }
         edges.extend(ends.into_iter().filter_map(|end| Some(Edge { to: nodes[end]?, from: 0 })));
-        sort(&mut edges);
+        for (from, &block) in (1..).zip(&order) {
+            let earlier = sources.of(block).iter().filter_map(|source| nodes[source.block]);
+            earlier.for_each(|to| edges.push(Edge { to, from }));
+        }
+        let edges = sorted(order.len() + 1, &edges);
         Self { tree: Dominators::new(order.len() + 1, &edges), nodes }
     }
 
@@ -100,8 +105,4 @@ fn number(func: &Function, order: &[Block], first: u32) -> SecondaryMap<Block, O
     nodes.resize(func.dfg.num_blocks());
     (first..).zip(order).for_each(|(node, &block)| nodes[block] = Some(node));
     nodes
-}
-
-fn sort(edges: &mut [Edge]) {
-    edges.sort_by_key(|edge| u64::from(edge.to) << u32::BITS | u64::from(edge.from));
 }

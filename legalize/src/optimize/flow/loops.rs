@@ -34,6 +34,7 @@ impl Loops {
         if back.is_empty() {
             return this;
         }
+        this.innermost.resize(dominance.blocks());
         let latches: Vec<_> = back.chunk_by(|a, b| a.to == b.to).collect();
         for header in latches.iter().map(|edges| block(edges[0].to)) {
             this.innermost[header] =
@@ -43,7 +44,7 @@ impl Loops {
         edges.chunk_by(|a, b| a.to == b.to).for_each(|edges| sources[edges[0].to as usize] = edges);
         // Inner loops first. Each node then stands for the outermost header so far that it is under.
         let (mut absorbed_by, mut work): (Vec<u32>, _) =
-            ((0..sources.len() as u32).collect(), Vec::new());
+            ((0..sources.len() as u32).collect(), Vec::with_capacity(edges.len()));
         for (lp, latches) in this.loops.keys().zip(latches).rev() {
             work.extend(latches.iter().map(|edge| edge.from));
             while let Some(mut node) = work.pop() {
