@@ -118,6 +118,10 @@ impl Isa {
     ) -> Result<Compiled, Error> {
         let mut payload = ThreadPayload::new(&kernel, self.target)?;
         let functions = Functions::new(self, &mut kernel, &mut payload, show)?;
+        if !self.annotate {
+            // The code then takes its memory, and not fresh pages.
+            kernel.body = Default::default();
+        }
         let mut code = emit::emit(&functions, &payload, self.annotate)?;
         scoreboard::add_waits(&mut code, self.serialize);
         container::kernel(self, kernel, payload, &functions, &code)

@@ -29,7 +29,7 @@ impl Constants {
 
 /// What a pure instruction computes, in a form that is quick to hash.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Operation(u128);
+pub(crate) struct Operation(u64, u64);
 
 impl Operation {
     /// `ty` is that of the first result. `None` for the few that do not fit.
@@ -52,7 +52,7 @@ impl Operation {
             _ => return None,
         };
         let head = [data.opcode() as u8, detail, ty.bytes() as u8, ty.is_float().into()];
-        let words = [u32::from_le_bytes(head), x, y, z];
-        Some(Self(words.into_iter().fold(0, |all, word| all << 32 | u128::from(word))))
+        let pair = |low: u32, high: u32| u64::from(high) << u32::BITS | u64::from(low);
+        Some(Self(pair(x, u32::from_le_bytes(head)), pair(y, z)))
     }
 }

@@ -26,9 +26,9 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
         footprints[index - 1..=index].iter_mut().for_each(|footprint| footprint.drains = true);
     }
     tokens::hand_out(code, &mut footprints);
-    let waits = find_waits(code, &footprints);
+    let waits = find_waits(code, footprints);
 
-    let mut insts = Vec::with_capacity(code.insts.len() * 9 / 8);
+    let mut insts = Vec::with_capacity(code.insts.len() * 5 / 4);
     let mut moved = Vec::with_capacity(code.insts.len());
     for (index, (inst, waits)) in code.insts.iter().zip(waits).enumerate() {
         if code.second_entry == Some(index) {
@@ -95,7 +95,7 @@ impl Label {
     }
 }
 
-fn find_waits(code: &Code, footprints: &[Footprint]) -> Vec<Waits> {
+fn find_waits(code: &Code, footprints: Vec<Footprint>) -> Vec<Waits> {
     let (mut labels, mut label_at) = (Vec::<Label>::new(), vec![None; code.insts.len()]);
     for (index, inst) in code.insts.iter().enumerate() {
         let Some((to, is_backward)) = destination(inst) else { continue };

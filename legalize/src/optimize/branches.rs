@@ -1,9 +1,9 @@
 //! Fewer blocks: straight lines are joined, and short pure arms become selects. A divergent thread
 //! runs both arms anyway.
 
-use super::ssa::bypass_redundant_params;
-use super::{effect, prune, remove_dead_code};
-use crate::cfg::{edge_args, exits, map_edges, target};
+use super::ssa::remove_redundant_params;
+use super::{effect, prune};
+use crate::cfg::{edge_args, exits, map_edges, successors, target};
 use crate::editor::{Build, Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Opcode};
@@ -21,9 +21,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
         return;
     }
     let order = prune(&mut body.func);
-    if bypass_redundant_params(&mut body.func, &order) {
-        remove_dead_code(body);
-    }
+    remove_redundant_params(&mut body.func, &order);
     let mut edges_to = SecondaryMap::<Block, u32>::new();
     edges_to.resize(body.func.dfg.num_blocks());
     for block in body.func.layout.blocks() {
@@ -127,6 +125,12 @@ impl Simplifier<'_> {
 
     /// Turns a branch whose arms meet at once into selects.
     fn flatten(&mut self, branch: Inst, edges: [BlockCall; 2]) -> bool {
+        let func = &self.body.func;
+        let [yes, no] = edges.map(|edge| target(func, edge));
+        let [past_yes, past_no] = [yes, no].map(|arm| successors(func, arm).next());
+        if yes != no && past_yes != past_no && past_yes != Some(no) && past_no != Some(yes) {
+            return false;
+        }
         let onward = edges.map(|edge| self.past_arm(edge, MAX_SPECULATED));
         let func = &mut self.body.func;
         let [yes, no] = [0, 1].map(|side| onward[side].unwrap_or(edges[side]));

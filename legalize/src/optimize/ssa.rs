@@ -1,5 +1,6 @@
 //! Keeps SSA form when a value gains definitions, and removes the parameters that need not be.
 
+use super::dead_code::drop_params;
 use super::flow::Sources;
 use crate::cfg::{Incoming, map_edges, target};
 use cranelift_codegen::ir::function::FunctionStencil;
@@ -97,13 +98,12 @@ impl Variable<'_> {
     }
 }
 
-/// Replaces each use of a parameter that only ever gets one other value, or the same values as
-/// an earlier one. Cranelift does only the first, and only where the value is not a parameter
-/// itself. The parameters are left for `dead-code`.
-pub(super) fn bypass_redundant_params(func: &mut Function, order: &[Block]) -> bool {
+/// Removes each parameter that only ever gets one other value, or the same values as an earlier one.
+/// `prune` does only the first, and only where the value is not a parameter itself.
+pub(super) fn remove_redundant_params(func: &mut Function, order: &[Block]) {
     let incoming = Incoming::new(func, order.iter().copied());
     if incoming.is_empty() {
-        return false;
+        return;
     }
     type SameAs = SecondaryMap<Value, PackedOption<Value>>;
     let resolve = |same_as: &SameAs, mut value| {
@@ -151,11 +151,14 @@ pub(super) fn bypass_redundant_params(func: &mut Function, order: &[Block]) -> b
         }
         by_args.clear();
     }
+    if found == 0 {
+        return;
+    }
+    drop_params(func, |param| same_as[param].is_none());
     let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
-    for block in layout.blocks().filter(|_| found > 0) {
+    for block in layout.blocks() {
         for inst in layout.block_insts(block) {
             dfg.map_inst_values(inst, |value| resolve(&same_as, value));
         }
     }
-    found > 0
 }

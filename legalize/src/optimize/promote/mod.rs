@@ -8,7 +8,7 @@ mod accesses;
 
 use super::flow::Sources;
 use super::fold::fold_function;
-use super::ssa::{Variables, bypass_redundant_params};
+use super::ssa::{Variables, remove_redundant_params};
 use super::{prune, remove_dead_code};
 use crate::cfg::reverse_postorder;
 use crate::editor::{Build, Editor, Values, instructions, replace_inst, resolve_aliases};
@@ -204,5 +204,5 @@ fn connect_blocks(body: &mut Body, cells: impl Iterator<Item = Cell>) {
             .for_each(|it| replace_inst(func, it, &[value]));
     }
     resolve_aliases(func);
-    bypass_redundant_params(func, &reverse_postorder(func));
+    remove_redundant_params(func, &reverse_postorder(func));
 }
