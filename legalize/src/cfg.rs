@@ -91,6 +91,12 @@ pub(crate) fn block_of(func: &Function, value: Value) -> Option<Block> {
     }
 }
 
+/// The parameters of `block`, and then the results of its instructions.
+pub(crate) fn defined_in(func: &Function, block: Block) -> Values {
+    let results = func.layout.block_insts(block).flat_map(|inst| func.dfg.inst_results(inst));
+    func.dfg.block_params(block).iter().chain(results).copied().collect()
+}
+
 /// Makes the terminator `branch` a jump along `edge`.
 pub(crate) fn jump_instead(func: &mut Function, branch: Inst, edge: BlockCall) {
     func.dfg.insts[branch] = InstructionData::Jump { opcode: Opcode::Jump, destination: edge };

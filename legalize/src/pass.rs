@@ -43,7 +43,7 @@ named_enum! {
         Egraph = "egraph",
         /// Merges, forwards, hoists and removes loads, stores and pure operations.
         Memory = "memory",
-        /// Merges and hoists pure operations.
+        /// Simplifies, merges and hoists pure operations.
         Numbering = "numbering",
         /// Removes unused instructions, block parameters and inputs.
         DeadCode = "dead-code",
@@ -67,8 +67,8 @@ named_enum! {
         Expand = "expand",
         /// Inlines library routines, or makes subroutines of those that are called too often for that.
         Inline = "inline",
-        /// Splits 64-bit values into halves. It needs `wide-accesses`, `expand`, `inline` and
-        /// `dead-code` to have run.
+        /// Splits 64-bit values into halves. It needs `dead-code`, `wide-accesses`, `expand` and
+        /// `inline` to have run.
         Split = "split",
         /// Gives a loop that stays several copies of its body.
         PartialUnroll = "partial-unroll",

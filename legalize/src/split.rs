@@ -294,7 +294,7 @@ impl Splitter<'_, '_> {
                     (Some(x), _) => shift(e, opcode, x, amount),
                 }
             }
-            Bswap | Bitrev => {
+            Bitrev => {
                 let [low, high] = wide(0)?;
                 [e.unary(opcode, high), e.unary(opcode, low)]
             }

@@ -62,7 +62,8 @@ pub(crate) fn leave_ssa(program: &mut Program, flow: &Flow) {
         for inst in blocks.iter().flat_map(|block| &block.insts) {
             classes.fill_gap(tables, inst);
         }
-        rename(program, |reg| classes.root(reg));
+        let roots: Vec<_> = tables.regs.keys().map(|reg| classes.root(reg)).collect();
+        rename(program, |reg| roots[reg.index()]);
     }
     for position in 0..program.blocks.len() {
         let Exit::Jump(to, args) = &mut program.blocks[position].exit else { continue };
@@ -80,7 +81,8 @@ fn rename(Program { blocks, tables, .. }: &mut Program, mut name: impl FnMut(Reg
     tables.tuples.values_mut().flat_map(|tuple| &mut tuple.members).for_each(&mut place);
     let tests = tables.conditions.values_mut().flatten();
     for inst in blocks.iter_mut().flat_map(|block| &mut block.insts).chain(tests) {
-        inst.src.iter_mut().chain([&mut inst.dst]).for_each(|arg| place(&mut arg.place));
+        inst.src.iter_mut().for_each(|arg| place(&mut arg.place));
+        place(&mut inst.dst.place);
     }
     for block in blocks.iter_mut() {
         if let Exit::Jump(_, args) = &mut block.exit {
@@ -166,14 +168,16 @@ impl<'a> Classes<'a> {
             pending: Vec::new(),
             found: Vec::new(),
             is_joined: SecondaryMap::new(),
-            defs: SecondaryMap::with_capacity(tables.regs.len()),
-            last_reads: SecondaryMap::with_capacity(tables.regs.len()),
+            defs: SecondaryMap::new(),
+            last_reads: SecondaryMap::new(),
             reads: Vec::with_capacity(2 * tables.regs.len()),
             block_starts: Vec::new(),
             predecessors: vec![SmallVec::new(); blocks.len()],
             live_out: vec![0; blocks.len()],
             searches: 0,
         };
+        this.defs.resize(tables.regs.len());
+        this.last_reads.resize(tables.regs.len());
         let mut moment = 0;
         for (position, block) in (0..).zip(blocks) {
             let at = |moment| Mention { block: position, moment };

@@ -26,9 +26,9 @@ const MAX_STEPS: usize = 4;
 const WIDELY_READ: u32 = 4;
 
 /// Instructions that compute a value, the last first. Each takes at most one source from the next.
-type Recipe = SmallVec<[Inst; 1]>;
+type Recipe<'a> = SmallVec<[&'a Inst; MAX_STEPS]>;
 
-fn ingredients(recipe: &Recipe) -> impl Iterator<Item = Reg> {
+fn ingredients(recipe: &Recipe<'_>) -> impl Iterator<Item = Reg> {
     recipe.iter().enumerate().flat_map(|(step, inst)| {
         let computed = recipe.get(step + 1).and_then(|next| next.dst.reg());
         inst.src.iter().filter_map(|arg| arg.reg()).filter(move |&reg| Some(reg) != computed)
@@ -105,6 +105,7 @@ pub(super) fn make_room(
 
 fn usages(program: &Program, flow: &Flow, lifetimes: &Lifetimes) -> SecondaryMap<Reg, Usage> {
     let mut usages = SecondaryMap::<Reg, Usage>::new();
+    usages.resize(program.tables.regs.len());
     for (position, block) in program.blocks.iter().enumerate() {
         let weight = flow.weight(position);
         let points = lifetimes.insts_of(position);
@@ -145,19 +146,19 @@ struct Chooser<'a> {
     lifetimes: &'a Lifetimes,
     usages: SecondaryMap<Reg, Usage>,
     fates: SecondaryMap<Reg, Fate>,
-    recipes: Vec<Recipe>,
+    recipes: Vec<Vec<Inst>>,
     /// How many more uniform values may be kept longer, for others to be computed from them.
     spare_uniforms: i32,
 }
 
-impl Chooser<'_> {
+impl<'a> Chooser<'a> {
     /// How to compute `reg` from what is at hand throughout its life.
-    fn recipe(&self, reg: Reg) -> Option<Recipe> {
+    fn recipe(&self, reg: Reg) -> Option<Recipe<'a>> {
         let (tables, end) = (&self.program.tables, self.lifetimes.of(reg).end);
         let (mut recipe, mut wanted) = (Recipe::new(), Some(reg));
         while let Some(usage) = wanted.take().map(|reg| self.usages[reg]) {
             let position = usage.def.0 as usize;
-            let inst = *self.program.blocks[position].insts.get(usage.def.1 as usize)?;
+            let inst = self.program.blocks[position].insts.get(usage.def.1 as usize)?;
             let is_cheap =
                 matches!(inst.op, Op::Alu(_) | Op::Bfn(_) | Op::LaneIndex | Op::PrivateBase);
             if !is_cheap || usage.defs != 1 || inst.flag != Flag::None || recipe.len() == MAX_STEPS
@@ -167,7 +168,7 @@ impl Chooser<'_> {
             // Lanes that have left a loop saw other values of what is uniform in it.
             let around = self.flow.innermost(position);
             let escapes = around.is_some_and(|lp| end >= self.lifetimes.block_start(lp.blocks.end));
-            for arg in inst.src {
+            for arg in &inst.src {
                 let Some(source) = arg.reg() else { continue };
                 let Usage { defs, reads, .. } = self.usages[source];
                 let is_usable = match arg.place {
@@ -203,6 +204,7 @@ impl Chooser<'_> {
         let mut cheapest = BinaryHeap::new();
         // Where the lives end of the values that could be computed from each.
         let mut dependents = SecondaryMap::<Reg, SmallVec<[Point; 4]>>::new();
+        dependents.resize(tables.regs.len());
         let mut returned = vec![0; self.lifetimes.points() + 2];
         let (mut freed, mut slots, mut has_chosen) = (0, Slots::default(), false);
         let pressure = self.lifetimes.pressure(tables, scale);
@@ -234,7 +236,7 @@ impl Chooser<'_> {
                             self.spare_uniforms -= i32::from(is_new && tables.is_uniform(source));
                             self.fates[source] = Fate::Needed;
                         }
-                        self.recipes.push(recipe);
+                        self.recipes.push(recipe.into_iter().copied().collect());
                         Fate::Recomputed(self.recipes.len() - 1)
                     }
                     None if means == Means::Recomputing => continue,
@@ -300,7 +302,7 @@ fn leave_tuples(Program { blocks, tables, .. }: &mut Program, fates: &SecondaryM
 struct Rewriter<'a> {
     tables: &'a mut Tables,
     fates: &'a SecondaryMap<Reg, Fate>,
-    recipes: &'a [Recipe],
+    recipes: &'a [Vec<Inst>],
     insts: Vec<Inst>,
     recent: Vec<Returned>,
 }
@@ -363,8 +365,14 @@ impl Rewriter<'_> {
         converted
     }
 
+    #[inline]
     fn bring_back(&mut self, place: &mut Place) {
-        let Some(reg) = place.reg_mut().filter(|reg| is_gone(self.fates, **reg)) else { return };
+        if let Some(reg) = place.reg_mut().filter(|reg| is_gone(self.fates, **reg)) {
+            self.replace_gone(reg);
+        }
+    }
+
+    fn replace_gone(&mut self, reg: &mut Reg) {
         let now = self.insts.len();
         self.recent.retain(|it| now - it.last <= RUN);
         if let Some(Returned { back, last, .. }) = self.recent.iter_mut().find(|it| it.gone == *reg)

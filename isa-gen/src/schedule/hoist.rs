@@ -45,6 +45,7 @@ fn regions(program: &Program, flow: &Flow) -> (Vec<Vec<usize>>, Vec<usize>) {
 
 fn usages(program: &Program) -> SecondaryMap<Reg, Usage> {
     let mut usages = SecondaryMap::<Reg, Usage>::new();
+    usages.resize(program.tables.regs.len());
     for (position, block) in program.blocks.iter().enumerate() {
         for inst in &block.insts {
             program.tables.each_read(inst, |reg| {
@@ -87,6 +88,9 @@ pub(crate) fn hoist(
         blocks.len() > 1 && peak(&pressure[start..end]).lanes > comfortable.lanes
     };
     let crowded: Vec<_> = regions.iter().map(is_crowded).collect();
+    if !crowded.contains(&true) {
+        return false;
+    }
     let (tables, mut usages) = (&program.tables, usages(program));
     usages.values_mut().for_each(|usage| usage.block = 0);
     let mut movables = Vec::<Movable>::new();

@@ -1,6 +1,6 @@
 //! Finds an order of a block that holds fewer values at once.
 //!
-//! The e-graph puts each pure operation just before its first use, so all loads come first. Here
+//! The e-graph puts each pure operation just before its first use, so loads tend to come first. Here
 //! an instruction that gives back more than it takes runs as soon as its loads allow, and any
 //! other only when something needs it.
 

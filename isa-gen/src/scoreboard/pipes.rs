@@ -60,6 +60,16 @@ impl Pipes {
     }
 }
 
+/// For each mask, all ones in the byte of each octet that it leaves out.
+const OTHER_OCTETS: [u32; 1 << OCTETS] = {
+    let (mut table, mut mask) = ([u32::MAX; 1 << OCTETS], 1);
+    while mask < table.len() {
+        table[mask] = table[mask & (mask - 1)] & !(0xff << (8 * mask.trailing_zeros()));
+        mask += 1;
+    }
+    table
+};
+
 /// As many instructions as a pipe is deep, in a ring.
 #[derive(Clone, PartialEq)]
 struct Recent<const DEPTH: usize> {
@@ -100,8 +110,7 @@ impl<const DEPTH: usize> Recent<DEPTH> {
     /// The age of the newest instruction of this `pipe` that `inst` must wait for.
     #[inline(always)]
     fn wait(&mut self, inst: &Footprint, pipe: Pipe, drains: bool) -> Option<usize> {
-        // All ones in the byte of each octet that `inst` does not serve.
-        let others = !((u32::from(inst.mask) * 0x0020_4081 & 0x0101_0101) * 0xff);
+        let others = OTHER_OCTETS[usize::from(inst.mask) % OTHER_OCTETS.len()];
         let age = if drains {
             0
         } else {

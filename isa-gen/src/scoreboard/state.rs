@@ -33,6 +33,16 @@ impl Holder {
         self.fresh != 0 && self.fresh & !inst.mask == 0
     }
 
+    /// What a masked instruction on `octets` has to respect.
+    fn pending(&self, octets: Octets) -> Touched {
+        let only = |set, lanes: Octets| if lanes & octets == 0 { Bits::NONE } else { set };
+        let (own, earlier) = (self.for_masked, self.earlier);
+        Touched {
+            reads: only(own.reads, self.unread) | only(earlier.reads, self.unaware),
+            writes: only(own.writes, self.unwritten) | only(earlier.writes, self.unaware),
+        }
+    }
+
     fn merge(&mut self, other: &Self) {
         self.unread |= other.unread;
         self.unwritten |= other.unwritten;
@@ -50,12 +60,35 @@ pub(super) struct State {
     holders: [Holder; TOKENS],
     /// A bit for each holder that may not be complete.
     held: u32,
-    /// Those of them that some lanes may have yet to wait for.
-    unawaited: u32,
-    /// Of all that each may touch.
-    sketches: [Sketch; TOKENS],
-    /// Of all of them. Most instructions meet none of it.
-    in_flight: Sketch,
+    /// What each may hold up of unmasked instructions, and of masked ones.
+    for_unmasked: Sketches,
+    for_masked: Sketches,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Sketches {
+    each: [Sketch; TOKENS],
+    /// Most instructions meet none of it.
+    all: Sketch,
+}
+
+impl Sketches {
+    fn merge(&mut self, other: &Self) {
+        self.each.iter_mut().zip(&other.each).for_each(|(mine, &theirs)| *mine = mine.with(theirs));
+        self.all = self.all.with(other.all);
+    }
+
+    fn sum_up(&mut self) {
+        self.all = self.each.iter().fold(Sketch::default(), |all, &it| all.with(it));
+    }
+
+    /// A bit for each token whose sketch it meets.
+    fn met_by(&self, sketch: Sketch) -> u32 {
+        if !sketch.meets(self.all) {
+            return 0;
+        }
+        self.each.iter().rev().fold(0, |mask, &it| mask << 1 | u32::from(sketch.meets(it)))
+    }
 }
 
 impl State {
@@ -64,11 +97,10 @@ impl State {
         self.pipes.merge(&other.pipes);
         for token in ones(other.held) {
             self.holders[token].merge(&other.holders[token]);
-            self.sketches[token] = self.sketches[token].with(other.sketches[token]);
         }
         self.held |= other.held;
-        self.in_flight = self.in_flight.with(other.in_flight);
-        self.unawaited |= other.unawaited;
+        self.for_unmasked.merge(&other.for_unmasked);
+        self.for_masked.merge(&other.for_masked);
     }
 
     /// Forgets what holds only while no other lanes can have joined.
@@ -105,12 +137,16 @@ impl State {
             (holder.unread, holder.unwritten) = (inst.all, inst.all);
             holder.for_unmasked.merge(&inst.touched);
             holder.unmasked = inst.mask == 0;
-            self.sketches[token] = holder.for_unmasked.sketch();
             self.held |= 1 << token;
-            self.unawaited |= 1 << token;
         }
-        if inst.token.is_some() || waits.results | waits.sources != 0 {
-            self.in_flight = self.sketches.into_iter().fold(Sketch::default(), Sketch::with);
+        let changed = inst.token.map_or(0, |token| 1 << token) | waits.results | waits.sources;
+        if changed != 0 {
+            for token in ones(changed.into()) {
+                self.for_unmasked.each[token] = self.holders[token].for_unmasked.sketch();
+                self.for_masked.each[token] = self.holders[token].pending(Octets::MAX).sketch();
+            }
+            self.for_unmasked.sum_up();
+            self.for_masked.sum_up();
         }
         waits
     }
@@ -123,29 +159,14 @@ impl State {
         let Touched { reads, writes } = inst.touched;
         let hazards = Touched { reads: writes, writes: reads | writes };
         let (sketch, taken) = (hazards.sketch(), inst.token.map_or(0, |token| 1 << token));
-        let wanted = if inst.mask == 0 { self.held } else { self.unawaited };
-        let mut met = 0;
-        if sketch.meets(self.in_flight) {
-            ones(wanted).for_each(|it| met |= u32::from(sketch.meets(self.sketches[it])) << it);
-        }
+        let met = if inst.mask == 0 { &self.for_unmasked } else { &self.for_masked }.met_by(sketch);
         for token in ones(met | taken & self.held) {
             let (holder, is_taken) = (&mut self.holders[token], taken == 1 << token);
             if !is_taken && !holder.for_unmasked.meets(&hazards) {
                 continue;
             }
-            let for_lanes = |registers, lanes: Octets| {
-                if lanes & inst.mask == 0 { Bits::NONE } else { registers }
-            };
-            let mut pending = match inst.mask {
-                0 => holder.for_unmasked,
-                _ => Touched {
-                    reads: for_lanes(holder.for_masked.reads, holder.unread),
-                    writes: for_lanes(holder.for_masked.writes, holder.unwritten),
-                },
-            };
-            if holder.unaware & inst.mask != 0 {
-                pending.merge(&holder.earlier);
-            }
+            let pending =
+                if inst.mask == 0 { holder.for_unmasked } else { holder.pending(inst.mask) };
             let may_outlive_us = holder.unmasked && inst.mask != 0;
             let result = pending.writes.meets(reads | writes) || may_outlive_us && is_taken;
             if !result && !pending.reads.meets(writes) {
@@ -160,14 +181,11 @@ impl State {
                     holder.unaware &= !inst.mask;
                 }
             } else if result {
-                (*holder, self.sketches[token]) = Default::default();
+                *holder = Holder::default();
                 self.held &= !(1 << token);
             } else {
-                (holder.for_unmasked.reads, self.sketches[token].reads) = Default::default();
+                holder.for_unmasked.reads = Bits::NONE;
                 holder.unread &= !inst.all;
-            }
-            if holder.unread | holder.unwritten | holder.unaware == 0 {
-                self.unawaited &= !(1 << token);
             }
         }
         waits

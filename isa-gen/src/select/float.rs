@@ -9,13 +9,14 @@ use genlift_asm::{Alu, MathFn, Type};
 use genlift_dialect::{Intrinsic, MathOp, constant_bits};
 
 pub(super) fn wanted_packed(func: &Function) -> EntitySet<Value> {
-    let dfg = &func.dfg;
-    let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
-    let computing = insts.filter(|&inst| {
-        dfg.inst_results(inst).first().is_some_and(|&result| dfg.value_type(result) == F16)
-    });
-    let mut wanted = EntitySet::new();
-    wanted.extend(computing.flat_map(|inst| dfg.inst_args(inst)).copied());
+    let (dfg, mut wanted) = (&func.dfg, EntitySet::new());
+    for block in func.layout.blocks() {
+        for inst in func.layout.block_insts(block) {
+            if dfg.inst_results(inst).first().is_some_and(|&result| dfg.value_type(result) == F16) {
+                wanted.extend(dfg.inst_args(inst).iter().copied());
+            }
+        }
+    }
     wanted
 }
 

@@ -48,7 +48,8 @@ pub fn find(
         }
     }
     // The instructions whose results do not vary so far, block after block.
-    let (mut uniform, mut ends) = (Vec::new(), Vec::with_capacity(order.len()));
+    let (mut uniform, mut ends) =
+        (Vec::with_capacity(dfg.num_insts()), Vec::with_capacity(order.len()));
     for &block in order {
         uniform.extend(layout.block_insts(block).map(PackedOption::from));
         ends.push(uniform.len());

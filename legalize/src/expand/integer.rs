@@ -15,7 +15,6 @@ pub(super) fn compare(e: &Editor<'_>, cond: IntCC, x: Value, y: Value) -> Option
     is_narrow(e.ty(x)).then(|| e.icmp(cond, widen(e, x, signed), widen(e, y, signed)))
 }
 
-/// `x` as an `i32`.
 fn widen(e: &Editor<'_>, x: Value, signed: bool) -> Value {
     e.resize_as(I32, x, signed)
 }

@@ -1,6 +1,7 @@
 //! Fewer blocks: straight lines are joined, and short pure arms become selects. A divergent thread
 //! runs both arms anyway.
 
+use super::rules::is_comparison;
 use super::ssa::remove_redundant_params;
 use super::{effect, prune};
 use crate::cfg::{edge_args, exits, map_edges, successors, target};
@@ -148,9 +149,7 @@ impl Simplifier<'_> {
         let e = Editor::new(self.body);
         let cond = e.args(branch)[0];
         e.goto(branch);
-        let is_boolean = e
-            .definition(cond)
-            .is_some_and(|data| matches!(data.opcode(), Opcode::Icmp | Opcode::Fcmp));
+        let is_boolean = e.inspect(|dfg| is_comparison(dfg, cond));
         let pick = |(x, y)| match (e.bits_of(x), e.bits_of(y)) {
             _ if x == y => x,
             (Some(1), Some(0)) if is_boolean && e.ty(x).is_int() => e.resize(e.ty(x), cond),

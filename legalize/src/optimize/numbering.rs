@@ -1,7 +1,7 @@
 //! Value numbering that knows the effects of intrinsics.
 //!
-//! It applies the [rules](super::rules), merges equal pure operations, lifts them out of loops, and lifts the copies that the e-graph
-//! leaves in sibling branches to their common dominator, where a thread would run one or all anyway.
+//! It applies the [rules](super::rules), merges equal pure operations and lifts them out of loops.
+//! Copies in sibling branches go to their common dominator, where a thread would run one or all anyway.
 //! With alias classes it does the same for loads, forwards stores and removes dead ones.
 
 use super::flow::{Flow, Loop, PostDominance, Sources};

@@ -7,7 +7,7 @@ use super::effect;
 use super::evaluate::evaluate;
 use super::flow::Flow;
 use super::shape::{Shape, shapes};
-use crate::cfg::{edge_args, edges, jump_instead, may_loop, target};
+use crate::cfg::{defined_in, edge_args, edges, jump_instead, may_loop, target};
 use crate::editor::{Editor, Values};
 use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::{Block, Function, Inst, Value};
@@ -81,11 +81,6 @@ fn is_tested_first(body: &Body, shape: &Shape) -> bool {
         && shape.tests.first().map(|exit| exit.0) == insts.next()
         && insts.by_ref().take(MAX_TEST).all(is_plain)
         && insts.next().is_none()
-}
-
-fn defined_in(func: &Function, block: Block) -> Values {
-    let results = func.layout.block_insts(block).flat_map(|inst| func.dfg.inst_results(inst));
-    func.dfg.block_params(block).iter().chain(results).copied().collect()
 }
 
 fn rotate(e: &Editor<'_>, shape: &Shape, after: Block, rename: impl FnMut(Value) -> Value) {

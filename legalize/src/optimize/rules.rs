@@ -196,7 +196,7 @@ fn with_constant(
     })
 }
 
-fn is_comparison(dfg: &DataFlowGraph, value: Value) -> bool {
+pub(super) fn is_comparison(dfg: &DataFlowGraph, value: Value) -> bool {
     definition(dfg, value).is_some_and(|it| matches!(it.opcode(), Opcode::Icmp | Opcode::Fcmp))
 }
 

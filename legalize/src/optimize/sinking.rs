@@ -1,5 +1,5 @@
-//! Moves work down to the branch that needs it. The e-graph does that for opcodes, but a call
-//! stays where it is, and so does all that leads up to it.
+//! Moves work down to the branch that needs it. The e-graph does that for opcodes, but a call stays
+//! where it is, with all that leads up to it, and the later passes put their work early.
 
 use super::effect;
 use super::flow::{Flow, Loop, PostDominance, Sources};

@@ -6,7 +6,7 @@ use super::evaluate::evaluate;
 use super::flow::{Flow, Source, Sources};
 use super::ssa::Variables;
 use super::{effect, prune, simplify_branches};
-use crate::cfg::{edge_args, edges, exits, jump_instead, map_edges, new_edge, target};
+use crate::cfg::{defined_in, edge_args, edges, exits, jump_instead, map_edges, new_edge, target};
 use crate::editor::{Values, each_value};
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Value};
 use cranelift_entity::packed_option::PackedOption;
@@ -158,11 +158,6 @@ fn taken(func: &Function, edge: BlockCall) -> Option<usize> {
         params.map(|(&param, arg)| (param, constant_bits(dfg, arg))).collect();
     let condition = *dfg.inst_args(func.layout.last_inst(block)?).first()?;
     Some(usize::from(evaluate(dfg, condition, &known)? == 0))
-}
-
-fn defined_in(func: &Function, block: Block) -> Values {
-    let results = func.layout.block_insts(block).flat_map(|inst| func.dfg.inst_results(inst));
-    func.dfg.block_params(block).iter().chain(results).copied().collect()
 }
 
 /// If `edge` leads to `block` and decides its branch: a copy that jumps instead, and what stands

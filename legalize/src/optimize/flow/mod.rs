@@ -1,7 +1,7 @@
 //! Dominators and natural loops, with a block before each loop to hoist into.
 //!
 //! Cranelift has these analyses too, on B-trees that are made to be updated. The passes start afresh
-//! some twenty times for a kernel, which these flat tables do in a third of the time.
+//! many times for each kernel, and flat tables are quicker to build.
 
 mod dominance;
 mod loops;

@@ -62,10 +62,11 @@ pub(crate) fn promote_stack_slots(body: &mut Body) {
         if fold_function(&mut body.func) {
             prune(&mut body.func);
         }
-        remove_dead_code(body);
         if is_last {
             return;
         }
+        // An address that only dead code uses has not escaped.
+        remove_dead_code(body);
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Tables {
     constants: Constants,
     /// What stands for each of the loop's values in the latest trip that has defined it.
     values: SecondaryMap<Value, PackedOption<Value>>,
-    /// The copies that every later one of this loop can use.
+    /// The copies in blocks that each trip runs.
     available: FxHashMap<Operation, Value>,
 }
 
@@ -130,7 +130,10 @@ impl<'a> Copier<'a> {
                 Folded::Value(value) => return self.rename(result, value),
                 Folded::Instruction(data) => data,
             };
-            operation = Operation::of(data, ty, &func.dfg.value_lists);
+            // An inner loop's body can be copied after what follows that loop.
+            if is_always_run || self.shape.inner_headers.is_empty() {
+                operation = Operation::of(data, ty, &func.dfg.value_lists);
+            }
             if let Some(&earlier) = operation.and_then(|it| self.tables.available.get(&it)) {
                 return self.rename(result, earlier);
             }

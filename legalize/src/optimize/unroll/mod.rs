@@ -66,7 +66,7 @@ pub(crate) fn unroll_loops(kernel: &mut Kernel, data: Option<&Data>) {
     if tables.is_none() {
         tidy(&mut kernel.body);
     }
-    // The e-graph's last run comes after divisions are expanded.
+    // Only the e-graph can turn such a division into a product.
     if divides_by_constant(&kernel.body.func) {
         run_egraph(&mut kernel.body);
     }
