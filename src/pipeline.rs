@@ -72,6 +72,10 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Branches),
 ];
 
+/// The CLIF instructions of a batch of kernels, which should stay in the second-level cache.
+const BATCH_INSTRUCTIONS: usize = 4000;
+const BATCHES_FOR_A_THREAD: usize = 4;
+
 type Annotations = Vec<(u32, String)>;
 
 static ROUTINES: LazyLock<Routines> = LazyLock::new(|| Routines::new(BuiltIn));
@@ -165,36 +169,65 @@ impl Compiler {
         Ok(())
     }
 
-    /// Legalises each kernel and gives it to `finish`.
+    /// Legalises the kernels, and gives them to `finish` in batches.
     fn each_kernel<T: Send>(
         &self,
         mut kernels: Vec<Kernel>,
         data: &Data,
-        finish: impl Fn(Kernel) -> Result<T, Error> + Sync,
+        finish: impl Fn(Vec<Kernel>) -> Result<Vec<T>, Error> + Sync,
     ) -> Result<Vec<T>, Error> {
         for kernel in &mut kernels {
             let partial_groups = &mut kernel.interface.partial_groups;
             *partial_groups = self.options.partial_groups.unwrap_or(*partial_groups);
-            self.run_steps(CANONICALIZE, kernel, data)?;
         }
+        let canonicalize = |batch| self.run_steps(CANONICALIZE, batch, data);
+        let kernels = joined(self.batches(kernels).into_iter().map(canonicalize))?;
         let kernels = split_ray_stages_for(kernels, self.capabilities())
             .map_err(|(stage, error)| Error::in_kernel(&stage, error))?;
-        let compile =
-            |mut kernel| self.run_steps(LEGALIZE, &mut kernel, data).and_then(|()| finish(kernel));
-        map_in_parallel(kernels, self.options.threads, compile).into_iter().collect()
+        let compile = |batch| finish(self.run_steps(LEGALIZE, batch, data)?);
+        joined(map_in_parallel(self.batches(kernels), self.options.threads, compile))
     }
 
-    fn run_steps(&self, steps: &[Step], kernel: &mut Kernel, data: &Data) -> Result<(), Error> {
+    /// Small kernels take each pass together, while the processor has its code and its branches at hand.
+    fn batches(&self, kernels: Vec<Kernel>) -> Vec<Vec<Kernel>> {
+        let size = |kernel: &Kernel| kernel.body.func.dfg.num_insts();
+        let total: usize = kernels.iter().map(size).sum();
+        let limit = match self.options.threads {
+            // What is shown of one kernel stays together.
+            _ if self.options.observer.is_some() || self.options.mir_observer.is_some() => 0,
+            0 | 1 => BATCH_INSTRUCTIONS,
+            threads => BATCH_INSTRUCTIONS.min(total / threads / BATCHES_FOR_A_THREAD),
+        };
+        let (mut batches, mut filled) = (Vec::<Vec<Kernel>>::new(), 0);
+        for kernel in kernels {
+            filled += size(&kernel);
+            match batches.last_mut() {
+                Some(batch) if filled <= limit => batch.push(kernel),
+                _ => {
+                    filled = size(&kernel);
+                    batches.push(vec![kernel]);
+                }
+            }
+        }
+        batches
+    }
+
+    fn run_steps(
+        &self,
+        steps: &[Step],
+        mut batch: Vec<Kernel>,
+        data: &Data,
+    ) -> Result<Vec<Kernel>, Error> {
         for &step in steps {
             match step {
                 Optimizing(_) if !self.options.optimize => {}
                 Unpromised(_) if self.options.distinct_resources => {}
                 Required(pass) | Optimizing(pass) | Unpromised(pass) => {
-                    self.run_with(pass, kernel, data)?
+                    batch.iter_mut().try_for_each(|kernel| self.run_with(pass, kernel, data))?
                 }
             }
         }
-        Ok(())
+        Ok(batch)
     }
 
     fn generate(
@@ -212,12 +245,15 @@ impl Compiler {
             .check(options.verify);
         let usage = |it: &Kernel| (it.name.clone(), usage::of(it, options.distinct_resources));
         let usages: FxHashMap<_, _> = program.kernels.iter().map(usage).collect();
-        let kernels = self.each_kernel(program.kernels, &program.data, |kernel| {
-            let name = kernel.name.clone();
+        let kernels = self.each_kernel(program.kernels, &program.data, |batch| {
+            let names: Vec<_> = batch.iter().map(|kernel| kernel.name.clone()).collect();
             let show = |stage, mir: &dyn std::fmt::Display| {
                 options.mir_observer.iter().for_each(|observer| observer.0(stage, mir));
             };
-            isa.compile_showing(kernel, &show).map_err(|error| Error::in_kernel(&name, error))
+            let results = isa.compile_batch(batch, &show).into_iter().zip(names);
+            results
+                .map(|(done, name)| done.map_err(|error| Error::in_kernel(&name, error)))
+                .collect()
         })?;
         let (kernels, annotations) =
             kernels.into_iter().map(|done| (done.kernel, done.annotations)).unzip();
@@ -229,6 +265,10 @@ impl Compiler {
         }
         Ok((zebin.to_bytes().map_err(|error| Error::Link(error.to_string()))?, annotations))
     }
+}
+
+fn joined<T>(batches: impl IntoIterator<Item = Result<Vec<T>, Error>>) -> Result<Vec<T>, Error> {
+    Ok(batches.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 /// The results are in the order of `items`. The caller's thread is one of the `threads`.

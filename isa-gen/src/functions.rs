@@ -32,34 +32,6 @@ pub(crate) struct Functions {
 }
 
 impl Functions {
-    pub fn new(
-        isa: &Isa,
-        kernel: &mut Kernel,
-        payload: &mut ThreadPayload,
-        show: Show<'_>,
-    ) -> Result<Self, Error> {
-        let depths = kernel.call_depths().map_err(|error| Error::Limit(error.to_string()))?;
-        payload.call_depth = depths.iter().copied().max().unwrap_or(0);
-        let mut isa = *isa;
-        if payload.call_depth > 0 {
-            payload.passed_values = passed_values(kernel)?;
-            isa = registers::fixed_for_calls(&isa, kernel, payload)?;
-        }
-        let mut placer =
-            Placer { isa, payload, demands: vec![Demand::default(); depths.len()], show };
-        let mut subroutines: Vec<_> = depths.iter().map(|_| None).collect();
-        for depth in (1..=placer.payload.call_depth).rev() {
-            for index in (0..depths.len()).filter(|&index| depths[index] == depth) {
-                let function = placer.place(&mut kernel.subroutines[index], true)?;
-                placer.demands[index] = function.file.demand(placer.payload, &function.program);
-                subroutines[index] = Some(Subroutine { function, depth });
-            }
-        }
-        let kernel = placer.place(kernel, false)?;
-        subroutines.iter_mut().flatten().for_each(|it| it.function.file.align_with(&kernel.file));
-        Ok(Self { kernel, subroutines })
-    }
-
     /// Every instruction that the thread may run.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         let subroutines = self.subroutines.iter().flatten().map(|it| &it.function);
@@ -83,40 +55,101 @@ fn passed_values(kernel: &Kernel) -> Result<u8, Error> {
     Ok(most as u8)
 }
 
-struct Placer<'a> {
+/// A kernel on its way to registers.
+pub(crate) struct Placer<'a> {
     isa: Isa,
-    payload: &'a mut ThreadPayload,
+    payload: ThreadPayload,
     demands: Vec<Demand>,
+    subroutines: Vec<Option<Subroutine>>,
     show: Show<'a>,
 }
 
-impl Placer<'_> {
-    fn place(&mut self, source: &mut Kernel, is_subroutine: bool) -> Result<Function, Error> {
-        let Self { isa, payload, demands, show } = self;
-        let after = |stage: Stage, program: &Program| {
-            show(stage, program);
-            let verdict = if isa.check { program.validate(stage) } else { Ok(()) };
-            verdict.map_err(|fault| Error::Internal(format!("after `{}`, {fault}", stage.name())))
-        };
-        let flow = Flow::normalize(&mut source.body.func);
-        let mut uniformity = Uniformity::analyze(source, &flow, payload.hardware.facts().lsc);
+/// A function on virtual registers.
+pub(crate) struct Draft {
+    flow: Flow,
+    uniformity: Uniformity,
+    program: Program,
+}
 
+impl<'a> Placer<'a> {
+    /// Places the subroutines, and selects the kernel's own instructions.
+    pub fn begin(isa: &Isa, kernel: &mut Kernel, show: Show<'a>) -> Result<(Self, Draft), Error> {
+        let (mut isa, mut payload) = (*isa, ThreadPayload::new(kernel, isa.target)?);
+        let depths = kernel.call_depths().map_err(|error| Error::Limit(error.to_string()))?;
+        payload.call_depth = depths.iter().copied().max().unwrap_or(0);
+        if payload.call_depth > 0 {
+            payload.passed_values = passed_values(kernel)?;
+            isa = registers::fixed_for_calls(&isa, kernel, &mut payload)?;
+        }
+        let demands = vec![Demand::default(); depths.len()];
+        let subroutines = depths.iter().map(|_| None).collect();
+        let mut this = Self { isa, payload, demands, subroutines, show };
+        for depth in (1..=this.payload.call_depth).rev() {
+            for index in (0..depths.len()).filter(|&index| depths[index] == depth) {
+                let source = &mut kernel.subroutines[index];
+                let draft = this.draft(source, true)?;
+                let function = this.place(source, draft)?;
+                this.demands[index] = function.file.demand(&this.payload, &function.program);
+                this.subroutines[index] = Some(Subroutine { function, depth });
+            }
+        }
+        let draft = this.draft(kernel, false)?;
+        Ok((this, draft))
+    }
+
+    pub fn finish(
+        mut self,
+        kernel: &Kernel,
+        draft: Draft,
+    ) -> Result<(Functions, ThreadPayload), Error> {
+        let (kernel, mut subroutines) = (self.place(kernel, draft)?, self.subroutines);
+        subroutines.iter_mut().flatten().for_each(|it| it.function.file.align_with(&kernel.file));
+        Ok((Functions { kernel, subroutines }, self.payload))
+    }
+
+    fn after(&self, stage: Stage, program: &Program) -> Result<(), Error> {
+        (self.show)(stage, program);
+        let verdict = if self.isa.check { program.validate(stage) } else { Ok(()) };
+        verdict.map_err(|fault| Error::Internal(format!("after `{}`, {fault}", stage.name())))
+    }
+
+    fn draft(&self, source: &mut Kernel, is_subroutine: bool) -> Result<Draft, Error> {
+        let flow = Flow::normalize(&mut source.body.func);
+        let uniformity = Uniformity::analyze(source, &flow, self.payload.hardware.facts().lsc);
+        let program = self.select(source, &flow, &uniformity, is_subroutine)?;
+        Ok(Draft { flow, uniformity, program })
+    }
+
+    fn select(
+        &self,
+        source: &Kernel,
+        flow: &Flow,
+        uniformity: &Uniformity,
+        is_subroutine: bool,
+    ) -> Result<Program, Error> {
+        let mut program = select::select(source, flow, uniformity, &self.payload, &self.demands)?;
+        program.is_subroutine = is_subroutine;
+        self.after(Stage::Select, &program)?;
+        tuples::form(&mut program);
+        self.after(Stage::Tuples, &program)?;
+        registers::leave_ssa(&mut program, flow);
+        self.after(Stage::Copies, &program)?;
+        Ok(program)
+    }
+
+    fn place(&mut self, source: &Kernel, draft: Draft) -> Result<Function, Error> {
+        let Draft { flow, mut uniformity, mut program } = draft;
+        let (interface, is_subroutine) = (&source.interface, program.is_subroutine);
         // Values that find no room in the uniform pool become per-lane: first those, then all.
         let (program, file) = loop {
-            let mut program = select::select(source, &flow, &uniformity, payload, demands)?;
-            program.is_subroutine = is_subroutine;
-            after(Stage::Select, &program)?;
-            tuples::form(&mut program);
-            after(Stage::Tuples, &program)?;
-            registers::leave_ssa(&mut program, &flow);
-            after(Stage::Copies, &program)?;
-            match registers::allocate(isa, &source.interface, payload, program, &flow)? {
+            match registers::allocate(&self.isa, interface, &mut self.payload, program, &flow)? {
                 Outcome::Placed(program, file) => break (program, file),
                 Outcome::Homeless(values) => uniformity.demote(source, &flow, &values)?,
             }
+            program = self.select(source, &flow, &uniformity, is_subroutine)?;
         };
-        after(Stage::Schedule, &program)?;
-        if isa.check {
+        self.after(Stage::Schedule, &program)?;
+        if self.isa.check {
             registers::check(&program, &file)
                 .map_err(|faults| Error::Internal(format!("register allocation: {faults}")))?;
         }

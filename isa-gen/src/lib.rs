@@ -23,10 +23,9 @@ mod uniformity;
 pub use error::Error;
 pub use mir::Stage;
 
-use functions::Functions;
+use functions::Placer;
 use genlift_dialect::{Data, Kernel, Target};
 use genlift_zebin::Zebin;
-use payload::ThreadPayload;
 use std::fmt::Display;
 
 /// A code generator for one target.
@@ -113,22 +112,46 @@ impl Isa {
     /// text is for people, and may change.
     pub fn compile_showing(
         &self,
-        mut kernel: Kernel,
+        kernel: Kernel,
         show: &dyn Fn(Stage, &dyn Display),
     ) -> Result<Compiled, Error> {
-        let mut payload = ThreadPayload::new(&kernel, self.target)?;
-        let functions = Functions::new(self, &mut kernel, &mut payload, show)?;
-        if !self.annotate {
-            // The code then takes its memory, and not fresh pages.
-            kernel.body = Default::default();
-        }
-        let mut code = emit::emit(&functions, &payload, self.annotate)?;
-        scoreboard::add_waits(&mut code, self.serialize);
-        container::kernel(self, kernel, payload, &functions, &code)
+        self.compile_batch(vec![kernel], show).remove(0)
+    }
+
+    /// Takes several kernels through each stage together, which is quicker if they are small.
+    #[doc(hidden)]
+    pub fn compile_batch(
+        &self,
+        kernels: Vec<Kernel>,
+        show: &dyn Fn(Stage, &dyn Display),
+    ) -> Vec<Result<Compiled, Error>> {
+        let begin = |mut kernel| Ok((Placer::begin(self, &mut kernel, show)?, kernel));
+        let placed =
+            advance(kernels.into_iter().map(begin).collect(), |((placer, draft), mut kernel)| {
+                let placed = placer.finish(&kernel, draft)?;
+                if !self.annotate {
+                    // The code then takes its memory, and not fresh pages.
+                    kernel.body = Default::default();
+                }
+                Ok((placed, kernel))
+            });
+        advance(placed, |((functions, payload), kernel)| {
+            let mut code = emit::emit(&functions, &payload, self.annotate)?;
+            scoreboard::add_waits(&mut code, self.serialize);
+            container::kernel(self, kernel, payload, &functions, &code)
+        })
     }
 
     /// Puts compiled kernels and their data in one program.
     pub fn link(&self, kernels: Vec<genlift_zebin::Kernel>, data: Data) -> Result<Zebin, Error> {
         container::program(self.target, kernels, data)
     }
+}
+
+/// Takes those of a batch that have not failed through one more stage.
+fn advance<T, U>(
+    batch: Vec<Result<T, Error>>,
+    stage: impl Fn(T) -> Result<U, Error>,
+) -> Vec<Result<U, Error>> {
+    batch.into_iter().map(|state| stage(state?)).collect()
 }
