@@ -21,11 +21,22 @@ pub const RAY_EXAMPLE: &str = "rays";
 const PATIENCE: Duration = Duration::from_millis(300);
 const MARK: &str = "measured|";
 
+#[derive(Default)]
 pub struct Measurement {
     /// The compiler's name and version.
     pub compiler: String,
     pub seconds: f64,
     pub peak_megabytes: f64,
+}
+
+impl Measurement {
+    /// Takes in the quickest of the rounds for one more input.
+    pub fn add_best(&mut self, rounds: Vec<Self>) {
+        if let Some(best) = rounds.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)) {
+            let peak_megabytes = self.peak_megabytes.max(best.peak_megabytes);
+            *self = Self { seconds: self.seconds + best.seconds, peak_megabytes, ..best };
+        }
+    }
 }
 
 fn child_under(wrapper: &OsStr) -> Result<Command> {

@@ -36,35 +36,47 @@ struct Workload {
     cold: Option<f64>,
 }
 
+#[derive(Default)]
+struct Race {
+    ours: Measurement,
+    theirs: Option<Measurement>,
+    cold_seconds: f64,
+}
+
 impl Workload {
     fn new(name: &'static str, peer: &'static str, inputs: Vec<PathBuf>, speed: f64) -> Self {
         Self { name, peer, inputs, speed, memory: None, cold: None }
     }
 
-    /// genlift's best round and the peer's, if the peer can be run. They take turns, so that a busy
-    /// spell of the machine falls on both.
-    fn race(&self, wrapper: &OsStr) -> Result<(Measurement, Option<Measurement>)> {
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for _ in 0..if self.inputs.len() == 1 { ROUNDS } else { 1 } {
-            ours.push(measure("genlift", tools::NO_WRAPPER.as_ref(), &self.inputs)?);
-            match measure(self.peer, wrapper, &self.inputs) {
-                Ok(round) => theirs.push(round),
-                Err(error) => {
-                    eprintln!("{}: {error}", self.name);
-                    break;
+    /// genlift's measurement and the peer's, if the peer can be run. They take turns on each input, so
+    /// that a busy spell of the machine falls on both.
+    fn race(&self, wrapper: &OsStr) -> Result<Race> {
+        let mut race = Race::default();
+        for input in self.inputs.chunks(1) {
+            let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+            for _ in 0..if self.inputs.len() == 1 { ROUNDS } else { 1 } {
+                ours.push(measure("genlift", tools::NO_WRAPPER.as_ref(), input)?);
+                match measure(self.peer, wrapper, input) {
+                    Ok(round) => theirs.push(round),
+                    Err(error) => {
+                        eprintln!("{}: {error}", self.name);
+                        return Ok(Race::default());
+                    }
                 }
             }
+            race.ours.add_best(ours);
+            race.theirs.get_or_insert_default().add_best(theirs);
+            if self.cold.is_some() {
+                race.cold_seconds += child::cold_seconds(input)?;
+            }
         }
-        let best = |rounds: Vec<Measurement>| {
-            rounds.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds))
-        };
-        Ok((best(ours).ok_or("no round was run")?, best(theirs)))
+        Ok(race)
     }
 
     fn report(&self, summary: &mut Summary) -> Result {
         let Self { name, peer, inputs, .. } = self;
         for wrapper in if *peer == "igc" { igc::wrappers() } else { vec![tools::wrapper(peer)] } {
-            let (ours, theirs) = self.race(&wrapper)?;
+            let Race { ours, theirs, cold_seconds } = self.race(&wrapper)?;
             let peer = theirs.as_ref().map_or(*peer, |theirs| &theirs.compiler);
             let speed = theirs.as_ref().map(|theirs| theirs.seconds / ours.seconds);
             summary.add(
@@ -74,7 +86,7 @@ impl Workload {
             );
             let Some(theirs) = &theirs else { continue };
             if let Some(goal) = self.cold {
-                let speed = theirs.seconds / child::cold_seconds(inputs)?;
+                let speed = theirs.seconds / cold_seconds;
                 summary.add(
                     &format!("The same from cold, against warm {peer}"),
                     Some(speed),
