@@ -131,8 +131,12 @@ fn find_waits(code: &Code, footprints: Vec<Footprint>) -> Vec<Waits> {
         {
             if !is_backward {
                 label.take_in(&state);
-            } else if label.learns_from(&state) {
-                unsettled = Some(unsettled.map_or(to, |first| first.min(to)));
+            } else {
+                if label.learns_from(&state) {
+                    unsettled = Some(unsettled.map_or(to, |first| first.min(to)));
+                }
+                // Lanes that left on earlier trips rejoin here, and a fused thread's last trip may have had none.
+                state.pass_label();
             }
         }
         // A nest of loops is walked as a whole, until each head has seen every hazard.
@@ -141,4 +145,35 @@ fn find_waits(code: &Code, footprints: Vec<Footprint>) -> Vec<Waits> {
         }
     }
     waits
+}
+
+#[test]
+fn lanes_that_left_a_loop_early_have_not_passed_its_last_waits() {
+    use genlift_asm::{Alu, Target, Type};
+    let target = Target::Dg2;
+    let [shared, uniform, first, second] = [10, 12, 14, 16].map(|it| target.grf(it, Type::UD));
+    let float = target.grf(10, Type::F);
+    let insts = vec![
+        Inst::mov(8, uniform, shared).unmasked(),
+        Inst::mov(8, first, second),
+        // Its wait covers the first instruction too, but only on a trip that has lanes.
+        Inst::mov(8, second, first),
+        Inst::goto_back(8, 4, 0),
+        Inst::join(8, 6),
+        Inst::binary(Alu::Add, 8, float, float, float),
+        Inst::nop(),
+    ];
+    let code = Code {
+        target,
+        insts,
+        second_entry: None,
+        relocations: Vec::new(),
+        sources: None,
+        lanes: 8,
+        pool: 0..0,
+        spill_bytes: 0,
+        scratch_bytes: 0,
+    };
+    let waits = find_waits(&code, code.insts.iter().map(|it| Footprint::of(it, &code)).collect());
+    assert_eq!(waits[5].distance.map(|it| (it.pipe, it.count)), Some((WaitPipe::Int, 3)));
 }
