@@ -36,7 +36,7 @@ impl Module {
     /// Reads SPIR-V for OpenCL or for Vulkan, in either byte order. A module that has only
     /// ray-tracing stages is a [pipeline](Self::ray_pipeline).
     pub fn from_spirv(bytes: &[u8]) -> Result<Self, Error> {
-        let module = Spirv::parse(frontend::words(bytes)?.into(), &Specialization::new())?;
+        let module = Spirv::parse(frontend::words(bytes)?, &Specialization::new())?;
         let is_ray_stage =
             |entry: &EntryPoint| entry.stage().is_ok_and(|stage| stage != Stage::Compute);
         if module.entries.iter().all(is_ray_stage) {
@@ -49,7 +49,7 @@ impl Module {
     /// variables that the others export.
     pub fn link(modules: &[&[u8]]) -> Result<Self, Error> {
         let read = |bytes: &&[u8]| {
-            let module = Spirv::parse(frontend::words(bytes)?.into(), &Specialization::new())?;
+            let module = Spirv::parse(frontend::words(bytes)?, &Specialization::new())?;
             let refusal = || Error::Link("only modules for OpenCL or SYCL can be linked".into());
             module.is_kernel.then_some(module.words).ok_or_else(refusal)
         };

@@ -387,8 +387,8 @@ impl Spirv {
         let function = &self.functions[function];
         function
             .cfg
-            .get_or_init(|| Cfg::new(self, function.position))
-            .as_ref()
+            .get_or_init(|| Cfg::new(self, function.position).map(Box::new))
+            .as_deref()
             .map_err(Problem::clone)
     }
 }

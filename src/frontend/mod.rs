@@ -31,7 +31,7 @@ use genlift_dialect::Program;
 pub(crate) use link::declares_kernel;
 pub(crate) use link::link;
 pub(crate) use lower::Session;
-pub(crate) use module::{EntryPoint, FunctionRef, Spirv};
+pub(crate) use module::{EntryPoint, Spirv};
 use problem::Problem;
 pub(crate) use reader::{has_magic, words};
 pub(crate) use stages::Stages;

@@ -99,7 +99,7 @@ pub(crate) struct Function {
     pub result: TypeRef,
     /// The position of its `OpFunction`.
     pub position: usize,
-    pub cfg: OnceLock<Result<Cfg>>,
+    pub cfg: OnceLock<Result<Box<Cfg>>>,
 }
 
 pub(crate) struct EntryPoint {

@@ -1,5 +1,7 @@
 //! The word stream: header, instructions and literal operands.
 
+use std::sync::Arc;
+
 use spirv::Op;
 
 use super::problem::{Problem, Result, fail};
@@ -54,7 +56,7 @@ pub(crate) fn has_magic(bytes: &[u8]) -> bool {
 }
 
 /// The words of a module in either byte order.
-pub(crate) fn words(bytes: &[u8]) -> Result<Vec<u32>> {
+pub(crate) fn words(bytes: &[u8]) -> Result<Arc<[u32]>> {
     if !has_magic(bytes) {
         fail!("not SPIR-V: the magic number is missing");
     }
@@ -64,11 +66,10 @@ pub(crate) fn words(bytes: &[u8]) -> Result<Vec<u32>> {
     let (words, []) = bytes.as_chunks::<4>() else {
         fail!("the module is cut short: its {} bytes are not a whole number of words", bytes.len());
     };
-    let mut words: Vec<_> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    if words[0] != spirv::MAGIC_NUMBER {
-        words.iter_mut().for_each(|word| *word = word.swap_bytes());
-    }
-    Ok(words)
+    Ok(match bytes.starts_with(&spirv::MAGIC_NUMBER.to_le_bytes()) {
+        true => words.iter().map(|&word| u32::from_le_bytes(word)).collect(),
+        false => words.iter().map(|&word| u32::from_be_bytes(word)).collect(),
+    })
 }
 
 pub(crate) struct Header {

@@ -5,56 +5,36 @@ use std::sync::{Arc, OnceLock};
 use genlift_dialect::{Body, Error, Library, RoutineName};
 
 use crate::Specialization;
-use crate::frontend::{self, FunctionRef, Session, Spirv};
+use crate::frontend::{self, Session, Spirv};
 
-const SPIRV: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.spv"));
+/// A SPIR-V module for each file of the library, with what it calls in the others.
+const PARTS: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/parts.rs"));
+/// Each routine's name and its part, sorted.
+const ROUTINES: &[(&str, usize)] = include!(concat!(env!("OUT_DIR"), "/routines.rs"));
+
+static MODULES: [OnceLock<Result<Spirv, Error>>; PARTS.len()] =
+    [const { OnceLock::new() }; PARTS.len()];
 
 /// The routines of `src/library/wgsl`.
 pub(crate) struct BuiltIn;
 
-struct Index {
-    module: Spirv,
-    /// Sorted by name.
-    routines: Vec<Routine>,
-}
-
-struct Routine {
-    name: String,
-    function: FunctionRef,
-    body: OnceLock<Result<Arc<Body>, Error>>,
-}
-
 impl Library for BuiltIn {
     fn routine(&self, name: RoutineName) -> Result<Arc<Body>, Error> {
-        let Index { module, routines } = index()?;
-        let found = routines.binary_search_by(|routine| routine.name.as_str().cmp(name.as_str()));
-        let routine = &routines[found.map_err(|_| Error::UnknownFunction(name.to_string()))?];
-        routine
-            .body
-            .get_or_init(|| {
-                Session::new(module).routine(routine.function).map(Arc::new).map_err(broken)
-            })
-            .clone()
+        let found = ROUTINES.binary_search_by_key(&name.as_str(), |&(name, _)| name);
+        let index = found.map_err(|_| Error::UnknownFunction(name.to_string()))?;
+        lower(ROUTINES[index].1, name.as_str()).map(Arc::new)
     }
 }
 
-fn index() -> Result<&'static Index, Error> {
-    static INDEX: OnceLock<Result<Index, Error>> = OnceLock::new();
-    let build = || {
-        let words = frontend::words(SPIRV).map_err(broken)?;
-        let module = Spirv::parse_unbound(words.into(), &Specialization::new()).map_err(broken)?;
-        let named = module.functions.iter().filter_map(|(function, declared)| {
-            Some(Routine {
-                name: module.annotated(declared.id).name()?,
-                function,
-                body: OnceLock::new(),
-            })
-        });
-        let mut routines: Vec<_> = named.collect();
-        routines.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(Index { module, routines })
-    };
-    INDEX.get_or_init(build).as_ref().map_err(Error::clone)
+fn lower(part: usize, name: &str) -> Result<Body, Error> {
+    let parse = || Spirv::parse_unbound(frontend::words(PARTS[part])?, &Specialization::new());
+    let module =
+        MODULES[part].get_or_init(|| parse().map_err(broken)).as_ref().map_err(Error::clone)?;
+    let mut functions = module.functions.iter();
+    let found =
+        functions.find(|(_, it)| module.annotated(it.id).name().is_some_and(|it| it == name));
+    let (routine, _) = found.ok_or_else(|| Error::UnknownFunction(name.into()))?;
+    Session::new(module).routine(routine).map_err(broken)
 }
 
 fn broken(problem: impl Into<crate::Error>) -> Error {
@@ -70,7 +50,7 @@ mod tests {
 
     #[test]
     fn every_routine_is_valid_and_touches_no_memory() {
-        let names = index().unwrap().routines.iter().map(|routine| routine.name.as_str());
+        let names = ROUTINES.iter().map(|&(name, _)| name);
         let public = names.filter(|name| name.ends_with("_f32") || name.ends_with("_f64"));
         for name in public.chain(Helper::ALL.iter().map(|helper| helper.name())) {
             let body = BuiltIn.routine(RoutineName::new(name).unwrap()).unwrap();
