@@ -72,7 +72,7 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Branches),
 ];
 
-/// The CLIF instructions of a batch of kernels, which should stay in the second-level cache.
+/// The CLIF instructions of a batch of kernels.
 const BATCH_INSTRUCTIONS: usize = 4000;
 const BATCHES_FOR_A_THREAD: usize = 4;
 
@@ -180,11 +180,11 @@ impl Compiler {
             let partial_groups = &mut kernel.interface.partial_groups;
             *partial_groups = self.options.partial_groups.unwrap_or(*partial_groups);
         }
-        let canonicalize = |batch| self.run_steps(CANONICALIZE, batch, data);
+        let canonicalize = |batch| self.run_steps(CANONICALIZE, batch, data, Ok);
         let kernels = joined(self.batches(kernels).into_iter().map(canonicalize))?;
         let kernels = split_ray_stages_for(kernels, self.capabilities())
             .map_err(|(stage, error)| Error::in_kernel(&stage, error))?;
-        let compile = |batch| finish(self.run_steps(LEGALIZE, batch, data)?);
+        let compile = |batch| self.run_steps(LEGALIZE, batch, data, &finish);
         joined(map_in_parallel(self.batches(kernels), self.options.threads, compile))
     }
 
@@ -212,22 +212,29 @@ impl Compiler {
         batches
     }
 
-    fn run_steps(
+    /// The error is that of the first kernel that has one, so it does not depend on the batches.
+    fn run_steps<T>(
         &self,
         steps: &[Step],
         mut batch: Vec<Kernel>,
         data: &Data,
-    ) -> Result<Vec<Kernel>, Error> {
+        finish: impl Fn(Vec<Kernel>) -> Result<Vec<T>, Error>,
+    ) -> Result<Vec<T>, Error> {
+        let mut failure = None;
         for &step in steps {
-            match step {
-                Optimizing(_) if !self.options.optimize => {}
-                Unpromised(_) if self.options.distinct_resources => {}
-                Required(pass) | Optimizing(pass) | Unpromised(pass) => {
-                    batch.iter_mut().try_for_each(|kernel| self.run_with(pass, kernel, data))?
-                }
+            let pass = match step {
+                Optimizing(_) if !self.options.optimize => continue,
+                Unpromised(_) if self.options.distinct_resources => continue,
+                Required(pass) | Optimizing(pass) | Unpromised(pass) => pass,
+            };
+            let run = |(index, kernel)| Some((index, self.run_with(pass, kernel, data).err()?));
+            if let Some((index, error)) = batch.iter_mut().enumerate().find_map(run) {
+                batch.truncate(index);
+                failure = Some(error);
             }
         }
-        Ok(batch)
+        let finished = finish(batch)?;
+        failure.map_or(Ok(finished), Err)
     }
 
     fn generate(

@@ -108,6 +108,33 @@ fn the_output_does_not_depend_on_the_threads() {
 }
 
 #[test]
+fn the_first_kernel_that_fails_is_named_however_late_it_does() {
+    let source = "
+;! kernel in_the_back_end
+;! param value size=2049
+function %in_the_back_end() {
+block0:
+    return
+}
+;! kernel in_a_pass
+;! param storage binding=0
+function %in_a_pass() {
+    fn0 = %atomic_add_storage0(i32, i64) -> i64
+block0:
+    v0 = iconst.i32 0
+    v1 = iconst.i64 1
+    v2 = call fn0(v0, v1)
+    return
+}";
+    let module = Module::from_clif(source).unwrap();
+    for threads in [1, 2] {
+        let options = Options::new().target(genlift::Target::Tgl).threads(threads);
+        let error = Compiler::new(options).compile(&module).unwrap_err().to_string();
+        assert!(error.contains("in_the_back_end"), "{error}");
+    }
+}
+
+#[test]
 fn specializations_live_side_by_side() {
     let device = open();
     let program = device.program(&shaders(), Options::new());
