@@ -1,5 +1,6 @@
 //! From virtual registers to the register file, at the widest SIMD width that suits the kernel.
 
+mod attempt;
 mod check;
 mod coalesce;
 mod file;
@@ -15,41 +16,27 @@ pub(crate) use file::RegisterFile;
 pub(crate) use flags::SPARE_FLAG;
 pub(crate) use width::fixed_for_calls;
 
-use crate::bits::MAX_MEMBERS;
 use crate::flow::Flow;
 use crate::lifetimes::{Lifetimes, Load, Scale, peak};
 use crate::mir::{Bank, Inst, Op, Program};
 use crate::payload::ThreadPayload;
-use crate::schedule::{self, Machine};
+use crate::schedule;
 use crate::{Error, Isa};
+use attempt::{Attempt, Candidate, cost};
 use cranelift_codegen::ir::Value;
-use genlift_asm::Mode;
 use genlift_dialect::Interface;
-use packing::Strategy;
-use place::Tenants;
 use spill::Means;
 
 /// More live uniform values than this, and the longest-lived become per-lane.
 const MAX_UNIFORMS: i32 = 160;
 /// Subroutines' pools lie side by side, so each is kept small.
 const MAX_SUBROUTINE_UNIFORMS: i32 = 24;
-/// What the scheduler may add to the uniform values that are live.
-const UNIFORM_HEADROOM: i32 = 16;
 /// The most values that one instruction needs: three sources and a separate destination.
 const MIN_VALUES: u32 = 4;
-/// The registers that are left unused, for the gaps between tuples, at each attempt.
-const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
-/// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
-const WIDE_MARGIN: i32 = 12;
 /// Making room needs registers of its own, so it can take several rounds.
 const MAX_ROUNDS: usize = 6;
 /// Half the lanes cost more than one spill or fill in this many instructions.
 const INSTS_FOR_A_SPILL: u64 = 48;
-
-/// A file with fewer registers to spare than this has held the scheduler back.
-const CROWDED: i32 = 8;
-/// What it costs to start a thread and to load its payload.
-const THREAD_CYCLES: u64 = 250;
 
 pub(crate) enum Outcome {
     Placed(Program, RegisterFile),
@@ -223,123 +210,5 @@ impl Search<'_> {
             }
         }
         Ok(best)
-    }
-}
-
-/// The code for one width.
-struct Candidate {
-    program: Program,
-    file: RegisterFile,
-    mode: Mode,
-    cycles: u64,
-    /// The scheduler has used up its registers.
-    is_crowded: bool,
-}
-
-/// The cycles for 32 work-items, from those for a thread.
-fn cost(cycles: u64, lanes: u8) -> u64 {
-    (THREAD_CYCLES + cycles) * u64::from(32 / lanes)
-}
-
-/// One width's try.
-struct Attempt<'a> {
-    isa: &'a Isa,
-    flow: &'a Flow,
-    payload: &'a ThreadPayload,
-    base: &'a Measured,
-    /// There is no narrower width to fall back on.
-    is_last: bool,
-    /// A wider one has been placed, and stays unless this costs less.
-    to_beat: Option<u64>,
-}
-
-impl Attempt<'_> {
-    fn run(&self, mut file: RegisterFile) -> Result<Option<Candidate>, Vec<Value>> {
-        let (base, flow, facts) = (self.base, self.flow, self.payload.hardware.facts());
-        let (scale, issues) = (file.scale, file.issues());
-        let means = if issues > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
-        let registers_for = |dwords: i32| (dwords as u16).div_ceil(scale.dwords());
-        file.pool_registers =
-            file.callees_pool + registers_for(base.peak.uniform + UNIFORM_HEADROOM);
-        let room = room(self.isa, &file, &base.program);
-        let hopeless = if means == Means::Recomputing { room * 4 / 3 } else { room * 2 };
-        if !self.is_last && base.peak.lanes > hopeless {
-            return Ok(None);
-        }
-        let (machine, lanes) = (Machine { scale, issues }, file.lanes);
-        let loses =
-            |cycles: u64| self.to_beat.is_some_and(|to_beat| cost(cycles, lanes) >= to_beat);
-        if self.to_beat.is_some() && loses(schedule::issue_cycles(&base.program, flow, machine)) {
-            return Ok(None);
-        }
-        // The schedule gives way first, and only then are more values spilled.
-        let spill_margins = [0, 0].into_iter().chain(MARGINS);
-        let (mut roomier, mut failed_with) = (None::<Measured>, i32::MAX);
-        for (margin, spill_margin) in MARGINS.into_iter().chain([room; 2]).zip(spill_margins) {
-            let budget = room - spill_margin;
-            let least = roomier.as_ref().unwrap_or(base).peak.lanes;
-            if least > budget {
-                roomier = Some(base.clone().make_room(flow, budget, means));
-            } else if margin < room
-                && (failed_with <= room - margin || failed_with <= least && margin >= WIDE_MARGIN)
-            {
-                // The schedule that has just failed is as light as this one would be.
-                continue;
-            }
-            let fitted = roomier.as_ref().unwrap_or(base);
-            if !self.is_last
-                && (fitted.peak.lanes > budget || spills_heavily(&fitted.program, flow))
-            {
-                return Ok(None);
-            }
-            let budget =
-                Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
-            let Measured { program, lifetimes, pressure, .. } = fitted;
-            let (order, cycles) =
-                schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget);
-            if loses(cycles) {
-                return Ok(None);
-            }
-            let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
-            failed_with = done.peak.lanes;
-            let [uniform, lanes] =
-                Tenants::new(&done.program, &done.lifetimes, scale, facts.ternary_dst_alignment);
-            let least = registers_for(done.peak.uniform);
-            let spare = (room - done.peak.lanes).clamp(0, 2 * i32::from(least)) as u16 / 2;
-            let spare = if done.program.is_subroutine { 0 } else { spare };
-            let pool = (least + spare..=MAX_MEMBERS / scale.dwords()).find(|registers| {
-                let mut strategies = Strategy::ALL.into_iter();
-                strategies.any(|it| uniform.place(registers * scale.dwords(), it, &mut file.bytes))
-            });
-            let Some(pool) = pool else { return Err(done.homeless()) };
-            file.pool_registers = file.callees_pool + pool;
-            // A smaller file lets an EU hold more threads.
-            let (staging, all) = (file.staging, self.payload.mode);
-            for mode in width::smaller_modes(self.isa, self.payload).chain([all]) {
-                file.staging = staging.saturating_sub((all.registers - mode.registers) as u8);
-                let capacity = file.capacity(&done.program);
-                let comfortable = (done.peak.lanes + CROWDED) as u16;
-                // A subroutine leaves its callers what it can.
-                let least = if done.program.is_subroutine { comfortable } else { capacity };
-                let mut windows = (least..capacity).step_by(CROWDED as usize).chain([capacity]);
-                let fits = |&window: &u16| {
-                    Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.bytes))
-                };
-                if (mode == all || comfortable <= capacity)
-                    && let Some(window) = windows.find(fits)
-                {
-                    file.window = window;
-                    let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
-                    return Ok(Some(Candidate {
-                        program: done.program,
-                        file,
-                        mode,
-                        cycles,
-                        is_crowded,
-                    }));
-                }
-            }
-        }
-        Ok(None)
     }
 }

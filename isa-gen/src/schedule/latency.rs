@@ -9,6 +9,7 @@ use super::timing::Timing;
 use crate::hardware::TOKENS;
 use crate::lifetimes::Load;
 use crate::mir::Program;
+use std::ops::Range;
 
 /// How far a node may move up. It bounds the work for each node.
 const WINDOW: usize = 384;
@@ -196,36 +197,47 @@ impl Scheduler {
     fn choose(&self, graph: &Graph, first: usize, clock: i32) -> (usize, Load) {
         let (mut best, mut soonest) = ((0, Load::default()), i32::MAX);
         for (index, node) in self.candidates.iter().map(|it| it.node as usize).enumerate().rev() {
-            let mut start = self.start_of(node, clock);
+            let start = self.start_of(node, clock);
             if start >= soonest {
                 continue;
             }
-            // The first passes nothing, so it takes no room from any.
-            if node == first {
-                (best, soonest) = ((index, Load::default()), start);
-                if start == clock {
-                    break;
-                }
-                continue;
-            }
-            let mut added = graph.node(node).born;
-            added -= graph.freed_by(node, &self.remaining);
-            let mut needed = added;
-            if added.lanes > 0 && node > first + NEAR && !graph.node(node).is_load {
-                needed.lanes += RESERVE;
-                start += if self.states[node].feeds_load { 0 } else { SHORT_STALL };
-            }
-            let adds = added.exceeds(Load::default());
-            if start >= soonest
-                || adds && self.room[first..node].iter().any(|&room| needed.exceeds(room))
-            {
-                continue;
-            }
+            let (added, start) = match node == first {
+                // It passes nothing, so it takes no room from any.
+                true => (Load::default(), start),
+                false => match self.moving_up(graph, first..node, start, soonest) {
+                    Some(terms) => terms,
+                    None => continue,
+                },
+            };
             (best, soonest) = ((index, added), start);
             if start == clock {
                 break;
             }
         }
         best
+    }
+
+    /// What the node after `passed` adds by moving up, and when it is taken to start. `None` if it
+    /// has no room, or would start no sooner than `limit`.
+    #[inline]
+    fn moving_up(
+        &self,
+        graph: &Graph,
+        passed: Range<usize>,
+        mut start: i32,
+        limit: i32,
+    ) -> Option<(Load, i32)> {
+        let node = passed.end;
+        let mut added = graph.node(node).born;
+        added -= graph.freed_by(node, &self.remaining);
+        let mut needed = added;
+        if added.lanes > 0 && passed.len() > NEAR && !graph.node(node).is_load {
+            needed.lanes += RESERVE;
+            start += if self.states[node].feeds_load { 0 } else { SHORT_STALL };
+        }
+        let lacks_room = || {
+            added.exceeds(Load::default()) && self.room[passed].iter().any(|&it| needed.exceeds(it))
+        };
+        (start < limit && !lacks_room()).then_some((added, start))
     }
 }

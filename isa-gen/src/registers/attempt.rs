@@ -1,0 +1,170 @@
+//! Spills, schedules and packs a program at one width, with a wider margin each time that it does not fit.
+
+use super::packing::Strategy;
+use super::place::Tenants;
+use super::spill::Means;
+use super::{Measured, RegisterFile, flags, room, spills_heavily, width};
+use crate::Isa;
+use crate::bits::MAX_MEMBERS;
+use crate::flow::Flow;
+use crate::lifetimes::{Load, Scale};
+use crate::mir::Program;
+use crate::payload::ThreadPayload;
+use crate::schedule::{self, Machine};
+use cranelift_codegen::ir::Value;
+use genlift_asm::Mode;
+
+/// What the scheduler may add to the uniform values that are live.
+const UNIFORM_HEADROOM: i32 = 16;
+/// The registers that are left unused, for the gaps between tuples, at each attempt.
+const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
+/// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
+const WIDE_MARGIN: i32 = 12;
+/// A file with fewer registers to spare than this has held the scheduler back.
+const CROWDED: i32 = 8;
+/// What it costs to start a thread and to load its payload.
+const THREAD_CYCLES: u64 = 250;
+
+/// The code for one width.
+pub(super) struct Candidate {
+    pub program: Program,
+    pub file: RegisterFile,
+    pub mode: Mode,
+    pub cycles: u64,
+    /// The scheduler has used up its registers.
+    pub is_crowded: bool,
+}
+
+/// The cycles for 32 work-items, from those for a thread.
+pub(super) fn cost(cycles: u64, lanes: u8) -> u64 {
+    (THREAD_CYCLES + cycles) * u64::from(32 / lanes)
+}
+
+/// One width's try.
+pub(super) struct Attempt<'a> {
+    pub isa: &'a Isa,
+    pub flow: &'a Flow,
+    pub payload: &'a ThreadPayload,
+    pub base: &'a Measured,
+    /// There is no narrower width to fall back on.
+    pub is_last: bool,
+    /// A wider one has been placed, and stays unless this costs less.
+    pub to_beat: Option<u64>,
+}
+
+impl Attempt<'_> {
+    /// The error is the values to make per-lane.
+    pub fn run(&self, mut file: RegisterFile) -> Result<Option<Candidate>, Vec<Value>> {
+        let (base, flow, scale) = (self.base, self.flow, file.scale);
+        let means =
+            if file.issues() > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
+        file.pool_registers =
+            file.callees_pool + pool_registers(base.peak.uniform + UNIFORM_HEADROOM, scale);
+        let room = room(self.isa, &file, &base.program);
+        if self.is_hopeless(room, means, &file) {
+            return Ok(None);
+        }
+        // The schedule gives way first, and only then are more values spilled.
+        let spill_margins = [0, 0].into_iter().chain(MARGINS);
+        let (mut roomier, mut failed_with) = (None::<Measured>, i32::MAX);
+        for (margin, spill_margin) in MARGINS.into_iter().chain([room; 2]).zip(spill_margins) {
+            let budget = room - spill_margin;
+            let least = roomier.as_ref().unwrap_or(base).peak.lanes;
+            if least > budget {
+                roomier = Some(base.clone().make_room(flow, budget, means));
+            } else if margin < room
+                && (failed_with <= room - margin || failed_with <= least && margin >= WIDE_MARGIN)
+            {
+                // The schedule that has just failed is as light as this one would be.
+                continue;
+            }
+            let fitted = roomier.as_ref().unwrap_or(base);
+            if !self.is_last
+                && (fitted.peak.lanes > budget || spills_heavily(&fitted.program, flow))
+            {
+                return Ok(None);
+            }
+            let budget =
+                Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
+            let Measured { program, lifetimes, pressure, .. } = fitted;
+            let (order, cycles) =
+                schedule::hide_latency(program, lifetimes, pressure, flow, machine(&file), budget);
+            if self.loses(cycles, &file) {
+                return Ok(None);
+            }
+            let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
+            failed_with = done.peak.lanes;
+            if let Some(mode) = self.place(&done, room, &mut file)? {
+                let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
+                return Ok(Some(Candidate {
+                    program: done.program,
+                    file,
+                    mode,
+                    cycles,
+                    is_crowded,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the width can be given up before any work is done for it.
+    fn is_hopeless(&self, room: i32, means: Means, file: &RegisterFile) -> bool {
+        let most = if means == Means::Recomputing { room * 4 / 3 } else { room * 2 };
+        let never_waiting = || schedule::issue_cycles(&self.base.program, self.flow, machine(file));
+        !self.is_last && self.base.peak.lanes > most
+            || self.to_beat.is_some() && self.loses(never_waiting(), file)
+    }
+
+    fn loses(&self, cycles: u64, file: &RegisterFile) -> bool {
+        self.to_beat.is_some_and(|to_beat| cost(cycles, file.lanes) >= to_beat)
+    }
+
+    /// Packs a scheduled program into `file`, and answers the smallest mode that holds it.
+    fn place(
+        &self,
+        done: &Measured,
+        room: i32,
+        file: &mut RegisterFile,
+    ) -> Result<Option<Mode>, Vec<Value>> {
+        let Measured { program, lifetimes, scale, peak, .. } = done;
+        let alignment = self.payload.hardware.facts().ternary_dst_alignment;
+        let [uniform, lanes] = Tenants::new(program, lifetimes, *scale, alignment);
+        let least = pool_registers(peak.uniform, *scale);
+        let spare = (room - peak.lanes).clamp(0, 2 * i32::from(least)) as u16 / 2;
+        let spare = if program.is_subroutine { 0 } else { spare };
+        let pool = (least + spare..=MAX_MEMBERS / scale.dwords()).find(|registers| {
+            let mut strategies = Strategy::ALL.into_iter();
+            strategies.any(|it| uniform.place(registers * scale.dwords(), it, &mut file.bytes))
+        });
+        file.pool_registers = file.callees_pool + pool.ok_or_else(|| done.homeless())?;
+        // A smaller file lets an EU hold more threads.
+        let (staging, all) = (file.staging, self.payload.mode);
+        for mode in width::smaller_modes(self.isa, self.payload).chain([all]) {
+            file.staging = staging.saturating_sub((all.registers - mode.registers) as u8);
+            let capacity = file.capacity(program);
+            let comfortable = (peak.lanes + CROWDED) as u16;
+            // A subroutine leaves its callers what it can.
+            let least = if program.is_subroutine { comfortable } else { capacity };
+            let mut windows = (least..capacity).step_by(CROWDED as usize).chain([capacity]);
+            let fits = |&window: &u16| {
+                Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.bytes))
+            };
+            if (mode == all || comfortable <= capacity)
+                && let Some(window) = windows.find(fits)
+            {
+                file.window = window;
+                return Ok(Some(mode));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn machine(file: &RegisterFile) -> Machine {
+    Machine { scale: file.scale, issues: file.issues() }
+}
+
+fn pool_registers(dwords: i32, scale: Scale) -> u16 {
+    (dwords as u16).div_ceil(scale.dwords())
+}
