@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 
 use crate::editor::Values;
 
+pub(crate) use genlift_dialect::edges::{edges, exits, successors, target};
+
 /// The reachable blocks, each after its dominators.
 pub(crate) fn reverse_postorder(func: &Function) -> Vec<Block> {
     let mut order = Vec::with_capacity(func.dfg.num_blocks());
@@ -28,38 +30,12 @@ pub(crate) fn reverse_postorder(func: &Function) -> Vec<Block> {
     order
 }
 
-/// Where `inst` may branch to.
-#[inline]
-pub(crate) fn edges(func: &Function, inst: Inst) -> &[BlockCall] {
-    match &func.dfg.insts[inst] {
-        InstructionData::Jump { destination, .. } => std::slice::from_ref(destination),
-        InstructionData::Brif { blocks, .. } => blocks,
-        InstructionData::BranchTable { table, .. } => func.dfg.jump_tables[*table].all_branches(),
-        _ => &[],
-    }
-}
-
-/// The edges that leave `block`.
-#[inline]
-pub(crate) fn exits(func: &Function, block: Block) -> &[BlockCall] {
-    func.layout.last_inst(block).map_or(&[], |inst| edges(func, inst))
-}
-
-#[inline]
-pub(crate) fn target(func: &Function, edge: BlockCall) -> Block {
-    edge.block(&func.dfg.value_lists)
-}
-
 pub(crate) fn edge_args(func: &Function, edge: BlockCall) -> Values {
     let mut args = Values::new();
     edge.args(&func.dfg.value_lists)
         .filter_map(|arg| arg.as_value())
         .for_each(|arg| args.push(arg));
     args
-}
-
-pub(crate) fn successors(func: &Function, block: Block) -> impl Iterator<Item = Block> + '_ {
-    exits(func, block).iter().map(|&edge| target(func, edge))
 }
 
 /// Replaces each edge of `inst` by what `change` makes of it.

@@ -86,7 +86,7 @@ pub(crate) fn instructions(func: &Function) -> impl Iterator<Item = Inst> + '_ {
     func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
-/// Visits the arguments of `inst` and of its edges. Cranelift's iterator takes several times as long.
+/// Visits the arguments of `inst` and of its edges.
 #[inline]
 pub(crate) fn each_value(func: &Function, inst: Inst, mut visit: impl FnMut(Value)) {
     func.dfg.inst_args(inst).iter().for_each(|&arg| visit(arg));

@@ -151,8 +151,10 @@ pub(crate) fn split<const N: usize>(operands: &[u32]) -> Result<([u32; N], &[u32
 
 /// The literal string that starts `operands`.
 pub(crate) fn string(operands: &[u32]) -> String {
-    let bytes: Vec<_> =
-        operands.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    let length =
+        operands.iter().position(|word| word >> 24 == 0).map_or(operands.len(), |it| it + 1);
+    let mut bytes: Vec<_> = operands[..length].iter().flat_map(|word| word.to_le_bytes()).collect();
+    bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
     String::from_utf8(bytes)
         .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }

@@ -1,8 +1,8 @@
 //! Finds every cycle of a function, irreducible ones too, as a forest of nested loops.
 
-use super::successors;
 use cranelift_codegen::ir::{Block, Function};
 use cranelift_entity::SecondaryMap;
+use genlift_dialect::edges::successors;
 use smallvec::SmallVec;
 
 pub(super) type Blocks = SmallVec<[Block; 2]>;

@@ -13,6 +13,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, InstBuilder, Opcode};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use forest::{Blocks, Forest};
+use genlift_dialect::edges::{exits, successors};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -35,16 +36,6 @@ pub(crate) struct Flow {
     positions: SecondaryMap<Block, u32>,
     loops: PrimaryMap<Loop, LoopData>,
     innermost: Vec<Option<Loop>>,
-}
-
-pub(crate) fn exits(func: &Function, block: Block) -> &[BlockCall] {
-    let dfg = &func.dfg;
-    let edges = |inst| dfg.insts[inst].branch_destination(&dfg.jump_tables, &dfg.exception_tables);
-    func.layout.last_inst(block).map_or(&[], edges)
-}
-
-fn successors(func: &Function, block: Block) -> impl DoubleEndedIterator<Item = Block> + '_ {
-    exits(func, block).iter().map(|edge| edge.block(&func.dfg.value_lists))
 }
 
 impl Flow {

@@ -5,6 +5,7 @@
 
 use crate::bits::Bits;
 use crate::lifetimes::{CallSite, Interval, Point};
+use genlift_dialect::dominators::counting_sort;
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -89,16 +90,8 @@ impl Items {
 
     fn order_for(&self, points: usize, strategy: Strategy) -> Vec<u32> {
         let by_start = self.order.get_or_init(|| {
-            let mut places = vec![0u32; points + 1];
-            self.items.iter().for_each(|item| places[item.life.start as usize + 1] += 1);
-            (1..points).for_each(|point| places[point] += places[point - 1]);
-            let mut order = vec![0; self.items.len()];
-            for (index, item) in (0..).zip(&self.items) {
-                let place = &mut places[item.life.start as usize];
-                order[*place as usize] = index;
-                *place += 1;
-            }
-            order
+            let indices: Vec<_> = (0..self.items.len() as u32).collect();
+            counting_sort(&indices, points, |index| self.items[index as usize].life.start as usize)
         });
         let (mut order, item) = (by_start.clone(), |index: u32| &self.items[index as usize]);
         match strategy {

@@ -2,11 +2,11 @@
 
 use super::integer::read_as;
 use super::{Form, Held, Selector};
-use crate::flow::exits;
 use crate::mir::{Arg, Inst, Layout, Memory, Op, Order, Place, TupleData};
 use cranelift_codegen::ir::{InstructionData, Opcode, Value, types};
 use genlift_asm::message::{self, RectangleOp};
 use genlift_asm::{Alu, Type};
+use genlift_dialect::edges::exits;
 use genlift_dialect::{MatrixOp, MatrixShape, Rectangle, RectangleKind, constant_bits};
 
 /// What a message can add to its header's column and row.

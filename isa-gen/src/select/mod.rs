@@ -23,13 +23,14 @@ mod subgroup;
 mod wide;
 
 use crate::Error;
-use crate::flow::{Flow, exits};
+use crate::flow::Flow;
 use crate::mir::{Arg, Bank, Block, Demand, Inst, Op, Place, Program, Reg};
 use crate::payload::ThreadPayload;
 use crate::uniformity::{Uniformity, has_left_its_loop};
 use cranelift_codegen::ir::{self, DataFlowGraph, Function, InstructionData, Opcode, Value, types};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_asm::{Alu, Type};
+use genlift_dialect::edges::exits;
 use genlift_dialect::{CallOp, Intrinsic, Kernel, constant_bits};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

@@ -1,5 +1,6 @@
 //! The dominators of any graph, for the front end and the passes. It is no part of the public interface.
 
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// Nodes are numbers, in reverse postorder. Edges sort by their targets.
@@ -11,12 +12,19 @@ pub struct Edge {
 
 /// Sorts edges that are in the order of their sources, among `count` nodes.
 pub fn sorted(count: usize, edges: &[Edge]) -> Vec<Edge> {
-    let (mut places, mut sorted) = (vec![0u32; count + 1], edges.to_vec());
-    edges.iter().for_each(|edge| places[edge.to as usize + 1] += 1);
-    (1..count).for_each(|node| places[node] += places[node - 1]);
-    for &edge in edges {
-        let place = &mut places[edge.to as usize];
-        sorted[*place as usize] = edge;
+    counting_sort(edges, count, |edge| edge.to as usize)
+}
+
+/// A stable sort in linear time, for keys below `count`.
+#[inline]
+pub fn counting_sort<T: Copy>(items: &[T], count: usize, key: impl Fn(T) -> usize) -> Vec<T> {
+    let mut places = SmallVec::<[u32; 64]>::from_elem(0, count + 1);
+    let (places, mut sorted) = (places.as_mut_slice(), items.to_vec());
+    items.iter().for_each(|&item| places[key(item) + 1] += 1);
+    (1..count).for_each(|key| places[key] += places[key - 1]);
+    for &item in items {
+        let place = &mut places[key(item)];
+        sorted[*place as usize] = item;
         *place += 1;
     }
     sorted

@@ -15,6 +15,8 @@ mod body;
 pub mod build;
 #[doc(hidden)]
 pub mod dominators;
+#[doc(hidden)]
+pub mod edges;
 mod error;
 mod image;
 mod image_text;

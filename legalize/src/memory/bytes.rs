@@ -3,10 +3,11 @@
 use crate::editor::{Build, Editor};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Opcode, Type, Value};
+use smallvec::SmallVec;
 
 /// Values laid out by their offsets in memory.
 #[derive(Default)]
-pub(crate) struct Bytes(pub Vec<(u32, Value)>);
+pub(crate) struct Bytes(pub SmallVec<[(u32, Value); 8]>);
 
 impl Bytes {
     pub fn of(values: &[Value], ty: Type) -> Self {

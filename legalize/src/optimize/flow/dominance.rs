@@ -7,12 +7,23 @@ use cranelift_entity::SecondaryMap;
 use genlift_dialect::dominators::{Dominators, Edge, sorted};
 
 /// A tree over the blocks that a search has reached.
+struct Tree {
+    /// Each block's node. One that was not reached has none.
+    nodes: SecondaryMap<Block, Option<u32>>,
+    links: Dominators,
+}
+
+impl Tree {
+    #[inline]
+    fn is_above(&self, a: Block, b: Block) -> bool {
+        a == b || self.nodes[a].zip(self.nodes[b]).is_some_and(|(a, b)| self.links.dominates(a, b))
+    }
+}
+
 pub(crate) struct Dominance {
     /// In reverse postorder.
     pub order: Vec<Block>,
-    /// Each block's node. One that was not reached has none.
-    nodes: SecondaryMap<Block, Option<u32>>,
-    tree: Dominators,
+    tree: Tree,
 }
 
 impl Dominance {
@@ -25,23 +36,23 @@ impl Dominance {
             targets.for_each(|to| edges.push(Edge { to, from }));
         }
         let edges = sorted(order.len(), &edges);
-        (Self { tree: Dominators::new(order.len(), &edges), order, nodes }, edges)
+        (Self { tree: Tree { nodes, links: Dominators::new(order.len(), &edges) }, order }, edges)
     }
 
     /// How many blocks the function has ever had.
     pub(super) fn blocks(&self) -> usize {
-        self.nodes.values().len()
+        self.tree.nodes.values().len()
     }
 
     /// The block just above `block`.
     pub fn parent(&self, block: Block) -> Option<Block> {
-        let node = self.nodes[block].filter(|&node| node != 0)?;
-        Some(self.order[self.tree.parent(node) as usize])
+        let node = self.tree.nodes[block].filter(|&node| node != 0)?;
+        Some(self.order[self.tree.links.parent(node) as usize])
     }
 
     #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
-        a == b || self.nodes[a].zip(self.nodes[b]).is_some_and(|(a, b)| self.tree.dominates(a, b))
+        self.tree.is_above(a, b)
     }
 
     /// The deepest block that dominates both.
@@ -50,20 +61,17 @@ impl Dominance {
         if a == b {
             return Some(a);
         }
-        let (a, b) = (self.nodes[a]?, self.nodes[b]?);
+        let (a, b) = (self.tree.nodes[a]?, self.tree.nodes[b]?);
         let (mut above, below) = (a.min(b), a.max(b));
-        while !self.tree.dominates(above, below) {
-            above = self.tree.parent(above);
+        while !self.tree.links.dominates(above, below) {
+            above = self.tree.links.parent(above);
         }
         Some(self.order[above as usize])
     }
 }
 
 /// The same against the edges, from a node 0 that follows every return.
-pub(crate) struct PostDominance {
-    nodes: SecondaryMap<Block, Option<u32>>,
-    tree: Dominators,
-}
+pub(crate) struct PostDominance(Tree);
 
 impl PostDominance {
     pub fn new(func: &Function, sources: &Sources) -> Self {
@@ -91,12 +99,12 @@ impl PostDominance {
             earlier.for_each(|to| edges.push(Edge { to, from }));
         }
         let edges = sorted(order.len() + 1, &edges);
-        Self { tree: Dominators::new(order.len() + 1, &edges), nodes }
+        Self(Tree { nodes, links: Dominators::new(order.len() + 1, &edges) })
     }
 
     /// Whether every way from `b` to the end is through `a`.
     pub fn follows(&self, a: Block, b: Block) -> bool {
-        a == b || self.nodes[a].zip(self.nodes[b]).is_some_and(|(a, b)| self.tree.dominates(a, b))
+        self.0.is_above(a, b)
     }
 }
 
