@@ -213,9 +213,10 @@ fn combine(op: GroupOp, ty: Type, x: u64, y: u64) -> u64 {
 pub(super) fn exchange(
     op: SubgroupOp,
     inst: Inst,
+    place: &[Inst],
     subgroup: &mut [Item<'_>],
 ) -> Result<(), Failure> {
-    let waiting = subgroup.iter().enumerate().filter(|(_, item)| item.next == Some(inst));
+    let waiting = subgroup.iter().enumerate().filter(|(_, item)| item.place() == place);
     let active: Vec<_> = waiting.map(|(lane, item)| (lane, item.args(inst))).collect();
     for (lane, args) in &active {
         let (lane, ty) = (*lane, args[0].0);

@@ -35,7 +35,7 @@ struct Caller<'a> {
 pub(super) struct Item<'a> {
     root: &'a Kernel,
     /// The function that it is in.
-    kernel: &'a Kernel,
+    pub kernel: &'a Kernel,
     callers: Vec<Caller<'a>>,
     /// What a call takes or gives.
     passed: Vec<u64>,
@@ -222,16 +222,16 @@ impl<'a> Item<'a> {
         self.next = self.kernel.body.func.layout.next_inst(inst);
     }
 
-    /// Runs until it returns, or comes to a barrier or a subgroup operation.
-    pub fn run(&mut self, memory: &mut Memory<'_>, budget: &mut u64) -> Result<(), Failure> {
-        while let Some(inst) = self.next {
-            match self.next_intrinsic() {
-                Some(Intrinsic::Subgroup(_)) if !self.callers.is_empty() => {
-                    return Err("the interpreter has no subgroups in a subroutine".into());
-                }
-                Some(Intrinsic::Barrier | Intrinsic::Subgroup(_) | Intrinsic::Matrix(_)) => break,
-                _ => {}
-            }
+    /// Runs until it returns, or comes to an intrinsic that `stops` it.
+    pub fn run(
+        &mut self,
+        stops: impl Fn(Intrinsic) -> bool,
+        memory: &mut Memory<'_>,
+        budget: &mut u64,
+    ) -> Result<(), Failure> {
+        while let Some(inst) = self.next
+            && !self.next_intrinsic().is_some_and(&stops)
+        {
             *budget = budget.checked_sub(1).ok_or("the interpreter's budget is spent")?;
             self.execute(inst, memory)
                 .map_err(|error| format!("`{}`: {error}", self.dfg().display_inst(inst)))?;
@@ -239,7 +239,7 @@ impl<'a> Item<'a> {
         Ok(())
     }
 
-    fn execute(&mut self, inst: Inst, memory: &mut Memory<'_>) -> Result<(), Failure> {
+    pub fn execute(&mut self, inst: Inst, memory: &mut Memory<'_>) -> Result<(), Failure> {
         let hosted = match self.kernel.body.intrinsic(inst) {
             Some(Intrinsic::Subroutine(op)) => return self.take_part_in_call(op, inst, memory),
             Some(intrinsic) => Some(intrinsics::call(self, memory, intrinsic, inst)?),
