@@ -142,7 +142,8 @@ impl<'a> Placer<'a> {
         let (interface, is_subroutine) = (&source.interface, program.is_subroutine);
         // Values that find no room in the uniform pool become per-lane: first those, then all.
         let (program, file) = loop {
-            match registers::allocate(&self.isa, interface, &mut self.payload, program, &flow)? {
+            let (payload, can_demote) = (&mut self.payload, uniformity.can_demote());
+            match registers::allocate(&self.isa, interface, payload, program, &flow, can_demote)? {
                 Outcome::Placed(program, file) => break (program, file),
                 Outcome::Homeless(values) => uniformity.demote(source, &flow, &values)?,
             }

@@ -28,6 +28,10 @@ impl Uniformity {
         this
     }
 
+    pub fn can_demote(&self) -> bool {
+        self.demotions < 2
+    }
+
     /// Makes `values` per-lane, or on a second call everything that can be.
     pub fn demote(&mut self, kernel: &Kernel, flow: &Flow, values: &[Value]) -> Result<(), Error> {
         self.demotions += 1;

@@ -29,7 +29,7 @@ use spill::Means;
 
 /// More live uniform values than this, and the longest-lived become per-lane.
 const MAX_UNIFORMS: i32 = 160;
-/// Subroutines' pools lie side by side, so each is kept small.
+/// Subroutines' pools lie side by side, so each is kept small while it has values to give up.
 const MAX_SUBROUTINE_UNIFORMS: i32 = 24;
 /// The most values that one instruction needs: three sources and a separate destination.
 const MIN_VALUES: u32 = 4;
@@ -40,7 +40,7 @@ const INSTS_FOR_A_SPILL: u64 = 48;
 
 pub(crate) enum Outcome {
     Placed(Program, RegisterFile),
-    /// The uniform pool is full, unless these become per-lane.
+    /// The uniform pool is too large, unless these become per-lane.
     Homeless(Vec<Value>),
 }
 
@@ -125,6 +125,7 @@ pub(crate) fn allocate(
     payload: &mut ThreadPayload,
     program: Program,
     flow: &Flow,
+    can_demote: bool,
 ) -> Result<Outcome, Error> {
     payload.mode = width::first_mode(isa, payload)?;
     let widths = width::candidates(isa, interface, payload, &program)?;
@@ -141,7 +142,7 @@ pub(crate) fn allocate(
     if schedule::relieve_pressure(program, lifetimes, pressure, *scale, comfortable) {
         base = Measured::new(base.program, flow, file.scale);
     }
-    if base.peak.uniform > max_uniforms(&base.program) {
+    if can_demote && base.peak.uniform > max_uniforms(&base.program) {
         return Ok(Outcome::Homeless(base.homeless()));
     }
     let mut search = Search { isa, flow, base };
@@ -163,6 +164,10 @@ pub(crate) fn allocate(
         }
     }
     let Some(Candidate { program, file, mode, .. }) = best else {
+        // Per-lane values can be spilled, and the pool cannot.
+        if can_demote {
+            return Ok(Outcome::Homeless(search.base.homeless()));
+        }
         return Err(Error::Limit(format!(
             "the arguments and messages leave too few registers for SIMD{}",
             payload.lanes
