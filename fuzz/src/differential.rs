@@ -61,5 +61,5 @@ pub fn check(input: &[u8]) -> Result<Verdict, Failure> {
             })?;
         }
     }
-    Ok(if case.target(0, 32).is_some() { Verdict::Passed } else { Verdict::Discarded })
+    Ok(if case.target(0, 16).is_some() { Verdict::Passed } else { Verdict::Discarded })
 }

@@ -12,7 +12,7 @@ const TANGLE_FUEL: u64 = 5;
 
 /// What may be done at a point.
 #[derive(Clone, Copy)]
-struct Context {
+pub(super) struct Context {
     nesting: u32,
     /// Where `continue` and `break` go.
     innermost_loop: Option<(Block, Block)>,
@@ -24,31 +24,51 @@ struct Context {
 }
 
 impl Context {
+    pub const KERNEL: Self =
+        Self { nesting: 0, innermost_loop: None, barriers: true, returns: false, exchanges: true };
+
+    /// Whether a subroutine that starts in `callee` can be called here.
+    pub fn allows(self, callee: Self) -> bool {
+        self.barriers >= callee.barriers && self.exchanges >= callee.exchanges
+    }
+
     fn nested(self) -> Self {
         Self { nesting: self.nesting + 1, barriers: false, ..self }
     }
 }
 
 impl Generator<'_> {
-    /// A part with barriers, then a part that may return early.
-    pub(super) fn body(&mut self) {
-        let top = Context {
-            nesting: 0,
-            innermost_loop: None,
-            barriers: true,
-            returns: false,
-            exchanges: true,
-        };
-        for context in [top, Context { barriers: false, returns: true, ..top }] {
-            for _ in 0..self.below(8) {
-                self.statement(context);
-            }
+    /// It may do less than it could, so that it can be called from more places.
+    pub(super) fn callee_context(&mut self, caller: Context) -> Context {
+        Context {
+            // Loops multiply through calls too.
+            nesting: caller.nesting.min(MAX_NESTING - 1),
+            barriers: caller.barriers && !self.one_in(3),
+            exchanges: caller.exchanges && !self.one_in(3),
+            ..Context::KERNEL
         }
-        self.finish();
     }
 
-    fn finish(&mut self) {
-        self.store_locals();
+    /// A part with barriers, then a part that may return early.
+    pub(super) fn body(&mut self, top: Context) {
+        let last = Context { barriers: false, returns: true, ..top };
+        for context in [top, last] {
+            for _ in 0..self.below(if self.is_subroutine() { 4 } else { 8 }) {
+                self.statement(context);
+            }
+            if self.owes_call() && (context.returns || self.one_in(2)) {
+                self.call_subroutine(context);
+            }
+        }
+        self.finish(true);
+    }
+
+    fn finish(&mut self, stores: bool) {
+        if self.is_subroutine() {
+            self.give_results();
+        } else if stores {
+            self.store_locals();
+        }
         self.b.ins().return_(&[]);
     }
 
@@ -63,7 +83,18 @@ impl Generator<'_> {
         self.statements_left = left;
         self.wants_uniform = false;
         let can_nest = context.nesting < MAX_NESTING;
-        match self.below(27) {
+        let extra =
+            if self.is_subroutine() { 9 } else { 6 * u32::from(self.calls.least_depth > 0) };
+        match self.below(27 + extra) {
+            27..=29 => self.call_subroutine(context),
+            30..=32 if !self.is_subroutine() => self.call_subroutine(context),
+            // A subroutine is short, and these would be rare in it.
+            30 | 31 if context.barriers => self.read_neighbour(),
+            32 | 33 if context.exchanges => {
+                let value = self.subgroup_operation();
+                self.mix_in(value);
+            }
+            30.. => self.leave(context),
             26 => self.shared_row(),
             25 => self.strided_walk(),
             24 if context.nesting < 2 => self.tile(),
@@ -154,10 +185,8 @@ impl Generator<'_> {
                 self.branch(away, stay);
                 self.b.switch_to_block(away);
                 // Storing every variable at every return would make kernels huge.
-                if self.locals.len() < 12 && self.one_in(2) {
-                    self.store_locals();
-                }
-                self.b.ins().return_(&[]);
+                let stores = self.locals.len() < 12 && self.one_in(2);
+                self.finish(stores);
             }
             _ => return,
         }

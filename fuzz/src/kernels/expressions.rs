@@ -69,7 +69,7 @@ impl Generator<'_> {
         }
     }
 
-    fn value(&mut self, ty: Type, depth: u32) -> Value {
+    pub(super) fn value(&mut self, ty: Type, depth: u32) -> Value {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(ty) };
         match self.below(10) {
             6 => self.leaf(ty),

@@ -38,6 +38,22 @@ enum Memory {
     Indexed,
     /// One of two others, through a generic pointer.
     Generic,
+    /// The cell that a subroutine's argument points to.
+    Passed(Space, Value),
+}
+
+impl Memory {
+    /// Its space, if a pointer says all about a place in it.
+    fn space(self) -> Option<Space> {
+        match self {
+            Self::Storage(_) | Self::Indexed => None,
+            Self::Global(_) => Some(Space::Global),
+            Self::StaticLocal | Self::LocalArgument => Some(Space::Local),
+            Self::Private(_) => Some(Space::Private),
+            Self::Generic => Some(Space::Generic),
+            Self::Passed(space, _) => Some(space),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -47,6 +63,12 @@ pub(super) struct Layout {
     /// Offsets that were used, so that they come again.
     offsets: Vec<u32>,
     pub has_wide_buffer_atomic: bool,
+}
+
+impl Layout {
+    pub fn has(&self, space: Space) -> bool {
+        self.memories.iter().any(|it| it.space() == Some(space))
+    }
 }
 
 /// An address, and the element of an array of buffers.
@@ -122,24 +144,56 @@ impl Generator<'_> {
                 2 | 3 => Memory::Global(self.pick(&POINTERS)),
                 4 => Memory::StaticLocal,
                 5 => Memory::LocalArgument,
-                6 => Memory::Private(self.b.create_sized_stack_slot(StackSlotData::new(
-                    StackSlotKind::ExplicitSlot,
-                    CELL,
-                    4,
-                ))),
+                6 => self.stack_slot(),
                 7 => Memory::Indexed,
                 _ => Memory::Generic,
             };
-            self.memory.memories.push(memory);
-            if matches!(memory, Memory::StaticLocal | Memory::LocalArgument | Memory::Private(_)) {
-                let id = self.id(Builtin::GlobalId);
-                let words: Vec<_> = (0..CELL / 4)
-                    .map(|word| self.b.ins().iadd_imm_u(id, i64::from(word)))
-                    .collect();
-                let cell = self.cell(memory, false);
-                self.access(Intrinsic::Store(Access::new(cell.space, 16)), &cell, &words, &[]);
-            }
+            self.add_memory(memory);
         }
+    }
+
+    fn stack_slot(&mut self) -> Memory {
+        let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, CELL, 4);
+        Memory::Private(self.b.create_sized_stack_slot(slot))
+    }
+
+    fn add_memory(&mut self, memory: Memory) {
+        self.memory.memories.push(memory);
+        if matches!(memory, Memory::StaticLocal | Memory::LocalArgument | Memory::Private(_)) {
+            let id = self.id(Builtin::GlobalId);
+            let first = i64::from(self.frame.depth) << 8;
+            let words: Vec<_> = (0..CELL / 4)
+                .map(|word| self.b.ins().iadd_imm_u(id, first + i64::from(word)))
+                .collect();
+            let cell = self.cell(memory, false);
+            self.access(Intrinsic::Store(Access::new(cell.space, 16)), &cell, &words, &[]);
+        }
+    }
+
+    /// A subroutine has what it can name of its caller's memories, what it is `passed`, and maybe a slot.
+    pub(super) fn inherit_memory(&mut self, caller: &Layout, passed: Option<(Space, Value)>) {
+        use Memory::*;
+        let named = |it: &Memory| !matches!(it, StaticLocal | Private(_) | Passed(..));
+        let passed = passed.map(|(space, address)| Passed(space, address));
+        let named = caller.memories.iter().copied().filter(named);
+        self.memory.memories = named.chain(passed).chain(passed).collect();
+        self.memory.offsets.clone_from(&caller.offsets);
+        if self.memory.memories.is_empty() || self.one_in(2) {
+            let slot = self.stack_slot();
+            self.add_memory(slot);
+        }
+    }
+
+    pub(super) fn some_space(&mut self) -> Option<Space> {
+        self.pick(&self.memory.memories.clone()).space()
+    }
+
+    /// The address of a cell in a space that the layout [has](Layout::has).
+    pub(super) fn cell_in(&mut self, space: Space) -> Value {
+        let mut memories = self.memory.memories.clone();
+        memories.retain(|it| it.space() == Some(space));
+        let memory = self.pick(&memories);
+        self.cell(memory, false).address
     }
 
     /// The start of this work-item's cell, or of its neighbour's in the group.
@@ -163,6 +217,7 @@ impl Generator<'_> {
                 (Space::Local, self.b.ins().iadd(start, local))
             }
             Memory::Private(slot) => (Space::Private, self.b.ins().stack_addr(I32, slot, 0)),
+            Memory::Passed(space, address) => (space, address),
             Memory::Indexed => {
                 let element = self.expression(I32);
                 let element = Some(self.b.ins().band_imm_u(element, 1));
@@ -182,9 +237,7 @@ impl Generator<'_> {
     }
 
     fn generic_cell(&mut self, neighbours: bool) -> Value {
-        let castable = |memory: &&Memory| {
-            !matches!(memory, Memory::Storage(_) | Memory::Indexed | Memory::Generic)
-        };
+        let castable = |memory: &&Memory| memory.space().is_some_and(|it| it != Space::Generic);
         let memories: Vec<_> = self
             .memory
             .memories
@@ -393,7 +446,8 @@ impl Generator<'_> {
             return self.count();
         }
         let mut cell = self.some_cell(false);
-        let ty = self.pick(&[I32, I64]);
+        let may_need_lock = matches!(cell.space, Space::Local | Space::Generic);
+        let ty = if may_need_lock && self.is_subroutine() { I32 } else { self.pick(&[I32, I64]) };
         self.memory.has_wide_buffer_atomic |= ty == I64 && cell.space.binding().is_some();
         self.step_into(&mut cell, ty.bytes(), ty.bytes());
         let integer_ops: Vec<_> =

@@ -4,6 +4,7 @@
 //! barriers. Shared counters get only updates that commute. No divisor is zero, every loop is
 //! bounded, and a NaN is made canonical before its bits are seen.
 
+mod calls;
 mod control;
 mod expressions;
 mod matrices;
@@ -32,6 +33,7 @@ pub(crate) struct Case {
     pub program: Program,
     pub launch: Launch,
     has_wide_buffer_atomic: bool,
+    most_lanes: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +44,7 @@ struct Local {
     leans_uniform: bool,
 }
 
+/// Builds one function.
 struct Generator<'a> {
     choices: Unstructured<'a>,
     b: FunctionBuilder<'a>,
@@ -53,6 +56,8 @@ struct Generator<'a> {
     wants_uniform: bool,
     statements_left: u32,
     memory: memory::Layout,
+    calls: calls::Calls,
+    frame: calls::Frame,
 }
 
 impl Case {
@@ -60,7 +65,7 @@ impl Case {
     /// the only ones.
     pub fn target(&self, turn: usize, lanes: u32) -> Option<Target> {
         let suits = |target: &&Target| {
-            target.narrowest_simd() <= lanes
+            (target.narrowest_simd()..=self.most_lanes).contains(&lanes)
                 && (target.capabilities().buffer_atomics_64 || !self.has_wide_buffer_atomic)
         };
         let only = std::env::var("GENLIFT_TARGETS").ok();
@@ -72,6 +77,23 @@ impl Case {
     }
 
     pub fn generate(input: &[u8]) -> Self {
+        let (mut kernel, (launch, calls, has_wide_buffer_atomic)) =
+            Generator::function(input, |it| {
+                (it.kernel(), std::mem::take(&mut it.calls), it.memory.has_wide_buffer_atomic)
+            });
+        kernel.subroutines = calls.subroutines;
+        Self {
+            program: Program::new(vec![kernel], Data::default()),
+            launch,
+            has_wide_buffer_atomic,
+            most_lanes: if calls.pass_much { 16 } else { 32 },
+        }
+    }
+}
+
+impl Generator<'_> {
+    /// The function that `build` makes of `input`, from its entry block on.
+    fn function<T>(input: &[u8], build: impl FnOnce(&mut Generator<'_>) -> T) -> (Kernel, T) {
         let (mut func, mut context) = (Function::new(), FunctionBuilderContext::new());
         let mut generator = Generator {
             choices: Unstructured::new(input),
@@ -83,43 +105,49 @@ impl Case {
             wants_uniform: false,
             statements_left: MAX_STATEMENTS,
             memory: memory::Layout::default(),
+            calls: calls::Calls::default(),
+            frame: calls::Frame::default(),
         };
-        let launch = generator.kernel();
-        let Generator { mut b, intrinsics, interface, memory, .. } = generator;
+        let entry = generator.b.create_block();
+        generator.b.switch_to_block(entry);
+        generator.b.ensure_inserted_block();
+        let built = build(&mut generator);
+        let Generator { mut b, intrinsics, interface, .. } = generator;
         b.seal_all_blocks();
         let mut body = Body::default();
         (body.func, body.intrinsics) = (func, intrinsics);
         body.func.dfg.resolve_all_aliases();
-        Self {
-            program: Program::new(vec![Kernel::new("fuzz", interface, body)], Data::default()),
-            launch,
-            has_wide_buffer_atomic: memory.has_wide_buffer_atomic,
-        }
+        (Kernel::new("fuzz", interface, body), built)
     }
-}
 
-impl Generator<'_> {
     fn kernel(&mut self) -> Launch {
-        let entry = self.b.create_block();
-        self.b.switch_to_block(entry);
-        self.b.ensure_inserted_block();
+        self.plan_calls();
         self.group_size = self.pick(&GROUP_SIZES);
         let items = self.group_size * (1 + self.below(2));
         let count = 1 + if self.one_in(5) { self.below(90) } else { self.below(10) };
         let mut launch = self.declare_memory(items, count);
+        self.fresh_locals(count);
+        if self.group_size == matrices::GROUP_SIZE && self.one_in(2) {
+            self.multiply_matrices(&mut launch);
+        }
+        self.body(control::Context::KERNEL);
+        launch
+    }
+
+    fn fresh_locals(&mut self, count: u32) {
         for _ in 0..count {
             let (ty, leans_uniform) = (self.pick(&TYPES), self.one_in(3));
             self.wants_uniform = leans_uniform;
             let value = self.fresh_value(ty);
-            let variable = self.b.declare_var(ty);
-            self.b.def_var(variable, value);
-            self.locals.push(Local { variable, ty, leans_uniform });
+            self.declare_local(value, leans_uniform);
         }
-        if self.group_size == matrices::GROUP_SIZE && self.one_in(2) {
-            self.multiply_matrices(&mut launch);
-        }
-        self.body();
-        launch
+    }
+
+    fn declare_local(&mut self, value: Value, leans_uniform: bool) {
+        let ty = self.ty(value);
+        let variable = self.b.declare_var(ty);
+        self.b.def_var(variable, value);
+        self.locals.push(Local { variable, ty, leans_uniform });
     }
 
     /// Once the input runs out, every choice is the first, which is always the simplest.
