@@ -263,6 +263,11 @@ impl Selector<'_> {
     }
 
     fn define(&mut self, value: Value, mut held: Held) {
+        // An immediate is taken at its word, so it has no bits beyond its type.
+        if let Some(bits) = held.arg.bits().filter(|_| held.form == Form::Plain) {
+            let unused = u32::BITS.saturating_sub(self.dfg.value_type(value).bits());
+            held.arg = Arg::imm(bits << unused >> unused);
+        }
         let in_pool = matches!(held.arg.place, Place::Uniform(_));
         if in_pool && !self.uniformity.is_uniform(value) {
             held.arg = self.in_lanes(held.arg);
