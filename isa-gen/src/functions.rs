@@ -61,6 +61,8 @@ pub(crate) struct Placer<'a> {
     payload: ThreadPayload,
     demands: Vec<Demand>,
     subroutines: Vec<Option<Subroutine>>,
+    /// Subroutines keep no uniform values, since their parts of the pool have left too little.
+    is_frugal: bool,
     show: Show<'a>,
 }
 
@@ -74,6 +76,20 @@ pub(crate) struct Draft {
 impl<'a> Placer<'a> {
     /// Places the subroutines, and selects the kernel's own instructions.
     pub fn begin(isa: &Isa, kernel: &mut Kernel, show: Show<'a>) -> Result<(Self, Draft), Error> {
+        match Self::start(isa, kernel, show, false) {
+            Err(Error::Limit(_)) if !kernel.subroutines.is_empty() => {
+                Self::start(isa, kernel, show, true)
+            }
+            started => started,
+        }
+    }
+
+    fn start(
+        isa: &Isa,
+        kernel: &mut Kernel,
+        show: Show<'a>,
+        is_frugal: bool,
+    ) -> Result<(Self, Draft), Error> {
         let (mut isa, mut payload) = (*isa, ThreadPayload::new(kernel, isa.target)?);
         let depths = kernel.call_depths().map_err(|error| Error::Limit(error.to_string()))?;
         payload.call_depth = depths.iter().copied().max().unwrap_or(0);
@@ -83,7 +99,7 @@ impl<'a> Placer<'a> {
         }
         let demands = vec![Demand::default(); depths.len()];
         let subroutines = depths.iter().map(|_| None).collect();
-        let mut this = Self { isa, payload, demands, subroutines, show };
+        let mut this = Self { isa, payload, demands, subroutines, is_frugal, show };
         for depth in (1..=this.payload.call_depth).rev() {
             for index in (0..depths.len()).filter(|&index| depths[index] == depth) {
                 let source = &mut kernel.subroutines[index];
@@ -99,10 +115,16 @@ impl<'a> Placer<'a> {
 
     pub fn finish(
         mut self,
-        kernel: &Kernel,
+        kernel: &mut Kernel,
         draft: Draft,
     ) -> Result<(Functions, ThreadPayload), Error> {
-        let (kernel, mut subroutines) = (self.place(kernel, draft)?, self.subroutines);
+        let (kernel, mut subroutines) = match self.place(kernel, draft) {
+            Err(Error::Limit(_)) if self.payload.call_depth > 0 && !self.is_frugal => {
+                let (frugal, draft) = Self::start(&self.isa, kernel, self.show, true)?;
+                return frugal.finish(kernel, draft);
+            }
+            placed => (placed?, self.subroutines),
+        };
         subroutines.iter_mut().flatten().for_each(|it| it.function.file.align_with(&kernel.file));
         Ok((Functions { kernel, subroutines }, self.payload))
     }
@@ -115,7 +137,10 @@ impl<'a> Placer<'a> {
 
     fn draft(&self, source: &mut Kernel, is_subroutine: bool) -> Result<Draft, Error> {
         let flow = Flow::normalize(&mut source.body.func);
-        let uniformity = Uniformity::analyze(source, &flow, self.payload.hardware.facts().lsc);
+        let mut uniformity = Uniformity::analyze(source, &flow, self.payload.hardware.facts().lsc);
+        while is_subroutine && self.is_frugal && uniformity.can_demote() {
+            uniformity.demote(source, &flow, &[])?;
+        }
         let program = self.select(source, &flow, &uniformity, is_subroutine)?;
         Ok(Draft { flow, uniformity, program })
     }

@@ -128,7 +128,7 @@ impl Isa {
         let begin = |mut kernel| Ok((Placer::begin(self, &mut kernel, show)?, kernel));
         let placed =
             advance(kernels.into_iter().map(begin).collect(), |((placer, draft), mut kernel)| {
-                let placed = placer.finish(&kernel, draft)?;
+                let placed = placer.finish(&mut kernel, draft)?;
                 if !self.annotate {
                     // The code then takes its memory, and not fresh pages.
                     kernel.body = Default::default();

@@ -48,6 +48,8 @@ pub(super) struct Attempt<'a> {
     pub base: &'a Measured,
     /// There is no narrower width to fall back on.
     pub is_last: bool,
+    /// Uniform values can still become per-lane, if this fails.
+    pub can_demote: bool,
     /// A wider one has been placed, and stays unless this costs less.
     pub to_beat: Option<u64>,
 }
@@ -94,7 +96,8 @@ impl Attempt<'_> {
             }
             let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
             failed_with = done.peak.lanes;
-            if let Some(mode) = self.place(&done, room, &mut file)? {
+            let is_last_resort = !self.can_demote && Some(&spill_margin) == MARGINS.last();
+            if let Some(mode) = self.place(&done, room, is_last_resort, &mut file)? {
                 let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
                 return Ok(Some(Candidate {
                     program: done.program,
@@ -125,6 +128,7 @@ impl Attempt<'_> {
         &self,
         done: &Measured,
         room: i32,
+        is_last_resort: bool,
         file: &mut RegisterFile,
     ) -> Result<Option<Mode>, Vec<Value>> {
         let Measured { program, lifetimes, scale, peak, .. } = done;
@@ -146,7 +150,10 @@ impl Attempt<'_> {
             let comfortable = (peak.lanes + CROWDED) as u16;
             // A subroutine leaves its callers what it can.
             let least = if program.is_subroutine { comfortable } else { capacity };
-            let mut windows = (least..capacity).step_by(CROWDED as usize).chain([capacity]);
+            let usual = (least..capacity).step_by(CROWDED as usize).chain([capacity]);
+            // One message can need more than a subroutine's share, and its callers may do with less.
+            let most = if is_last_resort { file.lane_registers() } else { capacity };
+            let mut windows = usual.chain(capacity + 1..=most);
             let fits = |&window: &u16| {
                 Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.bytes))
             };

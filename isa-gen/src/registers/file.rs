@@ -127,7 +127,7 @@ impl RegisterFile {
             >> self.issues().trailing_zeros()
     }
 
-    /// The most per-lane registers that `program` may have. A subroutine must still fit once its
+    /// The most per-lane registers that `program` should have. A subroutine must still fit once its
     /// callers have their parts of the pool, so its share does not depend on the pool at all.
     pub(super) fn capacity(&self, program: &Program) -> u16 {
         let whole = u16::from(self.passing_start()).saturating_sub(self.pool_start);

@@ -145,7 +145,7 @@ pub(crate) fn allocate(
     if can_demote && base.peak.uniform > max_uniforms(&base.program) {
         return Ok(Outcome::Homeless(base.homeless()));
     }
-    let mut search = Search { isa, flow, base };
+    let mut search = Search { isa, flow, base, can_demote };
     let mut best = match search.best_of(&widths, payload) {
         Ok(best) => best,
         Err(homeless) => return Ok(Outcome::Homeless(homeless)),
@@ -181,6 +181,7 @@ struct Search<'a> {
     isa: &'a Isa,
     flow: &'a Flow,
     base: Measured,
+    can_demote: bool,
 }
 
 impl Search<'_> {
@@ -190,7 +191,7 @@ impl Search<'_> {
         widths: &[u8],
         payload: &mut ThreadPayload,
     ) -> Result<Option<Candidate>, Vec<Value>> {
-        let Self { isa, flow, base } = self;
+        let Self { isa, flow, ref mut base, can_demote } = *self;
         let mut best: Option<Candidate> = None;
         for (index, &lanes) in widths.iter().enumerate() {
             payload.lanes = lanes;
@@ -200,7 +201,7 @@ impl Search<'_> {
             }
             let is_last = index + 1 == widths.len();
             let to_beat = best.as_ref().map(|wider| cost(wider.cycles, wider.file.lanes) * 7 / 8);
-            let attempt = Attempt { isa, flow, payload, base, is_last, to_beat };
+            let attempt = Attempt { isa, flow, payload, base, is_last, can_demote, to_beat };
             let Some(candidate) = attempt.run(file)? else {
                 match best {
                     Some(_) => break,
