@@ -56,6 +56,9 @@ impl Generator<'_> {
             for _ in 0..self.below(if self.is_subroutine() { 4 } else { 8 }) {
                 self.statement(context);
             }
+            if context.barriers && self.is_subroutine() && self.one_in(2) {
+                self.read_neighbour();
+            }
             if self.owes_call() && (context.returns || self.one_in(2)) {
                 self.call_subroutine(context);
             }
