@@ -37,11 +37,14 @@ struct Node {
     subtree: Range<u32>,
     /// Where the next child's starts.
     next: u32,
+    /// The latest search that has climbed past it.
+    search: u64,
 }
 
 #[derive(Default)]
 pub struct Dominators {
     nodes: Vec<Node>,
+    searches: u64,
     /// Every cycle has one way in.
     pub is_reducible: bool,
 }
@@ -50,7 +53,8 @@ impl Dominators {
     /// Cooper, Harvey and Kennedy's iteration, on sorted `edges`. Without irreducible cycles, one
     /// pass over the forward edges does.
     pub fn new(count: usize, edges: &[Edge]) -> Self {
-        let mut this = Self { nodes: vec![Node::default(); count], is_reducible: true };
+        let mut this =
+            Self { nodes: vec![Node::default(); count], searches: 0, is_reducible: true };
         this.narrow(edges, |edge| edge.from < edge.to);
         this.number();
         if !edges.iter().all(|it| it.from < it.to || this.dominates(it.to, it.from)) {
@@ -65,11 +69,19 @@ impl Dominators {
     fn narrow(&mut self, edges: &[Edge], counts: impl Fn(&&Edge) -> bool) -> bool {
         let mut changed = false;
         for edges in edges.chunk_by(|a, b| a.to == b.to).filter(|edges| edges[0].to != 0) {
-            // Latest first, so that a chain of predecessors is climbed once.
+            self.searches += 1;
             let sources = edges.iter().rev().filter(&counts).map(|edge| edge.from);
             let common = sources.reduce(|mut a, mut b| {
                 while a != b {
-                    if a > b { a = self.parent(a) } else { b = self.parent(b) }
+                    let node = &mut self.nodes[a.max(b) as usize];
+                    let is_known =
+                        std::mem::replace(&mut node.search, self.searches) == self.searches;
+                    match a > b {
+                        true => a = node.parent,
+                        // What this search has passed is below `a`, so no chain is climbed twice.
+                        false if is_known => break,
+                        false => b = node.parent,
+                    }
                 }
                 a
             });
