@@ -16,10 +16,10 @@ use super::files;
 const GLSL: [&str; 8] = ["comp", "rgen", "rint", "rahit", "rchit", "rmiss", "rcall", "glsl"];
 /// Distributions put LLVM's version in its tools' names. These are the ones to look for.
 const LLVM_VERSIONS: std::ops::Range<u32> = 14..30;
-/// Optimised, clang's output can hold what SPIR-V lacks. Unoptimised, a C99 `inline` function would
-/// have no definition. Only the full header declares the work-group functions and Intel's.
-const CLANG_FLAGS: &str = "-c -x cl -cl-std=CL3.0 -target spir64 -emit-llvm -O0 -fgnu89-inline \
-    -cl-no-stdinc -Xclang -finclude-default-header -D__opencl_c_work_group_collective_functions";
+/// Optimised, clang's output can hold what SPIR-V lacks, and at `-O0` every function is `noinline`. A C99
+/// `inline` function would have no definition. Only the full header declares the work-group functions and Intel's.
+const CLANG_FLAGS: &str = "-c -x cl -cl-std=CL3.0 -target spir64 -emit-llvm -O1 -Xclang -disable-llvm-passes \
+    -fgnu89-inline -cl-no-stdinc -Xclang -finclude-default-header -D__opencl_c_work_group_collective_functions";
 const TRANSLATOR_FLAGS: &str = "--spirv-ext=+SPV_INTEL_subgroups,+SPV_EXT_shader_atomic_float_add,\
     +SPV_EXT_shader_atomic_float_min_max,+SPV_KHR_bit_instructions,+SPV_INTEL_fp_fast_math_mode,\
     +SPV_INTEL_bfloat16_conversion";

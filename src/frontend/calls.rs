@@ -17,6 +17,8 @@ const MIN_ASKED_SIZE: u64 = 16;
 const MIN_SIZE: u64 = 64;
 const MAX_GROWTH: u64 = 8;
 const SPARE_GROWTH: u64 = 30_000;
+/// A function that does nothing but call another, with room for its debug information.
+const WRAPPER_SIZE: u64 = 8;
 
 #[derive(Clone, Copy, Default)]
 struct Node {
@@ -78,8 +80,10 @@ impl<'m> CallGraph<'m> {
         }
         // The translator wraps a kernel in an entry point with no marks of its own.
         let is_marked = |function| asks_for_call(module, function);
+        let outer = module.cfg(root)?;
+        let is_wrapper = outer.instructions <= outer.params.len() as u64 + WRAPPER_SIZE;
         let is_unoptimised = is_marked(root)
-            || matches!(module.cfg(root)?.calls[..], [wrapped] if is_marked(wrapped.callee));
+            || is_wrapper && matches!(outer.calls[..], [wrapped] if is_marked(wrapped.callee));
         let would_multiply = inlined > MAX_GROWTH * text + SPARE_GROWTH;
         let is_too_large = inlined > limits::INLINED_INSTRUCTIONS;
         Ok(Self {
