@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use genlift_dialect::{Program, Stage};
+use genlift_legalize::AddressSpaces;
 
 use crate::frontend::{self, EntryPoint, Spirv, Stages};
 use crate::{Error, Specialization};
@@ -167,22 +168,37 @@ impl Module {
         entry: Option<&str>,
         specialization: &Specialization,
     ) -> Result<Program, Error> {
+        self.lower_assuming(entry, specialization, false)
+    }
+
+    /// As `lower`, for a compiler that has this setting of [`Options::distinct_resources`](crate::Options::distinct_resources).
+    /// With the promise, a large value need not be copied before another buffer is written.
+    #[doc(hidden)]
+    pub fn lower_assuming(
+        &self,
+        entry: Option<&str>,
+        specialization: &Specialization,
+        distinct_resources: bool,
+    ) -> Result<Program, Error> {
+        let resources = AddressSpaces::new(distinct_resources);
         if let Some(name) = entry.filter(|name| !self.entry_points().contains(name)) {
             let known = self.entry_points().into_iter().map(String::from).collect();
             return Err(Error::UnknownEntryPoint { name: name.into(), known });
         }
         match &*self.0 {
             Source::Spirv(module) | Source::Linked(module) if specialization.is_empty() => {
-                Ok(module.lower(entry)?)
+                Ok(module.lower(entry, resources)?)
             }
             Source::Spirv(module) | Source::Linked(module) => {
                 check_keys(specialization, &module.specialization_keys)?;
                 // Constants decide the sizes of types, so all of module scope is declared again.
-                Ok(Spirv::parse(module.words.clone(), specialization)?.lower(entry)?)
+                Ok(Spirv::parse(module.words.clone(), specialization)?.lower(entry, resources)?)
             }
             #[cfg(feature = "wgsl")]
-            Source::Wgsl(module) => module.lower(entry, specialization),
-            Source::Stages(stages) if specialization.is_empty() => Ok(stages.lower(entry)?),
+            Source::Wgsl(module) => module.lower(entry, specialization, resources),
+            Source::Stages(stages) if specialization.is_empty() => {
+                Ok(stages.lower(entry, resources)?)
+            }
             Source::Stages(Stages(modules)) => {
                 let keys: Vec<_> =
                     modules.iter().flat_map(|module| module.specialization_keys.clone()).collect();
@@ -191,7 +207,7 @@ impl Module {
                     modules.iter().map(|module| module.words.clone()),
                     specialization,
                 )?
-                .lower(entry)?)
+                .lower(entry, resources)?)
             }
             Source::Clif(program) => {
                 check_keys(specialization, &[])?;

@@ -106,7 +106,8 @@ impl Compiler {
 
     /// Compiles every entry point of `module` to the bytes of a zebin.
     pub fn compile(&self, module: &Module) -> Result<Vec<u8>, Error> {
-        Ok(self.generate(module.lower(None, &Specialization::new())?, false)?.0)
+        let promise = self.options.distinct_resources;
+        Ok(self.generate(module.lower_assuming(None, &Specialization::new(), promise)?, false)?.0)
     }
 
     /// Verifies and compiles kernels from [`Module::lower`], or built by hand.

@@ -117,7 +117,11 @@ impl Settings {
     }
 
     pub fn lower(&self, module: &Module, path: &Path) -> Result<Program> {
-        let lowered = module.lower(self.entry.as_deref(), &self.specialization());
+        let lowered = module.lower_assuming(
+            self.entry.as_deref(),
+            &self.specialization(),
+            !self.aliased_resources,
+        );
         lowered.map_err(|error| in_file(error, path))
     }
 

@@ -20,6 +20,7 @@ pub(crate) struct Locals {
     /// Sorted.
     pub ends: Vec<End>,
     copies: FxHashSet<Id>,
+    arguments: FxHashSet<Id>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +45,8 @@ struct Uses {
     /// The block of the latest store to the whole variable, and the value.
     store: Option<(u32, Id)>,
     is_copy: bool,
+    /// A callee gets a pointer to it.
+    is_lent: bool,
     /// Pointers to it go where they are not followed.
     is_exposed: bool,
 }
@@ -75,6 +78,11 @@ impl Locals {
         self.copies.contains(&variable)
     }
 
+    /// Whether it would be a copy, but that a callee may write it. That is how glslang passes a value.
+    pub fn is_argument(&self, variable: Id) -> bool {
+        self.arguments.contains(&variable)
+    }
+
     pub fn new(module: &Spirv, cfg: &Cfg) -> Self {
         let variables = uses(module, cfg).unwrap_or_default();
         let mut locals = Self::default();
@@ -101,7 +109,8 @@ impl Locals {
             }
             let end = unlooped.get(unlooped.partition_point(|&block| block <= last));
             locals.ends.extend(end.map(|&block| End { block, id: uses.id }));
-            locals.copies.extend((uses.is_copy && uses.store.is_some()).then_some(uses.id));
+            let kind = if uses.is_lent { &mut locals.arguments } else { &mut locals.copies };
+            kind.extend((uses.is_copy && uses.store.is_some()).then_some(uses.id));
         }
         locals.late.sort_unstable();
         locals.ends.sort_unstable();
@@ -138,6 +147,7 @@ fn uses(module: &Spirv, cfg: &Cfg) -> Option<Vec<Uses>> {
                         blocks: None,
                         store: None,
                         is_copy: true,
+                        is_lent: false,
                         is_exposed,
                     });
                 }
@@ -158,13 +168,21 @@ fn uses(module: &Spirv, cfg: &Cfg) -> Option<Vec<Uses>> {
                 }
                 (Op::Phi, _) if gives_pointer(inst) => return None,
                 (Op::CompositeExtract | Op::VectorShuffle | Op::Switch | Op::Line, _) => {}
+                (Op::SelectionMerge | Op::LoopMerge | Op::BranchConditional, _) => {}
                 (op, operands) => {
                     let is_followed =
                         matches!(op, Op::FunctionCall | Op::ExtInst) && !gives_pointer(inst);
-                    for &index in operands.iter().filter_map(|id| pointers.get(id)) {
+                    let ids = match op {
+                        Op::ExtInst => operands.get(4..),
+                        Op::CompositeInsert => operands.get(..4),
+                        _ => None,
+                    };
+                    for &index in ids.unwrap_or(operands).iter().filter_map(|id| pointers.get(id)) {
                         let uses = &mut variables[index];
                         uses.note(cfg, block);
-                        uses.is_copy = false;
+                        uses.is_lent = true;
+                        uses.is_copy &= op == Op::FunctionCall
+                            && uses.store.is_some_and(|store| cfg.dominates(store.0, block));
                         uses.is_exposed |= !is_followed;
                     }
                 }

@@ -36,10 +36,16 @@ use problem::Problem;
 pub(crate) use reader::{has_magic, words};
 pub(crate) use stages::Stages;
 
+use genlift_legalize::AddressSpaces;
+
 impl Spirv {
     /// Lowers the entry points called `only`, or all of them.
-    pub(crate) fn lower(&self, only: Option<&str>) -> Result<Program, Problem> {
-        let mut session = Session::new(self);
+    pub(crate) fn lower(
+        &self,
+        only: Option<&str>,
+        resources: AddressSpaces,
+    ) -> Result<Program, Problem> {
+        let mut session = Session::new(self, resources);
         let entries =
             self.entries.iter().filter(|entry| only.is_none_or(|name| name == entry.name));
         let kernels = entries.map(|entry| session.kernel(entry)).collect::<Result<Vec<_>, _>>()?;

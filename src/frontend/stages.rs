@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use genlift_dialect::{Data, Program, Stage};
+use genlift_legalize::AddressSpaces;
 
 use super::Spirv;
 use super::problem::{Result, fail};
@@ -46,10 +47,10 @@ impl Stages {
         Ok(Self(modules))
     }
 
-    pub fn lower(&self, only: Option<&str>) -> Result<Program> {
+    pub fn lower(&self, only: Option<&str>, resources: AddressSpaces) -> Result<Program> {
         let mut pipeline = Program::default();
         for module in &self.0 {
-            let stage = module.lower(only)?;
+            let stage = module.lower(only, resources)?;
             pipeline.data = stage.data;
             pipeline.kernels.extend(stage.kernels);
         }

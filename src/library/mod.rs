@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use genlift_dialect::{Body, Error, Library, RoutineName};
+use genlift_legalize::AddressSpaces;
 
 use crate::Specialization;
 use crate::frontend::{self, Session, Spirv};
@@ -34,7 +35,7 @@ fn lower(part: usize, name: &str) -> Result<Body, Error> {
     let found =
         functions.find(|(_, it)| module.annotated(it.id).name().is_some_and(|it| it == name));
     let (routine, _) = found.ok_or_else(|| Error::UnknownFunction(name.into()))?;
-    Session::new(module).routine(routine).map_err(broken)
+    Session::new(module, AddressSpaces::new(false)).routine(routine).map_err(broken)
 }
 
 fn broken(problem: impl Into<crate::Error>) -> Error {

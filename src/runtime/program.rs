@@ -51,6 +51,12 @@ pub(super) enum Form {
     Aliased,
 }
 
+impl Source {
+    fn lower(&self, entry: Option<&str>) -> Result<genlift_dialect::Program, crate::Error> {
+        self.module.lower_assuming(entry, &self.constants, self.options.distinct_resources)
+    }
+}
+
 impl Form {
     const ALL: [Self; 3] = [Self::LargeBuffers, Self::LargeGroups, Self::Aliased];
 
@@ -201,7 +207,7 @@ impl Program {
         if let (None, Some(source)) = (&*slot, &self.shared.source) {
             let mut kernels = self.stored(source, &[name]);
             if kernels.is_none() {
-                let lowered = source.module.lower(Some(name), &source.constants)?;
+                let lowered = source.lower(Some(name))?;
                 kernels = lowered
                     .data
                     .global
@@ -244,7 +250,7 @@ impl Program {
         };
         let names: Vec<_> = empty.iter().map(|(name, _)| name.as_str()).collect();
         let compile = || {
-            let mut lowered = source.module.lower(None, &source.constants)?;
+            let mut lowered = source.lower(None)?;
             lowered.kernels.retain(|kernel| names.contains(&kernel.name.as_str()));
             self.compile(source, lowered)
         };

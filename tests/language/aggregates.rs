@@ -68,6 +68,95 @@ fn indexing_a_value_reads_one_element() {
 }
 
 #[test]
+fn a_write_to_another_buffer_leaves_a_value_where_it_is() {
+    let model = |a: &mut Vec<u32>, b: &mut Vec<u32>| b[..2].copy_from_slice(&a[5..7]);
+    let direct = check("", "b[0] = a[i]; b[1] = a[i + 1u];", model);
+    assert_eq!(check("", "let t = a; b[0] = t[i]; b[1] = t[i + 1u];", model), direct);
+}
+
+#[test]
+fn a_value_that_is_built_from_large_parts_is_not_taken_apart() {
+    let pair = "struct Pair { n: u32, row: Row } var<workgroup> held: Pair;
+        fn make(n: u32) -> Pair { return Pair(n, a); }";
+    check_small(pair, "held = make(i); b = held.row; b[0] = held.n;", |a, b| {
+        b.clone_from(a);
+        b[0] = 5;
+    });
+    check_small(pair, "held = Pair(i, Row()); b = held.row;", |_, b| b.fill(0));
+    check_small(pair, "let p = make(i); b[p.n] = p.row[i + 1u];", |a, b| b[5] = a[6]);
+    check_small(pair, "let p = make(i); a[i] = 0u; b[0] = p.row[i];", |a, b| {
+        (b[0], a[5]) = (a[5], 0);
+    });
+    let swap = "v = array(a, b); v = array(v[1], v[0]); a = v[0]; b = v[1];";
+    // It has twice the copies of any other.
+    assert!(check("var<workgroup> v: array<Row, 2>;", swap, std::mem::swap) < 2 * LOOP_BYTES);
+}
+
+/// A uniform buffer that is the storage buffer too.
+#[test]
+fn a_uniform_value_is_read_late_only_if_resources_are_distinct() {
+    let module = wgsl(
+        "@group(0) @binding(0) var<uniform> u: array<vec4u, 40>;
+        @group(0) @binding(1) var<storage, read_write> s: array<vec4u, 40>;
+        @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) {
+            let t = u; s[id.x + 1u] = t[id.x]; storageBarrier(); s[id.x + 2u] = t[id.x + 1u]; }",
+    );
+    let device = Device::builder().emulator();
+    let kernel = device.program(&module, Options::new()).kernel("main").unwrap();
+    assert!(Kernel::new(&module).zebin.kernels[0].code.len() < 1500);
+    let mut expected = Vec::from_iter(0..160u32);
+    let both = device.buffer(&expected).unwrap();
+    kernel.dispatch(&Grid::groups([1]), &[both.arg(), both.arg()]).unwrap();
+    expected.copy_within(..8, 4);
+    assert_eq!(both.read().unwrap(), expected);
+}
+
+/// As glslang writes `S p = u;` and `f(u)`, from a stride of 16 to one of 4. `%data` has an index and
+/// then `count` values, `%p` is a copy of it, and `%picked` takes the index's place.
+fn with_logical_copy(count: u32, body: &str) -> Vec<u32> {
+    let pick = |of: &str| {
+        format!(
+            "AccessChain %to_cell %{of}_first %{of} %0; Load %u32 %{of}_index %{of}_first; AccessChain %to_row %{of}_row %{of} %1
+            AccessChain %to_cell %{of}_cell %{of}_row %{of}_index; Load %u32 %{of}_picked %{of}_cell"
+        )
+    };
+    let text = format!(
+        r#"Capability Shader; MemoryModel 0 1; EntryPoint GLCompute %main "main"; ExecutionMode %main LocalSize 1 1 1
+        Decorate %padded ArrayStride 16; MemberDecorate %outer 0 Offset 0; MemberDecorate %outer 1 Offset 32; Decorate %data Binding 0
+        TypeVoid %void; TypeFunction %signature %void; TypeInt %u32 32 0; Constant %u32 %count {count}; Constant %u32 %0 0; Constant %u32 %1 1
+        TypeArray %padded %u32 %count; TypeStruct %outer %u32 %padded; TypeArray %packed %u32 %count; TypeStruct %own %u32 %packed
+        TypePointer %to_outer StorageBuffer %outer; TypePointer %to_word StorageBuffer %u32; Variable %to_outer %data StorageBuffer
+        TypePointer %to_own Function %own; TypePointer %to_row Function %packed; TypePointer %to_cell Function %u32; TypeFunction %picker %u32 %to_own
+        Function %u32 %read 0 %picker; FunctionParameter %to_own %q; Label %read_start; {}; ReturnValue %q_picked; FunctionEnd
+        Function %u32 %write 0 %picker; FunctionParameter %to_own %r; Label %write_start; {}; Store %r_cell %1; Load %u32 %new %r_cell; ReturnValue %new; FunctionEnd
+        Function %void %main 0 %signature; Label %start; Variable %to_own %p Function
+        Load %outer %value %data; CopyLogical %own %same %value; Store %p %same; {}
+        AccessChain %to_word %out %data %0; Store %out %p_picked; Return; FunctionEnd"#,
+        pick("q"),
+        pick("r"),
+        body.replace("pick;", &pick("p"))
+    );
+    let mut buffers = [dwords(3..3 + 8 + 4 * count)];
+    Kernel::new(&Module::from_spirv(&assemble(&text)).unwrap()).run(1, &mut buffers);
+    to_dwords(&buffers[0])
+}
+
+/// A copy of this size would be refused.
+#[test]
+fn a_variable_that_holds_a_logical_copy_keeps_the_source_s_layout() {
+    for body in ["pick;", "FunctionCall %u32 %p_picked %read %p"] {
+        assert_eq!(with_logical_copy(20_000, body)[0], 3 + 8 + 4 * 3, "{body}");
+    }
+}
+
+#[test]
+fn a_callee_that_writes_its_argument_has_a_copy() {
+    let data = with_logical_copy(500, "FunctionCall %u32 %p_picked %write %p");
+    assert_eq!(data[0], 1);
+    assert!(data[1..].iter().copied().eq(4..3 + 8 + 4 * 500));
+}
+
+#[test]
 fn a_value_is_what_memory_held_at_its_load() {
     check_small("", "let t = a; a[i] = 0u; b[0] = t[i];", |a, b| (b[0], a[5]) = (a[5], 0));
     check_small("", "let t = a; a[i] = 0u; b[0] = t[5];", |a, b| (b[0], a[5]) = (a[5], 0));
@@ -82,10 +171,14 @@ fn a_value_is_what_memory_held_at_its_load() {
 #[test]
 fn each_call_returns_its_own_value() {
     let take = "fn take(at: u32) -> Row { let t = a; a[at] = t[at + 1u]; return t; }";
-    check(take, "let s = take(i); let t = take(i + 1u); b[0] = s[5]; b[1] = t[5];", |a, b| {
-        b[..2].copy_from_slice(&a[5..7]);
-        a.copy_within(6..8, 5);
-    });
+    check_small(
+        take,
+        "let s = take(i); let t = take(i + 1u); b[0] = s[5]; b[1] = t[5];",
+        |a, b| {
+            b[..2].copy_from_slice(&a[5..7]);
+            a.copy_within(6..8, 5);
+        },
+    );
 }
 
 #[test]

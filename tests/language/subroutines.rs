@@ -34,7 +34,7 @@ fn a_deep_call_tree_stays_small() {
     }
 }
 
-const STEPS: u32 = 60;
+const STEPS: u32 = 100;
 const CALLS: u32 = 120;
 
 /// A function of `STEPS` statements around `inner`, called `CALLS` times by `call`.
@@ -105,12 +105,43 @@ fn a_barrier_works_inside() {
 }
 
 #[test]
-fn a_function_that_needs_the_kernel_s_variables_is_inlined() {
-    let inner = "held[id] = x; workgroupBarrier(); x = held[(id + 33) % 64]; workgroupBarrier();";
-    let shared =
-        often_called("var<workgroup> held: array<u32, 64>;", inner, "x = stir(x, id, &count);");
-    let own = often_called("var<private> sum: u32;", "sum += x;", "x = stir(x, id, &count) + sum;");
-    assert_eq!([&shared, &own].map(subroutines), [0, 0]);
+fn workgroup_variables_are_shared_with_the_kernel() {
+    let declarations = "var<workgroup> zero: u32; var<workgroup> held: array<u32, 64>;";
+    let inner = "workgroupBarrier(); x = held[(id + 33) % 64] + zero; workgroupBarrier();";
+    let module = often_called(declarations, inner, "held[id] = x; x = stir(0u, id, &count);");
+    assert_eq!(subroutines(&module), 1);
+    passed_round(&module);
+}
+
+#[test]
+fn private_variables_are_passed_in_and_out() {
+    let declarations =
+        "var<private> seed = vec2u(7, 0); fn next() -> u32 { seed.y += seed.x; return seed.y; }";
+    let call = "if (x & 1) == 0 { x = stir(x, id, &count); } seed.x += #; x += seed.y + 1;";
+    let module = often_called(declarations, "x += next();", call);
+    assert_eq!(subroutines(&module), 1);
+    let expected = (0..64).map(|mut x: u32| {
+        let (mut step, mut sum) = (7, 0);
+        for n in 0..CALLS {
+            if x & 1 == 0 {
+                sum += step;
+                x = stirred(x.wrapping_add(sum));
+            }
+            step += n;
+            x = x.wrapping_add(sum + 1);
+        }
+        x
+    });
+    check(&module, &expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn a_function_that_names_too_much_to_pass_is_inlined() {
+    let of = |count: u32| {
+        let table = format!("var<private> sums: array<u32, {count}>;");
+        subroutines(&often_called(&table, "sums[1] += x;", "x = stir(x, id, &count) + sums[1];"))
+    };
+    assert_eq!([13, 14].map(of), [1, 0]);
 }
 
 /// Both sides hold more values than there are registers, and an array that stays in memory.

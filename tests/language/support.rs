@@ -20,10 +20,12 @@ impl Kernel {
     }
 
     pub fn with(module: &Module, options: Options, constants: &Specialization) -> Self {
-        let program = module.lower(None, constants).unwrap_or_else(|error| panic!("{error}"));
-        let bytes = Compiler::new(options)
-            .compile_program(program)
-            .unwrap_or_else(|error| panic!("{error}"));
+        let compiler = Compiler::new(options);
+        let bytes = match *constants == Specialization::new() {
+            true => compiler.compile(module),
+            false => module.lower(None, constants).and_then(|it| compiler.compile_program(it)),
+        };
+        let bytes = bytes.unwrap_or_else(|error| panic!("{error}"));
         Self {
             zebin: Zebin::parse(&bytes).unwrap(),
             emulator: genlift_emu::Options::new().strict(true),

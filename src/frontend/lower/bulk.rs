@@ -6,11 +6,13 @@
 use cranelift_codegen::ir::Value;
 use genlift_dialect::build::Build;
 use genlift_dialect::{Intrinsic, Space, UnrollHint};
+use genlift_legalize::{AddressSpaces, AliasHook, Location};
 use rustc_hash::FxHashSet;
 use spirv::StorageClass;
+use std::rc::Rc;
 
 use super::Lowerer;
-use super::emit::{Values, Writes};
+use super::emit::Values;
 use super::memory::NATURAL;
 use super::pointers::{Base, Pointer};
 use super::values::Val;
@@ -18,8 +20,8 @@ use crate::frontend::problem::{Problem, Result, well_typed};
 use crate::frontend::reader::Id;
 use crate::frontend::types::{Kind, Leaves, Matrices, TypeRef};
 
-/// A value with more leaves than this would not stay in registers.
-const MAX_SCALARISED: u32 = 256;
+/// A value with more leaves than this is not worth reading whole for the sake of a part.
+const MAX_SCALARISED: u32 = 64;
 /// The leaves that a trip of a loop copies, and the most that are copied without a loop.
 const TRIP_LEAVES: u32 = 16;
 const MAX_UNROLLED: u32 = 64;
@@ -32,8 +34,8 @@ const WIDEST_ALIGN: u32 = 8;
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
     load: Id,
-    region: Region,
-    writes: Writes,
+    space: Space,
+    writes: u32,
     loops: u32,
 }
 
@@ -41,19 +43,21 @@ pub(super) struct Moment {
 #[derive(Clone, Copy)]
 pub(super) struct MomentRef(u32);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Region {
-    Private,
-    Shared,
+/// A value that was built from parts, of which some are large.
+#[derive(Clone)]
+pub(super) struct Assembly {
+    pub ty: TypeRef,
+    pub parts: Rc<[Val]>,
+    has_snapshot: bool,
+    depth: u8,
 }
 
-impl Region {
-    fn has_changed(self, then: Writes, now: Writes) -> bool {
-        match self {
-            Self::Private => then.private != now.private,
-            Self::Shared => then.shared != now.shared,
-        }
-    }
+/// The loads from one space whose uses the next trip of a loop repeats.
+struct Repeated {
+    space: Space,
+    loads: Vec<Id>,
+    /// How many writes came before the first of those uses.
+    writes: u32,
 }
 
 #[derive(Default)]
@@ -61,8 +65,8 @@ pub(super) struct Bulk {
     moments: Vec<Moment>,
     /// How many loops the walk has entered.
     pub loops: u32,
-    /// By region, the uses that the next trip of a loop repeats, and the writes before them.
-    repeated: [(Vec<Id>, Writes); 2],
+    repeated: Vec<Repeated>,
+    pub assemblies: Vec<Assembly>,
     pub loads: Loads,
 }
 
@@ -74,16 +78,19 @@ pub(super) struct Loads {
     /// Indexed or stored. If such a value is read at its load, that is into private memory. Any
     /// other is read into scalars, of which the unused cost nothing in the end.
     needing_memory: FxHashSet<Id>,
+    /// Passed in a variable that the callee writes.
+    overwritten: FxHashSet<Id>,
 }
 
 impl Loads {
     pub fn could_all_wait(&self) -> bool {
-        self.outlasting.is_empty()
+        self.outlasting.is_empty() && self.overwritten.is_empty()
     }
 
     pub fn learn(&mut self, more: Self) {
         self.outlasting.extend(more.outlasting);
         self.needing_memory.extend(more.needing_memory);
+        self.overwritten.extend(more.overwritten);
     }
 }
 
@@ -125,7 +132,7 @@ impl Lowerer<'_, '_> {
             return Ok(None);
         }
         self.ty(pointer.pointee).value_leaves()?;
-        let Loads { outlasting, needing_memory } = &self.in_memory.loads;
+        let Loads { outlasting, needing_memory, .. } = &self.in_memory.loads;
         let source = if pointer.moment.is_some() {
             pointer
         } else if outlasting.contains(&id) {
@@ -134,13 +141,11 @@ impl Lowerer<'_, '_> {
             }
             self.snapshot(id, pointer)?
         } else {
-            let region =
-                if pointer.space() == Space::Private { Region::Private } else { Region::Shared };
             let moment = Some(MomentRef(self.bulk.moments.len() as u32));
             self.bulk.moments.push(Moment {
                 load: id,
-                region,
-                writes: self.e.writes.get(),
+                space: pointer.space(),
+                writes: self.e.writes.borrow().count,
                 loops: self.bulk.loops,
             });
             Pointer { moment, ..pointer }
@@ -160,35 +165,131 @@ impl Lowerer<'_, '_> {
         self.copy_parts(copy, Some(source)).map(|()| copy)
     }
 
+    /// A copy of a function's result in the stack slot that `call` has, or else its scalars.
+    pub(super) fn keep_for_call(&mut self, call: Id, ty: TypeRef, value: Val) -> Result<Val> {
+        if self.callers.len() == 1 || self.frame.cfg.returns != 1 {
+            let leaves = self.leaves_of(value)?;
+            return Ok(self.add(&leaves));
+        }
+        let copy = self.stack_variable(call, (StorageClass::Function, ty))?;
+        self.store(copy, value, NATURAL)?;
+        Ok(self.add_stored(copy))
+    }
+
+    /// Whether `variable`, which is a `ty`, can be a name for the `place` of the value that it is given.
+    pub(super) fn can_name(&self, variable: Id, ty: TypeRef, place: Pointer) -> bool {
+        let (locals, overwritten) = (&self.frame.cfg.locals, &self.in_memory.loads.overwritten);
+        match place.moment {
+            None => locals.is_copy(variable) && place.pointee == ty,
+            Some(MomentRef(index)) => {
+                let is_only_read = !overwritten.contains(&self.bulk.moments[index as usize].load);
+                locals.is_copy(variable) || locals.is_argument(variable) && is_only_read
+            }
+        }
+    }
+
+    /// A write through such a name condemns the walk.
+    #[inline]
+    pub(super) fn note_write(&mut self, target: Pointer) {
+        if let Some(MomentRef(index)) = target.moment {
+            self.bulk.loads.overwritten.insert(self.bulk.moments[index as usize].load);
+        }
+    }
+
     /// Notes that the memory is read now, for the sake of a load at `pointer.moment`.
     pub(super) fn read_late(&mut self, pointer: Pointer, how: Use) {
         let Some(MomentRef(index)) = pointer.moment else { return };
-        let (Moment { load, region, writes, loops }, now) =
-            (self.bulk.moments[index as usize], self.e.writes.get());
+        let Moment { load, space, writes, loops } = self.bulk.moments[index as usize];
         self.bulk.loads.needing_memory.extend((how == Use::AsMemory).then_some(load));
-        if region.has_changed(writes, now) {
+        if self.has_changed(space, writes) {
             self.bulk.loads.outlasting.insert(load);
         } else if loops != self.bulk.loops && self.frame.is_in_loop() {
-            let (uses, before) = &mut self.bulk.repeated[region as usize];
-            *before = if uses.is_empty() { now } else { *before };
-            uses.push(load);
+            let (repeated, writes) = (&mut self.bulk.repeated, self.e.writes.borrow().count);
+            match repeated.iter_mut().find(|it| it.space == space) {
+                Some(known) => known.loads.push(load),
+                None => repeated.push(Repeated { space, loads: vec![load], writes }),
+            }
         }
     }
 
     /// A write later in a loop comes before the next trip's uses.
     #[inline]
     pub(super) fn check_repeated_reads(&mut self) {
-        for region in [Region::Private, Region::Shared] {
-            let (uses, before) = &mut self.bulk.repeated[region as usize];
-            if uses.is_empty() {
-                continue;
-            }
-            if region.has_changed(*before, self.e.writes.get()) {
-                self.bulk.loads.outlasting.extend(uses.drain(..));
+        for index in (0..self.bulk.repeated.len()).rev() {
+            let Repeated { space, writes, .. } = self.bulk.repeated[index];
+            if self.has_changed(space, writes) {
+                self.bulk.loads.outlasting.extend(self.bulk.repeated.swap_remove(index).loads);
             } else if !self.frame.is_in_loop() {
-                uses.clear();
+                self.bulk.repeated.swap_remove(index);
             }
         }
+    }
+
+    /// Whether `space` may have changed after the first `writes`.
+    fn has_changed(&mut self, space: Space, writes: u32) -> bool {
+        let latest = &self.e.writes.borrow().latest;
+        let mut since = latest.iter().filter(|&&(_, number)| number > writes);
+        since.any(|&(written, _)| match (written, space) {
+            (Some(written), _) => self.may_overlap(written, space),
+            // A barrier or a call reaches a uniform buffer only through another resource.
+            (None, Space::Uniform(binding)) => self.may_overlap(Space::Storage(binding), space),
+            (None, _) => true,
+        })
+    }
+
+    /// An answer that rests on the promise of distinct resources is noted in the interface.
+    fn may_overlap(&mut self, a: Space, b: Space) -> bool {
+        let ask = |resources: AddressSpaces| {
+            resources.may_alias(&self.interface, Location::new(a), Location::new(b))
+        };
+        let (answer, unpromised) = (ask(self.resources), ask(AddressSpaces::new(false)));
+        self.interface.counts_on_distinct |= answer != unpromised;
+        answer
+    }
+
+    /// The value of a constructor, if some of its parts are large.
+    pub(super) fn assemble(&mut self, ty: TypeRef, args: &[Id]) -> Result<Option<Val>> {
+        if !self.is_bulk(ty) || args.len() != self.module.part_count(ty) {
+            return Ok(None);
+        }
+        let typed = args.iter().map(|&arg| self.get(arg)).collect::<Result<Vec<_>>>()?;
+        if !typed.iter().any(|it| matches!(it.1, Val::Stored(_) | Val::Zero(_) | Val::Assembled(_)))
+        {
+            return Ok(None);
+        }
+        self.ty(ty).value_leaves()?;
+        for (index, &(own, _)) in (0..).zip(&typed) {
+            well_typed(own == self.module.part(ty, index)?.0)?;
+        }
+        let parts: Rc<[Val]> = typed.into_iter().map(|(_, part)| part).collect();
+        let has_snapshot = parts.iter().any(|&part| self.has_snapshot(part));
+        let depth_of = |part: &Val| match *part {
+            Val::Assembled(index) => self.bulk.assemblies[index as usize].depth,
+            _ => 0,
+        };
+        // Copies that change the type could nest it deeper than any type is.
+        let Some(depth) = parts.iter().map(depth_of).max().and_then(|it| it.checked_add(1)) else {
+            return Ok(None);
+        };
+        self.bulk.assemblies.push(Assembly { ty, parts, has_snapshot, depth });
+        Ok(Some(Val::Assembled(self.bulk.assemblies.len() as u32 - 1)))
+    }
+
+    /// Whether some of `value` is in a stack slot that its load fills each time that it runs.
+    pub(super) fn has_snapshot(&self, value: Val) -> bool {
+        match value {
+            Val::Stored(index) => self.pointers[index as usize].moment.is_none(),
+            Val::Assembled(index) => self.bulk.assemblies[index as usize].has_snapshot,
+            _ => false,
+        }
+    }
+
+    pub(super) fn assembled_leaves(&mut self, index: u32) -> Result<Values> {
+        let mut leaves = Values::new();
+        for &part in self.bulk.assemblies[index as usize].parts.clone().iter() {
+            leaves.extend(self.leaves_of(part)?);
+        }
+        Ok(leaves)
     }
 
     pub(super) fn stored_leaves(&mut self, source: Pointer) -> Result<Values> {
@@ -230,13 +331,23 @@ impl Lowerer<'_, '_> {
                 self.check_alike(ty, target.pointee)?;
                 return self.copy_parts(target, None).map(|()| true);
             }
+            Val::Assembled(index) => {
+                let Assembly { ty, parts, .. } = self.bulk.assemblies[index as usize].clone();
+                self.check_alike(ty, target.pointee)?;
+                well_typed(parts.len() == self.module.part_count(target.pointee))?;
+                for (index, &part) in (0..).zip(&*parts) {
+                    self.store(self.part_of(target, index)?, part, NATURAL)?;
+                }
+                return Ok(true);
+            }
             _ => return Ok(false),
         };
         self.read_late(source, Use::AsMemory);
-        // Two buffers may be views of one, at any distance. In other memory, two values of one
+        // Buffers that may overlap may do so at any distance. In other memory, two values of one
         // type are the same or apart.
         let is_in_buffer = |it: Pointer| !matches!(it.space(), Space::Private | Space::Local);
-        let source = match is_in_buffer(source) && is_in_buffer(target) {
+        let are_in_buffers = is_in_buffer(source) && is_in_buffer(target);
+        let source = match are_in_buffers && self.may_overlap(source.space(), target.space()) {
             true => self.snapshot(self.ty(source.pointee).id, source)?,
             false => source,
         };

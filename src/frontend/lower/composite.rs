@@ -3,6 +3,7 @@
 use genlift_dialect::build::Build;
 use spirv::Op;
 
+use super::bulk::Assembly;
 use super::emit::{Emitter, Values};
 use super::values::Val;
 use super::{Lowerer, Operation};
@@ -41,13 +42,20 @@ impl Lowerer<'_, '_> {
                 });
             }
             Op::CompositeExtract => {
-                let ([whole], indices) = split(args)?;
-                let (ty, start) = match self.get(whole)? {
+                let ([whole], mut indices) = split(args)?;
+                let (mut ty, mut value) = self.get(whole)?;
+                while let (Val::Assembled(assembly), [index, rest @ ..]) = (value, indices) {
+                    let Assembly { ty: own, parts, .. } = &self.bulk.assemblies[assembly as usize];
+                    ty = self.module.part(*own, *index)?.0;
+                    (value, indices) = (parts[*index as usize], rest);
+                }
+                let (ty, start) = match (ty, value) {
                     (ty, Val::Leaves { start, .. }) => (ty, start),
                     (_, Val::Stored(index)) => {
                         return self.extract_stored(self.pointers[index as usize], indices);
                     }
                     (ty, Val::Zero(_)) => return self.zero(self.locate(ty, indices)?.0),
+                    _ if indices.is_empty() => return Ok(value),
                     _ => return Err(Problem::mistyped()),
                 };
                 if self.module.is_kernel
@@ -70,6 +78,9 @@ impl Lowerer<'_, '_> {
                 leaves
             }
             Op::CompositeConstruct if self.ty(operation.ty).cooperative().is_none() => {
+                if let Some(value) = self.assemble(operation.ty, args)? {
+                    return Ok(value);
+                }
                 let (mut leaves, count) = (Values::new(), self.ty(operation.ty).value_leaves()?);
                 for &part in args {
                     leaves.extend(self.operand(part)?);

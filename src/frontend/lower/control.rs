@@ -124,11 +124,9 @@ impl<'a> Lowerer<'a, '_> {
             Op::Return => self.return_from_call(Val::default())?,
             Op::ReturnValue => {
                 let mut value = self.get(take::<1>(inst.operands)?[0])?.1;
-                // The function's next call would overwrite its snapshot.
-                if matches!(value, Val::Stored(index) if self.pointers[index as usize].moment.is_none())
-                {
-                    let leaves = self.leaves_of(value)?;
-                    value = self.add(&leaves);
+                if self.has_snapshot(value) {
+                    // The function's next call would overwrite it.
+                    value = self.keep_for_call(self.frame.result_id, self.frame.result, value)?;
                 }
                 self.return_from_call(value)?;
             }

@@ -18,11 +18,12 @@ use crate::frontend::problem::Result;
 
 pub(super) use genlift_dialect::build::Values;
 
-/// How many of the instructions so far may write each kind of memory, or show others' writes.
-#[derive(Clone, Copy, Default)]
+/// The instructions so far that may write memory, or show others' writes.
+#[derive(Default)]
 pub(super) struct Writes {
-    pub private: u32,
-    pub shared: u32,
+    pub count: u32,
+    /// The number of the latest for each space, counted from 1. `None` stands for all of them.
+    pub latest: SmallVec<[(Option<Space>, u32); 8]>,
 }
 
 pub(super) struct Emitter<'f> {
@@ -31,7 +32,7 @@ pub(super) struct Emitter<'f> {
     /// Holds constants from the start, and is finished last.
     pub entry: Block,
     pub mistyped: Cell<bool>,
-    pub writes: Cell<Writes>,
+    pub writes: RefCell<Writes>,
 }
 
 impl Build for Emitter<'_> {
@@ -54,13 +55,17 @@ impl Build for Emitter<'_> {
     }
 
     fn note_call(&self, intrinsic: Intrinsic) {
-        let Writes { private, shared } = self.writes.get();
-        self.writes.set(match intrinsic.effect() {
+        let space = match intrinsic.effect() {
             Effect::Pure | Effect::Convergent | Effect::Reads(_) | Effect::Marker => return,
-            Effect::Writes(Space::Private) => Writes { private: private + 1, shared },
-            Effect::Writes(_) => Writes { private, shared: shared + 1 },
-            _ => Writes { private: private + 1, shared: shared + 1 },
-        });
+            Effect::Writes(space) => Some(space),
+            _ => None,
+        };
+        let Writes { count, latest } = &mut *self.writes.borrow_mut();
+        *count += 1;
+        match latest.iter_mut().find(|(known, _)| *known == space) {
+            Some((_, number)) => *number = *count,
+            None => latest.push((space, *count)),
+        }
     }
 }
 
@@ -74,7 +79,7 @@ impl<'f> Emitter<'f> {
             intrinsics: RefCell::new(intrinsics),
             entry,
             mistyped: Cell::new(false),
-            writes: Cell::default(),
+            writes: RefCell::default(),
         }
     }
 

@@ -30,7 +30,6 @@ pub(super) enum Setup {
     HitAttributes(Pointer),
     PushConstants(Pointer),
     Initialize(Pointer, ConstRef),
-    ZeroLocal(Range<u32>),
 }
 
 impl Lowerer<'_, '_> {
@@ -264,7 +263,6 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn finish_entry_block(&mut self, body: Block) -> Result<()> {
         self.e.builder().switch_to_block(self.e.entry);
-        let mut zeroed: Vec<Range<u32>> = Vec::new();
         while let Some(setup) = self.setup.pop() {
             match setup {
                 Setup::BuiltIn(pointer, built_in) => self.set_built_in(pointer, built_in)?,
@@ -279,19 +277,26 @@ impl Lowerer<'_, '_> {
                     let value = self.constant(constant)?;
                     self.store(pointer, value, 1)?;
                 }
-                Setup::ZeroLocal(range) => match zeroed.last_mut() {
-                    Some(next) if next.start == range.end => next.start = range.start,
-                    _ => zeroed.push(range),
-                },
             }
             self.check()?;
         }
-        if !zeroed.is_empty() {
-            zeroed.into_iter().try_for_each(|range| self.zero_local(range))?;
-            self.e.synchronize();
+        if self.subroutine_results.is_none() {
+            self.start_local_memory()?;
         }
         self.e.jump(body, &[]);
         self.e.builder().seal_block(body);
+        Ok(())
+    }
+
+    fn start_local_memory(&mut self) -> Result<()> {
+        self.interface.local_bytes = self.workgroup.bytes;
+        let zeroed = self.workgroup.zeroed.clone();
+        for run in zeroed.chunk_by(|a, b| a.end == b.start).rev() {
+            self.zero_local(run[0].start..run[run.len() - 1].end)?;
+        }
+        if !zeroed.is_empty() {
+            self.e.synchronize();
+        }
         Ok(())
     }
 

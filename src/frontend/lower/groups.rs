@@ -54,10 +54,13 @@ impl Lowerer<'_, '_> {
     }
 
     fn exchange_slot(&mut self, index: Value) -> Result<Value> {
-        let start = self
-            .exchange
-            .map_or_else(|| self.allocate_local(MAX_SUBGROUPS * SLOT_BYTES, SLOT_BYTES), Ok)?;
-        self.exchange = Some(start);
+        if self.subroutine_results.is_some() {
+            return Err(Problem::unsupported("a work-group operation in a subroutine"));
+        }
+        let known = self.workgroup.exchange;
+        let start = known
+            .map_or_else(|| self.workgroup.allocate(MAX_SUBGROUPS * SLOT_BYTES, SLOT_BYTES), Ok)?;
+        self.workgroup.exchange = Some(start);
         Ok(self.e.iadd(self.e.imul(index, self.e.i32(SLOT_BYTES)), self.e.i32(start)))
     }
 

@@ -67,14 +67,16 @@ impl<'a> Lowerer<'a, '_> {
                 None => {}
             }
         }
-        if let Some(value) =
-            self.load_bulk(operation.id, Pointer { pointee: operation.ty, ..pointer }, align)?
-        {
+        let pointer = pointer.expecting(operation.ty);
+        if let Some(value) = self.load_bulk(operation.id, pointer, align)? {
             return Ok(value);
         }
         self.read_late(pointer, Use::AsMemory);
-        let values =
-            self.load_leaves(pointer, &self.module.leaves(operation.ty, pointer.matrix)?, align)?;
+        let values = self.load_leaves(
+            pointer,
+            &self.module.leaves(pointer.pointee, pointer.matrix)?,
+            align,
+        )?;
         Ok(self.add(&values))
     }
 
@@ -85,9 +87,10 @@ impl<'a> Lowerer<'a, '_> {
         }
         let (id, mut pointer, value) = (pointer, self.pointer(pointer)?, self.get(value)?.1);
         if let Val::Stored(index) = value
-            && self.pointers[index as usize].pointee == pointer.pointee
-            && self.frame.cfg.locals.is_copy(id)
+            && let place = self.pointers[index as usize]
+            && self.can_name(id, pointer.pointee, place)
         {
+            self.check_alike(pointer.pointee, place.pointee)?;
             // The variable becomes a name for the place of the value.
             self.replace_value(id, Val::Pointer(index));
             return Ok(());
@@ -158,6 +161,7 @@ impl<'a> Lowerer<'a, '_> {
         well_typed(
             values.iter().map(|&value| self.e.ty(value)).eq(leaves.iter().map(|leaf| leaf.1)),
         )?;
+        self.note_write(pointer);
         if let Base::Variable(variable) = pointer.base {
             return leaves.iter().zip(values).try_for_each(|(leaf, &value)| {
                 self.write_variable(variable, pointer, leaf.0, value)
@@ -216,6 +220,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn copy_instruction(&mut self, op: Op, operands: &[u32]) -> Result<()> {
         let ([target, source], mut operands) = split(operands)?;
         let (mut target, mut source) = (self.pointer(target)?, self.pointer(source)?);
+        self.read_late(source, Use::AsMemory);
         let mut size = None;
         if op == Op::CopyMemorySized {
             let ([id], rest) = split(operands)?;

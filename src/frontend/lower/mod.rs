@@ -42,12 +42,14 @@ mod subgroups;
 mod subroutines;
 mod values;
 mod variables;
+mod workgroup;
 
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{self, StackSlot, Value};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use genlift_dialect::build::Build;
 use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
+use genlift_legalize::AddressSpaces;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use spirv::Op;
 use std::hash::BuildHasher;
@@ -63,6 +65,7 @@ use pointers::Pointer;
 pub(super) use subgroups::combining;
 use values::{Slot, Val};
 use variables::Variables;
+use workgroup::Workgroup;
 
 /// After this many walks every variable goes to memory, which ends the search.
 const MAX_WALKS: u32 = 6;
@@ -75,6 +78,8 @@ pub(crate) struct Session<'m> {
     last_serial: u32,
     /// The subroutines of the entry point at hand.
     callees: subroutines::Callees,
+    workgroup: Workgroup,
+    resources: AddressSpaces,
     pub strings: printf::Strings,
 }
 
@@ -110,8 +115,8 @@ struct Lowerer<'a, 'f> {
     interface: Interface,
     /// What the entry block has to do, which is known only at the end.
     setup: Vec<Setup>,
-    /// The local memory through which work-group operations exchange values.
-    exchange: Option<u32>,
+    workgroup: &'a mut Workgroup,
+    resources: AddressSpaces,
     memberships: Vec<convergence::Membership>,
     /// The results of loading a built-in size.
     size_vectors: FxHashSet<Id>,
@@ -121,13 +126,13 @@ struct Lowerer<'a, 'f> {
     /// The alias scope that each bit stands for.
     scopes: Vec<scopes::Scope>,
     liberties: fast_maths::Liberties,
-    /// Whether the workgroup variables so far are blocks, which all lie at offset 0.
-    has_local_blocks: Option<bool>,
     /// The module-scope variables that the entry point lists.
     listed: &'a [Id],
     callees: &'a subroutines::Callees,
     /// The types that the function gives, if it is a subroutine.
     subroutine_results: Option<Vec<ir::Type>>,
+    /// The `Private` variables that it is then given.
+    passed_globals: Vec<Id>,
 }
 
 /// An instruction with a result.
@@ -140,12 +145,14 @@ struct Operation<'a> {
 }
 
 impl<'m> Session<'m> {
-    pub fn new(module: &'m Spirv) -> Self {
+    pub fn new(module: &'m Spirv, resources: AddressSpaces) -> Self {
         Self {
             module,
             slots: vec![Slot::default(); module.bound()],
             last_serial: 0,
             callees: Default::default(),
+            workgroup: Workgroup::default(),
+            resources,
             strings: Default::default(),
         }
     }
@@ -154,6 +161,7 @@ impl<'m> Session<'m> {
         let declaration = Inst::read(&self.module.words, entry.position)?;
         let lowered = entry.stage().and_then(|stage| {
             let function = self.module.function_of(entry.function)?;
+            self.workgroup = Workgroup::default();
             let subroutines = self.subroutines(entry, function)?;
             let kernel = self.entry_point(entry, stage, function, subroutines)?;
             if !kernel.has_ids_out_of_reach() {
@@ -177,6 +185,8 @@ impl<'m> Session<'m> {
         if interface.stage != Stage::Compute {
             interface.source_hash = Some(FxBuildHasher.hash_one(&self.module.words));
         }
+        interface.counts_on_distinct |=
+            subroutines.iter().any(|it| it.interface.counts_on_distinct);
         subroutines.iter_mut().for_each(|it| it.interface.params.clone_from(&interface.params));
         let mut kernel = Kernel::new(&entry.name, interface, body);
         kernel.subroutines = subroutines;
@@ -221,17 +231,18 @@ impl<'m> Session<'m> {
                 private_bytes: 0,
                 interface: Interface::default(),
                 setup: Vec::new(),
-                exchange: None,
+                workgroup: &mut self.workgroup,
+                resources: self.resources,
                 memberships: Vec::new(),
                 size_vectors: FxHashSet::default(),
                 is_library: false,
                 strings: &mut self.strings,
                 scopes: Vec::new(),
                 liberties: fast_maths::Liberties::NONE,
-                has_local_blocks: None,
                 listed: &[],
                 callees: &self.callees,
                 subroutine_results: None,
+                passed_globals: Vec::new(),
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
             let Lowerer { escaped, bulk, interface, memberships, .. } = lowerer;

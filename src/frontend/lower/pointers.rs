@@ -122,6 +122,12 @@ impl Pointer {
         Self { class, pointee, leaf: self.leaf.filter(|_| class == self.class), ..self }
     }
 
+    /// With the pointee that an instruction declares. One that stands for a loaded value keeps its
+    /// own, since a logical copy of the value may have a type with another layout.
+    pub fn expecting(self, pointee: TypeRef) -> Self {
+        if self.moment.is_some() { self } else { Self { pointee, ..self } }
+    }
+
     /// A power of two that is known to divide the address.
     pub fn known_align(self) -> u32 {
         1 << (self.offset as u32 | self.align).trailing_zeros()
@@ -292,7 +298,7 @@ impl Lowerer<'_, '_> {
         for &index in indices {
             pointer = self.index(pointer, index)?;
         }
-        Ok(self.add_pointer(pointer.retyped((pointer.class, self.module.pointee(operation.ty)?.1))))
+        Ok(self.add_pointer(pointer.expecting(self.module.pointee(operation.ty)?.1)))
     }
 
     /// The distance to the next of what `pointer` points to.

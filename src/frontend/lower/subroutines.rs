@@ -2,21 +2,25 @@
 //!
 //! A kernel's pointers are passed as addresses. A shader's pointer to a variable is passed as the
 //! variable's value, which comes back after the result: unless it is `Aliased`, no other name can
-//! reach it meanwhile.
+//! reach it meanwhile. So is each `Private` variable that the function or its callees name.
 
 use cranelift_codegen::ir::{InstBuilder, Type};
 use genlift_dialect::build::Build;
 use genlift_dialect::{CallOp, Intrinsic, Kernel, Stage};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, StorageClass};
+use std::collections::BTreeSet;
 
 use super::emit::Values;
 use super::memory::NATURAL;
+use super::pointers::Pointer;
 use super::values::Val;
 use super::{Lowerer, Session};
 use crate::frontend::calls::CallGraph;
-use crate::frontend::module::{EntryPoint, FunctionRef, Spirv};
+use crate::frontend::globals::Home;
+use crate::frontend::module::{Def, EntryPoint, FunctionRef, Spirv};
 use crate::frontend::problem::{Result, fail, well_typed};
+use crate::frontend::reader::Id;
 use crate::frontend::types::{Kind, MatrixLayout, TypeRef};
 
 /// The library's routines may need the last level.
@@ -27,9 +31,11 @@ pub(super) struct Callee {
     index: u16,
     params: Vec<Type>,
     results: Vec<Type>,
+    globals: Vec<Id>,
 }
 
 pub(super) type Callees = FxHashMap<FunctionRef, Callee>;
+type Globals = FxHashMap<FunctionRef, Vec<Id>>;
 
 impl Spirv {
     /// The type of the variable that a parameter of type `ty` stands for, if its value is passed.
@@ -52,7 +58,19 @@ impl Spirv {
         Some(leaves.iter().map(|&(_, ty)| ty).collect())
     }
 
-    fn callee(&self, function: FunctionRef, index: usize) -> Option<Callee> {
+    /// The `Private` variables that `function` names, and those that `known` has for its callees,
+    /// up to more than could be passed. A literal that happens to equal one's id costs only speed.
+    fn private_globals(&self, function: FunctionRef, known: &Globals) -> Result<Vec<Id>> {
+        let cfg = self.cfg(function)?;
+        let is_private = |&id: &Id| matches!(self.def(id), Def::Variable(it) if self.variables[it].home == Home::Private);
+        let insts = (0..cfg.blocks.len() as u32).flat_map(|block| cfg.instructions(self, block));
+        let own = insts.flat_map(|inst| inst.operands).copied().filter(is_private);
+        let below = cfg.calls.iter().filter_map(|call| known.get(&call.callee)).flatten().copied();
+        let all: BTreeSet<_> = own.chain(below).collect();
+        Ok(all.into_iter().take(Kernel::MAX_PASSED_DWORDS as usize + 1).collect())
+    }
+
+    fn callee(&self, function: FunctionRef, globals: &[Id], index: usize) -> Option<Callee> {
         let mut params = Vec::new();
         let mut results = self.passed_types(self.functions[function].result)?;
         for &(ty, id) in &self.cfg(function).ok()?.params {
@@ -64,8 +82,19 @@ impl Spirv {
             results.extend(types.iter().filter(|_| variable.is_some()));
             params.extend(types);
         }
+        for &id in globals {
+            let Def::Variable(global) = self.def(id) else { return None };
+            let types = self.passed_types(self.variables[global].pointee)?;
+            results.extend(&types);
+            params.extend(types);
+        }
         let fits = [&params, &results].iter().all(|types| CallOp::can_pass(types.iter().copied()));
-        fits.then_some(Callee { index: index.try_into().ok()?, params, results })
+        fits.then_some(Callee {
+            index: index.try_into().ok()?,
+            params,
+            results,
+            globals: globals.to_vec(),
+        })
     }
 }
 
@@ -82,15 +111,22 @@ impl Session<'_> {
         let mut needs_kernel = FxHashSet::default();
         let mut heights = FxHashMap::<FunctionRef, u8>::default();
         self.callees.clear();
-        for function in std::mem::take(&mut graph.order) {
+        let (order, mut globals) = (std::mem::take(&mut graph.order), Globals::default());
+        for (position, &function) in order.iter().enumerate() {
             let is_wanted = graph.measure(function)? && entry.stage()? == Stage::Compute;
+            // Most kernels have no subroutine, and are not searched.
+            while is_wanted && globals.len() <= position {
+                let next = order[globals.len()];
+                globals.insert(next, module.private_globals(next, &globals)?);
+            }
             let callees = || module.cfg(function).into_iter().flat_map(|cfg| &cfg.calls);
             let mut height = callees().filter_map(|call| heights.get(&call.callee)).max().copied();
             if callees().any(|call| needs_kernel.contains(&call.callee)) {
                 needs_kernel.insert(function);
             } else if is_wanted
                 && height < Some(MAX_HEIGHT)
-                && let Some(callee) = module.callee(function, subroutines.len())
+                && let Some(callee) =
+                    module.callee(function, &globals[&function], subroutines.len())
             {
                 let lowered =
                     self.lower(function, |it| it.lower_subroutine(entry, function, &callee));
@@ -131,6 +167,7 @@ impl Lowerer<'_, '_> {
             fail!("too many values are passed for SIMD32");
         }
         self.subroutine_results = Some(callee.results.clone());
+        self.passed_globals.clone_from(&callee.globals);
         self.e.builder().switch_to_block(self.e.entry);
         let passed = self.e.call(Intrinsic::Subroutine(CallOp::Arguments), &[], &callee.params);
         let body = self.start_body();
@@ -146,6 +183,13 @@ impl Lowerer<'_, '_> {
                 value = self.add_pointer(pointer);
             }
             args.push(value);
+        }
+        for &id in &callee.globals {
+            let pointer = self.pointer(id)?;
+            let count = self.ty(pointer.pointee).leaves as usize;
+            let value = self.add(&passed.by_ref().take(count).collect::<Values>());
+            self.store(pointer, value, NATURAL)?;
+            variables.push(pointer);
         }
         let result = self.inline(function, &args)?;
         let mut results = self.leaves_of(result)?;
@@ -169,16 +213,20 @@ impl Lowerer<'_, '_> {
         let (module, params) = (self.module, &self.module.cfg(function)?.params);
         well_typed(args.len() == params.len())?;
         let (mut passed, mut variables) = (Values::new(), Vec::new());
+        let mut lend = |this: &mut Self, pointer: Pointer| {
+            let leaves = module.leaves(pointer.pointee, pointer.matrix)?;
+            variables.push((pointer, leaves.len()));
+            this.load_leaves(pointer, &leaves, NATURAL)
+        };
         for (&(ty, id), &arg) in params.iter().zip(args) {
-            match (module.passed_variable(ty), self.copy_if_by_value(id, arg)?) {
-                (Some(_), Val::Pointer(index)) => {
-                    let pointer = self.pointers[index as usize];
-                    let leaves = module.leaves(pointer.pointee, pointer.matrix)?;
-                    passed.extend(self.load_leaves(pointer, &leaves, NATURAL)?);
-                    variables.push((pointer, leaves.len()));
-                }
-                (_, arg) => passed.extend(self.leaves_of(arg)?),
-            }
+            passed.extend(match (module.passed_variable(ty), self.copy_if_by_value(id, arg)?) {
+                (Some(_), Val::Pointer(index)) => lend(self, self.pointers[index as usize])?,
+                (_, arg) => self.leaves_of(arg)?,
+            });
+        }
+        for &id in &callee.globals {
+            let pointer = self.pointer(id)?;
+            passed.extend(lend(self, pointer)?);
         }
         well_typed(passed.iter().map(|&it| self.e.ty(it)).eq(callee.params.iter().copied()))?;
         let call = Intrinsic::Subroutine(CallOp::Call(callee.index));

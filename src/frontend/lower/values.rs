@@ -28,6 +28,8 @@ pub(super) enum Val {
     Stored(u32),
     /// A large value that is all zeros.
     Zero(TypeRef),
+    /// A large value that was built from parts, at an index into `Bulk::assemblies`.
+    Assembled(u32),
 }
 
 impl Default for Val {
@@ -94,6 +96,9 @@ impl Lowerer<'_, '_> {
             }
             (Val::Zero(own), Kind::Sequence { .. } | Kind::Struct(_)) => {
                 self.check_alike(ty, own)?
+            }
+            (Val::Assembled(index), Kind::Sequence { .. } | Kind::Struct(_)) => {
+                self.check_alike(ty, self.bulk.assemblies[index as usize].ty)?
             }
             _ => return Err(Problem::mistyped()),
         }
@@ -236,6 +241,7 @@ impl Lowerer<'_, '_> {
             }
             Val::Stored(index) => self.stored_leaves(self.pointers[index as usize]),
             Val::Zero(ty) => self.zeros(ty),
+            Val::Assembled(index) => self.assembled_leaves(index),
             Val::Handle(_) => {
                 Err(Problem::unsupported("an image or a sampler that is chosen at run time"))
             }

@@ -62,8 +62,23 @@ struct Promoted {
 
 #[derive(Clone, Copy)]
 struct Cell {
-    ssa: cranelift_frontend::Variable,
+    holder: Holder,
     content: Content,
+}
+
+#[derive(Clone, Copy)]
+enum Holder {
+    Ssa(cranelift_frontend::Variable),
+    /// The latest store dominates every read, so the SSA builder need not search the blocks for it.
+    Latest(Value),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Global,
+    Frame,
+    /// In a frame, and [stored before each read](crate::frontend::locals::Locals::is_copy).
+    Copy,
 }
 
 #[derive(Clone, Copy)]
@@ -91,7 +106,9 @@ impl Variables {
         let Promoted { shape, first_cell, has_ended, .. } = &mut self.promoted[variable];
         if !std::mem::replace(has_ended, true) {
             for (&(_, ty), cell) in shape.iter().zip(&self.cells[*first_cell..]) {
-                self.free[type_index(ty)].push(cell.ssa);
+                if let Holder::Ssa(ssa) = cell.holder {
+                    self.free[type_index(ty)].push(ssa);
+                }
             }
         }
     }
@@ -162,13 +179,14 @@ impl Lowerer<'_, '_> {
         id: Id,
         target: (StorageClass, TypeRef),
     ) -> Result<Pointer> {
-        let pointer = self.private_variable(id, target, true)?;
+        let life = if self.frame.cfg.locals.is_copy(id) { Life::Copy } else { Life::Frame };
+        let pointer = self.private_variable(id, target, life)?;
         if let Base::Variable(variable) = pointer.base {
             self.variables.live.push(variable);
             // Without a definition, a read would search every block back to the entry.
             for (index, &(_, ty)) in self.variables.shape(variable).iter().enumerate() {
                 let zero = self.zero_of(ty);
-                self.e.builder().def_var(self.variables.cell(variable, index).ssa, zero);
+                self.set_cell(variable, index, zero);
             }
         }
         Ok(pointer)
@@ -192,7 +210,7 @@ impl Lowerer<'_, '_> {
         &mut self,
         id: Id,
         target: (StorageClass, TypeRef),
-        reuse: bool,
+        life: Life,
     ) -> Result<Pointer> {
         let ty = self.ty(target.1);
         let is_query = matches!(ty.kind, Kind::Opaque(spirv::Op::TypeRayQueryKHR));
@@ -200,10 +218,17 @@ impl Lowerer<'_, '_> {
         if is_small && !self.in_memory.all && !self.in_memory.ids.contains(&id) {
             let (shape, first_cell) = (self.shape_of(target.1)?, self.variables.cells.len());
             for &(_, ty) in shape.iter() {
-                let recycled = if reuse { self.variables.free[type_index(ty)].pop() } else { None };
-                self.variables.declared += usize::from(recycled.is_none());
-                let ssa = recycled.unwrap_or_else(|| self.e.builder().declare_var(ty));
-                self.variables.cells.push(Cell { ssa, content: Content::Untouched });
+                let holder = match life {
+                    Life::Copy => Holder::Latest(self.zero_of(ty)),
+                    Life::Frame if let Some(ssa) = self.variables.free[type_index(ty)].pop() => {
+                        Holder::Ssa(ssa)
+                    }
+                    _ => {
+                        self.variables.declared += 1;
+                        Holder::Ssa(self.e.builder().declare_var(ty))
+                    }
+                };
+                self.variables.cells.push(Cell { holder, content: Content::Untouched });
             }
             let variable = self.variables.promoted.push(Promoted {
                 id,
@@ -294,21 +319,7 @@ impl Lowerer<'_, '_> {
                 Pointer::new(Base::Descriptors { first, count }, target, 1)
             }
             Home::Workgroup => {
-                let size = self.ty(pointee).size.next_multiple_of(4);
-                let is_block = self.module.annotated(self.ty(pointee).id).has(Decoration::Block);
-                if self.has_local_blocks.replace(is_block) == Some(!is_block) {
-                    fail!("some workgroup variables are blocks and some are not");
-                }
-                let others =
-                    if is_block { std::mem::take(&mut self.interface.local_bytes) } else { 0 };
-                let start = self.allocate_local(size, align)?;
-                self.interface.local_bytes = self.interface.local_bytes.max(others);
-                let zeroed = match initializer {
-                    Some(_) => size,
-                    None if is_block => size.min(self.module.zeroed_block_bytes),
-                    None => 0,
-                };
-                self.setup.extend((zeroed != 0).then(|| Setup::ZeroLocal(start..start + zeroed)));
+                let start = self.workgroup.place(self.module, global)?;
                 Pointer::new(Base::Memory(Space::Local), target, align).offset(start.into())
             }
             Home::IncomingPayload => {
@@ -320,10 +331,13 @@ impl Lowerer<'_, '_> {
                 Pointer::new(Base::ShaderRecord, target, BUFFER_ALIGN)
             }
             Home::Private if self.subroutine_results.is_some() => {
-                fail!("a subroutine cannot reach the variable {}", annotated.label())
+                if !self.passed_globals.contains(&id) {
+                    fail!("a subroutine cannot reach the variable {}", annotated.label());
+                }
+                self.private_variable(id, target, Life::Global)?
             }
             Home::Private | Home::BuiltIn(_) | Home::PushConstants | Home::HitAttributes => {
-                let pointer = self.private_variable(id, target, false)?;
+                let pointer = self.private_variable(id, target, Life::Global)?;
                 self.setup.extend(match home {
                     Home::BuiltIn(built_in) => Some(Setup::BuiltIn(pointer, built_in)),
                     Home::HitAttributes => Some(Setup::HitAttributes(pointer)),
@@ -345,15 +359,6 @@ impl Lowerer<'_, '_> {
         pointer.volatile =
             annotated.has(Decoration::Volatile) || annotated.has(Decoration::Coherent);
         Ok(pointer)
-    }
-
-    pub(super) fn allocate_local(&mut self, size: u32, align: u32) -> Result<u32> {
-        let start = self.interface.local_bytes.next_multiple_of(align);
-        if u64::from(start) + u64::from(size) > limits::LOCAL_BYTES {
-            return Err(Problem::limit("the size in bytes of local memory", limits::LOCAL_BYTES));
-        }
-        self.interface.local_bytes = start + size;
-        Ok(start)
     }
 
     pub(super) fn buffer_space(&self, binding: Binding) -> Space {
@@ -398,7 +403,7 @@ impl Lowerer<'_, '_> {
                 _ => None,
             },
             Val::Handle(index) => Some((None, index.into())),
-            Val::Leaves { .. } | Val::Stored(_) | Val::Zero(_) => None,
+            Val::Leaves { .. } | Val::Stored(_) | Val::Zero(_) | Val::Assembled(_) => None,
         };
         let Some(cell) = identity(symbol).and_then(|_| self.variables.symbol_cell(pointer)) else {
             return false;
@@ -413,19 +418,30 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// The SSA variable of a cell that is used as a scalar.
+    /// Notes that a cell is used as a scalar, and answers what holds it.
     #[inline]
-    fn scalar_cell(
-        &mut self,
-        variable: VariableRef,
-        index: usize,
-    ) -> Result<cranelift_frontend::Variable> {
+    fn scalar_cell(&mut self, variable: VariableRef, index: usize) -> Result<Holder> {
         let cell = self.variables.cell(variable, index);
-        let (ssa, content) = (cell.ssa, std::mem::replace(&mut cell.content, Content::Scalar));
+        let (holder, content) =
+            (cell.holder, std::mem::replace(&mut cell.content, Content::Scalar));
         if let Content::Symbol(symbol) = content {
             self.leaves_of(symbol)?;
         }
-        Ok(ssa)
+        Ok(holder)
+    }
+
+    fn held(&self, holder: Holder) -> Value {
+        match holder {
+            Holder::Ssa(ssa) => self.e.builder().use_var(ssa),
+            Holder::Latest(value) => value,
+        }
+    }
+
+    fn set_cell(&mut self, variable: VariableRef, index: usize, value: Value) {
+        match &mut self.variables.cell(variable, index).holder {
+            Holder::Ssa(ssa) => self.e.builder().def_var(*ssa, value),
+            Holder::Latest(latest) => *latest = value,
+        }
     }
 
     /// Reads a `ty` from a promoted variable. Bytes outside it are zero.
@@ -433,8 +449,8 @@ impl Lowerer<'_, '_> {
         let (e, mut result) = (self.e, None);
         for index in self.variables.overlapping(variable, offset, ty.bytes()) {
             let (start, cell_type) = self.variables.promoted[variable].shape[index];
-            let ssa = self.scalar_cell(variable, index)?;
-            let (value, distance) = (e.builder().use_var(ssa), i64::from(start) - offset);
+            let holder = self.scalar_cell(variable, index)?;
+            let (value, distance) = (self.held(holder), i64::from(start) - offset);
             if distance == 0 && cell_type.bytes() == ty.bytes() {
                 return Ok(e.bitcast(ty, value));
             }
@@ -448,7 +464,8 @@ impl Lowerer<'_, '_> {
         let (e, size) = (self.e, self.e.ty(value).bytes());
         for index in self.variables.overlapping(variable, offset, size) {
             let (start, ty) = self.variables.promoted[variable].shape[index];
-            let (ssa, distance) = (self.scalar_cell(variable, index)?, offset - i64::from(start));
+            let (holder, distance) =
+                (self.scalar_cell(variable, index)?, offset - i64::from(start));
             let mut new = if distance == 0 && size == ty.bytes() {
                 value
             } else {
@@ -459,11 +476,10 @@ impl Lowerer<'_, '_> {
                 .filter(outside)
                 .fold(0, |mask, byte| mask | 0xff << (byte * 8));
             if kept != 0 {
-                let old = e.builder().use_var(ssa);
+                let old = self.held(holder);
                 new = e.or(new, e.and(e.as_int(old), e.int(new, kept)));
             }
-            let new = e.bitcast(ty, new);
-            e.builder().def_var(ssa, new);
+            self.set_cell(variable, index, e.bitcast(ty, new));
         }
         Ok(())
     }

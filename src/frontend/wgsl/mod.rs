@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use genlift_dialect::Program;
+use genlift_legalize::AddressSpaces;
 use naga::back::pipeline_constants::{self, PipelineConstantError};
 use naga::back::{PipelineConstants, spv};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
@@ -73,9 +74,11 @@ impl Wgsl {
         &self,
         entry: Option<&str>,
         specialization: &Specialization,
+        resources: AddressSpaces,
     ) -> Result<Program, Error> {
-        let lower =
-            |words: &Arc<[u32]>| Spirv::parse(words.clone(), &Specialization::new())?.lower(entry);
+        let lower = |words: &Arc<[u32]>| {
+            Spirv::parse(words.clone(), &Specialization::new())?.lower(entry, resources)
+        };
         lower(&self.to_spirv(specialization, false)?.into()).or_else(|_| {
             // Positions cost time, so they are recorded only once something has failed.
             let words = self.to_spirv(specialization, true)?.into();
