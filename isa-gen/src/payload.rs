@@ -156,10 +156,10 @@ impl ThreadPayload {
             {
                 payload.push(4, property);
             }
-            if let Some((implicit, size, _)) = implicit(input)
-                && payload.find(&Payload::Implicit(implicit)).is_none()
+            if let Some(ImplicitPlace { entry, entry_bytes, .. }) = implicit(input)
+                && payload.find(&Payload::Implicit(entry)).is_none()
             {
-                payload.push(size, Payload::Implicit(implicit));
+                payload.push(entry_bytes, Payload::Implicit(entry));
             }
         }
         payload.add_unread(unread_addresses);
@@ -411,8 +411,8 @@ impl ThreadPayload {
                 self.entries.iter().find(|entry| is_it(&entry.value))?.offset
             }
             _ => {
-                let (implicit, _, axis) = implicit(input)?;
-                self.find(&Payload::Implicit(implicit))? + 4 * axis as u32
+                let ImplicitPlace { entry, dword, .. } = implicit(input)?;
+                self.find(&Payload::Implicit(entry))? + 4 * dword as u32
             }
         };
         Some(Place::CrossThread(offset as u16))
@@ -431,9 +431,15 @@ fn has_far_access(kernel: &Kernel) -> bool {
     })
 }
 
-/// The entry that holds `input`, its size, and which dword of it `input` is.
-fn implicit(input: Input) -> Option<(Implicit, u32, Axis)> {
-    Some(match input {
+/// Where an input lies among the implicit arguments.
+struct ImplicitPlace {
+    entry: Implicit,
+    entry_bytes: u32,
+    dword: Axis,
+}
+
+fn implicit(input: Input) -> Option<ImplicitPlace> {
+    let (entry, entry_bytes, dword) = match input {
         Input::Builtin(Builtin::LocalSize(axis)) => (Implicit::LocalSize, 12, axis),
         Input::Builtin(Builtin::EnqueuedLocalSize(axis)) => (Implicit::EnqueuedLocalSize, 12, axis),
         Input::Builtin(Builtin::GlobalSize(axis)) => (Implicit::GlobalSize, 12, axis),
@@ -444,7 +450,8 @@ fn implicit(input: Input) -> Option<(Implicit, u32, Axis)> {
         Input::Ray(RayInput::QueryGlobals) => (Implicit::RtGlobalBuffer, 8, Axis::X),
         Input::AssertBuffer => (Implicit::AssertBuffer, 8, Axis::X),
         _ => return None,
-    })
+    };
+    Some(ImplicitPlace { entry, entry_bytes, dword })
 }
 
 fn vme_property(query: VmeQuery) -> Option<ArgProperty> {

@@ -51,23 +51,27 @@ fn operands(e: &Editor<'_>, value: Value, wanted: Opcode) -> Option<[Value; 2]> 
 }
 
 /// An operation as the sum or the product of a value and a constant.
-fn with_constant(
-    e: &Editor<'_>,
+struct WithConstant {
     opcode: Opcode,
-    [x, y]: [Value; 2],
-) -> Option<(Opcode, Value, f32)> {
+    value: Value,
+    constant: f32,
+}
+
+fn with_constant(e: &Editor<'_>, opcode: Opcode, [x, y]: [Value; 2]) -> Option<WithConstant> {
     let number = |value| e.bits_of(value).map(|bits| f32::from_bits(bits as u32));
+    let found = |opcode, value, constant| Some(WithConstant { opcode, value, constant });
     match (opcode, number(x), number(y)) {
-        (Opcode::Fadd | Opcode::Fmul, None, Some(constant)) => Some((opcode, x, constant)),
-        (Opcode::Fadd | Opcode::Fmul, Some(constant), None) => Some((opcode, y, constant)),
-        (Opcode::Fsub, None, Some(constant)) => Some((Opcode::Fadd, x, -constant)),
+        (Opcode::Fadd | Opcode::Fmul, None, Some(constant)) => found(opcode, x, constant),
+        (Opcode::Fadd | Opcode::Fmul, Some(constant), None) => found(opcode, y, constant),
+        (Opcode::Fsub, None, Some(constant)) => found(Opcode::Fadd, x, -constant),
         _ => None,
     }
 }
 
 /// `(x * a) * b` becomes `x * (a * b)`, and `x * 1` becomes `x`. Sums likewise.
 fn join_constants(e: &Editor<'_>, opcode: Opcode, args: [Value; 2]) -> Option<Value> {
-    let (opcode, inner, outer_constant) = with_constant(e, opcode, args)?;
+    let WithConstant { opcode, value: inner, constant: outer_constant } =
+        with_constant(e, opcode, args)?;
     let is_sum = opcode == Opcode::Fadd;
     if outer_constant == if is_sum { 0.0 } else { 1.0 } {
         return Some(inner);
@@ -75,7 +79,8 @@ fn join_constants(e: &Editor<'_>, opcode: Opcode, args: [Value; 2]) -> Option<Va
     let InstructionData::Binary { opcode: inner_opcode, args } = e.definition(inner)? else {
         return None;
     };
-    let (_, x, constant) = with_constant(e, inner_opcode, args).filter(|it| it.0 == opcode)?;
+    let WithConstant { value: x, constant, .. } =
+        with_constant(e, inner_opcode, args).filter(|it| it.opcode == opcode)?;
     let joined = if is_sum { constant + outer_constant } else { constant * outer_constant };
     // Two factors that scale in steps do so because their product is out of range.
     (joined.is_normal() || is_sum && joined == 0.0)
