@@ -7,7 +7,7 @@
 mod forest;
 mod regions;
 
-pub(crate) use regions::next_in_region;
+pub(crate) use regions::Regions;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, BlockArg, BlockCall, Function, InstBuilder, Opcode};

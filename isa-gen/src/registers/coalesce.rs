@@ -3,7 +3,7 @@
 //! Writes are masked, so per-lane values conflict only if they are live at once on one lane's
 //! path. Uniform values conflict if they are on the thread's.
 
-use crate::flow::Flow;
+use crate::flow::{Flow, Regions};
 use crate::mir::{Exit, Inst, Layout, Op, Place, Program, Reg, Tables};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -141,6 +141,7 @@ struct Mention {
 /// Sets of registers that will be one.
 struct Classes<'a> {
     flow: &'a Flow,
+    regions: Regions,
     parents: Vec<Reg>,
     /// For the root of each class that has been asked about. The others have none.
     ranges: Vec<Ranges>,
@@ -163,6 +164,7 @@ impl<'a> Classes<'a> {
     fn new(Program { blocks, tables, .. }: &Program, flow: &'a Flow) -> Self {
         let mut this = Self {
             flow,
+            regions: Regions::new(flow, blocks.iter().map(|block| block.exit.targets())),
             parents: tables.regs.keys().collect(),
             ranges: vec![Ranges::default(); tables.regs.len()],
             pending: Vec::new(),
@@ -238,8 +240,10 @@ impl<'a> Classes<'a> {
             } else if at.block == def.block {
                 extend(def.moment, at.moment + 1);
             } else {
-                extend(self.block_starts[at.block as usize], at.moment + 1);
-                for &block in &self.predecessors[at.block as usize] {
+                // It is live throughout the way from there, so those blocks need no visit.
+                let first = self.regions.first_after(at.block as usize, def.block as usize);
+                extend(self.block_starts[first], at.moment + 1);
+                for &block in &self.predecessors[first] {
                     if std::mem::replace(&mut self.live_out[block as usize], self.searches)
                         != self.searches
                     {

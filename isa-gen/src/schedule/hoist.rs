@@ -3,7 +3,7 @@
 //! The e-graph puts each pure operation in the block of its first use. A long sum then holds all
 //! its terms until that block. Nothing moves out of its region, so no lane does more work.
 
-use crate::flow::{Flow, next_in_region};
+use crate::flow::{Flow, Regions};
 use crate::lifetimes::{Lifetimes, Load, Scale, peak};
 use crate::mir::{Inst, Op, Order, Place, Program, Reg};
 use cranelift_entity::SecondaryMap;
@@ -26,21 +26,6 @@ struct Movable {
     /// What moving it would add, with the instructions that only move for its sake.
     deferred: f32,
     destination: usize,
-}
-
-/// The blocks of each region, and the region of each block.
-fn regions(program: &Program, flow: &Flow) -> (Vec<Vec<usize>>, Vec<usize>) {
-    let targets: Vec<_> = program.blocks.iter().map(|block| block.exit.targets()).collect();
-    let next = next_in_region(flow, &targets);
-    let (mut regions, mut region_of) = (Vec::new(), vec![usize::MAX; next.len()]);
-    for first in 0..next.len() {
-        if region_of[first] == usize::MAX {
-            let blocks: Vec<_> = std::iter::successors(Some(first), |&at| next[at]).collect();
-            blocks.iter().for_each(|&block| region_of[block] = regions.len());
-            regions.push(blocks);
-        }
-    }
-    (regions, region_of)
 }
 
 fn usages(program: &Program) -> SecondaryMap<Reg, Usage> {
@@ -81,8 +66,8 @@ pub(crate) fn hoist(
     if program.blocks.len() == 1 || peak(pressure).lanes <= comfortable.lanes {
         return false;
     }
-    let (regions, region_of) = regions(program, flow);
-    let is_crowded = |blocks: &Vec<usize>| {
+    let regions = Regions::new(flow, program.blocks.iter().map(|block| block.exit.targets()));
+    let is_crowded = |blocks: &[usize]| {
         let ends = [blocks[0], blocks[blocks.len() - 1] + 1];
         let [start, end] = ends.map(|block| lifetimes.block_start(block) as usize);
         blocks.len() > 1 && peak(&pressure[start..end]).lanes > comfortable.lanes
@@ -95,7 +80,7 @@ pub(crate) fn hoist(
     usages.values_mut().for_each(|usage| usage.block = 0);
     let mut movables = Vec::<Movable>::new();
     for (position, block) in program.blocks.iter().enumerate() {
-        let region = region_of[position];
+        let region = regions.homes[position];
         for (index, inst) in block.insts.iter().enumerate() {
             let result = inst.dst.reg().filter(|&reg| {
                 crowded[region] && usages[reg].defs == 1 && tables.regs[reg].home.is_none()
@@ -105,7 +90,7 @@ pub(crate) fn hoist(
                 tables.each_read(inst, |reg| {
                     let usage = usages[reg];
                     let maker = usage.movable.map(|index| &movables[index]);
-                    let maker = maker.filter(|maker| region_of[maker.block] == region);
+                    let maker = maker.filter(|maker| regions.homes[maker.block] == region);
                     bound = bound.max(maker.map_or(usage.block, |maker| maker.earliest));
                     let is_near = usage.block == position;
                     let sharers = usage.reads - if is_near { 0 } else { usage.near_reads };
@@ -114,7 +99,7 @@ pub(crate) fn hoist(
                     let added = maker.filter(|_| is_near).map_or(0.0, |maker| maker.deferred);
                     gain += (added - freed) / sharers.max(1) as f32;
                 });
-                let blocks = &regions[region];
+                let blocks = regions.blocks(region);
                 let earliest = blocks[blocks.partition_point(|&block| block < bound)];
                 let pays = gain < -f32::EPSILON.sqrt();
                 let (deferred, destination) = if pays { (0.0, earliest) } else { (gain, position) };
@@ -129,7 +114,7 @@ pub(crate) fn hoist(
         let Movable { block, index, destination, .. } = movables[user];
         tables.each_read(&program.blocks[block].insts[index], |reg| {
             let Some(maker) = usages[reg].movable.map(|index| &mut movables[index]) else { return };
-            if region_of[maker.block] == region_of[block] {
+            if regions.homes[maker.block] == regions.homes[block] {
                 maker.destination = maker.destination.min(destination);
             }
         });

@@ -75,7 +75,7 @@ impl<'a> Numbering<'a> {
                 let leaves = |to| to == flow.loops.header(lp) || !flow.loops.is_in_loop(to, lp);
                 successors(&body.func, block).any(leaves)
             };
-            for lp in flow.loops.around(block).filter(ends_pass) {
+            for lp in flow.loops.around(block).take_while(ends_pass) {
                 always_reached[lp] =
                     flow.dominance.common(always_reached[lp].unwrap_or(block), block);
             }
