@@ -14,8 +14,8 @@ pub(crate) const DATA_BYTES: u64 = 128 << 20;
 pub(crate) const INLINED_INSTRUCTIONS: u64 = 16 << 20;
 /// Scalar operations and copies in a lowered entry point.
 pub(crate) const LOWERED_OPERATIONS: usize = 2 << 20;
-/// Promoted scalars that are live at once, times blocks: the size of the SSA builder's table.
-pub(crate) const SSA_TABLE_ENTRIES: usize = 96 << 20;
+/// Cranelift counts them in 16 bits, and a wide value becomes two.
+pub(crate) const BLOCK_PARAMETERS: usize = u16::MAX as usize / 2;
 pub(crate) const PRIVATE_BYTES: u64 = 1 << 20;
 pub(crate) const LOCAL_BYTES: u64 = 1 << 20;
 pub(crate) const PARAMETERS: usize = 1024;

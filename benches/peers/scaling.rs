@@ -49,6 +49,16 @@ fn live_across_branches(count: usize) -> String {
         + &lines(count, |i| format!("if x > {i}u {{ data[id.x + {i}u] = x; }} x = x * 3u + v{i};"))
 }
 
+fn early_returns(count: usize) -> String {
+    lines(count, |i| format!("if x == {i}u {{ data[id.x] = {i}u; return; }} x = x * 3u + id.x;"))
+}
+
+fn variables_set_in_branches(count: usize) -> String {
+    lines(count, |i| format!("var v{i} = {i}u;"))
+        + &lines(count, |i| format!("if x > {i}u {{ v{i} = data[x + {i}u]; }}"))
+        + &lines(count, |i| format!("x = x * 3u + v{i};"))
+}
+
 pub fn child_main(file: &str) -> Result {
     Ok(Compiler::default().compile(&Module::from_spirv(&fs::read(file)?)?).map(drop)?)
 }
@@ -111,6 +121,8 @@ pub fn report(summary: &mut Summary) -> Result {
         ("live values", |count| shader(live_values(count))),
         ("loops", |count| shader(loops(count))),
         ("values live across branches", |count| shader(live_across_branches(count))),
+        ("variables set in branches", |count| shader(variables_set_in_branches(count))),
+        ("early returns", |count| shader(early_returns(count))),
         ("gotos", gotos),
     ];
     for (name, spirv) in shapes {

@@ -17,8 +17,6 @@ pub(crate) struct Locals {
     late: Vec<Start>,
     /// The same variables' ids.
     moved: FxHashSet<Id>,
-    /// Sorted.
-    pub ends: Vec<End>,
     copies: FxHashSet<Id>,
     arguments: FxHashSet<Id>,
 }
@@ -30,18 +28,11 @@ struct Start {
     position: usize,
 }
 
-/// From `block` on, no path leads to a use of the variable.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct End {
-    pub block: u32,
-    pub id: Id,
-}
-
 struct Uses {
     id: Id,
     position: usize,
-    /// The block that dominates them all, and the last one.
-    blocks: Option<(u32, u32)>,
+    /// The block that dominates them all.
+    common: Option<u32>,
     /// The block of the latest store to the whole variable, and the value.
     store: Option<(u32, Id)>,
     is_copy: bool,
@@ -53,11 +44,11 @@ struct Uses {
 
 impl Uses {
     fn note(&mut self, cfg: &Cfg, block: u32) {
-        let mut common = self.blocks.map_or(block, |(common, _)| common);
+        let mut common = self.common.unwrap_or(block);
         while !cfg.dominates(common, block) {
             common = cfg.dominators.parent(common);
         }
-        self.blocks = Some((common, block));
+        self.common = Some(common);
     }
 }
 
@@ -89,7 +80,7 @@ impl Locals {
         if variables.is_empty() {
             return locals;
         }
-        // A variable keeps its value from trip to trip, so it starts and ends outside all loops.
+        // A variable keeps its value from trip to trip, so it starts outside all loops.
         let mut outside = Vec::with_capacity(cfg.blocks.len());
         for (block, index) in cfg.blocks.iter().zip(0..) {
             outside.push(if block.is_in_loop {
@@ -98,22 +89,16 @@ impl Locals {
                 index
             });
         }
-        let unlooped: Vec<_> =
-            (0..).zip(&outside).filter(|it| it.0 == *it.1).map(|it| it.0).collect();
         for uses in variables.into_iter().filter(|it| !it.is_exposed) {
-            let (common, last) = uses.blocks.unwrap_or_default();
-            let start = outside[common as usize];
+            let start = outside[uses.common.unwrap_or(0) as usize];
             if start != 0 {
                 locals.late.push(Start { block: start, position: uses.position });
                 locals.moved.insert(uses.id);
             }
-            let end = unlooped.get(unlooped.partition_point(|&block| block <= last));
-            locals.ends.extend(end.map(|&block| End { block, id: uses.id }));
             let kind = if uses.is_lent { &mut locals.arguments } else { &mut locals.copies };
             kind.extend((uses.is_copy && uses.store.is_some()).then_some(uses.id));
         }
         locals.late.sort_unstable();
-        locals.ends.sort_unstable();
         locals
     }
 }
@@ -144,7 +129,7 @@ fn uses(module: &Spirv, cfg: &Cfg) -> Option<Vec<Uses>> {
                     variables.push(Uses {
                         id,
                         position,
-                        blocks: None,
+                        common: None,
                         store: None,
                         is_copy: true,
                         is_lent: false,

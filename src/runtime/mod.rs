@@ -51,6 +51,7 @@ pub use cache::Cache;
 pub use commands::Commands;
 pub use device::{Device, DeviceBuilder};
 pub use error::Error;
+// These were released as the emulator's types, and `ImageDesc::byte_size` with its error, so they stay there.
 pub use genlift_emu::{
     Accelerator, AddressMode, ChannelOrder, ChannelType, Compare, Fault, FilterMode, Format,
     ImageDesc, Sampler, Shape, Stats,

@@ -10,15 +10,15 @@ use smallvec::SmallVec;
 use spirv::Op;
 
 use super::emit::Values;
-use super::pointers::{Base, Pointer};
+use super::pointers::Pointer;
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::cfg::{BackEdge, Cfg};
-use crate::frontend::locals::End;
 use crate::frontend::module::FunctionRef;
 use crate::frontend::problem::{Result, fail, well_typed};
 use crate::frontend::reader::{Id, Inst, number, split, take};
 use crate::frontend::types::TypeRef;
+use crate::limits::BLOCK_PARAMETERS;
 use genlift_dialect::build::fold;
 
 /// A switch with more cases than this becomes a search, not a chain of comparisons.
@@ -35,8 +35,6 @@ pub(super) struct Frame<'a> {
     targets: Vec<Option<Block>>,
     /// The loop headers that still wait for a predecessor.
     unsealed: &'a [BackEdge],
-    /// The variables that are yet to end.
-    ends: &'a [End],
     result: TypeRef,
     /// The caller's id for the result.
     result_id: Id,
@@ -44,7 +42,6 @@ pub(super) struct Frame<'a> {
     continuation: Option<Block>,
     /// What the only `OpReturnValue` returned.
     returned: Option<Val>,
-    first_variable: usize,
     is_called_in_loop: bool,
 }
 
@@ -58,12 +55,10 @@ impl<'a> Frame<'a> {
             position: 0,
             targets: Vec::new(),
             unsealed: &[],
-            ends: &cfg.locals.ends,
             result: TypeRef::default(),
             result_id: 0,
             continuation: None,
             returned: None,
-            first_variable: 0,
             is_called_in_loop: false,
         }
     }
@@ -115,7 +110,7 @@ impl<'a> Lowerer<'a, '_> {
                 let target = &self.frame.cfg.blocks[to as usize];
                 if target.follows_on {
                     (self.frame.block, self.frame.position) = (to, target.start);
-                    return self.renew_variables().map(|()| None);
+                    return self.declare_variables().map(|()| None);
                 }
                 self.jump(to)?;
             }
@@ -182,7 +177,6 @@ impl<'a> Lowerer<'a, '_> {
             unsealed: &cfg.back_edges,
             result: function.result,
             result_id,
-            first_variable: self.variables.live_count(),
             is_called_in_loop: self.frame.is_in_loop(),
             ..Frame::outermost(cfg, *self.last_serial)
         };
@@ -226,7 +220,6 @@ impl<'a> Lowerer<'a, '_> {
     fn pop_frame(&mut self) -> Result<Option<Val>> {
         let Some(caller) = self.callers.pop() else { fail!("a return has no call") };
         let callee = std::mem::replace(&mut self.frame, caller);
-        self.variables.release(callee.first_variable);
         let value = match (callee.continuation, callee.returned) {
             (None, Some(value)) => value,
             (Some(block), returned) => {
@@ -259,7 +252,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.frame.unsealed = later;
                 self.frame.targets[header as usize]
                     .into_iter()
-                    .for_each(|block| self.e.builder().seal_block(block));
+                    .for_each(|block| self.e.close(block));
             }
             self.frame.block += 1;
             let Some(next) = cfg.blocks.get(self.frame.block as usize) else { return Ok(false) };
@@ -267,7 +260,7 @@ impl<'a> Lowerer<'a, '_> {
             self.frame.position = next.start;
             if next.is_loop_header {
                 self.bulk.loops += 1;
-                self.e.builder().switch_to_block(block);
+                self.e.open(block);
                 if let Some(hint) = next.unroll {
                     self.e.call(Intrinsic::Unroll(hint), &[], &[]);
                 }
@@ -281,23 +274,13 @@ impl<'a> Lowerer<'a, '_> {
                 self.define(id, ty, Val::Leaves { start, count })?;
                 start += count;
             }
-            return self.renew_variables().map(|()| true);
+            return self.declare_variables().map(|()| true);
         }
     }
 
-    /// Ends the variables that the block at hand has left behind, and declares those that it needs.
-    fn renew_variables(&mut self) -> Result<()> {
+    /// Declares the variables that start in the block at hand.
+    fn declare_variables(&mut self) -> Result<()> {
         let (cfg, block) = (self.frame.cfg, self.frame.block);
-        let (ended, later) =
-            self.frame.ends.split_at(self.frame.ends.partition_point(|it| it.block <= block));
-        self.frame.ends = later;
-        for &End { id, .. } in ended {
-            if let Some(Val::Pointer(index)) = self.defined_here(id)
-                && let Base::Variable(variable) = self.pointers[index as usize].base
-            {
-                self.variables.end(variable);
-            }
-        }
         cfg.locals.declared_in(block).try_for_each(|position| {
             let inst = Inst::read(&self.module.words, position)?;
             self.instruction(inst).and_then(|()| self.check()).map_err(|problem| problem.at(inst))
@@ -310,7 +293,7 @@ impl<'a> Lowerer<'a, '_> {
             self.leaf_types(ty)?
                 .into_iter()
                 .for_each(|leaf| _ = self.e.builder().append_block_param(block, leaf));
-            if self.e.builder().block_params(block).len() >= usize::from(u16::MAX) / 2 {
+            if self.e.builder().block_params(block).len() >= BLOCK_PARAMETERS {
                 fail!("a block's phis hold too many scalars");
             }
         }

@@ -7,13 +7,14 @@ use std::cell::{Cell, RefCell, RefMut};
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::*;
-use cranelift_codegen::ir::{Block, BlockArg, DataFlowGraph, InstBuilder, Value};
+use cranelift_codegen::ir::{Block, BlockArg, DataFlowGraph, Function, InstBuilder, Value};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::FunctionBuilder;
 use genlift_dialect::build::{Build, constant};
 use genlift_dialect::{Effect, Intrinsic, Intrinsics, MathOp, RoutineName, Space};
 use smallvec::SmallVec;
 
+use super::ssa::{Ssa, Variable};
 use crate::frontend::problem::Result;
 
 pub(super) use genlift_dialect::build::Values;
@@ -33,6 +34,7 @@ pub(super) struct Emitter<'f> {
     pub entry: Block,
     pub mistyped: Cell<bool>,
     pub writes: RefCell<Writes>,
+    pub ssa: RefCell<Ssa>,
 }
 
 impl Build for Emitter<'_> {
@@ -80,6 +82,7 @@ impl<'f> Emitter<'f> {
             entry,
             mistyped: Cell::new(false),
             writes: RefCell::default(),
+            ssa: RefCell::default(),
         }
     }
 
@@ -143,12 +146,12 @@ impl<'f> Emitter<'f> {
         let (header, carried) = self.block_like(state);
         let [inside, after] = [(); 2].map(|()| self.builder().create_block());
         self.jump(header, state);
-        self.builder().switch_to_block(header);
+        self.open(header);
         let go_on = condition(&carried);
         self.builder().ins().brif(go_on, inside, &[], after, &[]);
         self.enter(inside);
         self.jump(header, &body(&carried)?);
-        self.builder().seal_block(header);
+        self.close(header);
         self.enter(after);
         Ok(carried)
     }
@@ -203,6 +206,35 @@ impl<'f> Emitter<'f> {
     pub fn jump(&self, block: Block, values: &[Value]) {
         let args = self.block_args(block, values);
         self.builder().ins().jump(block, &args);
+    }
+
+    pub fn read(&self, variable: Variable) -> Value {
+        self.in_block(|ssa, func, block| ssa.read(func, block, variable))
+    }
+
+    pub fn write(&self, variable: Variable, value: Value) {
+        self.in_block(|ssa, func, block| ssa.write(func, block, variable, value));
+    }
+
+    /// Continues in `header`, which gets more predecessors until it is closed.
+    pub fn open(&self, header: Block) {
+        self.builder().switch_to_block(header);
+        self.in_block(|ssa, func, _| ssa.open(func, header));
+    }
+
+    pub fn close(&self, header: Block) {
+        self.builder().seal_block(header);
+        self.in_block(|ssa, func, block| ssa.close(func, header, block));
+    }
+
+    #[inline]
+    fn in_block<T>(&self, work: impl FnOnce(&mut Ssa, &mut Function, Block) -> T) -> T {
+        let mut builder = self.builder();
+        let block = builder.current_block().unwrap_or(self.entry);
+        if !builder.func.layout.is_block_inserted(block) {
+            builder.ensure_inserted_block();
+        }
+        work(&mut self.ssa.borrow_mut(), builder.func, block)
     }
 
     /// Continues in `block`, all of whose predecessors exist.

@@ -105,11 +105,10 @@ impl Lowerer<'_, '_> {
         self.finish_entry_block(body)
     }
 
-    /// The body's first block stays unsealed until the entry block is finished.
+    /// The body's first block stays open until the entry block is finished.
     pub(super) fn start_body(&mut self) -> Block {
-        let mut builder = self.e.builder();
-        let body = builder.create_block();
-        builder.switch_to_block(body);
+        let body = self.e.builder().create_block();
+        self.e.open(body);
         body
     }
 
@@ -284,7 +283,7 @@ impl Lowerer<'_, '_> {
             self.start_local_memory()?;
         }
         self.e.jump(body, &[]);
-        self.e.builder().seal_block(body);
+        self.e.close(body);
         Ok(())
     }
 

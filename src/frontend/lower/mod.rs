@@ -38,6 +38,7 @@ mod queries;
 mod query_built_ins;
 mod rays;
 mod scopes;
+mod ssa;
 mod subgroups;
 mod subroutines;
 mod values;
@@ -437,22 +438,22 @@ impl<'a> Lowerer<'a, '_> {
     /// Reports a type error from the emitter, or a function that has grown too large.
     #[inline]
     fn check(&self) -> Result<()> {
-        use crate::limits::{LOWERED_OPERATIONS, SSA_TABLE_ENTRIES};
+        use crate::limits::{BLOCK_PARAMETERS, LOWERED_OPERATIONS};
         if self.e.mistyped.get() {
             return Err(Problem::mistyped());
         }
-        let dfg = &self.e.builder().func.dfg;
-        let copies = self.leaves.len() + self.variables.accesses;
+        let (dfg, ssa) = (&self.e.builder().func.dfg, self.e.ssa.borrow());
+        if ssa.is_overfull {
+            return Err(Problem::limit(
+                "the number of scalars that differ where ways meet",
+                BLOCK_PARAMETERS,
+            ));
+        }
+        let copies = self.leaves.len() + self.variables.accesses + 2 * ssa.entries();
         if dfg.num_insts().max(dfg.num_values()).max(copies / 8) > LOWERED_OPERATIONS {
             return Err(Problem::limit(
                 "the number of scalar operations after inlining",
                 LOWERED_OPERATIONS,
-            ));
-        }
-        if dfg.num_blocks() * self.variables.declared > SSA_TABLE_ENTRIES {
-            return Err(Problem::limit(
-                "the number of blocks times the number of live variables",
-                SSA_TABLE_ENTRIES,
             ));
         }
         Ok(())

@@ -67,11 +67,6 @@ impl Lowerer<'_, '_> {
             .map_or(value, |slot| std::mem::replace(&mut slot.value, value))
     }
 
-    /// The value of `id`, if the call at hand has given it one.
-    pub(super) fn defined_here(&self, id: Id) -> Option<Val> {
-        self.slots.get(id as usize).filter(|it| it.serial == self.frame.serial).map(|it| it.value)
-    }
-
     fn conform(&mut self, ty: TypeRef, value: Val) -> Result<Val> {
         let expected = self.ty(ty);
         match (value, &expected.kind) {

@@ -16,6 +16,7 @@ use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
 
 use super::entry::Setup;
 use super::pointers::{Base, Pointer, bytes_of_matrices};
+use super::ssa::Variable;
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::globals::{Global, GlobalRef, Home};
@@ -43,12 +44,7 @@ pub(super) struct Variables {
     promoted: PrimaryMap<VariableRef, Promoted>,
     cells: Vec<Cell>,
     shapes: SecondaryMap<TypeRef, Option<Shape>>,
-    /// The variables of the calls in progress.
-    live: Vec<VariableRef>,
-    /// The SSA builder keeps a table of blocks for each of its variables, so they are reused.
-    free: [Vec<cranelift_frontend::Variable>; SCALAR_TYPES.len()],
     zeros: [Option<Value>; SCALAR_TYPES.len()],
-    pub declared: usize,
     pub accesses: usize,
 }
 
@@ -57,28 +53,12 @@ struct Promoted {
     shape: Shape,
     first_cell: usize,
     has_escaped: bool,
-    has_ended: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Cell {
-    holder: Holder,
+    ssa: Variable,
     content: Content,
-}
-
-#[derive(Clone, Copy)]
-enum Holder {
-    Ssa(cranelift_frontend::Variable),
-    /// The latest store dominates every read, so the SSA builder need not search the blocks for it.
-    Latest(Value),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Life {
-    Global,
-    Frame,
-    /// In a frame, and [stored before each read](crate::frontend::locals::Locals::is_copy).
-    Copy,
 }
 
 #[derive(Clone, Copy)]
@@ -92,27 +72,6 @@ enum Content {
 }
 
 impl Variables {
-    pub fn live_count(&self) -> usize {
-        self.live.len()
-    }
-
-    /// Ends the life of the variables declared since there were `count`.
-    pub fn release(&mut self, count: usize) {
-        self.live.split_off(count).into_iter().for_each(|variable| self.end(variable));
-    }
-
-    /// Lets other variables have its cells.
-    pub fn end(&mut self, variable: VariableRef) {
-        let Promoted { shape, first_cell, has_ended, .. } = &mut self.promoted[variable];
-        if !std::mem::replace(has_ended, true) {
-            for (&(_, ty), cell) in shape.iter().zip(&self.cells[*first_cell..]) {
-                if let Holder::Ssa(ssa) = cell.holder {
-                    self.free[type_index(ty)].push(ssa);
-                }
-            }
-        }
-    }
-
     pub fn shape(&self, variable: VariableRef) -> Shape {
         self.promoted[variable].shape.clone()
     }
@@ -179,14 +138,12 @@ impl Lowerer<'_, '_> {
         id: Id,
         target: (StorageClass, TypeRef),
     ) -> Result<Pointer> {
-        let life = if self.frame.cfg.locals.is_copy(id) { Life::Copy } else { Life::Frame };
-        let pointer = self.private_variable(id, target, life)?;
+        let pointer = self.private_variable(id, target)?;
         if let Base::Variable(variable) = pointer.base {
-            self.variables.live.push(variable);
-            // Without a definition, a read would search every block back to the entry.
+            // Without a definition, a read in a loop would get the last trip's value.
             for (index, &(_, ty)) in self.variables.shape(variable).iter().enumerate() {
                 let zero = self.zero_of(ty);
-                self.set_cell(variable, index, zero);
+                self.e.write(self.variables.cell(variable, index).ssa, zero);
             }
         }
         Ok(pointer)
@@ -206,36 +163,22 @@ impl Lowerer<'_, '_> {
         Ok(self.add_pointer(copy))
     }
 
-    fn private_variable(
-        &mut self,
-        id: Id,
-        target: (StorageClass, TypeRef),
-        life: Life,
-    ) -> Result<Pointer> {
+    fn private_variable(&mut self, id: Id, target: (StorageClass, TypeRef)) -> Result<Pointer> {
         let ty = self.ty(target.1);
         let is_query = matches!(ty.kind, Kind::Opaque(spirv::Op::TypeRayQueryKHR));
         let is_small = ty.size.max(ty.leaves) <= MAX_PROMOTED_BYTES && !is_query;
         if is_small && !self.in_memory.all && !self.in_memory.ids.contains(&id) {
             let (shape, first_cell) = (self.shape_of(target.1)?, self.variables.cells.len());
             for &(_, ty) in shape.iter() {
-                let holder = match life {
-                    Life::Copy => Holder::Latest(self.zero_of(ty)),
-                    Life::Frame if let Some(ssa) = self.variables.free[type_index(ty)].pop() => {
-                        Holder::Ssa(ssa)
-                    }
-                    _ => {
-                        self.variables.declared += 1;
-                        Holder::Ssa(self.e.builder().declare_var(ty))
-                    }
-                };
-                self.variables.cells.push(Cell { holder, content: Content::Untouched });
+                let zero = self.zero_of(ty);
+                let ssa = self.e.ssa.borrow_mut().declare(ty, zero);
+                self.variables.cells.push(Cell { ssa, content: Content::Untouched });
             }
             let variable = self.variables.promoted.push(Promoted {
                 id,
                 shape,
                 first_cell,
                 has_escaped: false,
-                has_ended: false,
             });
             return Ok(Pointer::new(Base::Variable(variable), target, MAX_PROMOTED_BYTES));
         }
@@ -334,10 +277,10 @@ impl Lowerer<'_, '_> {
                 if !self.passed_globals.contains(&id) {
                     fail!("a subroutine cannot reach the variable {}", annotated.label());
                 }
-                self.private_variable(id, target, Life::Global)?
+                self.private_variable(id, target)?
             }
             Home::Private | Home::BuiltIn(_) | Home::PushConstants | Home::HitAttributes => {
-                let pointer = self.private_variable(id, target, Life::Global)?;
+                let pointer = self.private_variable(id, target)?;
                 self.setup.extend(match home {
                     Home::BuiltIn(built_in) => Some(Setup::BuiltIn(pointer, built_in)),
                     Home::HitAttributes => Some(Setup::HitAttributes(pointer)),
@@ -418,30 +361,15 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// Notes that a cell is used as a scalar, and answers what holds it.
+    /// The SSA variable of a cell that is used as a scalar.
     #[inline]
-    fn scalar_cell(&mut self, variable: VariableRef, index: usize) -> Result<Holder> {
+    fn scalar_cell(&mut self, variable: VariableRef, index: usize) -> Result<Variable> {
         let cell = self.variables.cell(variable, index);
-        let (holder, content) =
-            (cell.holder, std::mem::replace(&mut cell.content, Content::Scalar));
+        let (ssa, content) = (cell.ssa, std::mem::replace(&mut cell.content, Content::Scalar));
         if let Content::Symbol(symbol) = content {
             self.leaves_of(symbol)?;
         }
-        Ok(holder)
-    }
-
-    fn held(&self, holder: Holder) -> Value {
-        match holder {
-            Holder::Ssa(ssa) => self.e.builder().use_var(ssa),
-            Holder::Latest(value) => value,
-        }
-    }
-
-    fn set_cell(&mut self, variable: VariableRef, index: usize, value: Value) {
-        match &mut self.variables.cell(variable, index).holder {
-            Holder::Ssa(ssa) => self.e.builder().def_var(*ssa, value),
-            Holder::Latest(latest) => *latest = value,
-        }
+        Ok(ssa)
     }
 
     /// Reads a `ty` from a promoted variable. Bytes outside it are zero.
@@ -449,8 +377,8 @@ impl Lowerer<'_, '_> {
         let (e, mut result) = (self.e, None);
         for index in self.variables.overlapping(variable, offset, ty.bytes()) {
             let (start, cell_type) = self.variables.promoted[variable].shape[index];
-            let holder = self.scalar_cell(variable, index)?;
-            let (value, distance) = (self.held(holder), i64::from(start) - offset);
+            let ssa = self.scalar_cell(variable, index)?;
+            let (value, distance) = (e.read(ssa), i64::from(start) - offset);
             if distance == 0 && cell_type.bytes() == ty.bytes() {
                 return Ok(e.bitcast(ty, value));
             }
@@ -464,8 +392,7 @@ impl Lowerer<'_, '_> {
         let (e, size) = (self.e, self.e.ty(value).bytes());
         for index in self.variables.overlapping(variable, offset, size) {
             let (start, ty) = self.variables.promoted[variable].shape[index];
-            let (holder, distance) =
-                (self.scalar_cell(variable, index)?, offset - i64::from(start));
+            let (ssa, distance) = (self.scalar_cell(variable, index)?, offset - i64::from(start));
             let mut new = if distance == 0 && size == ty.bytes() {
                 value
             } else {
@@ -476,10 +403,10 @@ impl Lowerer<'_, '_> {
                 .filter(outside)
                 .fold(0, |mask, byte| mask | 0xff << (byte * 8));
             if kept != 0 {
-                let old = self.held(holder);
+                let old = e.read(ssa);
                 new = e.or(new, e.and(e.as_int(old), e.int(new, kept)));
             }
-            self.set_cell(variable, index, e.bitcast(ty, new));
+            e.write(ssa, e.bitcast(ty, new));
         }
         Ok(())
     }
