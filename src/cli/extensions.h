@@ -15,6 +15,7 @@
 #undef __opencl_c_ext_fp16_global_atomic_min_max
 #undef __opencl_c_ext_fp16_local_atomic_add
 #undef __opencl_c_ext_fp16_local_atomic_min_max
+#define __builtin_expect_with_probability(value, expected, probability) __builtin_expect(value, expected)
 
 #define cl_intel_required_subgroup_size 1
 
