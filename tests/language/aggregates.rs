@@ -171,14 +171,28 @@ fn a_value_is_what_memory_held_at_its_load() {
 #[test]
 fn each_call_returns_its_own_value() {
     let take = "fn take(at: u32) -> Row { let t = a; a[at] = t[at + 1u]; return t; }";
-    check_small(
-        take,
-        "let s = take(i); let t = take(i + 1u); b[0] = s[5]; b[1] = t[5];",
-        |a, b| {
-            b[..2].copy_from_slice(&a[5..7]);
-            a.copy_within(6..8, 5);
-        },
-    );
+    check(take, "let s = take(i); let t = take(i + 1u); b[0] = s[5]; b[1] = t[5];", |a, b| {
+        b[..2].copy_from_slice(&a[5..7]);
+        a.copy_within(6..8, 5);
+    });
+}
+
+#[test]
+fn many_swaps_and_calls_do_not_each_keep_a_copy() {
+    let module = wgsl(&format!(
+        "alias Row = array<u32, 200>; struct Pair {{ row: Row, n: u32 }}
+        @group(0) @binding(0) var<storage, read_write> rows: array<array<u32, 200>, 2>;
+        @group(0) @binding(1) var<storage, read_write> pair: Pair;
+        fn big(i: u32) -> array<u32, 1024> {{ var r: array<u32, 1024>; r[i] = i; let t = r; r[i] = 0; return t; }}
+        @compute @workgroup_size(1) fn main() {{ var n = pair.n; {} {} pair = Pair(rows[1], n); }}",
+        "{ let t = rows[0]; rows[0] = rows[1]; rows[1] = t; n += rows[0][n & 1]; }".repeat(49),
+        "n += big(n & 1)[1];".repeat(10)
+    ));
+    let mut buffers = [dwords(0..400), dwords([1; 201])];
+    Kernel::new(&module).run(1, &mut buffers);
+    let swapped = (0..49).fold(1, |n, turn| n + [200, 0][turn % 2] + (n & 1));
+    let called = (0..10).fold(swapped, |n, _| n + (n & 1));
+    assert_eq!(to_dwords(&buffers[1]), Vec::from_iter((0..200).chain([called])));
 }
 
 #[test]

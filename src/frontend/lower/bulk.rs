@@ -22,6 +22,10 @@ use crate::frontend::types::{Kind, Leaves, Matrices, TypeRef};
 
 /// A value with more leaves than this is not worth reading whole for the sake of a part.
 const MAX_SCALARISED: u32 = 64;
+/// One with no more than this is never given a stack slot, which it would hold for the whole kernel.
+const MAX_IN_REGISTERS: u32 = 256;
+/// A call's result gets a slot only if that and the callee's fit well within a lane's private memory.
+const MAX_KEPT_BYTES: u32 = 12 << 10;
 /// The leaves that a trip of a loop copies, and the most that are copied without a loop.
 const TRIP_LEAVES: u32 = 16;
 const MAX_UNROLLED: u32 = 64;
@@ -67,6 +71,7 @@ pub(super) struct Bulk {
     pub loops: u32,
     repeated: Vec<Repeated>,
     pub assemblies: Vec<Assembly>,
+    has_kept_result: bool,
     pub loads: Loads,
 }
 
@@ -136,7 +141,8 @@ impl Lowerer<'_, '_> {
         let source = if pointer.moment.is_some() {
             pointer
         } else if outlasting.contains(&id) {
-            if !needing_memory.contains(&id) {
+            if !needing_memory.contains(&id) || self.ty(pointer.pointee).leaves <= MAX_IN_REGISTERS
+            {
                 return Ok(None);
             }
             self.snapshot(id, pointer)?
@@ -165,9 +171,12 @@ impl Lowerer<'_, '_> {
         self.copy_parts(copy, Some(source)).map(|()| copy)
     }
 
-    /// A copy of a function's result in the stack slot that `call` has, or else its scalars.
+    /// A copy of a function's result in the stack slot that `call` has, or else its scalars. Only
+    /// one call gets a slot, since spills share their room and slots do not.
     pub(super) fn keep_for_call(&mut self, call: Id, ty: TypeRef, value: Val) -> Result<Val> {
-        if self.callers.len() == 1 || self.frame.cfg.returns != 1 {
+        let has_room = !std::mem::replace(&mut self.bulk.has_kept_result, true)
+            && self.ty(ty).size <= MAX_KEPT_BYTES;
+        if !has_room || self.callers.len() == 1 || self.frame.cfg.returns != 1 {
             let leaves = self.leaves_of(value)?;
             return Ok(self.add(&leaves));
         }
@@ -259,7 +268,8 @@ impl Lowerer<'_, '_> {
         }
         self.ty(ty).value_leaves()?;
         for (index, &(own, _)) in (0..).zip(&typed) {
-            well_typed(own == self.module.part(ty, index)?.0)?;
+            // naga declares an array type again for an alias.
+            self.check_alike(own, self.module.part(ty, index)?.0)?;
         }
         let parts: Rc<[Val]> = typed.into_iter().map(|(_, part)| part).collect();
         let has_snapshot = parts.iter().any(|&part| self.has_snapshot(part));
