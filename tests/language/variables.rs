@@ -12,6 +12,11 @@ fn shader(functions: &str, body: &str) -> Module {
     ))
 }
 
+/// `line` so many times, with its number for each `#`.
+fn numbered(line: &str, count: usize) -> String {
+    (0..count).map(|n| line.replace('#', &n.to_string())).collect()
+}
+
 fn run(functions: &str, body: &str) -> u32 {
     let mut buffers = [dwords([3, 10, 100])];
     Kernel::new(&shader(functions, body)).run(1, &mut buffers);
@@ -36,8 +41,7 @@ fn a_variable_keeps_its_value_from_trip_to_trip() {
 
 #[test]
 fn thousands_of_variables_are_each_set_in_a_branch() {
-    let each =
-        |line: &str| (0..3000).map(|n| line.replace('#', &n.to_string())).collect::<String>();
+    let each = |line| numbered(line, 3000);
     let body =
         each("var v# = #u;") + &each("if (n + #u) % 3u == 0u { v# = a[1]; }") + &each("x += v#;");
     let lowered = shader("", &body).lower(None, &Specialization::new()).unwrap();
@@ -92,9 +96,7 @@ fn any_graph_carries_each_write_to_its_reads() {
             onward: rng.usize(n + 1..=count.min(n + 2)),
         };
         let blocks: Vec<_> = (0..count).map(block).collect();
-        let each = |line: &str| {
-            (0..VARIABLES).map(|n| line.replace('#', &n.to_string())).collect::<String>()
-        };
+        let each = |line| numbered(line, VARIABLES);
         let text = format!(
             r#"Capability Shader; MemoryModel 0 1; EntryPoint GLCompute %main "main"; ExecutionMode %main LocalSize 1 1 1
             Decorate %row ArrayStride 4; MemberDecorate %outer 0 Offset 0; Decorate %data Binding 0
