@@ -67,7 +67,7 @@ pub(crate) fn kernel(
     kernel.partial_groups = interface.partial_groups;
     (kernel.size_hint, kernel.type_hint) = (interface.size_hint, interface.type_hint);
     // Any 64-bit address may have come from memory.
-    for inst in functions.insts() {
+    for inst in &functions.specials {
         if let Op::Send(message) | Op::Block(message) = inst.op
             && message.addr == AddrSize::A64
         {
@@ -90,13 +90,11 @@ pub(crate) fn kernel(
     kernel.required_walk_order = (!payload.is_bindless).then_some([0, 1, 2]);
     let env = &mut kernel.env;
     env.grf_count = payload.mode.registers.into();
-    env.barrier_count =
-        (!payload.is_whole_group() && functions.insts().any(|inst| inst.op == Op::Barrier)).into();
-    env.has_global_atomics = functions.insts().any(|inst| {
-        matches!(inst.op, Op::Send(message) if message.unit == Sfid::Ugm && matches!(message.op, LscOp::Atomic(_)))
+    env.barrier_count = (!payload.is_whole_group() && functions.has(|op| op == Op::Barrier)).into();
+    env.has_global_atomics = functions.has(|op| {
+        matches!(op, Op::Send(message) if message.unit == Sfid::Ugm && matches!(message.op, LscOp::Atomic(_)))
     });
-    env.has_fence_for_image_access =
-        functions.insts().any(|inst| matches!(inst.op, Op::Fence(Fence::Image(_))));
+    env.has_fence_for_image_access = functions.has(|op| matches!(op, Op::Fence(Fence::Image(_))));
     env.has_rtcalls = payload.has_queries;
     env.has_dpas = functions.kernel.program.has_products();
     // As IGC asks: two fused threads must reach each `dpas` together.

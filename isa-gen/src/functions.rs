@@ -3,7 +3,7 @@
 //! Callees go first, so that a caller knows which registers, spill slots and private bytes they use.
 
 use crate::flow::Flow;
-use crate::mir::{Demand, Inst, Program, Stage};
+use crate::mir::{Block, Demand, Inst, Op, Program, Stage};
 use crate::payload::ThreadPayload;
 use crate::registers::{self, Outcome, RegisterFile};
 use crate::uniformity::Uniformity;
@@ -29,13 +29,37 @@ pub(crate) struct Functions {
     pub kernel: Function,
     /// `None` for one that nothing calls.
     pub subroutines: Vec<Option<Subroutine>>,
+    /// The instructions that are not plain arithmetic, which is all that most questions are about.
+    pub specials: Vec<Inst>,
 }
 
 impl Functions {
+    fn new(kernel: Function, subroutines: Vec<Option<Subroutine>>) -> Self {
+        let this = Self { kernel, subroutines, specials: Vec::new() };
+        let mut specials = Vec::with_capacity(this.count() / 4);
+        this.insts()
+            .filter(|inst| !matches!(inst.op, Op::Alu(_)))
+            .for_each(|&it| specials.push(it));
+        Self { specials, ..this }
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let subroutines = self.subroutines.iter().flatten().map(|it| &it.function);
+        [&self.kernel].into_iter().chain(subroutines).flat_map(|it| &it.program.blocks)
+    }
+
     /// Every instruction that the thread may run.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
-        let subroutines = self.subroutines.iter().flatten().map(|it| &it.function);
-        [&self.kernel].into_iter().chain(subroutines).flat_map(|it| it.program.insts())
+        self.blocks().flat_map(|block| &block.insts)
+    }
+
+    pub fn count(&self) -> usize {
+        self.blocks().map(|block| block.insts.len()).sum()
+    }
+
+    /// Whether any of the [`Self::specials`] does what `test` accepts.
+    pub fn has(&self, test: impl Fn(Op) -> bool) -> bool {
+        self.specials.iter().any(|inst| test(inst.op))
     }
 }
 
@@ -126,7 +150,7 @@ impl<'a> Placer<'a> {
             placed => (placed?, self.subroutines),
         };
         subroutines.iter_mut().flatten().for_each(|it| it.function.file.align_with(&kernel.file));
-        Ok((Functions { kernel, subroutines }, self.payload))
+        Ok((Functions::new(kernel, subroutines), self.payload))
     }
 
     fn after(&self, stage: Stage, program: &Program) -> Result<(), Error> {

@@ -425,10 +425,12 @@ fn inputs(kernel: &Kernel) -> impl Iterator<Item = &Input> {
 
 /// A kernel's table of intrinsics also holds those that it no longer calls.
 fn has_far_access(kernel: &Kernel) -> bool {
-    kernel.functions().flat_map(Kernel::calls).any(|(_, call)| {
+    let is_far = |call: Intrinsic| {
         matches!(call, Intrinsic::Matrix(MatrixOp::Rectangle(_)))
             || matches!(call.space(), Some(Space::Global | Space::Constant))
-    })
+    };
+    let suspects = kernel.functions().filter(|it| it.body.intrinsics.iter().any(is_far));
+    suspects.flat_map(Kernel::calls).any(|(_, call)| is_far(call))
 }
 
 /// Where an input lies among the implicit arguments.

@@ -10,6 +10,7 @@ use cranelift_codegen::ir::{
     Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, Type, Value,
 };
 use genlift_dialect::build::{build, constant};
+use genlift_dialect::operands::each_arg;
 use genlift_dialect::{Body, Intrinsic, Intrinsics};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -87,9 +88,9 @@ pub(crate) fn instructions(func: &Function) -> impl Iterator<Item = Inst> + '_ {
 }
 
 /// Visits the arguments of `inst` and of its edges.
-#[inline]
+#[inline(always)]
 pub(crate) fn each_value(func: &Function, inst: Inst, mut visit: impl FnMut(Value)) {
-    func.dfg.inst_args(inst).iter().for_each(|&arg| visit(arg));
+    each_arg(&func.dfg, inst, &mut visit);
     for edge in edges(func, inst) {
         edge.args(&func.dfg.value_lists).filter_map(|arg| arg.as_value()).for_each(&mut visit);
     }
@@ -110,7 +111,9 @@ pub(crate) fn replace_inst(func: &mut Function, inst: Inst, values: &[Value]) {
 pub(crate) fn resolve_aliases(func: &mut Function) {
     let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
     for block in layout.blocks() {
-        layout.block_insts(block).for_each(|inst| resolve_arguments(dfg, inst));
+        for inst in layout.block_insts(block) {
+            resolve_arguments(dfg, inst);
+        }
     }
     resolve_edges(func);
 }
@@ -133,18 +136,22 @@ pub(crate) fn resolve_edges(func: &mut Function) {
 }
 
 /// Does so for one instruction, but not for the arguments of its edges.
-#[inline]
+#[inline(always)]
 pub(crate) fn resolve_arguments(dfg: &mut DataFlowGraph, inst: Inst) {
-    let has_alias = match dfg.insts[inst] {
-        InstructionData::Binary { args: [x, y], .. } => {
-            dfg.value_is_alias(x) | dfg.value_is_alias(y)
-        }
-        _ => dfg.inst_args(inst).iter().any(|&arg| dfg.value_is_alias(arg)),
-    };
+    let mut has_alias = false;
+    each_arg(dfg, inst, |arg| has_alias |= dfg.value_is_alias(arg));
     if has_alias {
-        let resolved = resolved_args(dfg, inst);
-        dfg.inst_args_mut(inst).iter_mut().zip(&resolved).for_each(|(arg, &value)| *arg = value);
+        replace_aliases(dfg, inst);
     }
+}
+
+fn replace_aliases(dfg: &mut DataFlowGraph, inst: Inst) {
+    if let InstructionData::Binary { opcode, args } = dfg.insts[inst] {
+        let args = args.map(|arg| dfg.resolve_aliases(arg));
+        return dfg.insts[inst] = InstructionData::Binary { opcode, args };
+    }
+    let resolved = resolved_args(dfg, inst);
+    dfg.inst_args_mut(inst).iter_mut().zip(&resolved).for_each(|(arg, &value)| *arg = value);
 }
 
 fn resolved_args(dfg: &DataFlowGraph, inst: Inst) -> Values {

@@ -1,7 +1,7 @@
 //! Picks the message for each sample, and computes the level of detail where none takes gradients.
 
 use crate::Error;
-use crate::editor::{Build, Editor, Values, calls_in_reverse, resolve_aliases};
+use crate::editor::{Build, Editor, Values, calls_in_reverse};
 use crate::gradients::{LAYER_BITS, layer_bits};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I32};
@@ -98,10 +98,7 @@ pub(crate) fn choose_messages(
         let is_first_level = operands.level.is_some_and(|level| e.bits_of(level) == Some(0));
         let layout = if layout == Layout::Ld && is_first_level { Layout::LdLz } else { layout };
         let message = Intrinsic::Message(SamplerMessage::new(layout, sample.texture));
-        e.replace(inst, &e.call(message, &fill(&e, layout, &operands), &e.result_types(inst)));
-    }
-    if !calls.is_empty() {
-        resolve_aliases(&mut kernel.body.func);
+        e.change_call(inst, message, &fill(&e, layout, &operands));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The word stream: header, instructions and literal operands.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use spirv::Op;
 
@@ -12,6 +12,10 @@ pub(crate) type Id = u32;
 
 pub(crate) const HEADER_WORDS: usize = 5;
 const NEWEST_VERSION: u32 = 0x0001_0600;
+
+/// `Op::from_u32` searches through ranges, and nearly every instruction is in this one.
+static CORE_OPS: LazyLock<[Option<Op>; Op::PtrDiff as usize + 1]> =
+    LazyLock::new(|| std::array::from_fn(|number| Op::from_u32(number as u32)));
 
 /// The instructions that the `spirv` crate lacks. Each is read as a relative that it has.
 #[derive(Clone, Copy, PartialEq)]
@@ -110,7 +114,8 @@ impl<'m> Inst<'m> {
     pub fn read(words: &'m [u32], position: usize) -> Result<Self> {
         let first = words.get(position).copied().unwrap_or(0);
         let operands = words.get(position + 1..position + (first >> 16) as usize);
-        let op = Op::from_u32(first & 0xffff);
+        let number = first & 0xffff;
+        let op = CORE_OPS.get(number as usize).copied().unwrap_or_else(|| Op::from_u32(number));
         let unlisted = if op.is_none() { Unlisted::of(first) } else { None };
         match (op.or(unlisted.map(Unlisted::relative)), operands) {
             (Some(op), Some(operands)) => Ok(Self { op, unlisted, operands, position }),
@@ -118,7 +123,7 @@ impl<'m> Inst<'m> {
                 let inst = Self { op, unlisted, operands: &[], position };
                 Err(Problem::new("the instruction is cut short").at(inst))
             }
-            (None, _) => fail!("unknown opcode {} at byte {:#x}", first & 0xffff, position * 4),
+            (None, _) => fail!("unknown opcode {number} at byte {:#x}", position * 4),
         }
     }
 

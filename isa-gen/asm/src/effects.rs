@@ -62,19 +62,6 @@ pub struct Spans {
 impl Spans {
     const EMPTY: Self =
         Self { spans: [Span { storage: Storage::Grf, start: 0, end: 0 }; 9], len: 0 };
-
-    fn push(&mut self, storage: Storage, start: u16, bytes: u16) {
-        if let Some(slot) = self.spans.get_mut(usize::from(self.len)).filter(|_| bytes > 0) {
-            *slot = Span { storage, start, end: start.saturating_add(bytes) };
-            self.len += 1;
-        }
-    }
-
-    fn push_registers(&mut self, operand: Operand, bytes: u16) {
-        if let Base::Grf(start) = operand.base {
-            self.push(Storage::Grf, start, bytes);
-        }
-    }
 }
 
 impl std::ops::Deref for Spans {
@@ -104,34 +91,70 @@ pub struct Effects {
     pub serializes: bool,
 }
 
-impl Effects {
+/// Takes the spans that an instruction reads or writes, one by one.
+#[doc(hidden)]
+pub trait SpanSink {
+    fn add(&mut self, span: Span);
+}
+
+impl SpanSink for Spans {
+    fn add(&mut self, span: Span) {
+        if let Some(slot) = self.spans.get_mut(usize::from(self.len)) {
+            *slot = span;
+            self.len += 1;
+        }
+    }
+}
+
+/// [`Effects`], with the spans gathered in the form that the caller wants.
+#[doc(hidden)]
+pub struct Gathered<S> {
+    pub reads: S,
+    pub writes: S,
+    pub reads_indirect: bool,
+    pub writes_indirect: bool,
+    pub serializes: bool,
+}
+
+#[inline(always)]
+fn note(sink: &mut impl SpanSink, storage: Storage, start: u16, bytes: u16) {
+    if bytes > 0 {
+        sink.add(Span { storage, start, end: start.saturating_add(bytes) });
+    }
+}
+
+fn note_registers(sink: &mut impl SpanSink, operand: Operand, bytes: u16) {
+    if let Base::Grf(start) = operand.base {
+        note(sink, Storage::Grf, start, bytes);
+    }
+}
+
+impl<S: SpanSink> Gathered<S> {
     #[inline(always)]
-    fn operand(&mut self, operand: Operand, exec_size: u8, is_write: bool) {
-        let spans = if is_write { &mut self.writes } else { &mut self.reads };
+    fn operand(&mut self, operand: &Operand, exec_size: u8, is_write: bool) {
+        let sink = if is_write { &mut self.writes } else { &mut self.reads };
         match operand.base {
-            Base::Grf(start) => spans.push(Storage::Grf, start, operand.extent(exec_size)),
+            Base::Grf(start) => note(sink, Storage::Grf, start, operand.extent(exec_size)),
             Base::Null | Base::Imm(_) => {}
-            _ => self.special_operand(operand, exec_size, is_write),
+            _ => self.any_operand(*operand, exec_size, is_write),
         }
     }
 
-    fn special_operand(&mut self, operand: Operand, exec_size: u8, is_write: bool) {
-        let spans = if is_write { &mut self.writes } else { &mut self.reads };
+    #[inline(never)]
+    fn any_operand(&mut self, operand: Operand, exec_size: u8, is_write: bool) {
+        let sink = if is_write { &mut self.writes } else { &mut self.reads };
         let extent = operand.extent(exec_size);
         match operand.base {
-            Base::Null | Base::Imm(_) | Base::Grf(_) => {}
+            Base::Null | Base::Imm(_) | Base::Grf(_) => note_registers(sink, operand, extent),
             Base::Arf { kind, number, byte } => {
                 let (number, byte) = (u16::from(number), u16::from(byte));
                 match kind {
                     Arf::Accumulator => {
-                        spans.push(
-                            Storage::Accumulator,
-                            number * NARROW_REGISTER_BYTES + byte,
-                            extent,
-                        );
+                        let start = number * NARROW_REGISTER_BYTES + byte;
+                        note(sink, Storage::Accumulator, start, extent);
                     }
-                    Arf::Flag => spans.push(Storage::Flag, number * 4 + byte, extent),
-                    Arf::Address => spans.push(Storage::Address, byte, extent),
+                    Arf::Flag => note(sink, Storage::Flag, number * 4 + byte, extent),
+                    Arf::Address => note(sink, Storage::Address, byte, extent),
                     Arf::Notification | Arf::Dependency | Arf::Message | Arf::StackPointer => {}
                     // Mesa reads the live lanes with no wait.
                     Arf::ChannelEnable if !is_write => {}
@@ -141,7 +164,7 @@ impl Effects {
             Base::Indirect { sub, .. } => {
                 let Region { vstride, width, .. } = operand.region;
                 let rows = if vstride == Region::PER_ROW { exec_size / width.max(1) } else { 1 };
-                self.reads.push(Storage::Address, u16::from(sub) * 2, u16::from(rows) * 2);
+                note(&mut self.reads, Storage::Address, u16::from(sub) * 2, u16::from(rows) * 2);
                 self.reads_indirect |= !is_write;
                 self.writes_indirect |= is_write;
             }
@@ -158,15 +181,13 @@ impl Effects {
             || inst.gathers_payload()
             || (send.src1_len.is_none() && !inst.src[1].is_null());
         self.writes_indirect = unknown && !inst.dst.is_null();
-        let payload = |spans: &mut Spans, operand: Operand, registers: u8| {
-            spans.push_registers(operand, u16::from(registers) * target.facts().register_bytes);
-        };
-        payload(&mut self.reads, inst.src[0], lengths.src0);
-        payload(&mut self.reads, inst.src[1], lengths.src1);
-        payload(&mut self.writes, inst.dst, lengths.response);
+        let bytes = |registers: u8| u16::from(registers) * target.facts().register_bytes;
+        note_registers(&mut self.reads, inst.src[0], bytes(lengths.src0));
+        note_registers(&mut self.reads, inst.src[1], bytes(lengths.src1));
+        note_registers(&mut self.writes, inst.dst, bytes(lengths.response));
         for descriptor in [send.desc, send.ex_desc] {
             if let Descriptor::Address(dword) = descriptor {
-                self.reads.push(Storage::Address, u16::from(dword) * 4, 4);
+                note(&mut self.reads, Storage::Address, u16::from(dword) * 4, 4);
             }
         }
     }
@@ -306,10 +327,18 @@ impl Inst {
     /// What it reads and writes.
     #[inline]
     pub fn effects(&self, target: Target) -> Effects {
-        let mut effects = Effects {
-            reads: Spans::EMPTY,
-            writes: Spans::EMPTY,
-            pipe: self.pipe(target),
+        let Gathered { reads, writes, reads_indirect, writes_indirect, serializes } =
+            self.gather_effects(target, Spans::EMPTY);
+        let pipe = self.pipe(target);
+        Effects { reads, writes, pipe, reads_indirect, writes_indirect, serializes }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn gather_effects<S: SpanSink + Copy>(&self, target: Target, empty: S) -> Gathered<S> {
+        let mut effects = Gathered {
+            reads: empty,
+            writes: empty,
             reads_indirect: false,
             writes_indirect: false,
             serializes: false,
@@ -319,29 +348,30 @@ impl Inst {
             Op::Dpas(_) if self.is_dummy_product(target) => {}
             Op::Dpas(dpas) => {
                 let (result, sources) = self.matrix_bytes(dpas);
-                effects.writes.push_registers(self.dst, result);
+                note_registers(&mut effects.writes, self.dst, result);
                 for (source, bytes) in self.src.into_iter().zip(sources) {
-                    effects.reads.push_registers(source, bytes);
+                    note_registers(&mut effects.reads, source, bytes);
                 }
             }
             Op::Branch(branch) => {
                 // A return address is followed by the mask of the lanes that called.
                 let dwords = if branch.kind == BranchKind::Ret { 2 } else { 1 };
-                effects.operand(self.src[0].retype(Type::UD).stride(1), dwords, false);
-                effects.operand(self.dst.retype(Type::UD).stride(1), 2, true);
+                effects.any_operand(self.src[0].retype(Type::UD).stride(1), dwords, false);
+                effects.any_operand(self.dst.retype(Type::UD).stride(1), 2, true);
             }
             _ => {
                 let stripped = self.is_macro().then(|| self.without_extensions(target));
                 let plain = stripped.as_ref().unwrap_or(self);
-                for &source in plain.sources() {
+                for source in plain.sources() {
                     effects.operand(source, self.exec_size, false);
                 }
-                effects.operand(plain.dst, self.exec_size, true);
+                effects.operand(&plain.dst, self.exec_size, true);
+                let accumulator = || self.implicit_accumulator_on(target);
                 if self.reads_accumulator() {
-                    effects.operand(self.implicit_accumulator_on(target), self.exec_size, false);
+                    effects.any_operand(accumulator(), self.exec_size, false);
                 }
                 if self.acc_write {
-                    effects.operand(self.implicit_accumulator_on(target), self.exec_size, true);
+                    effects.any_operand(accumulator(), self.exec_size, true);
                 }
             }
         }
@@ -351,11 +381,11 @@ impl Inst {
                 PredMode::Any | PredMode::All => (u16::from(self.flag_index() / 2 * 4), 4),
                 mode => self.flag_bytes(mode.group()),
             };
-            effects.reads.push(Storage::Flag, start, bytes);
+            note(&mut effects.reads, Storage::Flag, start, bytes);
         }
         if self.writes_flag() {
             let (start, bytes) = self.flag_bytes(1);
-            effects.writes.push(Storage::Flag, start, bytes);
+            note(&mut effects.writes, Storage::Flag, start, bytes);
         }
         effects
     }

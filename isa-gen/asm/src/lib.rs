@@ -36,6 +36,8 @@ mod validate;
 pub use binary::{Error, Program, assemble, disassemble, kernel_size};
 pub use dpas::{Dpas, Precision};
 pub use effects::{Effects, Span, Spans, Storage};
+#[doc(hidden)]
+pub use effects::{Gathered, SpanSink};
 pub use inst::{Branch, Compaction, Descriptor, Inst, Op, Predicate, SendOp};
 pub use opcode::{Alu, BranchKind, Cond, MathFn, PredMode, Sfid, SyncFn};
 pub use operand::{Arf, Base, Flag, Operand, Region, Type};

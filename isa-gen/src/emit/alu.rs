@@ -33,14 +33,12 @@ impl Emitter<'_> {
         }
         let flag = real(inst.flag);
         self.has_active_flag &= flag != SPARE_FLAG;
-        self.push_for(inst.scalar, |lanes| {
-            let mut machine = Inst::new(op, lanes, dst, src);
-            machine.saturate = inst.saturate;
-            if let Some(cond) = inst.cond {
-                machine = machine.with_cond(cond, flag);
-            }
-            inst.predicate.map_or(machine, |predicate| machine.predicated(flag, predicate.invert))
-        });
+        let mut machine = Inst::new(op, if inst.scalar { 1 } else { self.lanes() }, dst, src);
+        (machine.saturate, machine.no_mask) = (inst.saturate, inst.scalar);
+        if let Some(cond) = inst.cond {
+            machine = machine.with_cond(cond, flag);
+        }
+        self.push_inline(inst.predicate.map_or(machine, |it| machine.predicated(flag, it.invert)));
     }
 
     pub(super) fn update(

@@ -102,12 +102,10 @@ pub(crate) fn emit(
             limit,
         ));
     }
-    let uses_private = functions.insts().any(|inst| inst.op == Op::PrivateBase);
+    let uses_private = functions.has(|op| op == Op::PrivateBase);
     let code = Code {
         target: payload.hardware,
-        insts: Vec::with_capacity(
-            functions.insts().count() * usize::from(file.issues()) * 5 / 4 + 32,
-        ),
+        insts: Vec::with_capacity(functions.count() * usize::from(file.issues()) * 5 / 4 + 32),
         second_entry: None,
         relocations: Vec::new(),
         sources: annotate.then(Vec::new),
@@ -151,12 +149,21 @@ impl<'a> Emitter<'a> {
     }
 
     /// A masked instruction goes to the current part's lanes.
-    fn push(&mut self, inst: Inst) {
+    #[inline(always)]
+    fn push_inline(&mut self, inst: Inst) {
         let Code { target, insts, .. } = &mut self.code;
-        if insts.last().is_some_and(|previous| inst.has_stale_factor(*target, previous)) {
-            insts.push(Inst::mov(1, Operand::null(Type::UD), Operand::ud(0)).unmasked());
+        insts.push(if inst.no_mask { inst } else { inst.at_lane(self.part.first) });
+        if let [.., previous, last] = &insts[..]
+            && last.has_stale_factor(*target, previous)
+        {
+            let filler = Inst::mov(1, Operand::null(Type::UD), Operand::ud(0)).unmasked();
+            insts.insert(insts.len() - 1, filler);
         }
-        self.code.insts.push(if inst.no_mask { inst } else { inst.at_lane(self.part.first) });
+    }
+
+    /// The same as a call, for the many rarer instructions.
+    fn push(&mut self, inst: Inst) {
+        self.push_inline(inst);
     }
 
     /// The lanes of the current part.

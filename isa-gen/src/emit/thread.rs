@@ -63,7 +63,7 @@ impl Emitter<'_> {
             let mode = KEEP_SUBNORMALS | if more { KEEP_MATRIX_SUBNORMALS } else { 0 };
             self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(mode));
         }
-        if self.code.scratch_bytes > 0 || functions.insts().any(|inst| inst.op == Op::LaneIndex) {
+        if self.code.scratch_bytes > 0 || functions.has(|op| op == Op::LaneIndex) {
             let offsets = self.lane_offsets();
             self.push(Inst::mov(8, offsets, Operand::imm(0x7654_3210, Type::V)).unmasked());
             self.push(Inst::binary(Alu::Add, 8, offsets.at(8), offsets, Operand::uw(8)).unmasked());
@@ -164,7 +164,7 @@ impl Emitter<'_> {
     /// Wa_1807084924 and Wa_14010017096.
     fn tidy_up(&mut self, functions: &Functions) {
         let writes = |is_local: bool| {
-            functions.insts().any(|inst| match inst.op {
+            functions.has(|op| match op {
                 Op::Send(message) => {
                     matches!(message.op, LscOp::Store(_) | LscOp::Atomic(_))
                         && (message.unit == Sfid::Slm) == is_local
@@ -177,7 +177,7 @@ impl Emitter<'_> {
                 self.legacy_fence(LegacyOp::Fence, is_local);
             }
         }
-        if functions.insts().any(|inst| inst.op == Op::MulHigh) {
+        if functions.has(|op| op == Op::MulHigh) {
             self.push(Inst::mov(16, Operand::acc(Type::F), Operand::f(0.0)).unmasked());
         }
     }
@@ -187,7 +187,9 @@ impl Emitter<'_> {
         let facts = self.code.target.facts();
         if facts.tidy_end {
             self.tidy_up(functions);
-        } else if facts.needs(Workaround::FenceBeforeEnd) && functions.insts().any(is_unconfirmed) {
+        } else if facts.needs(Workaround::FenceBeforeEnd)
+            && functions.specials.iter().any(is_unconfirmed)
+        {
             self.wait_for_fence(Sfid::Ugm, FenceScope::Tile, Flush::NoneKeepingScope);
         }
         self.fill_register(self.grf(self.last_register(), Type::UD), self.grf(0, Type::UD));

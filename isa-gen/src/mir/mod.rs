@@ -86,13 +86,12 @@ pub(crate) struct Inst {
 }
 
 impl Inst {
+    #[inline(always)]
     pub fn new(op: Op, dst: Arg, sources: &[Arg]) -> Self {
-        let mut src = [Arg::NULL; 3];
-        src[..sources.len()].copy_from_slice(sources);
         Self {
             op,
             dst,
-            src,
+            src: padded(sources),
             scalar: matches!(dst.place, Place::Uniform(_)),
             predicate: None,
             cond: None,
@@ -138,8 +137,17 @@ impl Inst {
     /// Whether it moves a whole dword unchanged.
     pub fn is_copy(&self) -> bool {
         let plain = |arg: Arg| arg == Arg::new(arg.place);
-        self.op == Op::Alu(Alu::Mov) && plain(self.dst) && plain(self.src[0]) && !self.saturate
+        matches!(self.op, Op::Alu(Alu::Mov))
+            && plain(self.dst)
+            && plain(self.src[0])
+            && !self.saturate
     }
+}
+
+#[inline(always)]
+pub(crate) fn padded(sources: &[Arg]) -> [Arg; 3] {
+    debug_assert!(sources.len() <= 3);
+    std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Arg::NULL))
 }
 
 #[derive(Clone, Default)]

@@ -134,6 +134,7 @@ impl Attempt<'_> {
         let Measured { program, lifetimes, scale, peak, .. } = done;
         let alignment = self.payload.hardware.facts().ternary_dst_alignment;
         let [uniform, lanes] = Tenants::new(program, lifetimes, *scale, alignment);
+        file.bytes.resize(program.tables.regs.len());
         let least = pool_registers(peak.uniform, *scale);
         let spare = (room - peak.lanes).clamp(0, 2 * i32::from(least)) as u16 / 2;
         let spare = if program.is_subroutine { 0 } else { spare };

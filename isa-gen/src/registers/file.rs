@@ -76,7 +76,7 @@ impl RegisterFile {
                     .map(staged)
                     .fold(MIN_STAGING.max(program.callees.staging_registers), u16::max))
                 as u8,
-            bytes: SecondaryMap::with_capacity(program.tables.regs.len()),
+            bytes: SecondaryMap::new(),
         }
     }
 

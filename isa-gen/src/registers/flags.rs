@@ -3,7 +3,7 @@
 use crate::mir::{Block, Condition, Exit, Flag, Inst, Op, Program, Tables};
 use cranelift_codegen::ir;
 use cranelift_entity::packed_option::PackedOption;
-use genlift_asm::Flag as Real;
+use genlift_asm::{Alu, Flag as Real};
 
 /// What the sequence for one instruction may use. It is handed out last.
 pub(crate) const SPARE_FLAG: Real = Real::F10;
@@ -49,27 +49,13 @@ pub(super) fn assign(program: &Program, mut order: &[u32], lanes: u8) -> Program
         }
         assigner.slots.iter_mut().for_each(|slot| slot.holds = None);
         let own = order.split_off(..block.insts.len()).unwrap_or_default();
-        assigner.insts.reserve(own.len() + own.len() / 4 + usize::from(at_exit != Flag::None));
-        for mut inst in own.iter().map(|&index| block.insts[index as usize]) {
-            inst.flag = assigner.provide(inst.flag, inst.source);
-            // A comparison that is wanted in a register must still name a flag.
-            if inst.op == Op::Alu(genlift_asm::Alu::Cmp) && inst.flag == Flag::None {
-                inst.flag = Flag::Real(SPARE_FLAG);
-            }
-            if may_use_spare(&inst)
-                || inst.flag == Flag::Real(SPARE_FLAG) && inst.predicate.is_none()
-            {
-                let spare = assigner.slots.iter_mut().find(|slot| slot.real == SPARE_FLAG);
-                spare.into_iter().for_each(|slot| slot.holds = None);
-            }
-            if inst.clobbered().is_some() {
-                assigner.slots.iter_mut().for_each(|slot| slot.holds = None);
-            }
-            assigner.insts.push(inst);
-        }
+        assigner
+            .insts
+            .reserve_exact(own.len() + own.len() / 4 + usize::from(at_exit != Flag::None));
+        own.iter().for_each(|&index| assigner.take(&block.insts[index as usize]));
         let mut exit = block.exit.clone();
-        if let Exit::Branch(flag, ..) = &mut exit {
-            *flag = assigner.provide(*flag, None.into());
+        if let (Exit::Branch(flag, ..), Flag::Virtual(condition)) = (&mut exit, at_exit) {
+            *flag = assigner.provide(condition, None.into());
         }
         blocks.push(Block { params: Vec::new(), insts: std::mem::take(&mut assigner.insts), exit });
     }
@@ -78,10 +64,26 @@ pub(super) fn assign(program: &Program, mut order: &[u32], lanes: u8) -> Program
 }
 
 impl Assigner<'_> {
-    /// The slots are kept with the least recently used first.
     #[inline]
-    fn provide(&mut self, flag: Flag, source: PackedOption<ir::Inst>) -> Flag {
-        let Flag::Virtual(condition) = flag else { return flag };
+    fn take(&mut self, inst: &Inst) {
+        let flag = match (inst.flag, inst.op) {
+            (Flag::Virtual(condition), _) => self.provide(condition, inst.source),
+            // A comparison that is wanted in a register must still name a flag.
+            (Flag::None, Op::Alu(Alu::Cmp)) => Flag::Real(SPARE_FLAG),
+            (flag, _) => flag,
+        };
+        if may_use_spare(inst) || flag == Flag::Real(SPARE_FLAG) && inst.predicate.is_none() {
+            let spare = self.slots.iter_mut().find(|slot| slot.real == SPARE_FLAG);
+            spare.into_iter().for_each(|slot| slot.holds = None);
+        }
+        if inst.clobbered().is_some() {
+            self.slots.iter_mut().for_each(|slot| slot.holds = None);
+        }
+        self.insts.push_mut(*inst).flag = flag;
+    }
+
+    /// The slots are kept with the least recently used first.
+    fn provide(&mut self, condition: Condition, source: PackedOption<ir::Inst>) -> Flag {
         self.users[condition.as_u32() as usize] -= 1;
         let held = self.slots.iter().position(|slot| slot.holds == Some(condition));
         let is_idle =

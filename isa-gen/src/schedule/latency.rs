@@ -32,11 +32,14 @@ struct State {
     is_done: bool,
 }
 
-/// The more urgent is less.
+/// A deadline above a node, so that the more urgent is less.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-struct Candidate {
-    deadline: i32,
-    node: u32,
+struct Candidate(i64);
+
+impl Candidate {
+    fn node(self) -> usize {
+        self.0 as u32 as usize
+    }
 }
 
 pub(super) struct Scheduler {
@@ -88,7 +91,7 @@ impl Scheduler {
                 admitted += 1;
             }
             let (index, added) = self.choose(graph, first, clock);
-            let node = self.candidates.remove(index).node as usize;
+            let node = self.take(index);
             if added != Load::default() {
                 self.room[first..node].iter_mut().for_each(|room| *room -= added);
             }
@@ -181,10 +184,21 @@ impl Scheduler {
     }
 
     fn offer(&mut self, node: u32) {
-        let candidate = Candidate { deadline: self.states[node as usize].deadline, node };
+        let deadline = i64::from(self.states[node as usize].deadline);
+        let candidate = Candidate(deadline << u32::BITS | i64::from(node));
         // Most are urgent, and so belong near the end.
-        let later = self.candidates.iter().rev().take_while(|&&other| other < candidate).count();
-        self.candidates.insert(self.candidates.len() - later, candidate);
+        let mut place = self.candidates.len();
+        self.candidates.push(candidate);
+        while place > 0 && self.candidates[place - 1] < candidate {
+            self.candidates.swap(place - 1, place);
+            place -= 1;
+        }
+    }
+
+    /// Most are the last or close to it, and moving so few is quicker than a call.
+    fn take(&mut self, index: usize) -> usize {
+        (index + 1..self.candidates.len()).for_each(|next| self.candidates.swap(next - 1, next));
+        self.candidates.pop().map_or(0, Candidate::node)
     }
 
     fn start_of(&self, node: usize, clock: i32) -> i32 {
@@ -196,7 +210,7 @@ impl Scheduler {
     /// The most urgent of the candidates that can start soonest, and what running it adds.
     fn choose(&self, graph: &Graph, first: usize, clock: i32) -> (usize, Load) {
         let (mut best, mut soonest) = ((0, Load::default()), i32::MAX);
-        for (index, node) in self.candidates.iter().map(|it| it.node as usize).enumerate().rev() {
+        for (index, node) in self.candidates.iter().map(|it| it.node()).enumerate().rev() {
             let start = self.start_of(node, clock);
             if start >= soonest {
                 continue;

@@ -2,7 +2,7 @@
 
 use crate::bits::{Bits, MAX_MEMBERS};
 use crate::emit::Code;
-use genlift_asm::{Inst, Op, Pipe, Span, Storage, SyncFn, Workaround};
+use genlift_asm::{Inst, Op, Pipe, Span, SpanSink, Storage, SyncFn, Workaround};
 use std::ops::Range;
 
 /// The lower bits are general registers. Nothing writes `r0`, so its bit stands for `a0`. The
@@ -10,37 +10,65 @@ use std::ops::Range;
 /// Those past the last bit share one, which can only add a wait.
 const REGISTER_BITS: u16 = MAX_MEMBERS / 2;
 
-/// A span can straddle the pool's end: a message for one lane may read a register more than it needs.
-#[inline]
-fn general_bits(bytes: Range<u16>, pool: &Range<u16>, size: u16) -> [u128; 2] {
-    let wrapped = |units: Range<u16>| {
-        let count = units.end.saturating_sub(units.start).min(REGISTER_BITS);
-        (!u128::MAX.unbounded_shl(count.into())).rotate_left(units.start.into())
-    };
-    let (start, end) = (bytes.start.max(pool.start * size), bytes.end.min(pool.end * size));
-    let mut halves = [0; 2];
-    if start < end {
-        halves[1] = wrapped(start / 4..end.div_ceil(4));
+/// The bits that flip when the first so many units are counted round one half. Two of these differ
+/// in just the units between them.
+static FLIPPED: [u128; MAX_MEMBERS as usize] = {
+    let (mut table, mut count) = ([0; MAX_MEMBERS as usize], 1);
+    while count < table.len() {
+        table[count] = table[count - 1] ^ 1 << ((count - 1) % REGISTER_BITS as usize);
+        count += 1;
     }
-    if (start, end) != (bytes.start, bytes.end) {
-        let shift = size.trailing_zeros();
-        halves[0] = wrapped((bytes.start >> shift).max(1)..((bytes.end - 1) >> shift) + 1);
-    }
-    halves
+    table
+};
+
+#[inline(always)]
+fn wrapped(units: Range<u32>) -> u128 {
+    let count = units.end.saturating_sub(units.start).min(REGISTER_BITS.into());
+    let flipped = |count: u32| FLIPPED[count as usize % FLIPPED.len()];
+    flipped(units.start) ^ flipped(units.start + count)
 }
 
-#[inline]
-fn bits_of(spans: &[Span], code: &Code) -> Bits {
-    let size = code.target.facts().register_bytes;
-    Bits::of_halves(spans.iter().fold([0; 2], |[low, high], span| {
-        let [registers, dwords] = match span.storage {
-            Storage::Grf => general_bits(span.start..span.end, &code.pool, size),
-            Storage::Address => [1, 0],
+/// The bits of an instruction's spans so far.
+#[derive(Clone, Copy)]
+struct Marks {
+    registers: u128,
+    dwords: u128,
+    /// In bytes.
+    pool: [u32; 2],
+    register_shift: u32,
+}
+
+impl Marks {
+    fn new(pool: &Range<u16>, register_bytes: u16) -> Self {
+        let register_shift = register_bytes.trailing_zeros();
+        let pool = [pool.start, pool.end].map(|register| u32::from(register) << register_shift);
+        Self { registers: 0, dwords: 0, pool, register_shift }
+    }
+
+    fn bits(&self) -> Bits {
+        Bits::of_halves([self.registers, self.dwords])
+    }
+}
+
+impl SpanSink for Marks {
+    /// A span can straddle the pool's end: a message for one lane may read a register more than it needs.
+    #[inline(always)]
+    fn add(&mut self, span: Span) {
+        match span.storage {
+            Storage::Grf => {
+                let (start, end, shift) = (span.start.into(), span.end.into(), self.register_shift);
+                let (first, last) = (self.pool[0].max(start), self.pool[1].min(end));
+                let dwords_end = if first < last { last.div_ceil(4) } else { 0 };
+                let is_within = (first == start) & (last == end);
+                let registers_end = if is_within { 0 } else { ((end - 1) >> shift) + 1 };
+                self.dwords |= wrapped(first / 4..dwords_end);
+                self.registers |= wrapped((start >> shift).max(1)..registers_end);
+            }
+            Storage::Address => self.registers |= 1,
             // The accumulator is used only within the integer pipe, where it is interlocked.
-            _ => [0; 2],
-        };
-        [low | registers, high | dwords]
-    }))
+            _ => {}
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -82,6 +110,12 @@ impl Sketch {
     pub fn meets(self, other: Self) -> bool {
         self.reads & other.reads | self.writes & other.writes != 0
     }
+
+    /// A bit for each of `others` that it meets.
+    #[inline(always)]
+    pub fn met_among<const COUNT: usize>(self, others: &[Self; COUNT]) -> u32 {
+        others.iter().rev().fold(0, |mask, &it| mask << 1 | u32::from(self.meets(it)))
+    }
 }
 
 /// One bit for each eight lanes.
@@ -94,6 +128,7 @@ fn octets(first_lane: u8, lanes: u8) -> Octets {
 
 pub(super) struct Footprint {
     pub touched: Touched,
+    pub sketch: Sketch,
     pub pipe: Pipe,
     pub is_branch: bool,
     /// It runs if one of these has a live lane. An unmasked instruction always runs, and has none.
@@ -108,13 +143,17 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
+    #[inline]
     pub fn of(inst: &Inst, code: &Code) -> Self {
-        let effects = inst.effects(code.target);
-        let reads = if effects.reads_indirect { Bits::ALL } else { bits_of(&effects.reads, code) };
+        let empty = Marks::new(&code.pool, code.target.facts().register_bytes);
+        let (effects, pipe) = (inst.gather_effects(code.target, empty), inst.pipe(code.target));
+        let reads = if effects.reads_indirect { Bits::ALL } else { effects.reads.bits() };
+        let touched = Touched { reads, writes: effects.writes.bits() };
         Self {
-            touched: Touched { reads, writes: bits_of(&effects.writes, code) },
+            touched,
+            sketch: touched.sketch(),
             // Not counting a branch can only make a distance shorter, which is safe.
-            pipe: if matches!(inst.op, Op::Branch(_)) { Pipe::None } else { effects.pipe },
+            pipe: if matches!(inst.op, Op::Branch(_)) { Pipe::None } else { pipe },
             is_branch: matches!(inst.op, Op::Branch(_)),
             mask: if inst.no_mask { 0 } else { octets(inst.first_lane, inst.exec_size) },
             all: octets(0, code.lanes),
@@ -123,9 +162,9 @@ impl Footprint {
             drains: effects.serializes || inst.is_eot(),
             drains_next: effects.serializes
                 || effects.reads_indirect
-                    && effects.pipe != Pipe::OutOfOrder
+                    && pipe != Pipe::OutOfOrder
                     && code.target.facts().needs(Workaround::WaitAfterIndirect),
-            waits_for_all_tokens: inst.op == Op::Sync(SyncFn::AllWrite),
+            waits_for_all_tokens: matches!(inst.op, Op::Sync(SyncFn::AllWrite)),
         }
     }
 }
@@ -133,9 +172,22 @@ impl Footprint {
 #[test]
 fn a_span_over_the_pool_s_edge_meets_both_sides() {
     let of = |registers: Range<u16>| {
-        Bits::of_halves(general_bits(32 * registers.start..32 * registers.end, &(4..6), 32))
+        let mut marks = Marks::new(&(4..6), 32);
+        marks.add(Span {
+            storage: Storage::Grf,
+            start: 32 * registers.start,
+            end: 32 * registers.end,
+        });
+        marks.bits()
     };
     assert!(of(5..7).meets(of(5..6)) && of(5..7).meets(of(6..7)));
     assert!(of(3..5).meets(of(3..4)) && of(3..5).meets(of(4..5)));
     assert!(!of(5..7).meets(of(4..5)) && !of(5..6).meets(of(6..7)));
+}
+
+#[test]
+fn units_past_the_last_bit_start_again() {
+    assert_eq!(wrapped(126..130), 0b11 << 126 | 0b11);
+    assert_eq!(wrapped(255..257), 1 << 127 | 1);
+    assert_eq!((wrapped(300..700), wrapped(5..5)), (u128::MAX, 0));
 }

@@ -1,7 +1,7 @@
 //! The latest instructions of each in-order pipe, and how far back one must wait.
 
 use super::footprint::{Footprint, OCTETS, Sketch, Touched};
-use crate::bits::Bits;
+use crate::bits::{Bits, ones};
 use genlift_asm::{Distance, Pipe, WaitPipe};
 
 #[derive(Clone, Default, PartialEq)]
@@ -50,10 +50,10 @@ impl Pipes {
             wait(WaitPipe::Long, long.wait(inst, Pipe::Long, drains));
         }
         match inst.pipe {
-            Pipe::Float => self.float.push(inst.touched),
-            Pipe::Int => self.int.push(inst.touched),
-            Pipe::Math => self.math.get_or_insert_default().push(inst.touched),
-            Pipe::Long => self.long.get_or_insert_default().push(inst.touched),
+            Pipe::Float => self.float.push(inst),
+            Pipe::Int => self.int.push(inst),
+            Pipe::Math => self.math.get_or_insert_default().push(inst),
+            Pipe::Long => self.long.get_or_insert_default().push(inst),
             _ => {}
         }
         distance
@@ -92,9 +92,10 @@ impl<const DEPTH: usize> Recent<DEPTH> {
         (self.newest + age) % DEPTH
     }
 
-    fn push(&mut self, touched: Touched) {
+    #[inline(always)]
+    fn push(&mut self, inst: &Footprint) {
         self.newest = self.newest.checked_sub(1).unwrap_or(DEPTH - 1);
-        (self.touched[self.newest], self.sketches[self.newest]) = (touched, touched.sketch());
+        (self.touched[self.newest], self.sketches[self.newest]) = (inst.touched, inst.sketch);
         self.settled = self.settled.map(|count| count.saturating_sub(1));
     }
 
@@ -114,17 +115,21 @@ impl<const DEPTH: usize> Recent<DEPTH> {
         let age = if drains {
             0
         } else {
-            // Within a pipe, reads and writes are each done in order.
-            let overwritten = if pipe == inst.pipe { Bits::NONE } else { inst.touched.writes };
-            let hazards = Touched { reads: overwritten, writes: inst.touched.reads | overwritten };
             let settled =
                 (u32::from_le_bytes(self.settled) | others).to_le_bytes().into_iter().min();
             let visible = DEPTH - usize::from(settled.filter(|_| inst.mask != 0).unwrap_or(0));
-            let (sketch, mut slot) = (hazards.sketch(), self.newest);
-            (0..visible).find(|_| {
-                let meets = sketch.meets(self.sketches[slot]) && self.touched[slot].meets(&hazards);
-                slot = if slot + 1 < DEPTH { slot + 1 } else { 0 };
-                meets
+            // Within a pipe, reads and writes are each done in order.
+            let is_own = pipe == inst.pipe;
+            let overwritten = if is_own { 0 } else { inst.sketch.writes };
+            let sketch = Sketch { reads: overwritten, writes: inst.sketch.reads | overwritten };
+            // Asking every slot is quicker than guessing where to stop.
+            let slots = u64::from(sketch.met_among(&self.sketches));
+            let ages = ((slots << DEPTH | slots) >> self.newest) as u32 & !(u32::MAX << visible);
+            ones(ages).find(|&age| {
+                let overwritten = if is_own { Bits::NONE } else { inst.touched.writes };
+                let hazards =
+                    Touched { reads: overwritten, writes: inst.touched.reads | overwritten };
+                self.touched[self.slot(age)].meets(&hazards)
             })?
         };
         if inst.mask == 0 {

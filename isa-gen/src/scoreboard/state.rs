@@ -84,10 +84,7 @@ impl Sketches {
 
     /// A bit for each token whose sketch it meets.
     fn met_by(&self, sketch: Sketch) -> u32 {
-        if !sketch.meets(self.all) {
-            return 0;
-        }
-        self.each.iter().rev().fold(0, |mask, &it| mask << 1 | u32::from(sketch.meets(it)))
+        if sketch.meets(self.all) { sketch.met_among(&self.each) } else { 0 }
     }
 }
 
@@ -156,11 +153,13 @@ impl State {
         if inst.waits_for_all_tokens {
             *self = Self { pipes: std::mem::take(&mut self.pipes), ..Self::default() };
         }
-        let Touched { reads, writes } = inst.touched;
-        let hazards = Touched { reads: writes, writes: reads | writes };
-        let (sketch, taken) = (hazards.sketch(), inst.token.map_or(0, |token| 1 << token));
+        let Sketch { reads, writes } = inst.sketch;
+        let sketch = Sketch { reads: writes, writes: reads | writes };
+        let taken = inst.token.map_or(0, |token| 1 << token);
         let met = if inst.mask == 0 { &self.for_unmasked } else { &self.for_masked }.met_by(sketch);
         for token in ones(met | taken & self.held) {
+            let Touched { reads, writes } = inst.touched;
+            let hazards = Touched { reads: writes, writes: reads | writes };
             let (holder, is_taken) = (&mut self.holders[token], taken == 1 << token);
             if !is_taken && !holder.for_unmasked.meets(&hazards) {
                 continue;

@@ -48,7 +48,7 @@ pub(super) fn hand_out(code: &mut Code, footprints: &mut [Footprint]) {
         };
         // A holder whose result is still to be read may be later than it seems.
         let free_at = |holder: &Holder| {
-            (holder.done_at.max(clock), holder.writes != Bits::NONE, holder.done_at)
+            (holder.done_at.max(clock), !holder.writes.is_empty(), holder.done_at)
         };
         let soonest = || (0..holders.len()).min_by_key(|&token| free_at(&holders[token]));
         let token = inherited.or_else(soonest).unwrap_or(0);

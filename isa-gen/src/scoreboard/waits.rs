@@ -80,7 +80,7 @@ impl Waits {
         ];
         for mut sync in syncs.into_iter().flatten() {
             // After an indirect source, only a `sync.nop` may come before the wait for it.
-            if sync.op != Op::Sync(SyncFn::Nop) {
+            if !matches!(sync.op, Op::Sync(SyncFn::Nop)) {
                 sync.swsb.distance =
                     distance.take_if(|it| has_one_pipe || it.pipe == WaitPipe::All);
             }

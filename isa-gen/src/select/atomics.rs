@@ -46,7 +46,7 @@ impl Selector<'_> {
             return None;
         }
         let message = self.message(space, LscOp::Atomic(atomic_op(op)), DataSize::D32)?;
-        let (operand, is_used) = (self.raw(operand), self.uses[result] > 0);
+        let (operand, is_used) = (self.raw(operand), self.uses.counts[result] > 0);
         let (total, before) = match short_immediate(operand).filter(|_| combine == GroupOp::Add) {
             Some(each) => self.count_lanes(each, is_used),
             None => {

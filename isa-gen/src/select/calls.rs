@@ -20,7 +20,7 @@ impl Selector<'_> {
             self.forget_copies();
         }
         for (place, &result) in (0..).zip(results) {
-            if self.uses[result] > 0 {
+            if self.uses.counts[result] > 0 {
                 self.origin = Some(result);
                 let taken = self.new_reg(false);
                 self.insts.push(Inst::new(Op::Take(place), taken, &[]).ordered(Order::Fence));

@@ -82,7 +82,7 @@ impl Selector<'_> {
         let held = self.held(value);
         // A branch would wait twice for a mask that only it wants.
         let is_direct = self.origin.is_none()
-            && self.uses[value] == 1
+            && self.uses.counts[value] == 1
             && self.foldable(value).is_some_and(|data| is_comparison(&data));
         let is_uniform_mask =
             held.form == Form::Mask && matches!(held.arg.place, Place::Uniform(_));
@@ -107,7 +107,7 @@ impl Selector<'_> {
             Some(InstructionData::Binary {
                 opcode: opcode @ (Opcode::Band | Opcode::Bor),
                 args: [x, y],
-            }) if self.uses[value] == 1 => {
+            }) if self.uses.counts[value] == 1 => {
                 let comparison = |value| self.foldable(value).filter(is_comparison);
                 let chain =
                     comparison(y).map(|last| (x, last)).or_else(|| Some((y, comparison(x)?)));

@@ -3,22 +3,9 @@
 use super::Selector;
 use crate::mir::{Arg, Bank, Op};
 use cranelift_codegen::ir::types::{F16, F32, I16, I32};
-use cranelift_codegen::ir::{Function, InstructionData, Opcode, Value};
-use cranelift_entity::EntitySet;
+use cranelift_codegen::ir::{InstructionData, Opcode, Value};
 use genlift_asm::{Alu, MathFn, Type};
 use genlift_dialect::{Intrinsic, MathOp, constant_bits};
-
-pub(super) fn wanted_packed(func: &Function) -> EntitySet<Value> {
-    let (dfg, mut wanted) = (&func.dfg, EntitySet::new());
-    for block in func.layout.blocks() {
-        for inst in func.layout.block_insts(block) {
-            if dfg.inst_results(inst).first().is_some_and(|&result| dfg.value_type(result) == F16) {
-                wanted.extend(dfg.inst_args(inst).iter().copied());
-            }
-        }
-    }
-    wanted
-}
 
 impl Selector<'_> {
     /// A half float as a packed vector or a scalar.
@@ -44,16 +31,14 @@ impl Selector<'_> {
 
     /// What `value` is made from, and an operand with no place that has its type and modifiers.
     fn without_modifiers(&self, mut value: Value) -> (Value, Arg) {
-        let ty = self.float_type(value);
-        let [negate, abs] = [Opcode::Fneg, Opcode::Fabs].map(|wanted| match self.foldable(value) {
-            Some(InstructionData::Unary { opcode, arg })
-                if opcode == wanted && self.held(arg).arg.bits().is_none() =>
-            {
-                value = arg;
-                true
-            }
-            _ => false,
-        });
+        let (ty, mut negate, mut abs) = (self.float_type(value), false, false);
+        while !abs
+            && let Some(InstructionData::Unary { opcode, arg }) = self.foldable(value)
+            && (opcode == Opcode::Fabs || opcode == Opcode::Fneg && !negate)
+            && self.held(arg).arg.bits().is_none()
+        {
+            (value, negate, abs) = (arg, negate || opcode == Opcode::Fneg, opcode == Opcode::Fabs);
+        }
         (value, Arg { negate, abs, ..Arg::NULL.typed(ty) })
     }
 
@@ -89,7 +74,7 @@ impl Selector<'_> {
                 (Trunc, F32, _) => (Alu::Rndz, ty, &[self.float_source(x)]),
                 (Nearest, F32, _) => (Alu::Rnde, ty, &[self.float_source(x)]),
                 (Fpromote, ..) => (Alu::Mov, ty, &[self.promoted(x)]),
-                (Fdemote, ..) if !self.wanted_packed.contains(result) => {
+                (Fdemote, ..) if !self.uses.wanted_packed.contains(result) => {
                     let source = self.float_source(x);
                     return Some(self.alu_in(self.bank_for(F32), Alu::Mov, ty, &[source]));
                 }
@@ -146,7 +131,10 @@ impl Selector<'_> {
         let inner = beside(args.get(..2).filter(|_| op == MathOp::Min)?, 1.0)?;
         let inst = self.foldable(inner).and(self.dfg.value_def(inner).inst())?;
         let is_max = self.kernel.body.intrinsic(inst) == Some(Intrinsic::Math(MathOp::Max));
-        beside(self.dfg.inst_args(inst).get(..2).filter(|_| is_max && self.uses[inner] == 1)?, 0.0)
+        beside(
+            self.dfg.inst_args(inst).get(..2).filter(|_| is_max && self.uses.counts[inner] == 1)?,
+            0.0,
+        )
     }
 
     /// The instruction that computes `value` saturates it, if nothing else wants it as it is.

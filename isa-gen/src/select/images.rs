@@ -21,7 +21,7 @@ const READS: Order = Order::Reads(Memory::Device);
 impl Selector<'_> {
     /// The results up to the last one that is used.
     fn used<'r>(&self, results: &'r [Value]) -> &'r [Value] {
-        &results[..=results.iter().rposition(|&result| self.uses[result] > 0).unwrap_or(0)]
+        &results[..=results.iter().rposition(|&result| self.uses.counts[result] > 0).unwrap_or(0)]
     }
 
     pub(super) fn sample(
@@ -99,7 +99,7 @@ impl Selector<'_> {
         results: &[Value],
     ) -> Option<()> {
         let coordinates = args.len().checked_sub(op.operands()).filter(|&count| count > 0)?;
-        let is_unused = results.iter().all(|&result| self.uses[result] == 0);
+        let is_unused = results.iter().all(|&result| self.uses.counts[result] == 0);
         let results = if is_unused { &[] } else { self.used(results) };
         let op = match op {
             TexelOp::Read | TexelOp::BlockRead if is_unused => return Some(()),

@@ -315,7 +315,7 @@ impl Selector<'_> {
             _ => self.data(operands, addresses),
         };
         let send = Inst::new(Op::Send(message), Arg::NULL, &[addresses, data]);
-        let is_used = results.iter().any(|&result| self.uses[result] > 0);
+        let is_used = results.iter().any(|&result| self.uses.counts[result] > 0);
         let results = if is_used { results } else { &[] };
         self.receive(
             send.ordered(Order::Writes(memory_of(space))),

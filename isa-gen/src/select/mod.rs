@@ -24,16 +24,16 @@ mod wide;
 
 use crate::Error;
 use crate::flow::Flow;
-use crate::mir::{Arg, Bank, Block, Demand, Inst, Op, Place, Program, Reg};
+use crate::mir::{Arg, Bank, Block, Demand, Inst, Op, Place, Program, Reg, padded};
 use crate::payload::ThreadPayload;
 use crate::uniformity::{Uniformity, has_left_its_loop};
 use cranelift_codegen::ir::{self, DataFlowGraph, Function, InstructionData, Opcode, Value, types};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_asm::{Alu, Type};
 use genlift_dialect::edges::exits;
+use genlift_dialect::operands::each_arg;
 use genlift_dialect::{CallOp, Intrinsic, Kernel, constant_bits};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 /// How a register holds a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,9 +72,7 @@ struct Selector<'a> {
     payload: &'a ThreadPayload,
     /// Of each subroutine that it can call.
     demands: &'a [Demand],
-    uses: SecondaryMap<Value, u32>,
-    /// The half floats that arithmetic reads.
-    wanted_packed: EntitySet<Value>,
+    uses: Uses,
     program: Program,
     held: SecondaryMap<Value, Held>,
     /// The per-lane copies through which uniform values leave their loops.
@@ -105,22 +103,41 @@ struct Selector<'a> {
     scalar: bool,
 }
 
-/// A run of selects and a branch on one condition are one use, since they share a flag.
-fn count_uses(func: &Function) -> SecondaryMap<Value, u32> {
-    let (dfg, mut uses) = (&func.dfg, SecondaryMap::new());
-    uses.resize(dfg.num_values());
-    for block in func.layout.blocks() {
-        let mut tested = None;
-        for inst in func.layout.block_insts(block) {
-            let tests = matches!(dfg.insts[inst].opcode(), Opcode::Select | Opcode::Brif);
-            let condition = tests.then(|| dfg.inst_args(inst)[0]);
-            let is_shared = tests && std::mem::replace(&mut tested, condition) == condition;
-            dfg.inst_args(inst)[is_shared.into()..].iter().for_each(|&value| uses[value] += 1);
+/// How the instructions use each value.
+struct Uses {
+    /// A run of selects and a branch on one condition are one use, since they share a flag.
+    counts: SecondaryMap<Value, u32>,
+    /// The half floats that arithmetic reads.
+    wanted_packed: EntitySet<Value>,
+}
+
+impl Uses {
+    fn of(func: &Function) -> Self {
+        let (dfg, mut counts, mut wanted_packed) =
+            (&func.dfg, SecondaryMap::new(), EntitySet::new());
+        counts.resize(dfg.num_values());
+        for block in func.layout.blocks() {
+            let mut tested = None;
+            for inst in func.layout.block_insts(block) {
+                each_arg(dfg, inst, |value| counts[value] += 1);
+                if let InstructionData::Ternary { opcode: Opcode::Select, args: [condition, ..] }
+                | InstructionData::Brif { arg: condition, .. } = dfg.insts[inst]
+                {
+                    counts[condition] -= u32::from(tested.replace(condition) == Some(condition));
+                }
+                if dfg
+                    .inst_results(inst)
+                    .first()
+                    .is_some_and(|&it| dfg.value_type(it) == types::F16)
+                {
+                    wanted_packed.extend(dfg.inst_args(inst).iter().copied());
+                }
+            }
+            let passed = exits(func, block).iter().flat_map(|edge| edge.args(&dfg.value_lists));
+            passed.filter_map(|arg| arg.as_value()).for_each(|value| counts[value] += 1);
         }
-        let passed = exits(func, block).iter().flat_map(|edge| edge.args(&dfg.value_lists));
-        passed.filter_map(|arg| arg.as_value()).for_each(|value| uses[value] += 1);
+        Self { counts, wanted_packed }
     }
-    uses
 }
 
 pub(crate) fn select(
@@ -144,8 +161,7 @@ pub(crate) fn select(
         uniformity,
         payload,
         demands,
-        uses: count_uses(func),
-        wanted_packed: float::wanted_packed(func),
+        uses: Uses::of(func),
         program: Program {
             blocks: vec![Block::default(); flow.order.len()],
             callees,
@@ -183,7 +199,8 @@ pub(crate) fn select(
             })?;
             selector.insts[first..].iter_mut().for_each(|selected| selected.source = inst.into());
         }
-        selector.program.blocks[position].insts = selector.insts.drain(..).collect();
+        selector.program.blocks[position].insts = selector.insts.to_vec();
+        selector.insts.clear();
     }
     selector.program.has_divergent_products = selector.has_divergent_products();
     subgroup::read_lanes_in_place(&mut selector.program);
@@ -278,6 +295,7 @@ impl Selector<'_> {
         self.held[value] = held;
     }
 
+    #[inline]
     fn held(&self, value: Value) -> Held {
         let held = self.held[value];
         let func = &self.kernel.body.func;
@@ -325,8 +343,9 @@ impl Selector<'_> {
 
     /// As `foldable`, where taking it in repeats no work.
     fn foldable_once(&self, value: Value) -> Option<InstructionData> {
-        self.foldable(value)
-            .filter(|_| self.uses[value] == 1 && self.uniformity.is_uniform(value) == self.scalar)
+        self.foldable(value).filter(|_| {
+            self.uses.counts[value] == 1 && self.uniformity.is_uniform(value) == self.scalar
+        })
     }
 
     fn new_reg(&mut self, uniform: bool) -> Arg {
@@ -347,6 +366,7 @@ impl Selector<'_> {
         self.emit_in(if uniform { Bank::Uniform } else { Bank::Dwords }, op, ty, sources)
     }
 
+    #[inline(always)]
     fn emit_in(&mut self, bank: Bank, op: Op, ty: Type, sources: &[Arg]) -> Arg {
         let dst = self.new_reg_in(bank).typed(ty);
         self.insts.push(Inst::new(op, dst, sources));
@@ -369,8 +389,8 @@ impl Selector<'_> {
     }
 
     fn alu_in(&mut self, bank: Bank, op: Alu, ty: Type, sources: &[Arg]) -> Arg {
-        let mut sources = SmallVec::<[Arg; 3]>::from(sources);
-        match sources.as_mut_slice() {
+        let (count, mut sources) = (sources.len(), padded(sources));
+        match &mut sources[..count] {
             [x, y] => {
                 let commutes = matches!(op, Alu::Add | Alu::And | Alu::Or | Alu::Xor);
                 if commutes && (x.bits().is_some() || y.ty.bytes() == 1) {

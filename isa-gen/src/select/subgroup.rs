@@ -10,6 +10,9 @@ use genlift_dialect::{GroupOp, SubgroupOp};
 /// Lets arithmetic read a constant lane as a region. That holds only within a block: elsewhere
 /// the lane may have taken another path, and put something else in its register.
 pub(super) fn read_lanes_in_place(program: &mut Program) {
+    if !program.insts().any(|inst| matches!(inst.src[0].place, Place::Lane(..))) {
+        return;
+    }
     let mut copies = SecondaryMap::<Reg, Option<(usize, Place)>>::new();
     for (position, block) in program.blocks.iter_mut().enumerate() {
         for inst in block.insts.iter_mut().filter(|inst| inst.is_lanewise()) {

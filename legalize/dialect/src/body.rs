@@ -104,6 +104,19 @@ impl Intrinsics {
         }
     }
 
+    /// Whether `test` accepts an intrinsic that `func` has declared, with its signature. It saves a
+    /// pass the search for calls that cannot be there.
+    #[doc(hidden)]
+    pub fn any_declared(
+        &self,
+        func: &Function,
+        test: impl Fn(Intrinsic, &Signature) -> bool,
+    ) -> bool {
+        func.dfg.ext_funcs.iter().any(|(func_ref, data)| {
+            self.meanings[func_ref].is_some_and(|it| test(it, &func.dfg.signatures[data.signature]))
+        })
+    }
+
     /// Everything that was declared, whether or not a call to it remains.
     pub fn iter(&self) -> impl Iterator<Item = Intrinsic> + '_ {
         self.meanings.values().copied().flatten()

@@ -28,6 +28,8 @@ mod matrix;
 mod matrix_text;
 mod memory;
 mod named;
+#[doc(hidden)]
+pub mod operands;
 mod program;
 mod ray;
 mod spelling;

@@ -1,6 +1,7 @@
 //! Which values differ between the lanes of a thread. The passes steer by this and the back end
 //! relies on it, each with its own view of the loops. It is no part of the public interface.
 
+use crate::operands::each_arg;
 use crate::{Builtin, Input, Intrinsic, Kernel, RayInput, Space, SubgroupOp, constant_bits};
 use cranelift_codegen::ir::{Block, Inst, Value};
 use cranelift_entity::EntitySet;
@@ -62,11 +63,11 @@ pub fn find(
             passed.insert(block);
             for entry in &mut uniform[std::mem::replace(&mut start, end)..end] {
                 let Some(inst) = entry.take() else { continue };
-                let mut varies = [false; 2];
-                for (index, &arg) in dfg.inst_args(inst).iter().enumerate() {
-                    varies[index.min(1)] |=
+                let (mut varies, mut place) = ([false; 2], 0);
+                each_arg(dfg, inst, |arg| {
+                    varies[std::mem::replace(&mut place, 1)] |=
                         varying.contains(arg) || causes.varies_in(arg, position);
-                }
+                });
                 let results = dfg.inst_results(inst);
                 let Some(&first) = results.first() else { continue };
                 if result_varies(kernel.body.intrinsic(inst), varies)

@@ -17,6 +17,8 @@ const SEARCH_DEPTH: usize = 4;
 
 /// The accesses of a kernel, grouped by [`Location`].
 pub(crate) struct Classes {
+    /// In the order of the layout.
+    pub accesses: Vec<Inst>,
     of_access: SecondaryMap<Inst, u8>,
     aliases: Vec<ClassSet>,
     /// The classes that nothing writes.
@@ -28,10 +30,16 @@ pub(crate) struct Classes {
 impl Classes {
     pub fn new(kernel: &Kernel, hook: &dyn AliasHook) -> Self {
         let mut locations = Vec::new();
-        let mut of_access = SecondaryMap::new();
-        for inst in instructions(&kernel.body.func) {
-            let call = kernel.body.intrinsic(inst);
-            let Some(space) = call.and_then(Intrinsic::space) else { continue };
+        let (mut accesses, mut of_access) = (Vec::new(), SecondaryMap::new());
+        let space = |inst| kernel.body.intrinsic(inst).and_then(Intrinsic::space);
+        if kernel.body.intrinsics.iter().any(|call| call.space().is_some()) {
+            of_access.resize(kernel.body.func.dfg.num_insts());
+            instructions(&kernel.body.func)
+                .filter(|&it| space(it).is_some())
+                .for_each(|it| accesses.push(it));
+        }
+        for &inst in &accesses {
+            let (call, Some(space)) = (kernel.body.intrinsic(inst), space(inst)) else { continue };
             let address = kernel.body.func.dfg.inst_args(inst)[0];
             let mut location = through_surface(kernel, space).unwrap_or_else(|| Location {
                 argument: argument(kernel, address, SEARCH_DEPTH),
@@ -59,6 +67,7 @@ impl Classes {
             set(&|class, at| class != OVERFLOW && hook.points_to_constant(interface, at));
         let shared = set(&|class, at| class == OVERFLOW || at.space != Space::Private) & !constant;
         Self {
+            accesses,
             of_access,
             aliases: locations.iter().enumerate().map(aliases_of).collect(),
             constant,

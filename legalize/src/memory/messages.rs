@@ -1,11 +1,12 @@
 //! Cuts loads and stores into what one message moves: up to four aligned dwords, or one dword,
 //! word or byte.
 
-use super::{Bytes, Transfer};
+use super::{Bytes, Transfer, may_transfer};
 use crate::Error;
 use crate::editor::{Editor, Values, rewrite};
+use cranelift_codegen::ir::Type;
 use cranelift_codegen::ir::types::{I8, I16, I32};
-use genlift_dialect::{AliasScopes, Body, Interface, Space};
+use genlift_dialect::{Access, AliasScopes, Body, Interface, Space};
 
 pub(crate) const MAX_DWORDS: u32 = 4;
 
@@ -16,19 +17,27 @@ pub(crate) fn takes_any_address(interface: &Interface, space: Space) -> bool {
 }
 
 pub(crate) fn fit_messages(body: &mut Body, interface: &Interface) -> Result<(), Error> {
+    let is_unfit = |access: Access, ty: Type, count| {
+        let has_scopes = access.scopes != AliasScopes::default();
+        ty.bytes() <= 4 && (has_scopes || !fits(access, ty, count, interface))
+    };
+    if !may_transfer(body, is_unfit) {
+        return Ok(());
+    }
     rewrite(body, |e, inst| {
-        let Some(mut transfer) = Transfer::decode(e, inst) else { return Ok(None) };
-        // From here on accesses are joined, and a promise about one does not hold of both.
-        let had_scopes = std::mem::take(&mut transfer.access.scopes) != AliasScopes::default();
-        let is_unfit = transfer.ty.bytes() <= 4 && (had_scopes || !fits(&transfer, interface));
-        Ok(is_unfit.then(|| cut(e, &transfer, interface)))
+        let transfer = Transfer::decode(e, inst).filter(|it| is_unfit(it.access, it.ty, it.count));
+        Ok(transfer.map(|mut transfer| {
+            // From here on accesses are joined, and a promise about one does not hold of both.
+            transfer.access.scopes = AliasScopes::default();
+            cut(e, &transfer, interface)
+        }))
     })
 }
 
-fn fits(transfer: &Transfer, interface: &Interface) -> bool {
-    let most = if transfer.ty.bytes() == 4 { MAX_DWORDS as usize } else { 1 };
-    transfer.access.align() >= transfer.ty.bytes() && transfer.count <= most
-        || transfer.count == 1 && takes_any_address(interface, transfer.access.space)
+fn fits(access: Access, ty: Type, count: usize, interface: &Interface) -> bool {
+    let most = if ty.bytes() == 4 { MAX_DWORDS as usize } else { 1 };
+    access.align() >= ty.bytes() && count <= most
+        || count == 1 && takes_any_address(interface, access.space)
 }
 
 fn cut(e: &Editor<'_>, transfer: &Transfer, interface: &Interface) -> Values {

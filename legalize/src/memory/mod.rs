@@ -24,7 +24,22 @@ pub(crate) use wide::split_wide_accesses;
 
 use crate::editor::{Build, Editor, Values};
 use cranelift_codegen::ir::{Inst, Type, Value};
-use genlift_dialect::{Access, Intrinsic};
+use genlift_dialect::{Access, Body, Intrinsic};
+
+/// `false` is certain: `body` has no load or store of a type and a count that `wanted` accepts.
+fn may_transfer(body: &Body, wanted: impl Fn(Access, Type, usize) -> bool) -> bool {
+    body.intrinsics.any_declared(&body.func, |call, signature| {
+        let (access, moved) = match call {
+            Intrinsic::Load(access) => (access, signature.returns.get(..)),
+            Intrinsic::Store(access) => {
+                let end = signature.params.len().saturating_sub(access.space.is_indexed().into());
+                (access, signature.params.get(1..end))
+            }
+            _ => return false,
+        };
+        matches!(moved, Some(all @ [first, ..]) if wanted(access, first.value_type, all.len()))
+    })
+}
 
 /// A load or store with a whole address, taken apart so that it can be made again in pieces.
 struct Transfer {

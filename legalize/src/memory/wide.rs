@@ -1,6 +1,6 @@
 //! Loads and stores of 64-bit values as twice as many 32-bit words.
 
-use super::Transfer;
+use super::{Transfer, may_transfer};
 use crate::Error;
 use crate::editor::{Build, Values, rewrite};
 use cranelift_codegen::ir::types::I32;
@@ -8,6 +8,9 @@ use genlift_dialect::{Body, MAX_COMPONENTS, Space};
 
 /// The words are integers: a float pair could have its subnormals flushed.
 pub(crate) fn split_wide_accesses(body: &mut Body) -> Result<(), Error> {
+    if !may_transfer(body, |_, ty, _| ty.bits() == 64) {
+        return Ok(());
+    }
     rewrite(body, |e, inst| {
         let Some(transfer) = Transfer::decode(e, inst).filter(|it| it.ty.bits() == 64) else {
             return Ok(None);

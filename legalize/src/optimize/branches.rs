@@ -1,11 +1,12 @@
 //! Fewer blocks: straight lines are joined, and short pure arms become selects. A divergent thread
 //! runs both arms anyway.
 
+use super::effect;
+use super::prune::{Pruned, prune_to_aliases};
 use super::rules::is_comparison;
 use super::ssa::remove_redundant_params;
-use super::{effect, prune};
 use crate::cfg::{edge_args, exits, map_edges, successors, target};
-use crate::editor::{Build, Editor, Values, resolve_aliases};
+use crate::editor::{Build, Editor, Values, resolve_aliases, resolve_edges};
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Opcode};
 use cranelift_entity::SecondaryMap;
@@ -21,14 +22,21 @@ pub(crate) fn simplify_branches(body: &mut Body) {
     if body.func.layout.blocks().nth(1).is_none() {
         return;
     }
-    let order = prune(&mut body.func);
-    remove_redundant_params(&mut body.func, &order);
+    // Until the end, only edges are compared.
+    let Pruned { order, mut has_aliases } = prune_to_aliases(&mut body.func);
+    if has_aliases {
+        resolve_edges(&mut body.func);
+    }
+    if remove_redundant_params(&mut body.func, &order) {
+        resolve_edges(&mut body.func);
+        has_aliases = true;
+    }
     let mut edges_to = SecondaryMap::<Block, u32>::new();
     edges_to.resize(body.func.dfg.num_blocks());
     for block in body.func.layout.blocks() {
         exits(&body.func, block).iter().for_each(|&edge| edges_to[target(&body.func, edge)] += 1);
     }
-    let mut simplifier = Simplifier { body, edges_to, has_aliases: false };
+    let mut simplifier = Simplifier { body, edges_to, has_aliases };
     for _ in 0..ROUNDS {
         let mut changed = false;
         for &block in &order {

@@ -6,7 +6,7 @@ use crate::editor::{Build, Editor, instructions};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
-    Value, types,
+    Type, Value, types,
 };
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use genlift_dialect::{Body, Intrinsic, Kernel};
@@ -19,9 +19,17 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     Flags::new(builder)
 });
 
+/// Even one that is no longer used: the table is quicker to search than the instructions.
+fn has_value_of(func: &Function, ty: Type) -> bool {
+    (0..func.dfg.num_values() as u32).any(|value| func.dfg.value_type(Value::from_u32(value)) == ty)
+}
+
 /// Cranelift 0.135 takes a half-float zero to equal any number, so it folds these wrongly.
 fn widen_half_extremes(body: &mut Body) {
     let dfg = &body.func.dfg;
+    if !has_value_of(&body.func, types::F16) {
+        return;
+    }
     let extremes = instructions(&body.func).filter_map(|inst| match dfg.insts[inst] {
         InstructionData::Binary { opcode: opcode @ (Opcode::Fmin | Opcode::Fmax), args }
             if dfg.value_type(args[0]) == types::F16 =>
@@ -50,10 +58,7 @@ pub(crate) fn run_egraph(body: &mut Body) {
     body.func = context.func;
     forget_folded_branches(&mut body.func);
     prune(&mut body.func);
-    let dfg = &body.func.dfg;
-    if (0..dfg.num_values() as u32)
-        .any(|value| dfg.value_type(Value::from_u32(value)) == types::I128)
-    {
+    if has_value_of(&body.func, types::I128) {
         crate::expand::expand_i128_comparisons(body);
         super::remove_dead_code(body);
     }
@@ -101,7 +106,7 @@ fn expose_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) -> Vec<(Inst, Func
         .collect();
     let mut spaces = Vec::new();
     let mut exposed = Vec::new();
-    for inst in instructions(&body.func).collect::<Vec<_>>() {
+    for &inst in &classes.accesses {
         let (
             Some(Intrinsic::Load(access) | Intrinsic::Store(access)),
             InstructionData::Call { func_ref, .. },

@@ -1,10 +1,11 @@
 //! Removes what nothing needs. Cranelift keeps every call, load and division.
 
 use super::effect;
-use crate::cfg::{Incoming, edge_args, map_edges, new_edge, target};
+use crate::cfg::{Incoming, edge_args, exits, map_edges, new_edge, target};
 use crate::editor::{Build, Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::{Block, Function, Inst, Value, ValueDef};
 use cranelift_entity::EntitySet;
+use genlift_dialect::operands::each_arg;
 use genlift_dialect::{Body, Effect, Intrinsic, Kernel};
 
 fn must_stay(body: &Body, inst: Inst) -> bool {
@@ -31,7 +32,7 @@ pub(crate) fn remove_dead_code_and_inputs(kernel: &mut Kernel) {
 fn sweep(body: &mut Body) -> EntitySet<Value> {
     let (live, removable) = live_values(body);
     let mut aliased = false;
-    for inst in removable {
+    for inst in removable.into_iter().rev() {
         let results = body.func.dfg.inst_results(inst);
         if results.last().is_some_and(|&last| live.contains(last)) {
             continue;
@@ -73,31 +74,55 @@ fn retain_params(func: &mut Function, block: Block, keep: impl Fn(Value) -> bool
     }
 }
 
-/// Also lists the instructions that can go if their results are not live.
+/// Also lists, last first, the instructions that may have to go or to be shortened.
 fn live_values(body: &Body) -> (EntitySet<Value>, Vec<Inst>) {
     let (func, dfg) = (&body.func, &body.func.dfg);
-    let incoming = Incoming::new(func, func.layout.blocks());
-    let mut live = EntitySet::with_capacity(dfg.num_values());
-    let (mut needed, mut removable) = (Vec::with_capacity(64), Vec::with_capacity(dfg.num_insts()));
-    let mut need = |values: &[Value], needed: &mut Vec<Value>| {
-        values.iter().filter(|&&value| live.insert(value)).for_each(|&value| needed.push(value));
-    };
-    for block in func.layout.blocks() {
-        for inst in func.layout.block_insts(block) {
-            match must_stay(body, inst) {
-                true => need(dfg.inst_args(inst), &mut needed),
+    let (mut live, mut removable) = (EntitySet::with_capacity(dfg.num_values()), Vec::new());
+    // Most uses come after their definitions, so one walk backwards finds nearly all.
+    for block in std::iter::successors(func.layout.last_block(), |&it| func.layout.prev_block(it)) {
+        mark_passed(func, block, &mut live, |_| {});
+        for inst in func.layout.block_insts(block).rev() {
+            let is_used = dfg.inst_results(inst).last().is_some_and(|&last| live.contains(last));
+            match is_used || must_stay(body, inst) {
+                true => each_arg(dfg, inst, |arg| _ = live.insert(arg)),
                 false => removable.push(inst),
             }
         }
     }
-    while let Some(value) = needed.pop() {
-        match dfg.value_def(value) {
-            ValueDef::Result(inst, _) => need(dfg.inst_args(inst), &mut needed),
-            ValueDef::Param(block, index) => need(incoming.of(block, index), &mut needed),
-            ValueDef::Union(..) => {}
-        }
+    let mut late = Vec::new();
+    func.layout.blocks().for_each(|block| mark_passed(func, block, &mut live, |it| late.push(it)));
+    let results = removable.iter().flat_map(|&inst| dfg.inst_results(inst));
+    late.extend(results.filter(|&&result| live.contains(result)));
+    let mut incoming = None;
+    while let Some(value) = late.pop() {
+        let args = match dfg.value_def(value) {
+            ValueDef::Result(inst, _) => dfg.inst_args(inst),
+            ValueDef::Param(block, index) => incoming
+                .get_or_insert_with(|| Incoming::new(func, func.layout.blocks()))
+                .of(block, index),
+            ValueDef::Union(..) => &[],
+        };
+        late.extend(args.iter().filter(|&&arg| live.insert(arg)));
     }
     (live, removable)
+}
+
+/// Marks what `block` passes to live parameters, and tells `found` of each that was not marked.
+#[inline]
+fn mark_passed(
+    func: &Function,
+    block: Block,
+    live: &mut EntitySet<Value>,
+    mut found: impl FnMut(Value),
+) {
+    for &edge in exits(func, block) {
+        let args = edge.args(&func.dfg.value_lists).filter_map(|arg| arg.as_value());
+        for (arg, &param) in args.zip(func.dfg.block_params(target(func, edge))) {
+            if live.contains(param) && live.insert(arg) {
+                found(arg);
+            }
+        }
+    }
 }
 
 fn drop_arguments(func: &mut Function, branch: Inst, keep: impl Fn(Value) -> bool) {

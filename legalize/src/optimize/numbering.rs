@@ -18,6 +18,7 @@ use crate::sharing::{Constants, Operation};
 use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Type, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_dialect::build::fold::bits_of;
+use genlift_dialect::operands::each_arg;
 use genlift_dialect::variance::is_per_lane;
 use genlift_dialect::{Body, Effect, Interface, Intrinsic, Kernel, Space};
 use rustc_hash::FxHashMap;
@@ -141,9 +142,11 @@ impl<'a> Numbering<'a> {
     /// Only lifting asks, and that needs a branch.
     fn note_variance(&mut self, inst: Inst) {
         let dfg = &self.body.func.dfg;
-        if self.flow.dominance.order.len() > 1
-            && dfg.inst_args(inst).iter().any(|&arg| self.varying.contains(arg))
-        {
+        let mut varies = false;
+        if self.flow.dominance.order.len() > 1 {
+            each_arg(dfg, inst, |arg| varies |= self.varying.contains(arg));
+        }
+        if varies {
             dfg.inst_results(inst).iter().for_each(|&result| _ = self.varying.insert(result));
         }
     }

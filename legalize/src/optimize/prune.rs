@@ -33,7 +33,9 @@ impl Reaching {
 
 pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
     let func = &mut body.func;
-    resolve_aliases(func);
+    if (0..func.dfg.num_values() as u32).any(|it| func.dfg.value_is_alias(Value::from_u32(it))) {
+        resolve_aliases(func);
+    }
     prune(func);
     if func.layout.blocks().nth(MAX_LOOP_NESTING).is_some() {
         let loops = Flow::analyse(func).loops;
@@ -48,20 +50,38 @@ pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
 
 /// No argument in `func` may be an alias. Answers the blocks that are left, in reverse postorder.
 pub(crate) fn prune(func: &mut Function) -> Vec<Block> {
+    let Pruned { order, has_aliases } = prune_to_aliases(func);
+    if has_aliases {
+        resolve_aliases(func);
+    }
+    order
+}
+
+pub(super) struct Pruned {
+    pub order: Vec<Block>,
+    pub has_aliases: bool,
+}
+
+/// For a caller that makes more aliases, and resolves them all at once.
+pub(super) fn prune_to_aliases(func: &mut Function) -> Pruned {
     debug_assert!(!uses_alias(func));
     let order = reverse_postorder(func);
     if order.len() < func.layout.blocks().count() {
         keep_only(func, &order);
     }
     let fixed = fixed_params(func, &order);
-    if !fixed.is_empty() {
-        let mut is_fixed = EntitySet::new();
-        is_fixed.extend(fixed.iter().map(|&(param, _)| param));
-        drop_params(func, |param| !is_fixed.contains(param));
-        fixed.into_iter().for_each(|(param, value)| func.dfg.change_to_alias(param, value));
-        resolve_aliases(func);
+    replace_params(func, &fixed);
+    Pruned { order, has_aliases: !fixed.is_empty() }
+}
+
+/// Makes each parameter an alias of the value beside it.
+pub(super) fn replace_params(func: &mut Function, pairs: &[(Value, Value)]) {
+    if !pairs.is_empty() {
+        let mut is_replaced = EntitySet::with_capacity(func.dfg.num_values());
+        is_replaced.extend(pairs.iter().map(|&(param, _)| param));
+        drop_params(func, |param| !is_replaced.contains(param));
+        pairs.iter().for_each(|&(param, value)| func.dfg.change_to_alias(param, value));
     }
-    order
 }
 
 fn uses_alias(func: &Function) -> bool {

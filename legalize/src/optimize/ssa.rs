@@ -1,9 +1,8 @@
 //! Keeps SSA form when a value gains definitions, and removes the parameters that need not be.
 
-use super::dead_code::drop_params;
 use super::flow::Sources;
+use super::prune::replace_params;
 use crate::cfg::{Incoming, map_edges, target};
-use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::{Block, Function, Inst, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
@@ -99,11 +98,12 @@ impl Variable<'_> {
 }
 
 /// Removes each parameter that only ever gets one other value, or the same values as an earlier one.
-/// `prune` does only the first, and only where the value is not a parameter itself.
-pub(super) fn remove_redundant_params(func: &mut Function, order: &[Block]) {
+/// `prune` does only the first, and only where the value is not a parameter itself. They become
+/// aliases, and the answer is whether there were any.
+pub(super) fn remove_redundant_params(func: &mut Function, order: &[Block]) -> bool {
     let incoming = Incoming::new(func, order.iter().copied());
     if incoming.is_empty() {
-        return;
+        return false;
     }
     type SameAs = SecondaryMap<Value, PackedOption<Value>>;
     let resolve = |same_as: &SameAs, mut value| {
@@ -112,10 +112,9 @@ pub(super) fn remove_redundant_params(func: &mut Function, order: &[Block]) {
         }
         value
     };
-    let (mut same_as, mut by_args, mut found) = (SameAs::new(), FxHashMap::default(), 0);
-    by_args.reserve(order.len());
+    let (mut same_as, mut by_args, mut found) = (SameAs::new(), FxHashMap::default(), Vec::new());
     for _ in 0..ROUNDS {
-        let known = found;
+        let known = found.len();
         for &block in order.iter().skip(1) {
             let params = func.dfg.block_params(block);
             for (index, &param) in params.iter().enumerate() {
@@ -142,23 +141,16 @@ pub(super) fn remove_redundant_params(func: &mut Function, order: &[Block]) {
                     }
                 };
                 if resolve(&same_as, same) != param {
-                    (same_as[param], found) = (same.into(), found + 1);
+                    same_as[param] = same.into();
+                    found.push((param, same));
                 }
             }
         }
-        if found == known {
+        if found.len() == known {
             break;
         }
         by_args.clear();
     }
-    if found == 0 {
-        return;
-    }
-    drop_params(func, |param| same_as[param].is_none());
-    let FunctionStencil { layout, dfg, .. } = &mut func.stencil;
-    for block in layout.blocks() {
-        for inst in layout.block_insts(block) {
-            dfg.map_inst_values(inst, |value| resolve(&same_as, value));
-        }
-    }
+    replace_params(func, &found);
+    !found.is_empty()
 }

@@ -361,6 +361,7 @@ pub(crate) fn has_ex_bso(target: Target, sfid: Sfid) -> bool {
     !target.facts().xe2_encoding || sfid != Sfid::Ugm
 }
 
+#[inline(always)]
 fn stride_code(stride: u8) -> Result<u32> {
     match stride {
         0 => Ok(0),
@@ -369,6 +370,7 @@ fn stride_code(stride: u8) -> Result<u32> {
     }
 }
 
+#[inline(always)]
 fn register_type(ty: Type) -> Result<u32> {
     if ty.is_vector() {
         Err(Violation("a vector type needs an immediate"))
@@ -401,9 +403,12 @@ pub(crate) fn ternary_region(region: Region, exec_size: u8, index: usize) -> Opt
     }
 }
 
+#[inline]
 fn swsb(target: Target, inst: &Inst) -> Result<u32> {
     const BAD: Violation = Violation("the scoreboard annotation has no encoding");
-    if !inst.can_carry(target, inst.swsb) {
+    if inst.swsb.distance.is_none() && inst.swsb.token.is_none() {
+        return Ok(0);
+    } else if !inst.can_carry(target, inst.swsb) {
         return Err(BAD);
     }
     let (generation, facts) = (Generation::of(target), target.facts());

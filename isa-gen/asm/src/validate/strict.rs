@@ -53,6 +53,7 @@ impl Mode {
 
 impl Inst {
     /// Whether [`Workaround::FreshFactor`] wants an instruction between `previous` and this one.
+    #[inline]
     pub fn has_stale_factor(&self, target: Target, previous: &Self) -> bool {
         let (facts, factor) = (target.facts(), self.src[1]);
         let register = |inst: &Self| match (inst.op, inst.src[1].base) {
@@ -65,8 +66,8 @@ impl Inst {
             _ => None,
         };
         let is_packed = |inst: &Self| inst.src[1].region.linear_stride(inst.exec_size) == Some(1);
-        facts.needs(Workaround::FreshFactor)
-            && completes(self).is_some()
+        completes(self).is_some()
+            && facts.needs(Workaround::FreshFactor)
             && completes(previous)
                 .is_none_or(|kind| Some(kind) == completes(self) && !is_packed(previous))
             && !factor.ty.is_float()
