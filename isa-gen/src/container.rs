@@ -96,7 +96,7 @@ pub(crate) fn kernel(
     });
     env.has_fence_for_image_access = functions.has(|op| matches!(op, Op::Fence(Fence::Image(_))));
     env.has_rtcalls = payload.has_queries;
-    env.has_dpas = functions.kernel.program.has_products();
+    env.has_dpas = functions.has(|op| matches!(op, Op::Product(_)));
     // As IGC asks: two fused threads must reach each `dpas` together.
     env.require_disable_eufusion =
         functions.kernel.program.has_divergent_products && code.target.facts().fused_eus;

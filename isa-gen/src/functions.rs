@@ -100,11 +100,21 @@ pub(crate) struct Draft {
 impl<'a> Placer<'a> {
     /// Places the subroutines, and selects the kernel's own instructions.
     pub fn begin(isa: &Isa, kernel: &mut Kernel, show: Show<'a>) -> Result<(Self, Draft), Error> {
-        match Self::start(isa, kernel, show, false) {
-            Err(Error::Limit(_)) if !kernel.subroutines.is_empty() => {
+        Self::start(isa, kernel, show, false).or_else(|error| Self::retry(error, isa, kernel, show))
+    }
+
+    /// Starts again with frugal subroutines, if theirs may be the registers that were lacking.
+    fn retry(
+        error: Error,
+        isa: &Isa,
+        kernel: &mut Kernel,
+        show: Show<'a>,
+    ) -> Result<(Self, Draft), Error> {
+        match error {
+            Error::Limit(_) if !kernel.subroutines.is_empty() => {
                 Self::start(isa, kernel, show, true)
             }
-            started => started,
+            _ => Err(error),
         }
     }
 
@@ -143,8 +153,8 @@ impl<'a> Placer<'a> {
         draft: Draft,
     ) -> Result<(Functions, ThreadPayload), Error> {
         let (kernel, mut subroutines) = match self.place(kernel, draft) {
-            Err(Error::Limit(_)) if self.payload.call_depth > 0 && !self.is_frugal => {
-                let (frugal, draft) = Self::start(&self.isa, kernel, self.show, true)?;
+            Err(error) if !self.is_frugal => {
+                let (frugal, draft) = Self::retry(error, &self.isa, kernel, self.show)?;
                 return frugal.finish(kernel, draft);
             }
             placed => (placed?, self.subroutines),

@@ -80,7 +80,7 @@ pub(crate) fn jump_instead(func: &mut Function, branch: Inst, edge: BlockCall) {
 
 /// `false` is certain: every edge goes forward in the layout.
 pub(crate) fn may_loop(func: &Function) -> bool {
-    let mut seen = EntitySet::new();
+    let mut seen = EntitySet::with_capacity(func.dfg.num_blocks());
     func.layout.blocks().any(|block| {
         seen.insert(block);
         exits(func, block).iter().any(|&edge| seen.contains(target(func, edge)))

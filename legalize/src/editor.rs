@@ -192,7 +192,7 @@ impl Build for Editor<'_> {
     fn pure(&self, data: InstructionData, ty: Type) -> Value {
         let cursor = &mut *self.cursor.borrow_mut();
         let Some(shared) = &self.shared else { return build(cursor, data, ty) };
-        let Some(operation) = Operation::of(data, ty, &cursor.func.dfg.value_lists) else {
+        let Some(operation) = Operation::of(&data, ty, &cursor.func.dfg.value_lists) else {
             return build(cursor, data, ty);
         };
         let (operations, layout) = (&mut shared.borrow_mut().operations, &cursor.func.layout);

@@ -5,6 +5,8 @@ use cranelift_codegen::ir::{Function, InstructionData, Opcode, Type, Value, Valu
 use genlift_dialect::build::{constant, fold};
 use rustc_hash::FxHashMap;
 
+const USUAL_CONSTANTS: usize = 28;
+
 /// One of each constant, in the entry block. The back end makes them immediates wherever they are.
 #[derive(Default)]
 pub(crate) struct Constants(FxHashMap<(Type, u64), Value>);
@@ -23,6 +25,8 @@ impl Constants {
 
     /// What `define` gives must come before every later use.
     pub fn get_or(&mut self, ty: Type, bits: u64, define: impl FnOnce() -> Value) -> Value {
+        // Growing to this size step by step would cost more than all the look-ups.
+        self.0.reserve(USUAL_CONSTANTS.saturating_sub(self.0.len()));
         *self.0.entry((ty, bits)).or_insert_with(define)
     }
 }
@@ -33,10 +37,10 @@ pub(crate) struct Operation(u64, u64);
 
 impl Operation {
     /// `ty` is that of the first result. `None` for the few that do not fit.
-    #[inline]
-    pub fn of(data: InstructionData, ty: Type, lists: &ValueListPool) -> Option<Self> {
+    #[inline(always)]
+    pub fn of(data: &InstructionData, ty: Type, lists: &ValueListPool) -> Option<Self> {
         use InstructionData::*;
-        let (detail, [x, y, z]) = match data {
+        let (detail, [x, y, z]) = match *data {
             Unary { arg, .. } | LoadNoOffset { opcode: Opcode::Bitcast, arg, .. } => {
                 (0, [arg.as_u32(), 0, 0])
             }
@@ -54,5 +58,9 @@ impl Operation {
         let head = [data.opcode() as u8, detail, ty.bytes() as u8, ty.is_float().into()];
         let pair = |low: u32, high: u32| u64::from(high) << u32::BITS | u64::from(low);
         Some(Self(pair(x, u32::from_le_bytes(head)), pair(y, z)))
+    }
+
+    pub fn first_arg(self) -> Value {
+        Value::from_u32(self.0 as u32)
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use cranelift_codegen::ir::types::I64;
 use genlift_dialect::UnrollHint;
 use genlift_dialect::dominators::{Dominators, Edge, sorted};
+use smallvec::SmallVec;
 use spirv::{LoopControl, Op};
 
 use super::locals::Locals;
@@ -16,6 +17,9 @@ use super::types::TypeRef;
 
 const NONE: u32 = u32::MAX;
 const MAX_SCOPES: usize = 32;
+
+/// A table with an entry for each block or edge. Most functions have few.
+type Scratch<T> = SmallVec<[T; 32]>;
 
 #[derive(Default)]
 pub(crate) struct Cfg {
@@ -230,7 +234,7 @@ impl Cfg {
 
     /// Each block's index, sorted by label.
     fn labels(&self) -> impl Fn(Id) -> Option<u32> + use<> {
-        let mut labels: Vec<_> = self.blocks.iter().map(|block| block.label).zip(0..).collect();
+        let mut labels: Scratch<_> = self.blocks.iter().map(|block| block.label).zip(0..).collect();
         labels.sort_unstable();
         move |label| {
             labels.binary_search_by_key(&label, |entry| entry.0).ok().map(|found| labels[found].1)
@@ -275,9 +279,8 @@ impl Cfg {
 
     /// Sorts the blocks into reverse post-order, and drops the unreachable ones.
     fn order(&mut self) {
-        let mut rank = vec![NONE; self.blocks.len()];
-        let mut post_order = Vec::with_capacity(self.blocks.len());
-        let mut stack = Vec::with_capacity(self.blocks.len());
+        let mut rank = Scratch::from_elem(NONE, self.blocks.len());
+        let (mut post_order, mut stack) = (Scratch::new(), Scratch::new());
         stack.push((0, self.blocks[0].successors.clone()));
         rank[0] = 0;
         while let Some((block, edges)) = stack.last_mut() {
@@ -303,7 +306,7 @@ impl Cfg {
             return;
         }
         let find = self.labels();
-        let mut last_phi = vec![usize::MAX; self.blocks.len()];
+        let mut last_phi = Scratch::from_elem(usize::MAX, self.blocks.len());
         for (block, to) in self.blocks.iter().zip(0..) {
             for phi in block.phis.clone() {
                 let pairs = split::<2>(phi_insts[phi].operands)
@@ -324,7 +327,7 @@ impl Cfg {
     /// It also finds the loops.
     fn find_dominators(&mut self) {
         let count = self.blocks.len();
-        let edges: Vec<_> = (0..count as u32)
+        let edges: Scratch<_> = (0..count as u32)
             .flat_map(|from| self.successors(from).iter().map(move |&to| Edge { to, from }))
             .collect();
         let edges = sorted(count, &edges);

@@ -110,26 +110,36 @@ pub(crate) struct Inst<'m> {
 }
 
 impl<'m> Inst<'m> {
-    #[inline]
+    #[inline(always)]
     pub fn read(words: &'m [u32], position: usize) -> Result<Self> {
         let first = words.get(position).copied().unwrap_or(0);
         let operands = words.get(position + 1..position + (first >> 16) as usize);
-        let number = first & 0xffff;
-        let op = CORE_OPS.get(number as usize).copied().unwrap_or_else(|| Op::from_u32(number));
-        let unlisted = if op.is_none() { Unlisted::of(first) } else { None };
-        match (op.or(unlisted.map(Unlisted::relative)), operands) {
-            (Some(op), Some(operands)) => Ok(Self { op, unlisted, operands, position }),
-            (Some(op), None) => {
+        let (op, unlisted) = match CORE_OPS.get((first & 0xffff) as usize) {
+            Some(&Some(op)) => (op, None),
+            _ => rarer_op(first, position)?,
+        };
+        match operands {
+            Some(operands) => Ok(Self { op, unlisted, operands, position }),
+            None => {
                 let inst = Self { op, unlisted, operands: &[], position };
                 Err(Problem::new("the instruction is cut short").at(inst))
             }
-            (None, _) => fail!("unknown opcode {number} at byte {:#x}", position * 4),
         }
     }
 
     /// The position of the next instruction.
     pub fn end(self) -> usize {
         self.position + 1 + self.operands.len()
+    }
+}
+
+/// From an instruction's first word, which is at `position`.
+#[cold]
+fn rarer_op(first: u32, position: usize) -> Result<(Op, Option<Unlisted>)> {
+    match (Op::from_u32(first & 0xffff), Unlisted::of(first)) {
+        (Some(op), _) => Ok((op, None)),
+        (None, Some(unlisted)) => Ok((unlisted.relative(), Some(unlisted))),
+        (None, None) => fail!("unknown opcode {} at byte {:#x}", first & 0xffff, position * 4),
     }
 }
 

@@ -59,7 +59,7 @@ impl Emitter<'_> {
         if self.code.insts.len() == self.code.second_entry.unwrap_or(0)
             || functions.insts().any(mir::Inst::computes_floats)
         {
-            let more = facts.more_matrix_types && functions.kernel.program.has_products();
+            let more = facts.more_matrix_types && functions.has(|op| matches!(op, Op::Product(_)));
             let mode = KEEP_SUBNORMALS | if more { KEEP_MATRIX_SUBNORMALS } else { 0 };
             self.scalar(Alu::Or, Operand::control(), Operand::control(), Operand::ud(mode));
         }

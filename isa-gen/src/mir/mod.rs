@@ -154,7 +154,7 @@ pub(crate) fn padded(sources: &[Arg]) -> [Arg; 3] {
 pub(crate) enum Exit {
     #[default]
     Return,
-    Jump(usize, Vec<Place>),
+    Jump(usize, SmallVec<[Place; 4]>),
     /// To the first block in the lanes that pass, else to the second.
     Branch(Flag, Predicate, [usize; 2]),
 }
@@ -171,7 +171,7 @@ impl Exit {
 
 #[derive(Clone, Default)]
 pub(crate) struct Block {
-    pub params: Vec<Reg>,
+    pub params: SmallVec<[Reg; 4]>,
     pub insts: Vec<Inst>,
     pub exit: Exit,
 }
@@ -310,6 +310,11 @@ pub(crate) struct Program {
 impl Program {
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// In instructions.
+    pub fn largest_block(&self) -> usize {
+        self.blocks.iter().map(|block| block.insts.len()).max().unwrap_or(0)
     }
 
     pub fn has_products(&self) -> bool {

@@ -57,7 +57,7 @@ pub(super) fn assign(program: &Program, mut order: &[u32], lanes: u8) -> Program
         if let (Exit::Branch(flag, ..), Flag::Virtual(condition)) = (&mut exit, at_exit) {
             *flag = assigner.provide(condition, None.into());
         }
-        blocks.push(Block { params: Vec::new(), insts: std::mem::take(&mut assigner.insts), exit });
+        blocks.push(Block { insts: std::mem::take(&mut assigner.insts), exit, ..Block::default() });
     }
     let (regs, tuples) = (tables.regs.clone(), tables.tuples.clone());
     Program { blocks, tables: Tables { regs, tuples, ..Tables::default() }, ..*program }

@@ -113,13 +113,15 @@ impl Graph {
         edges.reads.clear();
         touches.clear();
         let (tables, points) = (&program.tables, lifetimes.insts_of(position));
-        known.resize(tables.regs.len(), Known::default());
-        let count = program.blocks[position].insts.len();
-        nodes.reserve(count + 1);
-        values.reserve(2 * count);
-        touches.reserve(3 * count);
-        edges.needs.reserve(2 * count);
-        edges.reads.reserve(2 * count);
+        if known.is_empty() {
+            let count = program.largest_block();
+            nodes.reserve(count + 1);
+            values.reserve(2 * count);
+            touches.reserve(3 * count);
+            edges.needs.reserve(2 * count);
+            edges.reads.reserve(2 * count);
+            known.resize(tables.regs.len(), Known::default());
+        }
         let stamp = position as u32 + 1;
         let mut memories: [Accesses; Memory::ALL.len()] = Default::default();
         // Nothing crosses a call, where few registers are free.

@@ -59,15 +59,16 @@ pub(super) struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(machine: Machine, budget: Load) -> Self {
+    /// No block has more than `most` instructions.
+    pub fn new(machine: Machine, budget: Load, most: usize) -> Self {
         Self {
             machine,
             budget,
-            states: Vec::new(),
-            users: Vec::new(),
-            room: Vec::new(),
-            remaining: Vec::new(),
-            candidates: Vec::new(),
+            states: Vec::with_capacity(most + 1),
+            users: Vec::with_capacity(2 * most),
+            room: Vec::with_capacity(most),
+            remaining: Vec::with_capacity(2 * most),
+            candidates: Vec::with_capacity(most.min(WINDOW)),
             tokens: [0; TOKENS],
             order: Vec::new(),
         }
@@ -140,7 +141,6 @@ impl Scheduler {
             is_done: false,
         };
         states.clear();
-        states.reserve(graph.len() + 1);
         let mut end = 0;
         for (node, inst) in program.blocks[position].insts.iter().enumerate() {
             let timing = Timing::of(inst, &program.tables, self.machine);

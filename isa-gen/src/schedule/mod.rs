@@ -53,7 +53,7 @@ pub(crate) fn hide_latency(
 ) -> (Vec<u32>, u64) {
     let mut cycles = 0;
     let mut graph = Graph::default();
-    let mut scheduler = latency::Scheduler::new(machine, budget);
+    let mut scheduler = latency::Scheduler::new(machine, budget, program.largest_block());
     scheduler.order.reserve(lifetimes.points());
     for position in 0..program.blocks.len() {
         if program.blocks[position].insts.is_empty() {

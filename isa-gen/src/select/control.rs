@@ -4,6 +4,7 @@ use super::{Selector, is_legal};
 use crate::Error;
 use crate::mir::{Exit, Place};
 use cranelift_codegen::ir::{Block, BlockCall, InstructionData, Opcode, types};
+use smallvec::SmallVec;
 
 impl Selector<'_> {
     pub(super) fn create_params(&mut self) -> Result<(), Error> {
@@ -59,7 +60,7 @@ impl Selector<'_> {
         Some(())
     }
 
-    fn pass_arguments(&mut self, edge: BlockCall) -> Vec<Place> {
+    fn pass_arguments(&mut self, edge: BlockCall) -> SmallVec<[Place; 4]> {
         let dfg = self.dfg;
         let params = dfg.block_params(edge.block(&dfg.value_lists));
         let values = edge.args(&dfg.value_lists).filter_map(|arg| arg.as_value());

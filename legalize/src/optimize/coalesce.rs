@@ -99,6 +99,7 @@ pub(crate) fn coalesce_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) {
     let limit = |group: &Group| if is_wide(group) { MAX_UNIFORM_BYTES } else { MAX_BYTES };
     let limits: Vec<u32> = closed.iter().map(limit).collect();
     let e = &Editor::new(&mut kernel.body);
+    let mut has_aliases = false;
     for (mut group, limit) in closed.into_iter().zip(limits) {
         group.members.sort_by_key(|member| member.offset);
         for member in &mut group.members {
@@ -113,11 +114,14 @@ pub(crate) fn coalesce_accesses(kernel: &mut Kernel, hook: &dyn AliasHook) {
                 rest.split_at(group.run_length(&kernel.interface, rest, align, limit));
             if run.len() > 1 {
                 join(e, run, Access::new(group.origin.space, align), group.stores);
+                has_aliases = true;
             }
             rest = later;
         }
     }
-    resolve_aliases(&mut kernel.body.func);
+    if has_aliases {
+        resolve_aliases(&mut kernel.body.func);
+    }
 }
 
 impl Group {

@@ -26,6 +26,7 @@ pub(super) fn fold_function(func: &mut Function) -> bool {
                     match simplify(func, &mut constants, data, func.dfg.value_type(result)) {
                         Folded::Value(value) => replace_inst(func, inst, &[value]),
                         Folded::Instruction(data) => func.dfg.insts[inst] = data,
+                        Folded::Same => {}
                     }
                 }
                 _ => lost_edge |= fold_branch(func, inst),

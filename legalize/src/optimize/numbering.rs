@@ -11,9 +11,7 @@ use super::rules::{Folded, simplify};
 use super::{effect, prune};
 use crate::alias::{AliasHook, Classes};
 use crate::cfg::successors;
-use crate::editor::{
-    Build, Editor, Values, instructions, replace_inst, resolve_arguments, resolve_edges,
-};
+use crate::editor::{Build, Editor, Values, replace_inst, resolve_arguments, resolve_edges};
 use crate::sharing::{Constants, Operation};
 use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Type, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -42,11 +40,22 @@ enum Other {
     Call(FuncRef, SmallVec<[Value; 6]>),
 }
 
+/// The `Operation`s so far that have one value for their first argument. Most values have one at
+/// most, which then need not be hashed.
+#[derive(Clone, Copy, Default)]
+enum Takers {
+    #[default]
+    None,
+    Only(Inst),
+    Hashed,
+}
+
 struct Numbering<'a> {
     body: &'a mut Body,
     interface: &'a Interface,
     flow: &'a Flow,
     constants: Constants,
+    takers: SecondaryMap<Value, Takers>,
     operations: FxHashMap<Operation, Inst>,
     others: FxHashMap<Other, Inst>,
     loaded: FxHashMap<(Version, Place, u32), Value>,
@@ -81,15 +90,15 @@ impl<'a> Numbering<'a> {
                     flow.dominance.common(always_reached[lp].unwrap_or(block), block);
             }
         }
-        let operations = FxHashMap::with_capacity_and_hasher(
-            instructions(&body.func).count(),
-            Default::default(),
-        );
+        let (values, mut takers) = (body.func.dfg.num_values(), SecondaryMap::new());
+        takers.resize(values);
+        let operations = FxHashMap::with_capacity_and_hasher(values / 4, Default::default());
         Self {
             body,
             interface,
             flow,
             constants: Constants::default(),
+            takers,
             operations,
             others: FxHashMap::default(),
             loaded: FxHashMap::default(),
@@ -216,10 +225,33 @@ impl<'a> Numbering<'a> {
         }
     }
 
+    /// The instruction that first computed the same as `inst`, which it is if none did.
+    #[inline]
+    fn first_like(&mut self, inst: Inst, ty: Type) -> Inst {
+        let dfg = &self.body.func.dfg;
+        let Some(operation) = Operation::of(&dfg.insts[inst], ty, &dfg.value_lists) else {
+            return *self.entry(inst, ty);
+        };
+        let takers = &mut self.takers[operation.first_arg()];
+        match std::mem::replace(takers, Takers::Hashed) {
+            Takers::None => {
+                *takers = Takers::Only(inst);
+                return inst;
+            }
+            Takers::Only(only) => {
+                let ty = dfg.value_type(dfg.first_result(only));
+                self.operations
+                    .extend(Operation::of(&dfg.insts[only], ty, &dfg.value_lists).zip(Some(only)));
+            }
+            Takers::Hashed => {}
+        }
+        *self.operations.entry(operation).or_insert(inst)
+    }
+
     /// Where the instruction is noted that computes the same as `inst`, which it is if none did.
     fn entry(&mut self, inst: Inst, ty: Type) -> &mut Inst {
         let (dfg, data) = (&self.body.func.dfg, self.body.func.dfg.insts[inst]);
-        let other = match (Operation::of(data, ty, &dfg.value_lists), data) {
+        let other = match (Operation::of(&data, ty, &dfg.value_lists), data) {
             (Some(operation), _) => return self.operations.entry(operation).or_insert(inst),
             (_, InstructionData::Call { func_ref, .. }) => {
                 Other::Call(func_ref, dfg.inst_args(inst).into())
@@ -239,9 +271,10 @@ impl<'a> Numbering<'a> {
             match simplify(func, &mut self.constants, data, ty) {
                 Folded::Value(value) => return replace_inst(func, inst, &[value]),
                 Folded::Instruction(data) => func.dfg.insts[inst] = data,
+                Folded::Same => {}
             }
         }
-        let (flow, first) = (self.flow, *self.entry(inst, ty));
+        let (flow, first) = (self.flow, self.first_like(inst, ty));
         let theirs = self.body.func.layout.inst_block(first).filter(|_| first != inst);
         // The first has gone as far out of its loops as this one would.
         let block = match theirs {

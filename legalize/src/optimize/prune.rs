@@ -8,8 +8,9 @@ use crate::cfg::{exits, reverse_postorder, target};
 use crate::editor::resolve_aliases;
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::ir::{Block, Function, Value, ValueDef};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet};
 use genlift_dialect::Body;
+use smallvec::SmallVec;
 
 /// What reaches a parameter, by any chain of others.
 #[derive(Clone, Copy, PartialEq)]
@@ -103,25 +104,27 @@ fn keep_only(func: &mut Function, blocks: &[Block]) {
 
 /// Each such parameter, and its value.
 fn fixed_params(func: &Function, order: &[Block]) -> Vec<(Value, Value)> {
+    /// Parameters in most functions.
+    const USUAL: usize = 32;
     let dfg = &func.dfg;
-    let count = order.iter().skip(1).map(|&block| dfg.num_block_params(block)).sum();
-    if count == 0 {
+    if order.iter().skip(1).all(|&block| dfg.num_block_params(block) == 0) {
         return Vec::new();
     }
-    let (mut params, mut first) = (Vec::with_capacity(count), SecondaryMap::<Block, usize>::new());
-    first.resize(dfg.num_blocks());
+    let mut params = SmallVec::<[Value; USUAL]>::new();
+    let mut first = SmallVec::<[u32; 4 * USUAL]>::from_elem(0, dfg.num_blocks());
     for &block in &order[1..] {
-        first[block] = params.len();
-        params.extend_from_slice(dfg.block_params(block));
+        first[block.index()] = params.len() as u32;
+        dfg.block_params(block).iter().for_each(|&param| params.push(param));
     }
-    let mut reaching = vec![Reaching::Nothing; params.len()];
-    let mut links = Vec::with_capacity(2 * count);
+    let first = |block: Block| first[block.index()] as usize;
+    let mut reaching = SmallVec::<[_; USUAL]>::from_elem(Reaching::Nothing, params.len());
+    let mut links = SmallVec::<[_; USUAL]>::new();
     for &edge in order.iter().flat_map(|&block| exits(func, block)) {
         let args = edge.args(&dfg.value_lists).filter_map(|arg| arg.as_value());
-        for (to, arg) in (first[target(func, edge)]..).zip(args) {
+        for (to, arg) in (first(target(func, edge))..).zip(args) {
             match dfg.value_def(arg) {
                 ValueDef::Param(block, index) if block != order[0] => {
-                    links.push([first[block] + index, to])
+                    links.push([first(block) + index, to])
                 }
                 _ => _ = reaching[to].take_in(Reaching::Only(arg)),
             }

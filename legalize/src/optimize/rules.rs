@@ -12,8 +12,9 @@ use genlift_dialect::build::fold::{self, apply, truncate};
 use genlift_dialect::constant_bits;
 
 pub(super) enum Folded {
+    Same,
     Value(Value),
-    /// To be computed by this instruction, which may be the same.
+    /// To be computed by this instruction.
     Instruction(InstructionData),
 }
 
@@ -36,8 +37,9 @@ pub(super) fn simplify(
     mut data: InstructionData,
     ty: Type,
 ) -> Folded {
-    for _ in 0..MAX_STEPS {
+    for step in 0..MAX_STEPS {
         data = match rewrite(&func.dfg, data, ty) {
+            None if step == 0 => return Folded::Same,
             None => break,
             Some(Rewrite::Value(value)) => return Folded::Value(func.dfg.resolve_aliases(value)),
             Some(Rewrite::Constant(bits)) => return Folded::Value(constants.get(func, ty, bits)),

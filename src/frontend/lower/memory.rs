@@ -72,11 +72,7 @@ impl<'a> Lowerer<'a, '_> {
             return Ok(value);
         }
         self.read_late(pointer, Use::AsMemory);
-        let values = self.load_leaves(
-            pointer,
-            &self.module.leaves(pointer.pointee, pointer.matrix)?,
-            align,
-        )?;
+        let values = self.load_whole(pointer, align)?;
         Ok(self.add(&values))
     }
 
@@ -114,6 +110,11 @@ impl<'a> Lowerer<'a, '_> {
             &values,
             align,
         )
+    }
+
+    /// All the leaves of what `pointer` points to.
+    pub(super) fn load_whole(&mut self, pointer: Pointer, align: u32) -> Result<Values> {
+        self.load_leaves(pointer, &self.module.leaves(pointer.pointee, pointer.matrix)?, align)
     }
 
     pub(super) fn load_leaves(

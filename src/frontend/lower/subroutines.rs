@@ -172,30 +172,28 @@ impl Lowerer<'_, '_> {
         let passed = self.e.call(Intrinsic::Subroutine(CallOp::Arguments), &[], &callee.params);
         let body = self.start_body();
         let (mut passed, mut args, mut variables) = (passed.into_iter(), Vec::new(), Vec::new());
+        let mut receive = |this: &mut Self, ty: TypeRef| {
+            this.add(&passed.by_ref().take(this.ty(ty).leaves as usize).collect::<Values>())
+        };
         for &(ty, id) in &module.cfg(function)?.params {
             let variable = module.passed_variable(ty);
-            let count = self.ty(variable.unwrap_or(ty)).leaves as usize;
-            let mut value = self.add(&passed.by_ref().take(count).collect::<Values>());
+            let mut value = receive(self, variable.unwrap_or(ty));
             if variable.is_some() {
-                let pointer = self.frame_variable(id, module.pointee(ty)?)?;
+                let pointer = *variables.push_mut(self.frame_variable(id, module.pointee(ty)?)?);
                 self.store(pointer, value, NATURAL)?;
-                variables.push(pointer);
                 value = self.add_pointer(pointer);
             }
             args.push(value);
         }
         for &id in &callee.globals {
-            let pointer = self.pointer(id)?;
-            let count = self.ty(pointer.pointee).leaves as usize;
-            let value = self.add(&passed.by_ref().take(count).collect::<Values>());
+            let pointer = *variables.push_mut(self.pointer(id)?);
+            let value = receive(self, pointer.pointee);
             self.store(pointer, value, NATURAL)?;
-            variables.push(pointer);
         }
         let result = self.inline(function, &args)?;
         let mut results = self.leaves_of(result)?;
         for pointer in variables {
-            let leaves = module.leaves(pointer.pointee, pointer.matrix)?;
-            results.extend(self.load_leaves(pointer, &leaves, NATURAL)?);
+            results.extend(self.load_whole(pointer, NATURAL)?);
         }
         well_typed(results.iter().map(|&it| self.e.ty(it)).eq(callee.results.iter().copied()))?;
         self.e.call(Intrinsic::Subroutine(CallOp::Results), &results, &[]);
@@ -214,9 +212,8 @@ impl Lowerer<'_, '_> {
         well_typed(args.len() == params.len())?;
         let (mut passed, mut variables) = (Values::new(), Vec::new());
         let mut lend = |this: &mut Self, pointer: Pointer| {
-            let leaves = module.leaves(pointer.pointee, pointer.matrix)?;
-            variables.push((pointer, leaves.len()));
-            this.load_leaves(pointer, &leaves, NATURAL)
+            this.load_whole(pointer, NATURAL)
+                .inspect(|leaves| variables.push((pointer, leaves.len())))
         };
         for (&(ty, id), &arg) in params.iter().zip(args) {
             passed.extend(match (module.passed_variable(ty), self.copy_if_by_value(id, arg)?) {

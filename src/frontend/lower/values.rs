@@ -1,8 +1,8 @@
 //! What each id stands for, and operands taken apart into scalars.
 
 use cranelift_codegen::ir::{Type, Value};
+use cranelift_entity::packed_option::ReservedValue;
 use genlift_dialect::build::Build;
-
 use smallvec::SmallVec;
 
 use super::emit::Values;
@@ -49,8 +49,9 @@ pub(super) struct Slot {
 
 impl Lowerer<'_, '_> {
     /// Gives `id` a value, which must be of type `ty`.
+    #[inline]
     pub(super) fn define(&mut self, id: Id, ty: TypeRef, value: Val) -> Result<()> {
-        let value = self.conform(ty, value)?;
+        let value = if self.is_plain_scalar(ty, value) { value } else { self.conform(ty, value)? };
         match (self.module.def(id), self.slots.get_mut(id as usize)) {
             (Def::Undefined, Some(slot)) => {
                 *slot = Slot { value, ty, serial: self.frame.serial, block: self.frame.block }
@@ -65,6 +66,17 @@ impl Lowerer<'_, '_> {
         self.slots
             .get_mut(id as usize)
             .map_or(value, |slot| std::mem::replace(&mut slot.value, value))
+    }
+
+    /// Whether `value` is one number of type `ty`, as most are.
+    #[inline]
+    fn is_plain_scalar(&self, ty: TypeRef, value: Val) -> bool {
+        let (Val::Leaves { start, count: 1 }, expected) = (value, self.ty(ty)) else {
+            return false;
+        };
+        expected.leaves == 1
+            && !matches!(expected.kind, Kind::Pointer { .. })
+            && expected.scalar == Some(self.e.ty(self.leaves[start as usize]))
     }
 
     fn conform(&mut self, ty: TypeRef, value: Val) -> Result<Val> {
@@ -112,16 +124,26 @@ impl Lowerer<'_, '_> {
     /// The type and value of `id`.
     #[inline]
     pub(super) fn get(&mut self, id: Id) -> Result<(TypeRef, Val)> {
-        match self.slots.get(id as usize) {
-            Some(slot) if slot.serial == self.serial => Ok((slot.ty, slot.value)),
-            Some(slot)
-                if slot.serial == self.frame.serial
-                    && self.frame.cfg.dominates(slot.block, self.frame.block) =>
-            {
-                Ok((slot.ty, slot.value))
-            }
-            _ => self.first_use(id),
+        match self.current(id) {
+            Some(slot) => Ok((slot.ty, slot.value)),
+            None => self.first_use(id),
         }
+    }
+
+    #[inline(always)]
+    fn current(&self, id: Id) -> Option<&Slot> {
+        self.slots.get(id as usize).filter(|slot| {
+            slot.serial == self.serial
+                || slot.serial == self.frame.serial
+                    && self.frame.cfg.dominates(slot.block, self.frame.block)
+        })
+    }
+
+    /// The one leaf of `id`, if that is at hand.
+    #[inline(always)]
+    fn known_scalar(&self, id: Id) -> Option<Value> {
+        let Val::Leaves { start, count: 1 } = self.current(id)?.value else { return None };
+        Some(self.leaves[start as usize])
     }
 
     fn first_use(&mut self, id: Id) -> Result<(TypeRef, Val)> {
@@ -250,6 +272,9 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn scalar(&mut self, id: Id) -> Result<Value> {
+        if let Some(value) = self.known_scalar(id) {
+            return Ok(value);
+        }
         match self.operand(id)?[..] {
             [value] => Ok(value),
             _ => fail!("%{id} is not a scalar"),
@@ -297,6 +322,10 @@ impl Lowerer<'_, '_> {
         operation: Operation,
         rule: impl Fn([Value; N]) -> Value,
     ) -> Result<Val> {
+        let scalars = take::<N>(operation.args)?.map(|id| self.known_scalar(id));
+        if scalars.iter().all(Option::is_some) {
+            return Ok(self.add(&[rule(scalars.map(|it| it.unwrap_or(Value::reserved_value())))]));
+        }
         let operands = self.operands::<N>(operation.args)?;
         let (start, count) = (self.leaves.len() as u32, operands[0].len());
         self.leaves.extend(

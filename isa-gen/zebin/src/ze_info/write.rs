@@ -190,7 +190,7 @@ impl Yaml {
         self.text("name", &arg.name);
         self.text("address_qualifier", &arg.address_qualifier);
         self.text("access_qualifier", &arg.access_qualifier);
-        self.text("type_name", &format!("{};{}", arg.type_name, arg.size));
+        self.text("type_name", &[&arg.type_name, itoa::Buffer::new().format(arg.size)].join(";"));
         self.text("type_qualifiers", &arg.type_qualifiers);
     }
 

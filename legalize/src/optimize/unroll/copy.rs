@@ -129,10 +129,11 @@ impl<'a> Copier<'a> {
             data = match simplify(func, &mut self.tables.constants, data, ty) {
                 Folded::Value(value) => return self.rename(result, value),
                 Folded::Instruction(data) => data,
+                Folded::Same => data,
             };
             // An inner loop's body can be copied after what follows that loop.
             if is_always_run || self.shape.inner_headers.is_empty() {
-                operation = Operation::of(data, ty, &func.dfg.value_lists);
+                operation = Operation::of(&data, ty, &func.dfg.value_lists);
             }
             if let Some(&earlier) = operation.and_then(|it| self.tables.available.get(&it)) {
                 return self.rename(result, earlier);
