@@ -43,6 +43,20 @@ fn loops(count: usize) -> String {
     })
 }
 
+fn short_loops(count: usize) -> String {
+    lines(count, |i| {
+        format!("for (var j = 0u; j < 3u; j++) {{ x = x * {}u + (x >> j); }}", 2 * i + 3)
+    })
+}
+
+fn carried_variables(count: usize) -> String {
+    lines(count, |i| format!("var v{i} = {i}u;"))
+        + "for (var j = 0u; j < x; j++) {\n"
+        + &lines(count, |i| format!("v{i} = v{i} * 3u + v{} + j;", (i + 1) % count))
+        + "}\n"
+        + &lines(count, |i| format!("x = x * 3u + v{i};"))
+}
+
 /// The stores keep every load where it is.
 fn live_across_branches(count: usize) -> String {
     lines(count, |i| format!("let v{i} = data[x + {}u];", 7 * i))
@@ -120,6 +134,8 @@ pub fn report(summary: &mut Summary) -> Result {
         ("branches", |count| shader(blocks(count))),
         ("live values", |count| shader(live_values(count))),
         ("loops", |count| shader(loops(count))),
+        ("loops of three trips", |count| shader(short_loops(count))),
+        ("variables that a loop carries", |count| shader(carried_variables(count))),
         ("values live across branches", |count| shader(live_across_branches(count))),
         ("variables set in branches", |count| shader(variables_set_in_branches(count))),
         ("early returns", |count| shader(early_returns(count))),

@@ -65,6 +65,12 @@ pub struct Scene {
     pub launch: Launch,
 }
 
+struct Built {
+    mesh: Mesh,
+    /// The place of its first triangle, or else of its first box.
+    first: u32,
+}
+
 impl Scene {
     /// With no file, the world is empty and the tables are the default ones.
     pub fn read(path: Option<&Path>, size: [u32; 3]) -> Result<Self> {
@@ -82,7 +88,7 @@ impl Scene {
     }
 
     fn place(&mut self, entries: &[InstanceEntry], folder: &Path) -> Result<()> {
-        let mut meshes: Vec<(Vec<GeometryEntry>, Mesh, u32)> = Vec::new();
+        let mut meshes: Vec<(Vec<GeometryEntry>, Built)> = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
             let geometries = match (&entry.mesh, &entry.geometries[..]) {
                 (mesh @ Some(_), []) => {
@@ -91,13 +97,14 @@ impl Scene {
                 (None, all @ [_, ..]) => all.to_vec(),
                 _ => bail!("instance {index} must have either `mesh` or `geometries`"),
             };
-            let (_, mesh, first) = match meshes.iter().position(|mesh| mesh.0 == geometries) {
-                Some(known) => &meshes[known],
-                None => {
-                    let (mesh, first) = self.build(&geometries, folder)?;
-                    meshes.push_mut((geometries, mesh, first))
-                }
-            };
+            let (_, Built { mesh, first }) =
+                match meshes.iter().position(|mesh| mesh.0 == geometries) {
+                    Some(known) => &meshes[known],
+                    None => {
+                        let built = self.build(&geometries, folder)?;
+                        meshes.push_mut((geometries, built))
+                    }
+                };
             let instance = Instance::new(mesh)
                 .custom_index(entry.custom_index.unwrap_or(*first))
                 .hit_offset(entry.hit_offset)
@@ -110,8 +117,7 @@ impl Scene {
         Ok(())
     }
 
-    /// A mesh, and the place of its first triangle or else its first box.
-    fn build(&mut self, entries: &[GeometryEntry], folder: &Path) -> Result<(Mesh, u32)> {
+    fn build(&mut self, entries: &[GeometryEntry], folder: &Path) -> Result<Built> {
         let (first_triangle, first_box) = (self.triangles.len(), self.boxes.len());
         let mut corners: Vec<Vec<_>> = vec![Vec::new(); entries.len()];
         for (entry, corners) in entries.iter().zip(&mut corners) {
@@ -137,7 +143,8 @@ impl Scene {
         });
         let mesh = Mesh::new(&geometries.collect::<Vec<_>>());
         let first = if self.triangles.len() > first_triangle { first_triangle } else { first_box };
-        Ok((mesh.with_context(|| names.collect::<Vec<_>>().join(", "))?, u32::try_from(first)?))
+        let mesh = mesh.with_context(|| names.collect::<Vec<_>>().join(", "))?;
+        Ok(Built { mesh, first: u32::try_from(first)? })
     }
 }
 

@@ -33,7 +33,27 @@ pub fn trials() -> Result<Vec<Trial>> {
     };
     // Those in folders of their own are parts of programs.
     let files = corpus::files(&folder, &["cl", "comp", "cpp", "spvasm", "wgsl"])?.into_iter();
-    Ok(files.filter(|path| path.parent() == Some(&folder)).map(trial).collect())
+    let mut trials: Vec<_> =
+        files.filter(|path| path.parent() == Some(&folder)).map(trial).collect();
+    let marked = folder.join("noinline.cl");
+    trials.push(crate::trial("programs", "calls", 1, move |_| check_calls(&marked)));
+    Ok(trials)
+}
+
+/// What a program prints cannot show whether `noinline` has come through the outside compiler.
+fn check_calls(path: &Path) -> Result {
+    let options = vec!["-cl-std=CL3.0".into()];
+    let source = Source { name: corpus::stem(path), path: path.into(), options };
+    for input in [path.into(), Route::Ocloc.spirv(&source)?] {
+        let mut genlift = Command::new(env!("CARGO_BIN_EXE_genlift"));
+        let code =
+            tools::run(genlift.arg("compile").arg(&input).args(["--emit", "asm", "-o", "-"]))?;
+        let returns = code.split_whitespace().filter(|&word| word == "ret").count();
+        if returns != 2 {
+            return Err(format!("{} has {returns} subroutines, not 2", input.display()).into());
+        }
+    }
+    Ok(())
 }
 
 /// The forms in which genlift is given a program, and the name of its entry point in them.

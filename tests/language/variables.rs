@@ -1,6 +1,6 @@
 //! A shader's variables, as SSA values.
 
-use genlift::{Module, Specialization};
+use genlift::{Compiler, Module, Specialization};
 
 use crate::assembler::assemble;
 use crate::support::{Kernel, dwords, to_dwords, wgsl};
@@ -27,6 +27,18 @@ fn run(functions: &str, body: &str) -> u32 {
 fn a_thousand_loops_have_variables_of_their_own() {
     let each = "{ var s = vec4u(); for (var j = 0u; j < n; j++) { s += vec4(a[j]); } x += s.x; }\n";
     assert_eq!(run("", &each.repeat(1000)), 113_000);
+}
+
+#[test]
+fn short_loops_are_unrolled_however_many_there_are() {
+    let body = "x = n;".to_owned()
+        + &numbered("for (var j = 0u; j < 3u; j++) { x = x * 3u + (x >> j) + #u; }", 1000);
+    let lowered = shader("", &body).lower(None, &Specialization::new()).unwrap();
+    let legal = Compiler::default().legalize(lowered).unwrap();
+    assert_eq!(legal.kernels[0].body.func.layout.blocks().count(), 1);
+    let trip =
+        |x: u32, step: u32| x.wrapping_mul(3).wrapping_add(x >> (step % 3)).wrapping_add(step / 3);
+    assert_eq!(run("", &body), (0..3000).fold(3, trip));
 }
 
 #[test]

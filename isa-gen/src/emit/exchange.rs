@@ -69,7 +69,7 @@ impl Emitter<'_> {
     }
 
     fn combine(&mut self, op: GroupOp, lanes: u8, operands: [Operand; 3]) {
-        let (alu, ty, cond) = combining(op);
+        let Combining { alu, ty, cond } = combining(op);
         let [dst, x, y] = operands.map(|operand| operand.retype(ty));
         let combine = Inst::binary(alu, lanes, dst, x, y).unmasked();
         self.push(cond.map_or(combine, |cond| combine.with_cond(cond, SPARE_FLAG)));
@@ -81,7 +81,7 @@ impl Emitter<'_> {
         let values = self.staging(Type::UD);
         self.stage_operands(op, values, inst.src[0]);
         let must_align =
-            combining(op).1.is_float() && self.code.target.facts().aligned_float_regions;
+            combining(op).ty.is_float() && self.code.target.facts().aligned_float_regions;
         for half in (LAST.ilog2()..self.file.lanes.ilog2()).rev().map(|step| 1 << step) {
             let mut upper = values.from_lane(half);
             if must_align && 4 * u16::from(half) < self.payload.register_bytes() {
@@ -142,8 +142,15 @@ fn identity(op: GroupOp) -> Operand {
     Operand::ud(op.identity(types::I32) as u32)
 }
 
-fn combining(op: GroupOp) -> (Alu, Type, Option<Cond>) {
-    match op {
+/// The instruction that combines two lanes' values.
+struct Combining {
+    alu: Alu,
+    ty: Type,
+    cond: Option<Cond>,
+}
+
+fn combining(op: GroupOp) -> Combining {
+    let (alu, ty, cond) = match op {
         GroupOp::Add => (Alu::Add, Type::UD, None),
         GroupOp::Mul => (Alu::Mul, Type::UD, None),
         GroupOp::And => (Alu::And, Type::UD, None),
@@ -157,5 +164,6 @@ fn combining(op: GroupOp) -> (Alu, Type, Option<Cond>) {
         GroupOp::FMul => (Alu::Mul, Type::F, None),
         GroupOp::FMin => (Alu::Sel, Type::F, Some(Cond::Lt)),
         GroupOp::FMax => (Alu::Sel, Type::F, Some(Cond::Ge)),
-    }
+    };
+    Combining { alu, ty, cond }
 }

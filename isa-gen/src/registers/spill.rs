@@ -342,7 +342,8 @@ impl Rewriter<'_> {
         let (Fate::Stored(slot), Some(reg)) = (written, inst.dst.reg()) else {
             return self.insts.push(inst);
         };
-        self.recent.retain(|it| it.gone != reg);
+        let now = self.insts.len();
+        self.recent.retain(|it| it.gone != reg && now - it.last <= RUN);
         let mut stored = inst.src[0];
         if !(inst.is_copy() && self.is_plain(stored)) {
             let temporary = self.tables.twin(reg);

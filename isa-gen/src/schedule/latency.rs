@@ -18,6 +18,8 @@ const NEAR: usize = 16;
 const RESERVE: i32 = 4;
 /// If no load needs it, it moves that far only to fill a stall longer than this.
 const SHORT_STALL: i32 = 24;
+/// Once so many candidates cannot move up, the less urgent are not asked.
+const MAX_REFUSALS: u32 = 48;
 
 #[derive(Clone, Copy)]
 struct State {
@@ -87,7 +89,7 @@ impl Scheduler {
         while first < graph.len() {
             while admitted < graph.len().min(first + WINDOW) {
                 if self.states[admitted].waiting_for == 0 {
-                    self.offer(admitted as u32);
+                    self.offer(admitted);
                 }
                 admitted += 1;
             }
@@ -117,7 +119,7 @@ impl Scheduler {
                     state.ready_at.max(if is_data { start + timing.latency } else { 0 });
                 state.waiting_for -= 1;
                 if state.waiting_for == 0 && (user as usize) < admitted {
-                    self.offer(user);
+                    self.offer(user as usize);
                 }
             }
             self.states[node].is_done = true;
@@ -183,22 +185,28 @@ impl Scheduler {
         self.tokens.fill(0);
     }
 
-    fn offer(&mut self, node: u32) {
-        let deadline = i64::from(self.states[node as usize].deadline);
-        let candidate = Candidate(deadline << u32::BITS | i64::from(node));
-        // Most are urgent, and so belong near the end.
-        let mut place = self.candidates.len();
-        self.candidates.push(candidate);
-        while place > 0 && self.candidates[place - 1] < candidate {
-            self.candidates.swap(place - 1, place);
-            place -= 1;
+    fn candidate(&self, node: usize) -> Candidate {
+        Candidate(i64::from(self.states[node].deadline) << u32::BITS | node as i64)
+    }
+
+    fn place_of(&self, candidate: Candidate) -> usize {
+        self.candidates.partition_point(|&other| other > candidate)
+    }
+
+    /// Most are urgent, and so belong at the end.
+    fn offer(&mut self, node: usize) {
+        let candidate = self.candidate(node);
+        match self.candidates.last() {
+            Some(&last) if last < candidate => {
+                self.candidates.insert(self.place_of(candidate), candidate)
+            }
+            _ => self.candidates.push(candidate),
         }
     }
 
-    /// Most are the last or close to it, and moving so few is quicker than a call.
     fn take(&mut self, index: usize) -> usize {
-        (index + 1..self.candidates.len()).for_each(|next| self.candidates.swap(next - 1, next));
-        self.candidates.pop().map_or(0, Candidate::node)
+        let last = index + 1 == self.candidates.len();
+        if last { self.candidates.swap_remove(index) } else { self.candidates.remove(index) }.node()
     }
 
     fn start_of(&self, node: usize, clock: i32) -> i32 {
@@ -209,8 +217,16 @@ impl Scheduler {
 
     /// The most urgent of the candidates that can start soonest, and what running it adds.
     fn choose(&self, graph: &Graph, first: usize, clock: i32) -> (usize, Load) {
-        let (mut best, mut soonest) = ((0, Load::default()), i32::MAX);
+        let (mut best, mut soonest, mut refusals) = ((0, Load::default()), i32::MAX, 0);
         for (index, node) in self.candidates.iter().map(|it| it.node()).enumerate().rev() {
+            if refusals == MAX_REFUSALS {
+                let is_sooner = self.start_of(first, clock) < soonest;
+                return if is_sooner {
+                    (self.place_of(self.candidate(first)), Load::default())
+                } else {
+                    best
+                };
+            }
             let start = self.start_of(node, clock);
             if start >= soonest {
                 continue;
@@ -220,7 +236,10 @@ impl Scheduler {
                 true => (Load::default(), start),
                 false => match self.moving_up(graph, first..node, start, soonest) {
                     Some(terms) => terms,
-                    None => continue,
+                    None => {
+                        refusals += 1;
+                        continue;
+                    }
                 },
             };
             (best, soonest) = ((index, added), start);

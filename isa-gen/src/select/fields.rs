@@ -19,12 +19,14 @@ struct Field {
     signed: bool,
 }
 
+/// An operation on a dword, and its second operand, which is constant.
+struct WithConstant(Opcode, Value, u32);
+
 impl Selector<'_> {
-    /// An operation with a constant second operand.
-    fn with_constant(&self, data: InstructionData) -> Option<(Opcode, Value, u32)> {
+    fn with_constant(&self, data: InstructionData) -> Option<WithConstant> {
         let InstructionData::Binary { opcode, args: [x, y] } = data else { return None };
         let bits = constant_bits(self.dfg, y).filter(|_| self.dfg.value_type(x) == types::I32)?;
-        Some((opcode, x, bits as u32))
+        Some(WithConstant(opcode, x, bits as u32))
     }
 
     /// The low `ty` of `value`, in the register that it was taken from.
@@ -42,13 +44,13 @@ impl Selector<'_> {
             let Some(data) = self.foldable(value) else { break };
             let kept = u32::MAX >> (32 - 8 * ty.bytes()) << (8 * byte);
             (value, byte) = match (data, self.with_constant(data)) {
-                (_, Some((Opcode::Ushr | Opcode::Sshr, x, by @ (8 | 16 | 24)))) => {
+                (_, Some(WithConstant(Opcode::Ushr | Opcode::Sshr, x, by @ (8 | 16 | 24)))) => {
                     (x, byte + by / 8)
                 }
-                (_, Some((Opcode::Ishl, x, by @ (8 | 16 | 24)))) if by / 8 <= byte => {
+                (_, Some(WithConstant(Opcode::Ishl, x, by @ (8 | 16 | 24)))) if by / 8 <= byte => {
                     (x, byte - by / 8)
                 }
-                (_, Some((Opcode::Band, x, mask))) if mask & kept == kept => (x, byte),
+                (_, Some(WithConstant(Opcode::Band, x, mask))) if mask & kept == kept => (x, byte),
                 (InstructionData::LoadNoOffset { opcode: Opcode::Bitcast, arg, .. }, _)
                 | (
                     InstructionData::Unary {
@@ -75,9 +77,9 @@ impl Selector<'_> {
                 },
                 _,
             ) => field(arg, self.dfg.value_type(arg), opcode == Opcode::Sextend),
-            (_, Some((Opcode::Band, _, 0xff))) => field(value, types::I8, false),
-            (_, Some((Opcode::Band, _, 0xffff))) => field(value, types::I16, false),
-            (_, Some((opcode @ (Opcode::Ushr | Opcode::Sshr), _, by @ (16 | 24)))) => {
+            (_, Some(WithConstant(Opcode::Band, _, 0xff))) => field(value, types::I8, false),
+            (_, Some(WithConstant(Opcode::Band, _, 0xffff))) => field(value, types::I16, false),
+            (_, Some(WithConstant(opcode @ (Opcode::Ushr | Opcode::Sshr), _, by @ (16 | 24)))) => {
                 field(value, if by == 16 { types::I16 } else { types::I8 }, opcode == Opcode::Sshr)
             }
             _ => None,
@@ -118,7 +120,7 @@ impl Selector<'_> {
                 continue;
             }
             let (value, by) = match self.foldable(term).and_then(|data| self.with_constant(data)) {
-                Some((Opcode::Ishl, value, by @ (8 | 16 | 24))) => (value, by),
+                Some(WithConstant(Opcode::Ishl, value, by @ (8 | 16 | 24))) => (value, by),
                 _ => (term, 0),
             };
             let ty = match (self.as_field(value).filter(|field| !field.signed), by) {

@@ -40,6 +40,14 @@ enum Other {
     Call(FuncRef, SmallVec<[Value; 6]>),
 }
 
+/// What a place held while memory was at one version.
+#[derive(PartialEq, Eq, Hash)]
+struct Content {
+    version: Version,
+    place: Place,
+    bytes: u32,
+}
+
 /// The `Operation`s so far that have one value for their first argument. Most values have one at
 /// most, which then need not be hashed.
 #[derive(Clone, Copy, Default)]
@@ -58,7 +66,7 @@ struct Numbering<'a> {
     takers: SecondaryMap<Value, Takers>,
     operations: FxHashMap<Operation, Inst>,
     others: FxHashMap<Other, Inst>,
-    loaded: FxHashMap<(Version, Place, u32), Value>,
+    loaded: FxHashMap<Content, Value>,
     /// For each loop, the deepest block that every pass through it reaches.
     always_reached: SecondaryMap<Loop, Option<Block>>,
     post: Option<PostDominance>,
@@ -319,11 +327,13 @@ impl<'a> Numbering<'a> {
 
         let known = |(source, place): &(Source, Place)| match *source {
             Source::Stored(value) => Some(value),
-            Source::Memory(version) => {
-                self.loaded.get(&(version, *place, ty.bytes())).copied().filter(|&value| {
+            Source::Memory(version) => self
+                .loaded
+                .get(&Content { version, place: *place, bytes: ty.bytes() })
+                .copied()
+                .filter(|&value| {
                     self.block_of(value).is_some_and(|at| self.flow.dominance.dominates(at, block))
-                })
-            }
+                }),
         };
         if let Some(values) = sources.iter().map(known).collect::<Option<Values>>() {
             let e = Editor::new(self.body);
@@ -345,7 +355,7 @@ impl<'a> Numbering<'a> {
         memory.read(inst);
         for ((source, place), result) in sources.into_iter().zip(results) {
             if let Source::Memory(version) = source {
-                self.loaded.insert((version, place, ty.bytes()), result);
+                self.loaded.insert(Content { version, place, bytes: ty.bytes() }, result);
             }
         }
     }

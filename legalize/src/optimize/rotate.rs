@@ -94,7 +94,8 @@ fn rotate(e: &Editor<'_>, shape: &Shape, after: Block, rename: impl FnMut(Value)
     e.switch_to(after);
     e.jump(exit, &args.into_iter().map(rename).collect::<Values>());
     for jump in [shape.entry, shape.latch] {
-        let (args, values, cond) = e.with(|cursor| copy_test(cursor.func, header, test, jump));
+        let CopiedTest { args, values, cond } =
+            e.with(|cursor| copy_test(cursor.func, header, test, jump));
         let mut ways = [(header, &args[..]); 2];
         ways[side] = (after, &values);
         // A known number of trips needs no test before the first.
@@ -108,14 +109,16 @@ fn rotate(e: &Editor<'_>, shape: &Shape, after: Block, rename: impl FnMut(Value)
     e.with(|cursor| jump_instead(cursor.func, test, edges(cursor.func, test)[1 - side]));
 }
 
-/// Copies the instructions of `header` before a jump to it. Answers the jump's arguments, the copy
-/// of each of the header's values, and that of its branch's condition.
-fn copy_test(
-    func: &mut Function,
-    header: Block,
-    test: Inst,
-    jump: Inst,
-) -> (Values, Values, Value) {
+struct CopiedTest {
+    /// The jump's.
+    args: Values,
+    /// The copy of each of the header's values.
+    values: Values,
+    cond: Value,
+}
+
+/// Copies the instructions of `header` before a jump to it.
+fn copy_test(func: &mut Function, header: Block, test: Inst, jump: Inst) -> CopiedTest {
     let (args, originals) = (edge_args(func, edges(func, jump)[0]), defined_in(func, header));
     let copy_of = |copies: &Values, value| {
         originals.iter().position(|&it| it == value).map_or(value, |index| copies[index])
@@ -128,5 +131,5 @@ fn copy_test(
         copies.extend_from_slice(func.dfg.inst_results(clone));
     }
     let cond = copy_of(&copies, func.dfg.inst_args(test)[0]);
-    (args, copies, cond)
+    CopiedTest { args, values: copies, cond }
 }

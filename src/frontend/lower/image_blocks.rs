@@ -22,8 +22,14 @@ struct Lanes {
     count: Value,
 }
 
+struct Operands {
+    handle: Handle,
+    place: [Value; 2],
+    lanes: Lanes,
+}
+
 impl Lowerer<'_, '_> {
-    fn block_operands(&mut self, image: Id, place: Id) -> Result<(Handle, [Value; 2], Lanes)> {
+    fn block_operands(&mut self, image: Id, place: Id) -> Result<Operands> {
         let (e, handle, place) = (self.e, self.handle(image)?, self.operand(place)?);
         well_typed(self.image_of(handle)?.shape == ImageShape::D2)?;
         let place: [Value; 2] = place[..].try_into().map_err(|_| Problem::mistyped())?;
@@ -31,13 +37,13 @@ impl Lowerer<'_, '_> {
             place.map(|it| e.subgroup(SubgroupOp::BroadcastFirst, e.resize_as(I32, it, true)));
         let [own, count] =
             [Builtin::SubgroupLane, Builtin::SubgroupSize].map(|it| self.built_in(it));
-        Ok((handle, place, Lanes { own, count }))
+        Ok(Operands { handle, place, lanes: Lanes { own, count } })
     }
 
     pub(super) fn read_image_block(&mut self, operation: Operation) -> Result<Val> {
         let ([image, place], result) = (take(operation.args)?, self.ty(operation.ty));
         let (e, ty, rows) = (self.e, result.element()?, result.leaves as usize);
-        let (handle, [x, y], lanes) = self.block_operands(image, place)?;
+        let Operands { handle, place: [x, y], lanes } = self.block_operands(image, place)?;
         well_typed(rows <= MAX_ROWS)?;
         let mut read = |x| {
             self.read_chosen(handle, |_, choice| {
@@ -64,7 +70,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn write_image_block(&mut self, operands: &[u32]) -> Result<()> {
         let [image, place, data] = take(operands)?;
         let (e, rows) = (self.e, self.operand(data)?);
-        let (handle, [x, y], lanes) = self.block_operands(image, place)?;
+        let Operands { handle, place: [x, y], lanes } = self.block_operands(image, place)?;
         well_typed(rows.len() <= MAX_ROWS && self.image_of(handle)?.access != ImageAccess::Read)?;
         let image = handle.image.and_then(|pick| pick.fixed()).ok_or_else(Problem::mistyped)?;
         for (row, element) in (0..).zip(rows) {

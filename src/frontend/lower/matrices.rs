@@ -46,6 +46,15 @@ impl<'a> Location<'a> {
     }
 }
 
+/// A load, store or prefetch, but for the matrix's own values.
+struct Transfer {
+    transfer: MatrixTransfer,
+    /// Those that lead.
+    args: Values,
+    /// Its number in an array of buffers.
+    buffer: Option<Value>,
+}
+
 impl<'a> Lowerer<'a, '_> {
     fn matrix_of(&self, ty: TypeRef) -> Result<Matrix> {
         self.ty(ty).cooperative().ok_or_else(Problem::mistyped)
@@ -88,12 +97,7 @@ impl<'a> Lowerer<'a, '_> {
         self.define(id, ty, value)
     }
 
-    /// The transfer, its leading arguments, and the number of its buffer in an array.
-    fn transfer(
-        &mut self,
-        matrix: Matrix,
-        at: Location,
-    ) -> Result<(MatrixTransfer, Values, Option<Value>)> {
+    fn transfer(&mut self, matrix: Matrix, at: Location) -> Result<Transfer> {
         let (e, is_kernel, bytes) =
             (self.e, self.module.is_kernel, u32::from(matrix.element_bytes));
         let (order, line) = match self.literal(at.layout)? {
@@ -122,7 +126,7 @@ impl<'a> Lowerer<'a, '_> {
         for id in at.bounds.into_iter().flatten() {
             args.push(self.dword(id)?);
         }
-        Ok((transfer, args, address.element))
+        Ok(Transfer { transfer, args, buffer: address.element })
     }
 
     fn load_matrix(&mut self, ty: TypeRef, operands: &[u32], is_checked: bool) -> Result<Values> {
@@ -133,7 +137,8 @@ impl<'a> Lowerer<'a, '_> {
             let ([pointer, layout], rest) = split(operands)?;
             Location::new(pointer, layout, None, rest)
         };
-        let (transfer, mut args, buffer) = self.transfer(self.matrix_of(ty)?, location)?;
+        let Transfer { transfer, mut args, buffer } =
+            self.transfer(self.matrix_of(ty)?, location)?;
         args.extend(buffer);
         Ok(self.matrix_call(MatrixOp::Load(transfer), &args, &self.leaf_types(ty)?))
     }
@@ -147,7 +152,8 @@ impl<'a> Lowerer<'a, '_> {
             (object, Location::new(pointer, layout, None, rest))
         };
         let ty = self.get(object)?.0;
-        let (transfer, mut args, buffer) = self.transfer(self.matrix_of(ty)?, location)?;
+        let Transfer { transfer, mut args, buffer } =
+            self.transfer(self.matrix_of(ty)?, location)?;
         check_writable(transfer.access.space)?;
         args.extend(self.operand(object)?.into_iter().chain(buffer));
         self.matrix_call(MatrixOp::Store(transfer), &args, &[]);
@@ -164,7 +170,7 @@ impl<'a> Lowerer<'a, '_> {
             return Ok(());
         }
         let matrix = Matrix::new(MatrixRole::B, size.map(|it| it as u16), bytes as u8);
-        let (transfer, mut args, buffer) =
+        let Transfer { transfer, mut args, buffer } =
             self.transfer(matrix, Location::new(pointer, layout, None, rest))?;
         args.extend(buffer);
         self.matrix_call(MatrixOp::Prefetch(transfer), &args, &[]);

@@ -1,7 +1,6 @@
 //! What each id stands for, and operands taken apart into scalars.
 
 use cranelift_codegen::ir::{Type, Value};
-use cranelift_entity::packed_option::ReservedValue;
 use genlift_dialect::build::Build;
 use smallvec::SmallVec;
 
@@ -45,6 +44,13 @@ pub(super) struct Slot {
     /// The call, or for a module-scope id the walk, that defined it.
     serial: u32,
     block: u32,
+}
+
+/// An operand's place in `Lowerer::leaves`.
+#[derive(Clone, Copy, Default)]
+struct Run {
+    start: u32,
+    count: u32,
 }
 
 impl Lowerer<'_, '_> {
@@ -124,26 +130,16 @@ impl Lowerer<'_, '_> {
     /// The type and value of `id`.
     #[inline]
     pub(super) fn get(&mut self, id: Id) -> Result<(TypeRef, Val)> {
-        match self.current(id) {
-            Some(slot) => Ok((slot.ty, slot.value)),
-            None => self.first_use(id),
+        match self.slots.get(id as usize) {
+            Some(slot) if slot.serial == self.serial => Ok((slot.ty, slot.value)),
+            Some(slot)
+                if slot.serial == self.frame.serial
+                    && self.frame.cfg.dominates(slot.block, self.frame.block) =>
+            {
+                Ok((slot.ty, slot.value))
+            }
+            _ => self.first_use(id),
         }
-    }
-
-    #[inline(always)]
-    fn current(&self, id: Id) -> Option<&Slot> {
-        self.slots.get(id as usize).filter(|slot| {
-            slot.serial == self.serial
-                || slot.serial == self.frame.serial
-                    && self.frame.cfg.dominates(slot.block, self.frame.block)
-        })
-    }
-
-    /// The one leaf of `id`, if that is at hand.
-    #[inline(always)]
-    fn known_scalar(&self, id: Id) -> Option<Value> {
-        let Val::Leaves { start, count: 1 } = self.current(id)?.value else { return None };
-        Some(self.leaves[start as usize])
     }
 
     fn first_use(&mut self, id: Id) -> Result<(TypeRef, Val)> {
@@ -272,9 +268,6 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn scalar(&mut self, id: Id) -> Result<Value> {
-        if let Some(value) = self.known_scalar(id) {
-            return Ok(value);
-        }
         match self.operand(id)?[..] {
             [value] => Ok(value),
             _ => fail!("%{id} is not a scalar"),
@@ -300,19 +293,33 @@ impl Lowerer<'_, '_> {
     }
 
     /// The first `N` operands, all of one length. A scalar is repeated to that length.
-    #[inline]
     pub(super) fn operands<const N: usize>(&mut self, args: &[Id]) -> Result<[Values; N]> {
-        let mut operands: [Values; N] = std::array::from_fn(|_| Values::new());
-        for (operand, id) in operands.iter_mut().zip(take::<N>(args)?) {
-            *operand = self.operand(id)?;
+        let (runs, count) = self.operands_in_place::<N>(args)?;
+        Ok(runs.map(|run| (0..count).map(|index| self.components([run], index)[0]).collect()))
+    }
+
+    /// As `operands`, but they stay among the leaves. Also answers their length.
+    fn operands_in_place<const N: usize>(&mut self, args: &[Id]) -> Result<([Run; N], u32)> {
+        let mut runs = [Run::default(); N];
+        for (run, id) in runs.iter_mut().zip(take::<N>(args)?) {
+            *run = match self.get(id)?.1 {
+                Val::Leaves { start, count } => Run { start, count },
+                other => {
+                    let leaves = self.leaves_of(other)?;
+                    let start = self.leaves.len() as u32;
+                    self.leaves.extend_from_slice(&leaves);
+                    Run { start, count: leaves.len() as u32 }
+                }
+            };
         }
-        let count = operands.iter().map(Values::len).max().unwrap_or(0);
-        for operand in operands.iter_mut().filter(|operand| operand.len() != count) {
-            well_typed(operand.len() == 1)?;
-            operand.resize(count, operand[0]);
-        }
-        well_typed(count != 0)?;
-        Ok(operands)
+        let count = runs.iter().map(|run| run.count).max().unwrap_or(0);
+        well_typed(count != 0 && runs.iter().all(|run| run.count == count || run.count == 1))?;
+        Ok((runs, count))
+    }
+
+    #[inline]
+    fn components<const N: usize>(&self, runs: [Run; N], index: u32) -> [Value; N] {
+        runs.map(|run| self.leaves[(run.start + index.min(run.count - 1)) as usize])
     }
 
     /// Applies `rule` to each component of the first `N` operands.
@@ -322,16 +329,12 @@ impl Lowerer<'_, '_> {
         operation: Operation,
         rule: impl Fn([Value; N]) -> Value,
     ) -> Result<Val> {
-        let scalars = take::<N>(operation.args)?.map(|id| self.known_scalar(id));
-        if scalars.iter().all(Option::is_some) {
-            return Ok(self.add(&[rule(scalars.map(|it| it.unwrap_or(Value::reserved_value())))]));
+        let (runs, count) = self.operands_in_place::<N>(operation.args)?;
+        let start = self.leaves.len() as u32;
+        for index in 0..count {
+            self.leaves.push(rule(self.components(runs, index)));
         }
-        let operands = self.operands::<N>(operation.args)?;
-        let (start, count) = (self.leaves.len() as u32, operands[0].len());
-        self.leaves.extend(
-            (0..count).map(|index| rule(std::array::from_fn(|operand| operands[operand][index]))),
-        );
-        Ok(Val::Leaves { start, count: count as u32 })
+        Ok(Val::Leaves { start, count })
     }
 
     /// Like [`Self::map`], for a result that is a structure of two vectors.
@@ -340,10 +343,8 @@ impl Lowerer<'_, '_> {
         operation: Operation,
         rule: impl Fn([Value; N]) -> (Value, Value),
     ) -> Result<(Values, Values)> {
-        let operands = self.operands::<N>(operation.args)?;
-        Ok((0..operands[0].len())
-            .map(|index| rule(std::array::from_fn(|operand| operands[operand][index])))
-            .unzip())
+        let (runs, count) = self.operands_in_place::<N>(operation.args)?;
+        Ok((0..count).map(|index| rule(self.components(runs, index))).unzip())
     }
 
     pub(super) fn add_pair(&mut self, (first, second): (Values, Values)) -> Val {

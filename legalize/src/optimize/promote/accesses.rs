@@ -48,14 +48,21 @@ pub(super) struct Transfer {
     pub stores: bool,
     pub ty: Type,
     pub count: usize,
-    /// The offsets at which it may start: the first, the distance to the next, and how many.
-    pub places: (i64, usize, usize),
+    pub places: Places,
     pub is_computed: bool,
+}
+
+/// The offsets at which an access may start.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Places {
+    first: i64,
+    stride: usize,
+    count: usize,
 }
 
 impl Transfer {
     pub fn places(&self) -> impl Iterator<Item = i64> + use<> {
-        let (first, stride, count) = self.places;
+        let Places { first, stride, count } = self.places;
         (first..).step_by(stride).take(count)
     }
 
@@ -99,7 +106,7 @@ pub(super) fn promotable_slots(body: &Body) -> (Vec<Uses>, usize) {
             let (ty, count, data) =
                 (dfg.value_type(moved[0]), moved.len(), &func.sized_stack_slots[slot]);
             let last = i64::from(data.size) - i64::from(ty.bytes()) * count as i64;
-            let places = zeros.map_or((offset, 1, 1), |zeros| {
+            let places = zeros.map_or(Places { first: offset, stride: 1, count: 1 }, |zeros| {
                 let promised = access.align().ilog2().min(data.align_shift.into());
                 let (stride, phase) = if zeros >= promised {
                     (1 << zeros.min(30), offset)
@@ -107,10 +114,11 @@ pub(super) fn promotable_slots(body: &Body) -> (Vec<Uses>, usize) {
                     (1 << promised, 0)
                 };
                 let first = phase.rem_euclid(stride);
-                (first, stride as usize, ((last - first).div_euclid(stride) + 1).max(0) as usize)
+                let count = ((last - first).div_euclid(stride) + 1).max(0) as usize;
+                Places { first, stride: stride as usize, count }
             });
-            if places.2 > FEW_PLACES {
-                selects[slot] = selects[slot].saturating_add(places.2.saturating_mul(count));
+            if places.count > FEW_PLACES {
+                selects[slot] = selects[slot].saturating_add(places.count.saturating_mul(count));
             }
             let (stores, is_computed) = (!stored.is_empty(), zeros.is_some());
             let transfer = Transfer { inst, block, stores, ty, count, places, is_computed };

@@ -33,6 +33,9 @@ const MAX_TILE_TRIPS: usize = 256;
 const HINTED_LIMIT: usize = 24_000;
 /// The most instructions that may be copied in one kernel, unasked and asked.
 const MAX_COPIED: [usize; 2] = [16_000, 120_000];
+/// A loop that repeats no more than this, and does not double, is no dearer unrolled than kept. Its
+/// copies are not counted.
+const FEW_REPEATS: usize = 4;
 /// What a call to the library is taken to cost once it is inlined.
 const ROUTINE_SIZE: usize = 12;
 /// Each round unrolls one more level of a nest.
@@ -108,7 +111,10 @@ fn plan(body: &mut Body, allowances: &mut [usize; 2]) -> Vec<(Shape, Count)> {
             Some(_) => HINTED_LIMIT,
             None => MAX_TILE_TRIPS,
         };
-        let Some(count) = shape.count(func, most.min(*allowance / length)) else { continue };
+        let Some(count) = shape.count(func, most.min((*allowance / length).max(FEW_REPEATS)))
+        else {
+            continue;
+        };
         let (size, is_tile) = measure(body, &shape, &count.counters);
         let limit = match hint {
             Some(_) => HINTED_LIMIT,
@@ -117,8 +123,10 @@ fn plan(body: &mut Body, allowances: &mut [usize; 2]) -> Vec<(Shape, Count)> {
         };
         // With several exits, the uses of the loop's values are sought in the whole function.
         let search = if shape.exit_count > 1 { func.dfg.num_insts() / 32 } else { 0 };
+        let is_free = count.repeats <= FEW_REPEATS && size * count.repeats <= 2 * length;
+        let copied = if is_free { 0 } else { length * count.repeats };
         if size * count.repeats <= limit
-            && let Some(left) = allowance.checked_sub(length * count.repeats + search)
+            && let Some(left) = allowance.checked_sub(copied + search)
         {
             *allowance = left;
             excluded.extend(flow.loops.around(shape.header()));
