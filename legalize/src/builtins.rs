@@ -25,7 +25,7 @@ pub(crate) fn lower_builtins(kernel: &mut Kernel, capabilities: Capabilities) {
     });
 }
 
-/// `compute` gives another input, or the result of the last instruction that it has built.
+/// `compute` gives another input, or the result of a new instruction that nothing else uses.
 fn replace_inputs(kernel: &mut Kernel, compute: impl Fn(&mut Kernel, Builtin) -> Option<Value>) {
     // Inputs that are added on the way are visited too.
     let (mut index, mut changed) = (0, false);
@@ -39,7 +39,7 @@ fn replace_inputs(kernel: &mut Kernel, compute: impl Fn(&mut Kernel, Builtin) ->
                 let _: AbiParam = func.signature.params.remove(index);
                 func.dfg.remove_block_param(param);
                 match func.dfg.value_def(value).inst() {
-                    // Nothing else has it yet, and this spares a walk for aliases.
+                    // Taking its place spares a walk for aliases.
                     Some(inst) => {
                         let ty = func.dfg.ctrl_typevar(inst);
                         func.dfg.make_inst_results_reusing(inst, ty, [Some(param)].into_iter());

@@ -42,6 +42,18 @@ fn short_loops_are_unrolled_however_many_there_are() {
 }
 
 #[test]
+fn a_nest_of_short_loops_is_not_multiplied_out() {
+    let body = numbered("for (var j# = 0u; j# < 4u; j#++) {", 6)
+        + "var t = n;"
+        + &numbered("t = t * n + j#;", 6)
+        + &"t = t * t + n;".repeat(50)
+        + "x ^= t; }}}}}}";
+    let lowered = shader("", &body).lower(None, &Specialization::new()).unwrap();
+    let legal = Compiler::default().legalize(lowered).unwrap();
+    assert!(legal.kernels[0].body.func.dfg.num_insts() < 20_000);
+}
+
+#[test]
 fn a_variable_keeps_its_value_from_trip_to_trip() {
     // `kept` is used in one block of the loop, and the callee's variable could take its place.
     let twice = "fn twice(v: u32) -> u32 { var t = v; if v > 1u { t += v; } return t; }";

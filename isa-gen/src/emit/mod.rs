@@ -161,7 +161,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The same as a call, for the many rarer instructions.
+    /// `push_inline` out of line, which keeps the code for the many rarer instructions small.
     fn push(&mut self, inst: Inst) {
         self.push_inline(inst);
     }

@@ -77,7 +77,7 @@ impl Accesses {
     }
 }
 
-/// Its tables are reused from block to block.
+/// Its tables are sized for one program, and reused from block to block.
 #[derive(Default)]
 pub(super) struct Graph {
     /// One for each instruction, and one that marks the end of the lists.

@@ -22,7 +22,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
     if body.func.layout.blocks().nth(1).is_none() {
         return;
     }
-    // Until the end, only edges are compared.
+    // The arguments of instructions stay aliases until the end. Those of edges are compared, and cannot.
     let Pruned { order, mut has_aliases } = prune_to_aliases(&mut body.func);
     if has_aliases {
         resolve_edges(&mut body.func);

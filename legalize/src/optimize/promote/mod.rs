@@ -205,5 +205,6 @@ fn connect_blocks(body: &mut Body, cells: impl Iterator<Item = Cell>) {
             .for_each(|it| replace_inst(func, it, &[value]));
     }
     resolve_aliases(func);
+    // The folding that follows resolves the aliases that this leaves.
     remove_redundant_params(func, &reverse_postorder(func));
 }

@@ -11,6 +11,7 @@ use super::shape::{Count, Shape, shapes};
 use super::ssa::Variables;
 use super::tables::read_constant_tables;
 use super::{effect, prune, remove_dead_code, run_egraph, thread_jumps};
+use crate::MAX_INSTRUCTIONS;
 use crate::cfg::{block_of, edges, jump_instead, may_loop};
 use crate::editor::{each_value, instructions, resolve_aliases};
 use copy::{Copier, Tables};
@@ -31,18 +32,19 @@ const TILE_LIMIT: usize = 2400;
 const MAX_TILE_TRIPS: usize = 256;
 /// The same if the source asks for it.
 const HINTED_LIMIT: usize = 24_000;
-/// The most instructions that may be copied in one kernel, unasked and asked.
+/// The instructions that may be copied in any kernel, unasked and asked.
 const MAX_COPIED: [usize; 2] = [16_000, 120_000];
-/// A loop that repeats no more than this, and does not double, is no dearer unrolled than kept. Its
-/// copies are not counted.
-const FEW_REPEATS: usize = 4;
+/// A long kernel may copy so many times its own, so that its last loops fare as its first do.
+const MAX_GROWTH: usize = 3;
 /// What a call to the library is taken to cost once it is inlined.
 const ROUTINE_SIZE: usize = 12;
 /// Each round unrolls one more level of a nest.
 const ROUNDS: usize = 8;
 
 pub(crate) fn unroll_loops(kernel: &mut Kernel, data: Option<&Data>) {
-    let (mut allowances, mut changed) = (MAX_COPIED, false);
+    let size = kernel.body.func.dfg.num_insts();
+    let share = (MAX_GROWTH * size).min((MAX_INSTRUCTIONS / 4).saturating_sub(size));
+    let (mut allowances, mut changed) = (MAX_COPIED.map(|least| least.max(share)), false);
     let tables = data.filter(|_| kernel.interface.inputs.contains(&Input::Data(Section::Constant)));
     for _ in 0..ROUNDS {
         let body = &mut kernel.body;
@@ -111,10 +113,7 @@ fn plan(body: &mut Body, allowances: &mut [usize; 2]) -> Vec<(Shape, Count)> {
             Some(_) => HINTED_LIMIT,
             None => MAX_TILE_TRIPS,
         };
-        let Some(count) = shape.count(func, most.min((*allowance / length).max(FEW_REPEATS)))
-        else {
-            continue;
-        };
+        let Some(count) = shape.count(func, most.min(*allowance / length)) else { continue };
         let (size, is_tile) = measure(body, &shape, &count.counters);
         let limit = match hint {
             Some(_) => HINTED_LIMIT,
@@ -123,10 +122,8 @@ fn plan(body: &mut Body, allowances: &mut [usize; 2]) -> Vec<(Shape, Count)> {
         };
         // With several exits, the uses of the loop's values are sought in the whole function.
         let search = if shape.exit_count > 1 { func.dfg.num_insts() / 32 } else { 0 };
-        let is_free = count.repeats <= FEW_REPEATS && size * count.repeats <= 2 * length;
-        let copied = if is_free { 0 } else { length * count.repeats };
         if size * count.repeats <= limit
-            && let Some(left) = allowance.checked_sub(copied + search)
+            && let Some(left) = allowance.checked_sub(length * count.repeats + search)
         {
             *allowance = left;
             excluded.extend(flow.loops.around(shape.header()));
