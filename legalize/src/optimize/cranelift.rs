@@ -1,7 +1,8 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
-use super::prune;
+use super::{effect, prune};
 use crate::alias::{AliasHook, Classes};
+use crate::cfg::block_of;
 use crate::editor::{Build, Editor, instructions};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
@@ -9,7 +10,7 @@ use cranelift_codegen::ir::{
     Type, Value, types,
 };
 use cranelift_codegen::settings::{self, Configurable, Flags};
-use genlift_dialect::{Body, Intrinsic, Kernel};
+use genlift_dialect::{Body, Effect, Intrinsic, Kernel};
 use std::sync::LazyLock;
 
 static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
@@ -46,9 +47,33 @@ fn widen_half_extremes(body: &mut Body) {
     }
 }
 
+/// For each instruction, the e-graph searches the dominators up to where its arguments are made. It
+/// places all pure work anew, so what needs only the entry block's values may as well start there.
+fn gather_in_entry(body: &mut Body) {
+    /// With fewer blocks, the searches cost less than this walk.
+    const MIN_BLOCKS: usize = 256;
+    let layout = &body.func.layout;
+    let (Some(entry), Some(_)) = (layout.entry_block(), layout.blocks().nth(MIN_BLOCKS)) else {
+        return;
+    };
+    let Some(end) = layout.last_inst(entry) else { return };
+    let later = layout.blocks().skip(1).flat_map(|block| layout.block_insts(block));
+    for inst in later.collect::<Vec<_>>() {
+        let (func, opcode) = (&body.func, body.func.dfg.insts[inst].opcode());
+        if effect(body, inst) == Effect::Pure
+            && !(opcode.is_call() || opcode.can_trap())
+            && func.dfg.inst_args(inst).iter().all(|&arg| block_of(func, arg) == Some(entry))
+        {
+            body.func.layout.remove_inst(inst);
+            body.func.layout.insert_inst(inst, end);
+        }
+    }
+}
+
 /// No block may be unreachable.
 pub(crate) fn run_egraph(body: &mut Body) {
     widen_half_extremes(body);
+    gather_in_entry(body);
     // The e-graph looks at every value in the tables, even an alias that nothing uses.
     body.func.dfg.resolve_all_aliases();
     let mut context = Context::for_function(std::mem::replace(&mut body.func, Function::new()));
