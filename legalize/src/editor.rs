@@ -87,6 +87,11 @@ pub(crate) fn instructions(func: &Function) -> impl Iterator<Item = Inst> + '_ {
     func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
+/// Even those that are no longer used: the table is quicker to search than the instructions.
+pub(crate) fn all_values(dfg: &DataFlowGraph) -> impl Iterator<Item = Value> {
+    (0..dfg.num_values() as u32).map(Value::from_u32)
+}
+
 /// Visits the arguments of `inst` and of its edges.
 #[inline(always)]
 pub(crate) fn each_value(func: &Function, inst: Inst, mut visit: impl FnMut(Value)) {

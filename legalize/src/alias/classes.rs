@@ -1,7 +1,7 @@
 //! The hooks' answers for one kernel, asked once for each pair of locations.
 
 use super::{AliasHook, Location};
-use crate::editor::{definition, instructions};
+use crate::editor::{calls_in_reverse, definition};
 use cranelift_codegen::ir::{Inst, InstructionData, Opcode, Value, ValueDef};
 use cranelift_entity::SecondaryMap;
 use genlift_dialect::{Binding, Input, Intrinsic, Kernel, ParamIndex, ParamKind, Space};
@@ -31,21 +31,18 @@ impl Classes {
     pub fn new(kernel: &Kernel, hook: &dyn AliasHook) -> Self {
         let mut locations = Vec::new();
         let (mut accesses, mut of_access) = (Vec::new(), SecondaryMap::new());
-        let space = |inst| kernel.body.intrinsic(inst).and_then(Intrinsic::space);
-        if kernel.body.intrinsics.iter().any(|call| call.space().is_some()) {
-            of_access.resize(kernel.body.func.dfg.num_insts());
-            instructions(&kernel.body.func)
-                .filter(|&it| space(it).is_some())
-                .for_each(|it| accesses.push(it));
-        }
-        for &inst in &accesses {
-            let (call, Some(space)) = (kernel.body.intrinsic(inst), space(inst)) else { continue };
+        of_access.resize(kernel.body.func.dfg.num_insts());
+        for (inst, call) in
+            calls_in_reverse(&kernel.body, |it| it.space().is_some()).into_iter().rev()
+        {
+            let Some(space) = call.space() else { continue };
+            accesses.push(inst);
             let address = kernel.body.func.dfg.inst_args(inst)[0];
             let mut location = through_surface(kernel, space).unwrap_or_else(|| Location {
                 argument: argument(kernel, address, SEARCH_DEPTH),
                 ..Location::new(space)
             });
-            if let Some(Intrinsic::Load(access) | Intrinsic::Store(access)) = call {
+            if let Intrinsic::Load(access) | Intrinsic::Store(access) = call {
                 location.scopes = access.scopes;
             }
             let class =

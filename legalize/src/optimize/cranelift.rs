@@ -3,7 +3,7 @@
 use super::{effect, prune};
 use crate::alias::{AliasHook, Classes};
 use crate::cfg::block_of;
-use crate::editor::{Build, Editor, instructions};
+use crate::editor::{Build, Editor, all_values, instructions};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
@@ -20,9 +20,8 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     Flags::new(builder)
 });
 
-/// Even one that is no longer used: the table is quicker to search than the instructions.
 fn has_value_of(func: &Function, ty: Type) -> bool {
-    (0..func.dfg.num_values() as u32).any(|value| func.dfg.value_type(Value::from_u32(value)) == ty)
+    all_values(&func.dfg).any(|value| func.dfg.value_type(value) == ty)
 }
 
 /// Cranelift 0.135 takes a half-float zero to equal any number, so it folds these wrongly.

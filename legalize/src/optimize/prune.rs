@@ -5,7 +5,7 @@
 use super::Flow;
 use super::dead_code::drop_params;
 use crate::cfg::{exits, reverse_postorder, target};
-use crate::editor::resolve_aliases;
+use crate::editor::{all_values, resolve_aliases};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::ir::{Block, Function, Value, ValueDef};
 use cranelift_entity::{EntityRef, EntitySet};
@@ -34,7 +34,7 @@ impl Reaching {
 
 pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
     let func = &mut body.func;
-    if (0..func.dfg.num_values() as u32).any(|it| func.dfg.value_is_alias(Value::from_u32(it))) {
+    if all_values(&func.dfg).any(|value| func.dfg.value_is_alias(value)) {
         resolve_aliases(func);
     }
     prune(func);
