@@ -1,5 +1,6 @@
 //! A shader's variables, as SSA values.
 
+use cranelift_codegen::ir::Function;
 use genlift::{Compiler, Module, Specialization};
 
 use crate::assembler::assemble;
@@ -15,6 +16,11 @@ fn shader(functions: &str, body: &str) -> Module {
 /// `line` so many times, with its number for each `#`.
 fn numbered(line: &str, count: usize) -> String {
     (0..count).map(|n| line.replace('#', &n.to_string())).collect()
+}
+
+fn legalized(body: &str) -> Function {
+    let lowered = shader("", body).lower(None, &Specialization::new()).unwrap();
+    Compiler::default().legalize(lowered).unwrap().kernels.remove(0).body.func
 }
 
 fn run(functions: &str, body: &str) -> u32 {
@@ -33,9 +39,7 @@ fn a_thousand_loops_have_variables_of_their_own() {
 fn short_loops_are_unrolled_however_many_there_are() {
     let body = "x = n;".to_owned()
         + &numbered("for (var j = 0u; j < 3u; j++) { x = x * 3u + (x >> j) + #u; }", 1000);
-    let lowered = shader("", &body).lower(None, &Specialization::new()).unwrap();
-    let legal = Compiler::default().legalize(lowered).unwrap();
-    assert_eq!(legal.kernels[0].body.func.layout.blocks().count(), 1);
+    assert_eq!(legalized(&body).layout.blocks().count(), 1);
     let trip =
         |x: u32, step: u32| x.wrapping_mul(3).wrapping_add(x >> (step % 3)).wrapping_add(step / 3);
     assert_eq!(run("", &body), (0..3000).fold(3, trip));
@@ -48,9 +52,7 @@ fn a_nest_of_short_loops_is_not_multiplied_out() {
         + &numbered("t = t * n + j#;", 6)
         + &"t = t * t + n;".repeat(50)
         + "x ^= t; }}}}}}";
-    let lowered = shader("", &body).lower(None, &Specialization::new()).unwrap();
-    let legal = Compiler::default().legalize(lowered).unwrap();
-    assert!(legal.kernels[0].body.func.dfg.num_insts() < 20_000);
+    assert!(legalized(&body).dfg.num_insts() < 20_000);
 }
 
 #[test]
