@@ -105,7 +105,8 @@ pub(crate) fn emit(
     let uses_private = functions.has(|op| op == Op::PrivateBase);
     let code = Code {
         target: payload.hardware,
-        insts: Vec::with_capacity(functions.count() * usize::from(file.issues()) * 5 / 4 + 32),
+        // With room for the scoreboard's `sync`s.
+        insts: Vec::with_capacity(functions.count() * usize::from(file.issues()) * 3 / 2 + 32),
         second_entry: None,
         relocations: Vec::new(),
         sources: annotate.then(Vec::new),

@@ -2,7 +2,7 @@
 
 use crate::bits::{Bits, MAX_MEMBERS};
 use crate::emit::Code;
-use genlift_asm::{Inst, Op, Pipe, Span, SpanSink, Storage, SyncFn, Workaround};
+use genlift_asm::{BranchKind, Inst, Op, Pipe, Span, SpanSink, Storage, SyncFn, Workaround};
 use std::ops::Range;
 
 /// The lower bits are general registers. Nothing writes `r0`, so its bit stands for `a0`. The
@@ -58,11 +58,12 @@ impl SpanSink for Marks {
             Storage::Grf => {
                 let (start, end, shift) = (span.start.into(), span.end.into(), self.register_shift);
                 let (first, last) = (self.pool[0].max(start), self.pool[1].min(end));
-                let dwords_end = if first < last { last.div_ceil(4) } else { 0 };
-                let is_within = (first == start) & (last == end);
-                let registers_end = if is_within { 0 } else { ((end - 1) >> shift) + 1 };
-                self.dwords |= wrapped(first / 4..dwords_end);
-                self.registers |= wrapped((start >> shift).max(1)..registers_end);
+                if first < last {
+                    self.dwords |= wrapped(first / 4..last.div_ceil(4));
+                }
+                if first != start || last != end {
+                    self.registers |= wrapped((start >> shift).max(1)..((end - 1) >> shift) + 1);
+                }
             }
             Storage::Address => self.registers |= 1,
             // The accumulator is used only within the integer pipe, where it is interlocked.
@@ -142,9 +143,16 @@ pub(super) struct Footprint {
     pub waits_for_all_tokens: bool,
 }
 
+fn changes_function(inst: &Inst) -> bool {
+    matches!(inst.op, Op::Branch(branch) if matches!(branch.kind, BranchKind::Call | BranchKind::Ret))
+}
+
 impl Footprint {
     #[inline]
-    pub fn of(inst: &Inst, code: &Code) -> Self {
+    pub fn of(code: &Code, index: usize) -> Self {
+        let inst = &code.insts[index];
+        // No thread skips the unmasked `sync` before a call or a return.
+        let is_at_call = code.insts[index..].iter().take(2).any(changes_function);
         let empty = Marks::new(&code.pool, code.target.facts().register_bytes);
         let (effects, pipe) = (inst.gather_effects(code.target, empty), inst.pipe(code.target));
         let reads = if effects.reads_indirect { Bits::ALL } else { effects.reads.bits() };
@@ -159,7 +167,7 @@ impl Footprint {
             all: octets(0, code.lanes),
             token: None,
             // Wa_14013672992 asks this of the end of the thread.
-            drains: effects.serializes || inst.is_eot(),
+            drains: effects.serializes || inst.is_eot() || is_at_call,
             drains_next: effects.serializes
                 || effects.reads_indirect
                     && pipe != Pipe::OutOfOrder

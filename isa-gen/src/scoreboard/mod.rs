@@ -11,33 +11,30 @@ mod waits;
 
 use crate::emit::Code;
 use footprint::Footprint;
-use genlift_asm::{BranchKind, Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
+use genlift_asm::{Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
 use state::State;
+use std::ops::Range;
+use tokens::Tokens;
 use waits::Waits;
 
 /// The second entry point must be aligned to this many uncompacted instructions.
 const ENTRY_ALIGNMENT: usize = 4;
 
 pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
-    let target = code.target;
-    let mut footprints: Vec<_> = code.insts.iter().map(|inst| Footprint::of(inst, code)).collect();
-    for (index, _) in code.insts.iter().enumerate().filter(|(_, inst)| changes_function(inst)) {
-        // The first is the unmasked `sync` before it, which no thread skips.
-        footprints[index - 1..=index].iter_mut().for_each(|footprint| footprint.drains = true);
-    }
-    tokens::hand_out(code, &mut footprints);
-    let waits = find_waits(code, footprints);
-
-    let mut insts = Vec::with_capacity(code.insts.len() * 5 / 4);
+    let (target, waits) = (code.target, find_waits(code));
+    // Where each instruction will be, with the `sync`s that go before it.
     let mut moved = Vec::with_capacity(code.insts.len());
-    for (index, (inst, waits)) in code.insts.iter().zip(waits).enumerate() {
+    let mut added = Vec::with_capacity(code.insts.len() / 4);
+    for (index, (inst, waits)) in code.insts.iter_mut().zip(waits).enumerate() {
         if code.second_entry == Some(index) {
-            insts.resize(insts.len().next_multiple_of(ENTRY_ALIGNMENT), Inst::nop());
-            insts.iter_mut().for_each(|inst: &mut Inst| *inst = inst.uncompacted());
+            added.resize(
+                (index + added.len()).next_multiple_of(ENTRY_ALIGNMENT) - index,
+                Inst::nop(),
+            );
         }
-        let start = insts.len() as u32;
+        let start = (index + added.len()) as u32;
         if serialize && inst.pipe(target) != Pipe::None && !matches!(inst.op, Op::Branch(_)) {
-            insts.extend([
+            added.extend([
                 Inst::wait(Swsb::distance(
                     if target.facts().split_pipes { WaitPipe::All } else { WaitPipe::Implied },
                     1,
@@ -45,23 +42,30 @@ pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
                 Inst::sync(SyncFn::AllWrite),
             ]);
         }
-        waits.attach(target, inst, &mut insts);
-        moved.push(start..insts.len() as u32);
+        waits.attach(target, inst, &mut added);
+        moved.push(start..(index + added.len() + 1) as u32);
     }
-    for inst in &mut insts {
-        if let Op::Branch(branch) = &mut inst.op {
+    weave_in(&mut code.insts, &added, &moved);
+    code.second_entry = code.second_entry.map(|index| moved[index].start as usize);
+    let first_entry = &mut code.insts[..code.second_entry.unwrap_or(0)];
+    first_entry.iter_mut().for_each(|inst| *inst = inst.uncompacted());
+    code.relocations.iter_mut().for_each(|patch| patch.index = moved[patch.index].end as usize - 1);
+    code.sources.iter_mut().flatten().for_each(|(index, _)| *index = moved[*index].start as usize);
+}
+
+/// Moves each instruction to the end of its range, and fills the gaps with `added`. It works in
+/// place, since the code is the largest table of a compilation.
+fn weave_in(insts: &mut Vec<Inst>, added: &[Inst], moved: &[Range<u32>]) {
+    insts.extend_from_slice(added);
+    for (index, place) in moved.iter().map(|range| range.end as usize - 1).enumerate().rev() {
+        insts.copy_within(index..=index, place);
+        if let Op::Branch(branch) = &mut insts[place].op {
             branch.jip = moved[branch.jip as usize].start;
             branch.uip = moved[branch.uip as usize].start;
         }
+        let gap = index.checked_sub(1).map_or(0, |previous| moved[previous].end as usize)..place;
+        gap.for_each(|at| insts[at] = added[at - index]);
     }
-    code.second_entry = code.second_entry.map(|index| moved[index].start as usize);
-    code.relocations.iter_mut().for_each(|patch| patch.index = moved[patch.index].end as usize - 1);
-    code.sources.iter_mut().flatten().for_each(|(index, _)| *index = moved[*index].start as usize);
-    code.insts = insts;
-}
-
-fn changes_function(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Branch(branch) if matches!(branch.kind, BranchKind::Call | BranchKind::Ret))
 }
 
 /// Where `inst` may send the thread, and whether that is back to a loop's head.
@@ -95,7 +99,8 @@ impl Label {
     }
 }
 
-fn find_waits(code: &Code, footprints: Vec<Footprint>) -> Vec<Waits> {
+/// Also hands out the tokens.
+fn find_waits(code: &mut Code) -> Vec<Waits> {
     let (mut labels, mut label_at) = (Vec::<Label>::new(), vec![None; code.insts.len()]);
     for (index, inst) in code.insts.iter().enumerate() {
         let Some((to, is_backward)) = destination(inst) else { continue };
@@ -110,7 +115,18 @@ fn find_waits(code: &Code, footprints: Vec<Footprint>) -> Vec<Waits> {
     let mut unsettled: Option<usize> = None;
     // The end of the loops that have begun. No walk comes to a later label twice.
     let mut horizon = 0;
-    while let Some(footprint) = footprints.get(index) {
+    // Those from the instruction `first` on, which is as far as the walk can go back.
+    let (mut footprints, mut first, mut tokens) = (Vec::new(), 0, Tokens::default());
+    while index < code.insts.len() {
+        if index > horizon {
+            footprints.clear();
+            first = index;
+        }
+        if index == first + footprints.len() {
+            let footprint = footprints.push_mut(Footprint::of(code, index));
+            tokens.hand_out(code.target, &mut code.insts[index], footprint);
+        }
+        let footprint = &footprints[index - first];
         if let Some(label) = label_at[index].map(|label| &mut labels[label as usize]) {
             state.pass_label();
             if let Some(known) = &label.known {
@@ -163,7 +179,7 @@ fn lanes_that_left_a_loop_early_have_not_passed_its_last_waits() {
         Inst::binary(Alu::Add, 8, float, float, float),
         Inst::nop(),
     ];
-    let code = Code {
+    let mut code = Code {
         target,
         insts,
         second_entry: None,
@@ -174,6 +190,6 @@ fn lanes_that_left_a_loop_early_have_not_passed_its_last_waits() {
         spill_bytes: 0,
         scratch_bytes: 0,
     };
-    let waits = find_waits(&code, code.insts.iter().map(|it| Footprint::of(it, &code)).collect());
+    let waits = find_waits(&mut code);
     assert_eq!(waits[5].distance.map(|it| (it.pipe, it.count)), Some((WaitPipe::Int, 3)));
 }

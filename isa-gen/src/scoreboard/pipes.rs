@@ -118,12 +118,17 @@ impl<const DEPTH: usize> Recent<DEPTH> {
             let settled =
                 (u32::from_le_bytes(self.settled) | others).to_le_bytes().into_iter().min();
             let visible = DEPTH - usize::from(settled.filter(|_| inst.mask != 0).unwrap_or(0));
+            if visible == 0 {
+                return None;
+            }
             // Within a pipe, reads and writes are each done in order.
             let is_own = pipe == inst.pipe;
-            let overwritten = if is_own { 0 } else { inst.sketch.writes };
-            let sketch = Sketch { reads: overwritten, writes: inst.sketch.reads | overwritten };
+            let Sketch { reads, writes } = inst.sketch;
             // Asking every slot is quicker than guessing where to stop.
-            let slots = u64::from(sketch.met_among(&self.sketches));
+            let slots = u64::from(match is_own {
+                true => Sketch { reads: 0, writes: reads }.met_among(&self.sketches),
+                false => Sketch { reads: writes, writes: reads | writes }.met_among(&self.sketches),
+            });
             let ages = ((slots << DEPTH | slots) >> self.newest) as u32 & !(u32::MAX << visible);
             ones(ages).find(|&age| {
                 let overwritten = if is_own { Bits::NONE } else { inst.touched.writes };

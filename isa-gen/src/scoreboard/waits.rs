@@ -13,20 +13,20 @@ pub(super) struct Waits {
 }
 
 impl Waits {
-    /// Appends `inst` with as many of the waits as it can carry, after `sync`s for the rest.
+    /// Gives `inst` as many of the waits as it can carry, and appends `sync`s for the rest.
     #[inline]
-    pub fn attach(mut self, target: Target, inst: &Inst, out: &mut Vec<Inst>) {
+    pub fn attach(mut self, target: Target, inst: &mut Inst, out: &mut Vec<Inst>) {
         if let Some(distance) = self.distance.as_mut().filter(|_| !target.facts().split_pipes) {
             distance.pipe = WaitPipe::Implied;
         }
         if self.results | self.sources == 0 && inst.swsb.token.is_none() && !inst.is_eot() {
-            out.push_mut(*inst).swsb.distance = self.distance;
+            inst.swsb.distance = self.distance;
         } else {
-            self.attach_with_tokens(target, *inst, out);
+            self.attach_with_tokens(target, inst, out);
         }
     }
 
-    fn attach_with_tokens(self, target: Target, mut inst: Inst, out: &mut Vec<Inst>) {
+    fn attach_with_tokens(self, target: Target, inst: &mut Inst, out: &mut Vec<Inst>) {
         let (has_one_pipe, mut distance) = (!target.facts().split_pipes, self.distance);
         let paired = inst.paired_wait_pipe(target);
         // The distance as it must be written beside a token, if it then still covers the same.
@@ -74,11 +74,12 @@ impl Waits {
                 }
             }
         }
-        let syncs = [
-            wait_for(sources, Token::Src, SyncFn::AllRead),
-            wait_for(results, Token::Dst, SyncFn::AllWrite),
+        let kinds = [
+            (sources, Token::Src as fn(_) -> _, SyncFn::AllRead),
+            (results, Token::Dst, SyncFn::AllWrite),
         ];
-        for mut sync in syncs.into_iter().flatten() {
+        for (tokens, one, several) in kinds {
+            let Some(mut sync) = wait_for(tokens, one, several) else { continue };
             // After an indirect source, only a `sync.nop` may come before the wait for it.
             if !matches!(sync.op, Op::Sync(SyncFn::Nop)) {
                 sync.swsb.distance =
@@ -87,7 +88,6 @@ impl Waits {
             out.push(sync);
         }
         inst.swsb.distance = distance;
-        out.push(inst);
     }
 }
 
