@@ -28,6 +28,8 @@ pub(super) struct Value {
     pub dies_here: bool,
     /// How many nodes read or write it.
     pub touches: u32,
+    /// The exclusive or of their indices, which names the last once the others are taken out.
+    pub touchers: u32,
     last_touch: u32,
     accesses: Accesses,
 }
@@ -152,6 +154,7 @@ impl Graph {
                         birth,
                         dies_here: points.contains(&interval.end),
                         touches: 0,
+                        touchers: 0,
                         last_touch: u32::MAX,
                         accesses: Accesses::default(),
                     });
@@ -160,6 +163,7 @@ impl Graph {
                 let is_first = std::mem::replace(&mut value.last_touch, index) != index;
                 if is_first {
                     value.touches += 1;
+                    value.touchers ^= index;
                     touches.push(known.value);
                 }
                 match number >= reads {

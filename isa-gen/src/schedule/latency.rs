@@ -4,7 +4,7 @@
 //! instruction that it passes has room for what it adds. So the first node left can always run.
 
 use super::Machine;
-use super::graph::{Edge, Graph};
+use super::graph::{Edge, Graph, Value};
 use super::timing::Timing;
 use crate::hardware::TOKENS;
 use crate::lifetimes::Load;
@@ -28,10 +28,19 @@ struct State {
     deadline: i32,
     /// When its sources arrive.
     ready_at: i32,
+    /// What it takes, less what it would give back if it ran now.
+    added: Load,
     waiting_for: u32,
     first_user: u32,
     feeds_load: bool,
     is_done: bool,
+}
+
+/// The nodes that have yet to touch a value, as in [`Value`].
+#[derive(Clone, Copy)]
+struct Remaining {
+    touches: u32,
+    touchers: u32,
 }
 
 /// A deadline above a node, so that the more urgent is less.
@@ -51,7 +60,7 @@ pub(super) struct Scheduler {
     users: Vec<Edge>,
     /// What is left of the budget at each node of the present order.
     room: Vec<Load>,
-    remaining: Vec<u32>,
+    remaining: Vec<Remaining>,
     /// The nodes in the window whose needs are met, the most urgent last.
     candidates: Vec<Candidate>,
     /// When each token is free, the soonest first.
@@ -98,7 +107,11 @@ impl Scheduler {
             if added != Load::default() {
                 self.room[first..node].iter_mut().for_each(|room| *room -= added);
             }
-            graph.touches(node).for_each(|value| self.remaining[value] -= 1);
+            for value in graph.touches(node) {
+                let Remaining { touches, touchers } = &mut self.remaining[value];
+                (*touches, *touchers) = (*touches - 1, *touchers ^ node as u32);
+                self.credit_last_toucher(graph, value);
+            }
             let (start, timing) = (self.start_of(node, clock), self.states[node].timing);
             for _ in 0..timing.tokens {
                 // The soonest is taken, and moves back to where its new time belongs.
@@ -133,7 +146,8 @@ impl Scheduler {
 
     fn prepare(&mut self, graph: &Graph, program: &Program, position: usize, pressure: &[Load]) {
         let states = &mut self.states;
-        let state = |timing, deadline, waiting_for| State {
+        let state = |timing, deadline, added, waiting_for| State {
+            added,
             timing,
             deadline,
             ready_at: 0,
@@ -146,11 +160,11 @@ impl Scheduler {
         let mut end = 0;
         for (node, inst) in program.blocks[position].insts.iter().enumerate() {
             let timing = Timing::of(inst, &program.tables, self.machine);
-            states.push(state(timing, end, graph.needs(node).len() as u32));
+            states.push(state(timing, end, graph.node(node).born, graph.needs(node).len() as u32));
             end += timing.issue;
             graph.needs(node).iter().for_each(|need| states[need.node as usize].first_user += 1);
         }
-        states.push(state(Timing { issue: 0, latency: 0, tokens: 0 }, end, 0));
+        states.push(state(Timing { issue: 0, latency: 0, tokens: 0 }, end, Load::default(), 0));
         let mut edges = 0;
         for state in states.iter_mut() {
             edges += state.first_user;
@@ -181,8 +195,18 @@ impl Scheduler {
             room.max(Load::default())
         }));
         self.remaining.clear();
-        self.remaining.extend(graph.values.iter().map(|value| value.touches));
+        let remaining = |it: &Value| Remaining { touches: it.touches, touchers: it.touchers };
+        self.remaining.extend(graph.values.iter().map(remaining));
+        (0..graph.values.len()).for_each(|value| self.credit_last_toucher(graph, value));
         self.tokens.fill(0);
+    }
+
+    #[inline]
+    fn credit_last_toucher(&mut self, graph: &Graph, value: usize) {
+        let Remaining { touches, touchers } = self.remaining[value];
+        if touches == 1 && graph.values[value].dies_here {
+            self.states[touchers as usize].added -= graph.values[value].load;
+        }
     }
 
     fn candidate(&self, node: usize) -> Candidate {
@@ -204,6 +228,7 @@ impl Scheduler {
         }
     }
 
+    /// Most are last, and `remove` would call `memmove` even for those.
     fn take(&mut self, index: usize) -> usize {
         let last = index + 1 == self.candidates.len();
         if last { self.candidates.swap_remove(index) } else { self.candidates.remove(index) }.node()
@@ -261,8 +286,7 @@ impl Scheduler {
         limit: i32,
     ) -> Option<(Load, i32)> {
         let node = passed.end;
-        let mut added = graph.node(node).born;
-        added -= graph.freed_by(node, &self.remaining);
+        let added = self.states[node].added;
         let mut needed = added;
         if added.lanes > 0 && passed.len() > NEAR && !graph.node(node).is_load {
             needed.lanes += RESERVE;
