@@ -14,6 +14,9 @@ const REMEMBERED: usize = 4;
 const MIN_KEPT_UNIFORMS: usize = 4;
 
 pub(crate) fn form(program: &mut Program) {
+    if program.tables.tuples.values().any(|tuple| tuple.layout > Layout::Plain) {
+        find_tolerated_layouts(program);
+    }
     let survey = survey(program);
     let Program { blocks, tables, .. } = program;
     for (position, block) in (0..).zip(blocks) {
@@ -40,8 +43,7 @@ struct Span {
 
 type Survey = SecondaryMap<Reg, Span>;
 
-/// Also finds which layouts each register tolerates.
-fn survey(Program { blocks, tables, .. }: &mut Program) -> Survey {
+fn find_tolerated_layouts(Program { blocks, tables, .. }: &mut Program) {
     for data in tables.regs.values_mut().filter(|data| data.bank == Bank::Dwords) {
         data.tolerates = Layout::Qwords;
     }
@@ -63,9 +65,17 @@ fn survey(Program { blocks, tables, .. }: &mut Program) -> Survey {
             }
         }
     }
+}
+
+/// Only the uniform members of tuples are asked about, so without any it is empty.
+fn survey(Program { blocks, tables, .. }: &Program) -> Survey {
     let mut survey = Survey::with_default(Span { first: u32::MAX, last: 0 });
+    let is_uniform = |tuple: &TupleData| tuple.regs().any(|reg| tables.is_uniform(reg));
+    if !tables.tuples.values().any(is_uniform) {
+        return survey;
+    }
     survey.resize(tables.regs.len());
-    for (position, block) in (0..).zip(&*blocks) {
+    for (position, block) in (0..).zip(blocks) {
         let mut see = |reg: Reg| {
             survey[reg] = Span { first: survey[reg].first.min(position), last: position }
         };

@@ -227,14 +227,10 @@ impl Tables {
 
     #[inline(always)]
     fn each_reg(&self, place: &Place, visit: &mut impl FnMut(Reg)) {
-        let members = match place {
-            Place::Tuple(tuple) => &self.tuples[*tuple].members,
-            _ => std::slice::from_ref(place),
-        };
-        for member in members {
-            if let Some(reg) = member.reg() {
-                visit(reg);
-            }
+        if let Some(reg) = place.reg() {
+            visit(reg);
+        } else if let Place::Tuple(tuple) = place {
+            self.tuples[*tuple].regs().for_each(visit);
         }
     }
 
