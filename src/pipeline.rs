@@ -73,7 +73,7 @@ const LEGALIZE: &[Step] = &[
 ];
 
 /// The CLIF instructions of a batch of kernels.
-const BATCH_INSTRUCTIONS: usize = 4000;
+const BATCH_INSTRUCTIONS: usize = 8000;
 const BATCHES_FOR_A_THREAD: usize = 4;
 
 type Annotations = Vec<(u32, String)>;
@@ -145,6 +145,9 @@ impl Compiler {
 
     /// Runs one pass on a kernel that passes [`Kernel::verify`] and has no unreachable block.
     pub fn run_pass(&self, pass: Pass, kernel: &mut Kernel) -> Result<(), Error> {
+        // Within the pipeline `Pass::Prune` has done this.
+        kernel.body.func.dfg.resolve_all_aliases();
+        kernel.subroutines.iter_mut().for_each(|it| it.body.func.dfg.resolve_all_aliases());
         self.run_with(pass, kernel, &Data::default())
     }
 

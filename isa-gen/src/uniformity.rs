@@ -7,14 +7,14 @@
 use crate::Error;
 use crate::flow::Flow;
 use cranelift_codegen::ir::{Function, Inst, Value, ValueDef};
-use cranelift_entity::EntitySet;
+use genlift_dialect::value_set::ValueSet;
 use genlift_dialect::variance::{self, Causes};
 use genlift_dialect::{Intrinsic, Kernel, constant_bits};
 
 pub(crate) struct Uniformity {
-    divergent: EntitySet<Value>,
+    divergent: ValueSet,
     /// Uniform in their loop, and used after it through a per-lane copy.
-    escaping: EntitySet<Value>,
+    escaping: ValueSet,
     demotions: u8,
     /// One lane can load a vector from a 64-bit address.
     has_block_loads: bool,
@@ -22,7 +22,7 @@ pub(crate) struct Uniformity {
 
 impl Uniformity {
     pub fn analyze(kernel: &Kernel, flow: &Flow, has_block_loads: bool) -> Self {
-        let (divergent, escaping) = Default::default();
+        let (divergent, escaping) = (ValueSet::new(&kernel.body.func.dfg), ValueSet::default());
         let mut this = Self { divergent, escaping, demotions: 0, has_block_loads };
         this.propagate(kernel, flow);
         this
@@ -66,7 +66,7 @@ impl Uniformity {
 struct Machine<'a> {
     kernel: &'a Kernel,
     flow: &'a Flow,
-    escaping: &'a mut EntitySet<Value>,
+    escaping: &'a mut ValueSet,
     has_block_loads: bool,
 }
 

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::{
     Block, BlockCall, Function, Inst, InstructionData, Opcode, Value, ValueDef,
 };
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::editor::Values;
@@ -14,17 +14,20 @@ pub(crate) use genlift_dialect::edges::{edges, exits, successors, target};
 pub(crate) fn reverse_postorder(func: &Function) -> Vec<Block> {
     let mut order = Vec::with_capacity(func.dfg.num_blocks());
     let mut is_seen: SmallVec<[bool; 256]> = SmallVec::from_elem(false, func.dfg.num_blocks());
-    let (mut stack, mut next) = (SmallVec::<[_; 64]>::new(), func.layout.entry_block());
+    let Some(mut block) = func.layout.entry_block() else { return order };
+    let (is_seen, mut stack) = (is_seen.as_mut_slice(), SmallVec::<[_; 64]>::new());
+    let mut edges = exits(func, block).iter();
+    is_seen[block.index()] = true;
     loop {
-        if let Some(block) = next.filter(|it| !std::mem::replace(&mut is_seen[it.index()], true)) {
-            stack.push((block, exits(func, block).iter()));
+        let mut targets = edges.by_ref().map(|&edge| target(func, edge));
+        if let Some(next) = targets.find(|to| !std::mem::replace(&mut is_seen[to.index()], true)) {
+            stack.push((block, edges));
+            (block, edges) = (next, exits(func, next).iter());
+            continue;
         }
-        let Some((block, edges)) = stack.last_mut() else { break };
-        next = edges.next().map(|&edge| target(func, edge));
-        if next.is_none() {
-            order.push(*block);
-            stack.pop();
-        }
+        order.push(block);
+        let Some(earlier) = stack.pop() else { break };
+        (block, edges) = earlier;
     }
     order.reverse();
     order
@@ -80,10 +83,11 @@ pub(crate) fn jump_instead(func: &mut Function, branch: Inst, edge: BlockCall) {
 
 /// `false` is certain: every edge goes forward in the layout.
 pub(crate) fn may_loop(func: &Function) -> bool {
-    let mut seen = EntitySet::with_capacity(func.dfg.num_blocks());
+    let mut is_seen: SmallVec<[bool; 256]> = SmallVec::from_elem(false, func.dfg.num_blocks());
+    let is_seen = is_seen.as_mut_slice();
     func.layout.blocks().any(|block| {
-        seen.insert(block);
-        exits(func, block).iter().any(|&edge| seen.contains(target(func, edge)))
+        is_seen[block.index()] = true;
+        successors(func, block).any(|to| is_seen[to.index()])
     })
 }
 

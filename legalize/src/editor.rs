@@ -77,8 +77,12 @@ pub(crate) fn calls_in_reverse(
     if !body.intrinsics.iter().any(&wanted) {
         return Vec::new();
     }
-    let calls = instructions(&body.func).filter_map(|inst| Some((inst, body.intrinsic(inst)?)));
-    let mut calls: Vec<_> = calls.filter(|&(_, intrinsic)| wanted(intrinsic)).collect();
+    let mut calls = Vec::new();
+    instructions(&body.func).for_each(|inst| {
+        if let Some(intrinsic) = body.intrinsic(inst).filter(|&it| wanted(it)) {
+            calls.push((inst, intrinsic));
+        }
+    });
     calls.reverse();
     calls
 }
@@ -151,6 +155,7 @@ pub(crate) fn resolve_arguments(dfg: &mut DataFlowGraph, inst: Inst) {
 }
 
 fn replace_aliases(dfg: &mut DataFlowGraph, inst: Inst) {
+    // The commonest format is spared the copy of its arguments.
     if let InstructionData::Binary { opcode, args } = dfg.insts[inst] {
         let args = args.map(|arg| dfg.resolve_aliases(arg));
         return dfg.insts[inst] = InstructionData::Binary { opcode, args };

@@ -4,6 +4,8 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers of tests fail as tests do")]
 
+mod passes;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;

@@ -37,6 +37,8 @@ mod subroutine;
 mod target;
 mod text;
 #[doc(hidden)]
+pub mod value_set;
+#[doc(hidden)]
 pub mod variance;
 mod verify;
 

@@ -2,6 +2,7 @@
 //! relies on it, each with its own view of the loops. It is no part of the public interface.
 
 use crate::operands::each_arg;
+use crate::value_set::ValueSet;
 use crate::{Builtin, Input, Intrinsic, Kernel, RayInput, Space, SubgroupOp, constant_bits};
 use cranelift_codegen::ir::{Block, Inst, Value};
 use cranelift_entity::EntitySet;
@@ -32,12 +33,7 @@ pub fn is_per_lane(input: &Input) -> bool {
 }
 
 /// Adds to `varying` all that varies. `order` has each block after its dominators.
-pub fn find(
-    kernel: &Kernel,
-    order: &[Block],
-    causes: &mut impl Causes,
-    varying: &mut EntitySet<Value>,
-) {
+pub fn find(kernel: &Kernel, order: &[Block], causes: &mut impl Causes, varying: &mut ValueSet) {
     let (layout, dfg) = (&kernel.body.func.layout, &kernel.body.func.dfg);
     for (position, &block) in order.iter().enumerate() {
         let params = dfg.block_params(block).iter().copied();

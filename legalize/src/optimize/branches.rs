@@ -2,7 +2,7 @@
 //! runs both arms anyway.
 
 use super::effect;
-use super::prune::{Pruned, prune_to_aliases};
+use super::prune::{Pruned, prune_to_aliases, uses_alias};
 use super::rules::is_comparison;
 use super::ssa::remove_redundant_params;
 use crate::cfg::{edge_args, exits, map_edges, successors, target};
@@ -22,6 +22,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
     if body.func.layout.blocks().nth(1).is_none() {
         return;
     }
+    debug_assert!(!uses_alias(&body.func));
     // The arguments of instructions stay aliases until the end. Those of edges are compared, and cannot.
     let Pruned { order, mut has_aliases } = prune_to_aliases(&mut body.func);
     if has_aliases {

@@ -1,9 +1,10 @@
 //! All contact with Cranelift's mid-end, whose pass order is not a stable interface.
 
+use super::prune::uses_alias;
 use super::{effect, prune};
 use crate::alias::{AliasHook, Classes};
 use crate::cfg::block_of;
-use crate::editor::{Build, Editor, all_values, instructions};
+use crate::editor::{Build, Editor, all_values, instructions, resolve_aliases};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
@@ -44,6 +45,7 @@ fn widen_half_extremes(body: &mut Body) {
         let [x, y] = args.map(|arg| e.convert(Opcode::Fpromote, types::F32, arg));
         e.replace(inst, &[e.convert(Opcode::Fdemote, types::F16, e.binary(opcode, x, y))]);
     }
+    resolve_aliases(&mut body.func);
 }
 
 /// For each instruction, the e-graph searches the dominators up to where its arguments are made. It
@@ -69,12 +71,11 @@ fn gather_in_entry(body: &mut Body) {
     }
 }
 
-/// No block may be unreachable.
+/// No block may be unreachable, and no argument an alias.
 pub(crate) fn run_egraph(body: &mut Body) {
+    debug_assert!(!uses_alias(&body.func));
     widen_half_extremes(body);
     gather_in_entry(body);
-    // The e-graph looks at every value in the tables, even an alias that nothing uses.
-    body.func.dfg.resolve_all_aliases();
     let mut context = Context::for_function(std::mem::replace(&mut body.func, Function::new()));
     context.flowgraph();
     // Only the verifier can make it fail, and that is off.

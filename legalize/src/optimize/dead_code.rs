@@ -4,8 +4,8 @@ use super::effect;
 use crate::cfg::{Incoming, edge_args, exits, map_edges, new_edge, target};
 use crate::editor::{Build, Editor, Values, resolve_aliases};
 use cranelift_codegen::ir::{Block, Function, Inst, Value, ValueDef};
-use cranelift_entity::EntitySet;
 use genlift_dialect::operands::each_arg;
+use genlift_dialect::value_set::ValueSet;
 use genlift_dialect::{Body, Effect, Intrinsic, Kernel};
 
 fn must_stay(body: &Body, inst: Inst) -> bool {
@@ -29,7 +29,7 @@ pub(crate) fn remove_dead_code_and_inputs(kernel: &mut Kernel) {
 }
 
 /// Answers which values are left.
-fn sweep(body: &mut Body) -> EntitySet<Value> {
+fn sweep(body: &mut Body) -> ValueSet {
     let (live, removable) = live_values(body);
     let mut aliased = false;
     for inst in removable.into_iter().rev() {
@@ -75,9 +75,9 @@ fn retain_params(func: &mut Function, block: Block, keep: impl Fn(Value) -> bool
 }
 
 /// Also lists, last first, the instructions that may have to go or to be shortened.
-fn live_values(body: &Body) -> (EntitySet<Value>, Vec<Inst>) {
+fn live_values(body: &Body) -> (ValueSet, Vec<Inst>) {
     let (func, dfg) = (&body.func, &body.func.dfg);
-    let (mut live, mut removable) = (EntitySet::with_capacity(dfg.num_values()), Vec::new());
+    let (mut live, mut removable) = (ValueSet::new(dfg), Vec::new());
     // Most uses come after their definitions, so one walk backwards finds nearly all.
     for block in std::iter::successors(func.layout.last_block(), |&it| func.layout.prev_block(it)) {
         mark_passed(func, block, &mut live, |_| {});
@@ -109,12 +109,7 @@ fn live_values(body: &Body) -> (EntitySet<Value>, Vec<Inst>) {
 
 /// Marks what `block` passes to live parameters, and tells `found` of each that was not marked.
 #[inline]
-fn mark_passed(
-    func: &Function,
-    block: Block,
-    live: &mut EntitySet<Value>,
-    mut found: impl FnMut(Value),
-) {
+fn mark_passed(func: &Function, block: Block, live: &mut ValueSet, mut found: impl FnMut(Value)) {
     for &edge in exits(func, block) {
         let args = edge.args(&func.dfg.value_lists).filter_map(|arg| arg.as_value());
         for (arg, &param) in args.zip(func.dfg.block_params(target(func, edge))) {
@@ -139,7 +134,7 @@ fn drop_arguments(func: &mut Function, branch: Inst, keep: impl Fn(Value) -> boo
 }
 
 /// Stops a vector load at its last used component.
-fn shorten_load(body: &mut Body, inst: Inst, live: &EntitySet<Value>) -> bool {
+fn shorten_load(body: &mut Body, inst: Inst, live: &ValueSet) -> bool {
     let Some(load @ Intrinsic::Load(_)) = body.intrinsic(inst) else { return false };
     let e = Editor::new(body);
     let used = e.results(inst).iter().rposition(|&result| live.contains(result)).unwrap_or(0) + 1;

@@ -13,10 +13,9 @@ use crate::alias::{AliasHook, Classes};
 use crate::cfg::successors;
 use crate::editor::{Build, Editor, Values, replace_inst, resolve_arguments, resolve_edges};
 use crate::sharing::{Constants, Operation};
-use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Type, Value};
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_codegen::ir::{Block, FuncRef, Inst, InstructionData, Type, Value, ValueDef};
+use cranelift_entity::SecondaryMap;
 use genlift_dialect::build::fold::bits_of;
-use genlift_dialect::operands::each_arg;
 use genlift_dialect::variance::is_per_lane;
 use genlift_dialect::{Body, Effect, Interface, Intrinsic, Kernel, Space};
 use rustc_hash::FxHashMap;
@@ -70,23 +69,12 @@ struct Numbering<'a> {
     /// For each loop, the deepest block that every pass through it reaches.
     always_reached: SecondaryMap<Loop, Option<Block>>,
     post: Option<PostDominance>,
-    /// A guess at the values that differ between lanes.
-    varying: EntitySet<Value>,
+    /// A guess at whether a value differs between lanes, for those that lifting has asked about.
+    varies: SecondaryMap<Value, Option<bool>>,
 }
 
 impl<'a> Numbering<'a> {
     fn new(body: &'a mut Body, interface: &'a Interface, flow: &'a Flow) -> Self {
-        let mut varying = EntitySet::with_capacity(body.func.dfg.num_values());
-        for (position, block) in body.func.layout.blocks().enumerate() {
-            let params = body.func.dfg.block_params(block).iter().enumerate();
-            varying.extend(
-                params
-                    .filter(|&(index, _)| {
-                        position > 0 || interface.inputs.get(index).is_none_or(is_per_lane)
-                    })
-                    .map(|(_, &param)| param),
-            );
-        }
         let mut always_reached = SecondaryMap::<Loop, Option<Block>>::new();
         for &block in flow.dominance.order.iter().rev() {
             let ends_pass = |&lp: &Loop| {
@@ -112,7 +100,7 @@ impl<'a> Numbering<'a> {
             loaded: FxHashMap::default(),
             always_reached,
             post: None,
-            varying,
+            varies: SecondaryMap::new(),
         }
     }
 
@@ -137,9 +125,6 @@ impl<'a> Numbering<'a> {
                     }
                     (_, None) => {}
                 }
-                if self.body.func.layout.inst_block(inst).is_some() {
-                    self.note_variance(inst);
-                }
             }
             if let Some(memory) = &mut memory {
                 memory.leave(block);
@@ -156,15 +141,36 @@ impl<'a> Numbering<'a> {
         }
     }
 
-    /// Only lifting asks, and that needs a branch.
-    fn note_variance(&mut self, inst: Inst) {
-        let dfg = &self.body.func.dfg;
-        let mut varies = false;
-        if self.flow.dominance.order.len() > 1 {
-            each_arg(dfg, inst, |arg| varies |= self.varying.contains(arg));
-        }
-        if varies {
-            dfg.inst_results(inst).iter().for_each(|&result| _ = self.varying.insert(result));
+    /// Whether `root` is computed from a per-lane input, or from a parameter of a later block.
+    fn may_vary(&mut self, root: Value) -> bool {
+        let (func, inputs) = (&self.body.func, &self.interface.inputs);
+        let mut path = SmallVec::<[(Value, std::slice::Iter<'_, Value>); 16]>::new();
+        let mut next = Some(root);
+        loop {
+            if let Some(value) = next {
+                let varies =
+                    self.varies[value].unwrap_or_else(|| match func.dfg.value_def(value) {
+                        ValueDef::Param(block, index) => {
+                            func.layout.entry_block() != Some(block)
+                                || inputs.get(index).is_none_or(is_per_lane)
+                        }
+                        ValueDef::Result(inst, _) => {
+                            path.push((value, func.dfg.inst_args(inst).iter()));
+                            false
+                        }
+                        ValueDef::Union(..) => true,
+                    });
+                if varies {
+                    path.iter().for_each(|&(user, _)| self.varies[user] = Some(true));
+                    return true;
+                }
+            }
+            let Some((value, args)) = path.last_mut() else { return false };
+            next = args.next().copied();
+            if next.is_none() {
+                self.varies[*value] = Some(false);
+                path.pop();
+            }
         }
     }
 
@@ -174,13 +180,13 @@ impl<'a> Numbering<'a> {
 
     /// Whether it pays to compute in `common` what `copies` of it compute under it.
     fn is_worth_lifting(&mut self, common: Block, copies: [Block; 2]) -> bool {
+        // Lanes that part at a branch take the thread through both its arms.
+        let branch = self.body.func.layout.last_inst(common);
+        let condition = branch.and_then(|it| self.body.func.dfg.inst_args(it).first().copied());
+        let is_divergent = condition.is_some_and(|it| self.may_vary(it));
         let func = &self.body.func;
         let post = self.post.get_or_insert_with(|| PostDominance::new(func, &Sources::new(func)));
         let leads_to_copy = |block| copies.iter().any(|&copy| post.follows(copy, block));
-        // Lanes that part at a branch take the thread through both its arms.
-        let is_divergent = func.layout.last_inst(common).is_some_and(|branch| {
-            func.dfg.inst_args(branch).iter().any(|&arg| self.varying.contains(arg))
-        });
         leads_to_copy(common)
             || if is_divergent {
                 successors(func, common).any(leads_to_copy)

@@ -5,11 +5,12 @@
 use super::Flow;
 use super::dead_code::drop_params;
 use crate::cfg::{exits, reverse_postorder, target};
-use crate::editor::{all_values, resolve_aliases};
+use crate::editor::{all_values, resolve_aliases, resolve_edges};
 use crate::{Error, MAX_LOOP_NESTING};
 use cranelift_codegen::ir::{Block, Function, Value, ValueDef};
 use cranelift_entity::{EntityRef, EntitySet};
 use genlift_dialect::Body;
+use genlift_dialect::value_set::ValueSet;
 use smallvec::SmallVec;
 
 /// What reaches a parameter, by any chain of others.
@@ -34,10 +35,11 @@ impl Reaching {
 
 pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
     let func = &mut body.func;
+    resolve_edges(func);
+    prune_to_aliases(func);
     if all_values(&func.dfg).any(|value| func.dfg.value_is_alias(value)) {
         resolve_aliases(func);
     }
-    prune(func);
     if func.layout.blocks().nth(MAX_LOOP_NESTING).is_some() {
         let loops = Flow::analyse(func).loops;
         if func.layout.blocks().any(|block| loops.depth(block) > MAX_LOOP_NESTING) {
@@ -51,6 +53,7 @@ pub(crate) fn prune_and_check_nesting(body: &mut Body) -> Result<(), Error> {
 
 /// No argument in `func` may be an alias. Answers the blocks that are left, in reverse postorder.
 pub(crate) fn prune(func: &mut Function) -> Vec<Block> {
+    debug_assert!(!uses_alias(func));
     let Pruned { order, has_aliases } = prune_to_aliases(func);
     if has_aliases {
         resolve_aliases(func);
@@ -63,9 +66,8 @@ pub(super) struct Pruned {
     pub has_aliases: bool,
 }
 
-/// For a caller that makes more aliases, and resolves them all at once.
+/// For a caller that makes more aliases, and resolves them all at once. No argument of an edge may be one.
 pub(super) fn prune_to_aliases(func: &mut Function) -> Pruned {
-    debug_assert!(!uses_alias(func));
     let order = reverse_postorder(func);
     if order.len() < func.layout.blocks().count() {
         keep_only(func, &order);
@@ -78,14 +80,14 @@ pub(super) fn prune_to_aliases(func: &mut Function) -> Pruned {
 /// Makes each parameter an alias of the value beside it.
 pub(super) fn replace_params(func: &mut Function, pairs: &[(Value, Value)]) {
     if !pairs.is_empty() {
-        let mut is_replaced = EntitySet::with_capacity(func.dfg.num_values());
+        let mut is_replaced = ValueSet::new(&func.dfg);
         is_replaced.extend(pairs.iter().map(|&(param, _)| param));
         drop_params(func, |param| !is_replaced.contains(param));
         pairs.iter().for_each(|&(param, value)| func.dfg.change_to_alias(param, value));
     }
 }
 
-fn uses_alias(func: &Function) -> bool {
+pub(super) fn uses_alias(func: &Function) -> bool {
     let insts =
         reverse_postorder(func).into_iter().flat_map(|block| func.layout.block_insts(block));
     insts.flat_map(|inst| func.dfg.inst_values(inst)).any(|value| func.dfg.value_is_alias(value))

@@ -5,7 +5,7 @@ use super::flow::{Flow, Loops};
 use crate::cfg::{block_of, may_loop, reverse_postorder};
 use crate::editor::Values;
 use cranelift_codegen::ir::{Function, Value};
-use cranelift_entity::EntitySet;
+use genlift_dialect::value_set::ValueSet;
 use genlift_dialect::variance::{self, Causes};
 use genlift_dialect::{Builtin, Input, Kernel};
 
@@ -24,7 +24,7 @@ impl Rate {
 }
 
 pub(crate) struct Rates {
-    varying: EntitySet<Value>,
+    varying: ValueSet,
     loops: Loops,
     local_ids: Values,
 }
@@ -46,7 +46,7 @@ impl Rates {
             None => (reverse_postorder(func), Loops::default()),
         };
         let heads = order.iter().map(|&block| loops.headed_by(block).is_some()).collect();
-        let mut varying = EntitySet::with_capacity(dfg.num_values());
+        let mut varying = ValueSet::new(dfg);
         variance::find(kernel, &order, &mut Heads(heads), &mut varying);
         let inputs = order.iter().take(1).flat_map(|&entry| dfg.block_params(entry));
         let is_id = |(_, input): &(_, &Input)| matches!(input, Input::Builtin(Builtin::LocalId(_)));

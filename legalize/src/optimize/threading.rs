@@ -5,7 +5,7 @@
 use super::evaluate::evaluate;
 use super::flow::{Flow, Source, Sources};
 use super::ssa::Variables;
-use super::{effect, prune, simplify_branches};
+use super::{effect, simplify_branches};
 use crate::cfg::{defined_in, edge_args, edges, exits, jump_instead, map_edges, new_edge, target};
 use crate::editor::{Values, each_value};
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Value};
@@ -23,11 +23,11 @@ const VISITS_A_BLOCK: usize = 32;
 /// For each value of a small block, the instructions of other blocks that use it.
 type Users = FxHashMap<Value, SmallVec<[Inst; 2]>>;
 
+/// No block may be unreachable.
 pub(crate) fn thread_jumps(body: &mut Body) {
     let func = &body.func;
     let mut all_edges = func.layout.blocks().flat_map(|block| exits(func, block));
     if all_edges.any(|&it| is_small_test(body, target(func, it)) && taken(func, it).is_some()) {
-        prune(&mut body.func);
         thread_edges(body);
     }
     simplify_branches(body);
@@ -38,6 +38,7 @@ fn thread_edges(body: &mut Body) {
     let (pinned, mut variables) = (pinned_blocks(body, &flow, &sources), Variables::default());
     let mut users = None;
     let order = flow.dominance.order;
+    debug_assert_eq!(order.len(), body.func.layout.blocks().count());
     let mut budget = VISITS_A_BLOCK * order.len();
     for block in order {
         if budget == 0 || pinned.contains(block) || !is_small_test(body, block) {

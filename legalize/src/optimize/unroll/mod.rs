@@ -82,6 +82,7 @@ pub(crate) fn unroll_loops(kernel: &mut Kernel, data: Option<&Data>) {
 fn tidy(body: &mut Body) {
     thread_jumps(body);
     if fold_function(&mut body.func) {
+        prune(&mut body.func);
         thread_jumps(body);
     }
 }
