@@ -11,7 +11,7 @@ use object::elf::{
 use object::{LittleEndian, U16, U32, U64, bytes_of, bytes_of_slice};
 
 use super::*;
-use crate::{Error, Relocation, RelocationTarget, Zebin, ze_info};
+use crate::{Error, Kernel, Relocation, RelocationTarget, Zebin, ze_info};
 
 const LE: LittleEndian = LittleEndian;
 const HEADER_BYTES: usize = size_of::<FileHeader64<LittleEndian>>();
@@ -35,7 +35,9 @@ pub(crate) fn write(program: &Zebin) -> Result<Vec<u8>, Error> {
         return Err(Error::Unwritable(format!("there are more than {MAX_KERNELS} kernels")));
     }
     let ze_info = ze_info::write(program)?;
-    let code_bytes: usize = program.kernels.iter().map(|kernel| kernel.code.len()).sum();
+    // With room for its name, symbol and section header, so that the file is never moved.
+    let kernel_bytes = |kernel: &Kernel| kernel.code.len() + 2 * kernel.name.len() + 256;
+    let code_bytes: usize = program.kernels.iter().map(kernel_bytes).sum();
     let mut writer = Writer {
         program,
         file: Vec::with_capacity(code_bytes + ze_info.len() + 1024),
