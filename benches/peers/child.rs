@@ -86,8 +86,11 @@ pub fn cold_seconds(inputs: &[PathBuf]) -> Result<f64> {
     for input in inputs {
         let mut best = Duration::MAX;
         for _ in 0..TURNS {
+            let mut command = Command::new(env::current_exe()?);
+            // Cargo sets it, and the loader would search those folders for each system library.
+            command.env_remove("LD_LIBRARY_PATH").arg(scaling::FLAG).arg(input);
             let start = Instant::now();
-            tools::run(Command::new(env::current_exe()?).arg(scaling::FLAG).arg(input))?;
+            tools::run(&mut command)?;
             best = best.min(start.elapsed());
         }
         total += best;

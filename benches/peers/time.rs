@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::child::{self, Measurement, RAY_EXAMPLE, measure};
+use crate::costs::is_wanted;
 use crate::outside::corpus::{self, Source};
 use crate::outside::tools::{self, Route};
 use crate::outside::{Result, dpnp, llama, sycl};
@@ -187,5 +188,5 @@ pub fn report(summary: &mut Summary) -> Result {
         "\n| Input | Modules | Peer | genlift's time | Peer's time | genlift's peak | Peer's peak |"
     );
     println!("|---|---|---|---|---|---|---|");
-    workloads.iter().try_for_each(|workload| workload.report(summary))
+    workloads.iter().filter(|it| is_wanted(it.name)).try_for_each(|it| it.report(summary))
 }
