@@ -222,6 +222,7 @@ impl Pass {
             }
             Self::Split => split::split_wide_values(kernel, context.capabilities)?,
         }
+        debug_assert!(!optimize::uses_alias(&kernel.body.func), "`{self}` left an alias");
         Ok(())
     }
 }

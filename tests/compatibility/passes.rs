@@ -1,10 +1,10 @@
-//! `Compiler::run_pass` takes all that it was released to take.
+//! A kernel that is built by hand may have aliases.
 
 use genlift::dialect::Program;
 use genlift::{Compiler, Pass};
 
 /// `second` is either `v3` or its alias `v4`.
-fn after(pass: Pass, second: &str) -> String {
+fn program(second: &str) -> Program {
     let text = format!(
         ";! kernel aliases
         ;! param storage binding=0
@@ -22,7 +22,10 @@ fn after(pass: Pass, second: &str) -> String {
             return
         }}"
     );
-    let mut program: Program = text.parse().unwrap();
+    text.parse().unwrap()
+}
+
+fn after(pass: Pass, mut program: Program) -> String {
     Compiler::default().run_pass(pass, &mut program.kernels[0]).unwrap();
     program.to_string()
 }
@@ -30,6 +33,12 @@ fn after(pass: Pass, second: &str) -> String {
 #[test]
 fn a_lone_pass_sees_through_aliases() {
     for &pass in Pass::ALL {
-        assert_eq!(after(pass, "v4"), after(pass, "v3"), "{pass}");
+        assert_eq!(after(pass, program("v4")), after(pass, program("v3")), "{pass}");
     }
+}
+
+#[test]
+fn a_compilation_sees_through_aliases() {
+    let compile = |second| Compiler::default().compile_program(program(second)).unwrap();
+    assert_eq!(compile("v4"), compile("v3"));
 }

@@ -31,7 +31,7 @@ pub(crate) use flow::Flow;
 pub(crate) use induction::step_products;
 pub(crate) use numbering::{number_values, optimize_memory};
 pub(crate) use promote::promote_stack_slots;
-pub(crate) use prune::{prune, prune_and_check_nesting};
+pub(crate) use prune::{prune, prune_and_check_nesting, uses_alias};
 pub(crate) use rates::{Rate, Rates};
 pub(crate) use rotate::rotate_loops;
 pub(crate) use rules::plus_constant;

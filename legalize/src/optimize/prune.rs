@@ -66,7 +66,7 @@ pub(super) struct Pruned {
     pub has_aliases: bool,
 }
 
-/// For a caller that makes more aliases, and resolves them all at once. No argument of an edge may be one.
+/// For a caller that makes more aliases, and resolves them all at once. No edge may pass one.
 pub(super) fn prune_to_aliases(func: &mut Function) -> Pruned {
     let order = reverse_postorder(func);
     if order.len() < func.layout.blocks().count() {
@@ -87,7 +87,7 @@ pub(super) fn replace_params(func: &mut Function, pairs: &[(Value, Value)]) {
     }
 }
 
-pub(super) fn uses_alias(func: &Function) -> bool {
+pub(crate) fn uses_alias(func: &Function) -> bool {
     let insts =
         reverse_postorder(func).into_iter().flat_map(|block| func.layout.block_insts(block));
     insts.flat_map(|inst| func.dfg.inst_values(inst)).any(|value| func.dfg.value_is_alias(value))
