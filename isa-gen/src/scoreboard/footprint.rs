@@ -151,7 +151,7 @@ impl Footprint {
     #[inline]
     pub fn of(code: &Code, index: usize) -> Self {
         let inst = &code.insts[index];
-        // No thread skips the unmasked `sync` before a call or a return.
+        // A call or a return, or the unmasked `sync` just before it, which no thread skips.
         let is_at_call = code.insts[index..].iter().take(2).any(changes_function);
         let empty = Marks::new(&code.pool, code.target.facts().register_bytes);
         let (effects, pipe) = (inst.gather_effects(code.target, empty), inst.pipe(code.target));

@@ -21,7 +21,8 @@ use waits::Waits;
 const ENTRY_ALIGNMENT: usize = 4;
 
 pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
-    let (target, waits) = (code.target, find_waits(code));
+    let target = code.target;
+    let waits = assign_tokens_and_find_waits(code);
     // Where each instruction will be, with the `sync`s that go before it.
     let mut moved = Vec::with_capacity(code.insts.len());
     let mut added = Vec::with_capacity(code.insts.len() / 4);
@@ -99,8 +100,7 @@ impl Label {
     }
 }
 
-/// Also hands out the tokens.
-fn find_waits(code: &mut Code) -> Vec<Waits> {
+fn assign_tokens_and_find_waits(code: &mut Code) -> Vec<Waits> {
     let (mut labels, mut label_at) = (Vec::<Label>::new(), vec![None; code.insts.len()]);
     for (index, inst) in code.insts.iter().enumerate() {
         let Some((to, is_backward)) = destination(inst) else { continue };
@@ -190,6 +190,6 @@ fn lanes_that_left_a_loop_early_have_not_passed_its_last_waits() {
         spill_bytes: 0,
         scratch_bytes: 0,
     };
-    let waits = find_waits(&mut code);
+    let waits = assign_tokens_and_find_waits(&mut code);
     assert_eq!(waits[5].distance.map(|it| (it.pipe, it.count)), Some((WaitPipe::Int, 3)));
 }

@@ -74,19 +74,17 @@ impl Waits {
                 }
             }
         }
-        let kinds = [
-            (sources, Token::Src as fn(_) -> _, SyncFn::AllRead),
-            (results, Token::Dst, SyncFn::AllWrite),
-        ];
-        for (tokens, one, several) in kinds {
-            let Some(mut sync) = wait_for(tokens, one, several) else { continue };
+        let mut push = |sync: Option<Inst>| {
+            let Some(mut sync) = sync else { return };
             // After an indirect source, only a `sync.nop` may come before the wait for it.
             if !matches!(sync.op, Op::Sync(SyncFn::Nop)) {
                 sync.swsb.distance =
                     distance.take_if(|it| has_one_pipe || it.pipe == WaitPipe::All);
             }
             out.push(sync);
-        }
+        };
+        push(wait_for(sources, Token::Src, SyncFn::AllRead));
+        push(wait_for(results, Token::Dst, SyncFn::AllWrite));
         inst.swsb.distance = distance;
     }
 }

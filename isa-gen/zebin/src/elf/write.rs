@@ -35,12 +35,12 @@ pub(crate) fn write(program: &Zebin) -> Result<Vec<u8>, Error> {
         return Err(Error::Unwritable(format!("there are more than {MAX_KERNELS} kernels")));
     }
     let ze_info = ze_info::write(program)?;
-    // With room for its name, symbol and section header, so that the file is never moved.
+    // With room for its name, symbol and section header, so that the file seldom has to grow.
     let kernel_bytes = |kernel: &Kernel| kernel.code.len() + 2 * kernel.name.len() + 256;
-    let code_bytes: usize = program.kernels.iter().map(kernel_bytes).sum();
+    let all_kernels_bytes: usize = program.kernels.iter().map(kernel_bytes).sum();
     let mut writer = Writer {
         program,
-        file: Vec::with_capacity(code_bytes + ze_info.len() + 1024),
+        file: Vec::with_capacity(all_kernels_bytes + ze_info.len() + 1024),
         strings: Vec::with_capacity(256),
         sections: Vec::with_capacity(8),
         symbols: Vec::new(),
