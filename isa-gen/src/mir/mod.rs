@@ -269,7 +269,7 @@ impl Tables {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Demand {
     pub lane_registers: u16,
-    pub pool_registers: u16,
+    pub pool_dwords: u16,
     pub staging_registers: u16,
     pub spill_slots: u32,
     pub private_bytes: u32,
@@ -279,7 +279,7 @@ impl Demand {
     pub fn max(self, other: Self) -> Self {
         Self {
             lane_registers: self.lane_registers.max(other.lane_registers),
-            pool_registers: self.pool_registers.max(other.pool_registers),
+            pool_dwords: self.pool_dwords.max(other.pool_dwords),
             staging_registers: self.staging_registers.max(other.staging_registers),
             spill_slots: self.spill_slots.max(other.spill_slots),
             private_bytes: self.private_bytes.max(other.private_bytes),

@@ -16,6 +16,8 @@ use genlift_asm::Mode;
 
 /// What the scheduler may add to the uniform values that are live.
 const UNIFORM_HEADROOM: i32 = 16;
+/// In dwords. Whole registers would cost a chain of calls one for each level.
+const SUBROUTINE_POOL_STEP: u16 = 4;
 /// The registers that are left unused, for the gaps between tuples, at each attempt.
 const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
 /// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
@@ -60,8 +62,8 @@ impl Attempt<'_> {
         let (base, flow, scale) = (self.base, self.flow, file.scale);
         let means =
             if file.issues() > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
-        file.pool_registers =
-            file.callees_pool + pool_registers(base.peak.uniform + UNIFORM_HEADROOM, scale);
+        let stacked = i32::from(base.program.callees.pool_dwords);
+        file.pool_registers = pool_registers(stacked + base.peak.uniform + UNIFORM_HEADROOM, scale);
         let room = room(self.isa, &file, &base.program);
         if self.is_hopeless(room, means, &file) {
             return Ok(None);
@@ -135,14 +137,13 @@ impl Attempt<'_> {
         let alignment = self.payload.hardware.facts().ternary_dst_alignment;
         let [uniform, lanes] = Tenants::new(program, lifetimes, *scale, alignment);
         file.bytes.resize(program.tables.regs.len());
-        let least = pool_registers(peak.uniform, *scale);
-        let spare = (room - peak.lanes).clamp(0, 2 * i32::from(least)) as u16 / 2;
-        let spare = if program.is_subroutine { 0 } else { spare };
-        let pool = (least + spare..=MAX_MEMBERS / scale.dwords()).find(|registers| {
-            let mut strategies = Strategy::ALL.into_iter();
-            strategies.any(|it| uniform.place(registers * scale.dwords(), it, &mut file.bytes))
-        });
-        file.pool_registers = file.callees_pool + pool.ok_or_else(|| done.homeless())?;
+        let fits = |&dwords: &u16| {
+            Strategy::ALL.into_iter().any(|it| uniform.place(dwords, it, &mut file.bytes))
+        };
+        let dwords = pool_sizes(done, room).find(fits).ok_or_else(|| done.homeless())?;
+        let start = program.callees.pool_dwords.next_multiple_of(uniform.alignment());
+        file.own_pool = start..start + dwords;
+        file.pool_registers = pool_registers(file.own_pool.end.into(), *scale);
         // A smaller file lets an EU hold more threads.
         let (staging, all) = (file.staging, self.payload.mode);
         for mode in width::smaller_modes(self.isa, self.payload).chain([all]) {
@@ -171,6 +172,19 @@ impl Attempt<'_> {
 
 fn machine(file: &RegisterFile) -> Machine {
     Machine { scale: file.scale, issues: file.issues() }
+}
+
+/// The dwords to try for a function's own part of the pool, the best first.
+fn pool_sizes(done: &Measured, room: i32) -> impl Iterator<Item = u16> {
+    let Measured { program, scale, peak, .. } = done;
+    let (least, step) = if program.is_subroutine {
+        ((peak.uniform as u16).next_multiple_of(SUBROUTINE_POOL_STEP), SUBROUTINE_POOL_STEP)
+    } else {
+        let registers = pool_registers(peak.uniform, *scale);
+        let spare = (room - peak.lanes).clamp(0, 2 * i32::from(registers)) as u16 / 2;
+        ((registers + spare) * scale.dwords(), scale.dwords())
+    };
+    (least..=MAX_MEMBERS).step_by(step.into())
 }
 
 fn pool_registers(dwords: i32, scale: Scale) -> u16 {

@@ -11,6 +11,7 @@ use crate::mir::{Bank, Demand, Layout, Op, Program, Reg, Scan, Tables};
 use crate::payload::ThreadPayload;
 use cranelift_entity::SecondaryMap;
 use genlift_asm::{Base, Operand, Type};
+use std::ops::Range;
 
 /// Enough for a header, or for a dword in each lane of an instruction.
 const MIN_STAGING: u16 = 2;
@@ -28,8 +29,8 @@ pub(crate) struct RegisterFile {
     pub lane_offsets: u8,
     pub pool_start: u16,
     pub(super) pool_registers: u16,
-    /// How many of those belong to callees.
-    pub(super) callees_pool: u16,
+    /// The dwords of those that are the function's own. Its callees' come first.
+    pub(super) own_pool: Range<u16>,
     /// How many per-lane registers the function has been given.
     pub(super) window: u16,
     link_registers: u8,
@@ -65,7 +66,7 @@ impl RegisterFile {
             lane_offsets,
             pool_start: u16::from(lane_offsets + kept),
             pool_registers: 0,
-            callees_pool: program.callees.pool_registers,
+            own_pool: 0..0,
             window: 0,
             link_registers: (LINK_BYTES * u16::from(payload.call_depth))
                 .div_ceil(payload.register_bytes()) as u8,
@@ -100,7 +101,7 @@ impl RegisterFile {
     pub fn demand(&self, payload: &ThreadPayload, program: &Program) -> Demand {
         Demand {
             lane_registers: self.window,
-            pool_registers: self.pool_registers,
+            pool_dwords: self.own_pool.end,
             staging_registers: payload.mode.registers - u16::from(self.staging),
             spill_slots: program.spill_slots,
             private_bytes: program.private_bytes,
@@ -144,7 +145,7 @@ impl RegisterFile {
         };
         let data = tables.regs[reg];
         if data.bank == Bank::Uniform {
-            return at(self.pool_start + self.callees_pool, 0).scalar();
+            return at(self.pool_start, 4 * self.own_pool.start).scalar();
         }
         let is_second = lane >= self.scale.lanes;
         let half = self.pool_end() + u16::from(is_second) * self.lane_registers();

@@ -104,6 +104,11 @@ impl Tenants {
         self.items.push(alignment, pieces);
     }
 
+    /// The units that their area must start at a multiple of.
+    pub fn alignment(&self) -> u16 {
+        self.items.items.iter().map(|item| item.alignment).fold(1, u16::max)
+    }
+
     /// Notes the bytes at which the registers are, from the start of `capacity` units.
     pub fn place(
         &self,
