@@ -1,7 +1,7 @@
 //! Large arrays and structures as values: right whatever is written meanwhile, and small as code.
 
 use genlift::runtime::{Device, Grid};
-use genlift::{Module, Options};
+use genlift::{Module, Options, Specialization};
 
 use crate::assembler::assemble;
 use crate::support::{Kernel, dwords, to_dwords, wgsl};
@@ -175,6 +175,154 @@ fn each_call_returns_its_own_value() {
         b[..2].copy_from_slice(&a[5..7]);
         a.copy_within(6..8, 5);
     });
+}
+
+const EITHER: &str =
+    "fn either(n: u32) -> Row { if n == 5u { return a; } if n == 6u { return b; } return Row(); }
+    fn outer(n: u32) -> Row { if n == 4u { return b; } return either(n); }";
+
+#[test]
+fn several_returns_copy_in_loops() {
+    check_small(EITHER, "b[0] = either(i)[i];", |a, b| b[0] = a[5]);
+    check_small(EITHER, "a = either(i + 1u);", |a, b| a.clone_from(b));
+    check_small(EITHER, "a = either(i + 2u);", |a, _| a.fill(0));
+    check_small(EITHER, "let t = either(i); a[i] = 0u; b[0] = t[i];", |a, b| {
+        (b[0], a[5]) = (a[5], 0);
+    });
+    let trips = "for (var j = i; j < i + 3u; j++) { let t = either(j); a[j] = t[j + 9u]; }";
+    check_small(EITHER, trips, |a, b| (a[5], a[6], a[7]) = (a[14], b[15], 0));
+}
+
+#[test]
+fn joins_that_follow_each_other_share_a_slot() {
+    let calls = "a[0] = either(i)[i]; a[1] = either(i + 1u)[i]; a[2] = either(i + 2u)[i];";
+    let bytes = check(EITHER, calls, |a, b| (a[0], a[1], a[2]) = (a[5], b[5], 0));
+    assert!(bytes < 3 * LOOP_BYTES, "{bytes} bytes");
+    // The next trip reads `s` again, after the other call.
+    let trips = "let s = either(i);
+        for (var j = 0u; j < i; j++) { let x = s[j + 9u]; a[j] = x + either(i + 1u)[j]; }";
+    check(EITHER, trips, |a, b| (0..5).for_each(|j| a[j] = a[j + 9] + b[j]));
+}
+
+/// A slot for each size would not fit in SIMD16, and a slot for each call is past the front end's limit.
+#[test]
+fn many_joins_of_two_sizes_take_the_room_of_one() {
+    let module = wgsl(&format!(
+        "alias Long = array<u32, 2700>; alias Short = array<u32, 2600>;
+        @group(0) @binding(0) var<storage, read_write> longs: array<Long, 3>;
+        @group(0) @binding(1) var<storage, read_write> shorts: array<Short, 3>;
+        fn pick_long(n: u32) -> Long {{ if n == 1u {{ return longs[1]; }} return longs[0]; }}
+        fn pick_short(n: u32) -> Short {{ if n == 1u {{ return shorts[1]; }} return shorts[0]; }}
+        @compute @workgroup_size(1) fn main() {{ if longs[0][0] == 9u {{ {} }}
+            shorts[2] = pick_short(longs[0][1]); longs[2] = pick_long(shorts[0][0]); }}",
+        "shorts[2] = pick_short(longs[0][1]);".repeat(110)
+    ));
+    let options = Options::new().simd(16).verify(true);
+    let mut buffers = [dwords(0..3 * 2700), dwords(0..3 * 2600)];
+    Kernel::with(&module, options, &Specialization::new()).run(1, &mut buffers);
+    assert!(to_dwords(&buffers[0]).into_iter().eq((0..2 * 2700).chain(0..2700)));
+    assert!(to_dwords(&buffers[1]).into_iter().eq((0..2 * 2600).chain(2600..2 * 2600)));
+}
+
+#[test]
+fn a_small_variable_that_is_indexed_gets_a_join_in_a_loop() {
+    let pick = "alias Short = array<u32, 1000>; var<workgroup> rows: array<Short, 2>;
+        fn pick(n: u32) -> Short { if n == 5u { return rows[0]; } return rows[1]; }";
+    let body = "rows[0][6] = 9u; var t = pick(i); t[i] = 1u; b[0] = t[i + 1u] + t[a[0] - 995u];";
+    check_small(pick, body, |_, b| b[0] = 10);
+}
+
+#[test]
+fn a_small_part_of_a_join_is_not_copied_with_the_rest() {
+    let joins =
+        "struct Pair { few: array<u32, 80>, row: Row } var<workgroup> pairs: array<Pair, 2>;
+        fn pair(n: u32) -> Pair { if n == 5u { return pairs[0]; } return pairs[1]; }";
+    let body = "pairs[0].few[5] = 4u; b[0] = pair(i).few[i];";
+    check(joins, body, |_, b| b[0] = 4);
+    let kernel = Kernel::new(&shader(joins, body));
+    let scratch: u32 = kernel.zebin.kernels[0].memory_buffers.iter().map(|it| it.size).sum();
+    assert!(scratch < 8 * 4 * LEN, "{scratch} bytes hold a row for each lane");
+}
+
+/// Any copy, even in a loop, takes more.
+const PICK_BYTES: usize = 1000;
+
+#[test]
+fn a_constant_picks_from_several_returns_without_a_copy() {
+    for body in ["b[0] = either(i)[7];", "b[0] = outer(i)[7];"] {
+        let bytes = check(EITHER, body, |a, b| b[0] = a[7]);
+        assert!(bytes < PICK_BYTES, "{bytes} bytes for {body}");
+    }
+}
+
+#[test]
+fn results_that_are_live_together_stay_apart() {
+    let len: u32 = 300;
+    let module = wgsl(&format!(
+        "alias Row = array<u32, {len}>;
+            @group(0) @binding(0) var<storage, read_write> rows: array<Row, 3>;
+            fn pick(n: u32) -> Row {{ if n % 2u == 0u {{ return rows[0]; }} return rows[1]; }}
+            fn wrap(n: u32) -> Row {{ return pick(n); }}
+            @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) i: u32) {{
+                let s = wrap(i); let t = wrap(i + 1u); let u = pick(i / 2u);
+                rows[2][i] = s[i] + 3u * t[i + 1u] + 7u * u[i + 2u]; }}"
+    ));
+    let mut buffers = [dwords(0..3 * len)];
+    Kernel::new(&module).run(8, &mut buffers);
+    let pick = |n: u32, at: u32| n % 2 * len + at;
+    let sums = (0..8).map(|i| pick(i, i) + 3 * pick(i + 1, i + 1) + 7 * pick(i / 2, i + 2));
+    assert_eq!(to_dwords(&buffers[0])[2 * len as usize..][..8], Vec::from_iter(sums));
+}
+
+/// `%data` has two rows, which `%first` and `%second` hold, and a third for the results. `body` ends in
+/// `index VALUE;`, which gives each lane its own element of that value.
+fn with_phis(len: u32, body: &str) -> (Vec<u32>, usize) {
+    let (body, indexed) = body.split_once("index ").unwrap();
+    let text = format!(
+        r#"Capability Shader; MemoryModel 0 1; EntryPoint GLCompute %main "main" %id; ExecutionMode %main LocalSize 8 1 1
+        Decorate %row ArrayStride 4; Decorate %rows ArrayStride {}; MemberDecorate %block 0 Offset 0; Decorate %data Binding 0; Decorate %id BuiltIn 29
+        TypeVoid %void; TypeFunction %signature %void; TypeInt %u32 32 0; TypeBool %bool; Constant %u32 %len {len}
+        Constant %u32 %0 0; Constant %u32 %1 1; Constant %u32 %2 2; Constant %u32 %3 3
+        TypeArray %row %u32 %len; TypeArray %rows %row %3; TypeStruct %block %rows; ConstantNull %row %zeros
+        TypePointer %to_block StorageBuffer %block; TypePointer %to_row StorageBuffer %row; TypePointer %to_word StorageBuffer %u32
+        TypePointer %to_own Function %row; TypePointer %to_cell Function %u32; TypePointer %to_id Input %u32
+        Variable %to_block %data StorageBuffer; Variable %to_id %id Input
+        Function %void %main 0 %signature; Label %start; Variable %to_own %own Function; Load %u32 %lane %id
+        AccessChain %to_row %at_first %data %0 %0; Load %row %first %at_first; AccessChain %to_row %at_second %data %0 %1; Load %row %second %at_second
+        {body} Store %own {indexed} AccessChain %to_cell %cell %own %lane; Load %u32 %picked %cell
+        AccessChain %to_word %out %data %0 %2 %lane; Store %out %picked; Return; FunctionEnd"#,
+        4 * len
+    );
+    let kernel = Kernel::new(&Module::from_spirv(&assemble(&text)).unwrap());
+    let mut buffers = [dwords(1..=3 * len)];
+    kernel.run(8, &mut buffers);
+    (to_dwords(&buffers[0])[2 * len as usize..][..8].to_vec(), kernel.zebin.kernels[0].code.len())
+}
+
+#[test]
+fn a_phi_copies_in_loops() {
+    let (picked, bytes) = with_phis(
+        LEN,
+        "ULessThan %bool %low %lane %3; BranchConditional %low %join %arm
+        Label %arm; IEqual %bool %is_3 %lane %3; BranchConditional %is_3 %join %last; Label %last; Branch %join
+        Label %join; Phi %row %chosen %first %start %zeros %arm %second %last; index %chosen;",
+    );
+    assert_eq!(picked, [1, 2, 3, 0, LEN + 5, LEN + 6, LEN + 7, LEN + 8]);
+    assert!(bytes < LOOP_BYTES, "{bytes} bytes");
+}
+
+/// Each lane leaves after its own number of trips, with what the trip before had chosen.
+#[test]
+fn a_loop_carries_a_joined_value_past_the_next_join() {
+    let (picked, _) = with_phis(
+        300,
+        "Branch %head; Label %head; Phi %u32 %trip %0 %start %next %join; Phi %row %earlier %zeros %start %chosen %join
+        BitwiseAnd %u32 %bit %trip %1; IEqual %bool %is_even %bit %0; BranchConditional %is_even %join %arm; Label %arm; Branch %join
+        Label %join; Phi %row %chosen %first %head %second %arm; AccessChain %to_row %at_third %data %0 %2; Store %at_third %chosen
+        IAdd %u32 %next %trip %1; ULessThan %bool %more %trip %lane; BranchConditional %more %head %end
+        Label %end; index %earlier;",
+    );
+    assert_eq!(picked, [0, 2, 303, 4, 305, 6, 307, 8]);
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub(super) struct Frame<'a> {
     result_id: Id,
     /// Where the caller goes on, if that needs a block.
     continuation: Option<Block>,
-    /// What the only `OpReturnValue` returned.
+    /// The result, unless the continuation's parameters are.
     returned: Option<Val>,
     is_called_in_loop: bool,
 }
@@ -118,11 +118,7 @@ impl<'a> Lowerer<'a, '_> {
             Op::Switch => self.switch(inst.operands)?,
             Op::Return => self.return_from_call(Val::default())?,
             Op::ReturnValue => {
-                let mut value = self.get(take::<1>(inst.operands)?[0])?.1;
-                if self.has_snapshot(value) {
-                    // The function's next call would overwrite it.
-                    value = self.keep_for_call(self.frame.result_id, self.frame.result, value)?;
-                }
+                let value = self.get(take::<1>(inst.operands)?[0])?.1;
                 self.return_from_call(value)?;
             }
             Op::Unreachable => self.leave(),
@@ -197,20 +193,29 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     fn return_from_call(&mut self, value: Val) -> Result<()> {
-        let is_only = self.frame.cfg.returns == 1;
-        if is_only {
-            // It dominates all that follows the call, so the value needs no block parameter.
-            self.frame.returned = Some(value);
-            let is_last = self.frame.block as usize + 1 == self.frame.cfg.blocks.len();
-            if is_last && self.frame.enclosing_loops().next().is_none() {
-                return Ok(());
-            }
+        let Frame { result, result_id, cfg, .. } = self.frame;
+        let is_only = cfg.returns == 1;
+        self.frame.returned = if is_only && !self.has_snapshot(value) {
+            // It dominates all that follows the call. A snapshot would not outlast the next call.
+            Some(value)
+        } else if self.callers.len() > 1 && self.has_slot(result_id, result) {
+            self.arrive(result_id, result, value)?;
+            Some(self.value_of_join(result_id, result))
+        } else if is_only {
+            Some(self.leaves_of(value).map(|leaves| self.add(&leaves))?)
+        } else {
+            None
+        };
+        let is_last = self.frame.block as usize + 1 == cfg.blocks.len();
+        if is_only && is_last && self.frame.enclosing_loops().next().is_none() {
+            return Ok(());
         }
-        let leaves = if is_only { Values::new() } else { self.leaves_of(value)? };
-        well_typed(is_only || leaves.len() == self.ty(self.frame.result).leaves as usize)?;
+        let passed = self.frame.returned.is_none().then_some(result);
+        let leaves = if passed.is_some() { self.leaves_of(value)? } else { Values::new() };
+        well_typed(passed.is_none_or(|ty| leaves.len() == self.ty(ty).leaves as usize))?;
         let continuation = match self.frame.continuation {
             Some(block) => block,
-            None => self.block_with_params((!is_only).then_some(self.frame.result))?,
+            None => self.block_with_params(passed)?,
         };
         self.frame.continuation = Some(continuation);
         self.e.jump(continuation, &leaves);
@@ -270,6 +275,11 @@ impl<'a> Lowerer<'a, '_> {
             let mut start = self.leaves.len() as u32;
             self.leaves.extend_from_slice(self.e.builder().block_params(block));
             for &(ty, id) in cfg.phis(self.frame.block) {
+                if self.phi_has_slot(self.frame.block, id, ty) {
+                    let value = self.value_of_join(id, ty);
+                    self.define(id, ty, value)?;
+                    continue;
+                }
                 let count = self.ty(ty).leaves;
                 self.define(id, ty, Val::Leaves { start, count })?;
                 start += count;
@@ -287,7 +297,7 @@ impl<'a> Lowerer<'a, '_> {
         })
     }
 
-    fn block_with_params(&mut self, types: impl IntoIterator<Item = TypeRef>) -> Result<Block> {
+    fn block_with_params(&self, types: impl IntoIterator<Item = TypeRef>) -> Result<Block> {
         let block = self.e.builder().create_block();
         for ty in types {
             self.leaf_types(ty)?
@@ -300,12 +310,19 @@ impl<'a> Lowerer<'a, '_> {
         Ok(block)
     }
 
+    fn phi_has_slot(&self, block: u32, phi: Id, ty: TypeRef) -> bool {
+        self.has_slot(phi, ty) && !self.frame.cfg.blocks[block as usize].is_loop_header
+    }
+
     /// The block and arguments of the edge from the block at hand to `to`.
     fn edge(&mut self, to: u32) -> Result<(Block, SmallVec<[BlockArg; 8]>)> {
         let (cfg, phis) = (self.frame.cfg, self.frame.cfg.phis(to));
         let block = match self.frame.targets[to as usize] {
             Some(block) => block,
-            None => self.block_with_params(phis.iter().map(|phi| phi.0))?,
+            None => {
+                let passed = phis.iter().filter(|&&(ty, id)| !self.phi_has_slot(to, id, ty));
+                self.block_with_params(passed.map(|phi| phi.0))?
+            }
         };
         self.frame.targets[to as usize] = Some(block);
         let (mut incoming, mut args) = (cfg.incoming(self.frame.block, to), Values::new());
@@ -313,6 +330,11 @@ impl<'a> Lowerer<'a, '_> {
             let Some(id) = incoming.next() else {
                 fail!("phi %{phi} has no value for this branch")
             };
+            if self.phi_has_slot(to, phi, ty) {
+                let value = self.get(id)?.1;
+                self.arrive(phi, ty, value)?;
+                continue;
+            }
             let leaves = self.operand(id)?;
             well_typed(leaves.len() == self.ty(ty).leaves as usize)?;
             args.extend_from_slice(&leaves);

@@ -71,7 +71,7 @@ impl<'a> Lowerer<'a, '_> {
         if let Some(value) = self.load_bulk(operation.id, pointer, align)? {
             return Ok(value);
         }
-        self.read_late(pointer, Use::AsMemory);
+        self.read_late(pointer, if pointer.dynamic.is_some() { Use::Memory } else { Use::Cell });
         let values = self.load_whole(pointer, align)?;
         Ok(self.add(&values))
     }
@@ -221,7 +221,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn copy_instruction(&mut self, op: Op, operands: &[u32]) -> Result<()> {
         let ([target, source], mut operands) = split(operands)?;
         let (mut target, mut source) = (self.pointer(target)?, self.pointer(source)?);
-        self.read_late(source, Use::AsMemory);
+        self.read_late(source, Use::Memory);
         let mut size = None;
         if op == Op::CopyMemorySized {
             let ([id], rest) = split(operands)?;

@@ -84,11 +84,13 @@ pub(crate) struct Session<'m> {
     pub strings: printf::Strings,
 }
 
-/// What earlier walks have found: the variables that need an address, and the loads that cannot wait.
+/// What earlier walks have found: the variables that need an address, the loads that cannot wait, and
+/// the joins that are better off as scalars.
 #[derive(Default)]
 struct InMemory {
     ids: FxHashSet<Id>,
     loads: bulk::Loads,
+    scalar_joins: bulk::ScalarJoins,
     all: bool,
 }
 
@@ -247,7 +249,16 @@ impl<'m> Session<'m> {
             };
             let outcome = walk(&mut lowerer).and_then(|()| lowerer.check());
             let Lowerer { escaped, bulk, interface, memberships, .. } = lowerer;
-            if escaped.is_empty() && bulk.loads.could_all_wait() || in_memory.all {
+            let bulk::Bulk { joins, mut loads, .. } = bulk;
+            joins.note_sources(&mut loads);
+            if escaped.is_empty() && loads.could_all_wait() || in_memory.all {
+                let scalar_joins =
+                    joins.settle(&in_memory.scalar_joins, &loads, emitter.builder().func);
+                if let Some(scalar_joins) = scalar_joins {
+                    // What the walks have found may be the slots' doing.
+                    (in_memory, walks) = (InMemory { scalar_joins, ..InMemory::default() }, 0);
+                    continue;
+                }
                 outcome?;
                 if let Some(&id) = escaped.first() {
                     fail!("{} cannot be kept in memory", self.module.annotated(id).label());
@@ -261,7 +272,7 @@ impl<'m> Session<'m> {
             }
             walks += 1;
             in_memory.ids.extend(escaped);
-            in_memory.loads.learn(bulk.loads);
+            in_memory.loads.learn(loads);
             in_memory.all = walks == MAX_WALKS;
         }
     }

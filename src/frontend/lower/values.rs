@@ -85,7 +85,7 @@ impl Lowerer<'_, '_> {
             && expected.scalar == Some(self.e.ty(self.leaves[start as usize]))
     }
 
-    fn conform(&mut self, ty: TypeRef, value: Val) -> Result<Val> {
+    pub(super) fn conform(&mut self, ty: TypeRef, value: Val) -> Result<Val> {
         let expected = self.ty(ty);
         match (value, &expected.kind) {
             (Val::Pointer(_), Kind::Pointer { .. }) | (Val::Handle(_), Kind::Opaque(_)) => {

@@ -163,11 +163,16 @@ impl Lowerer<'_, '_> {
         Ok(self.add_pointer(copy))
     }
 
-    fn private_variable(&mut self, id: Id, target: (StorageClass, TypeRef)) -> Result<Pointer> {
-        let ty = self.ty(target.1);
+    /// Whether a variable of this type can do without an address.
+    pub(super) fn is_promotable(&self, ty: TypeRef) -> bool {
+        let ty = self.ty(ty);
         let is_query = matches!(ty.kind, Kind::Opaque(spirv::Op::TypeRayQueryKHR));
-        let is_small = ty.size.max(ty.leaves) <= MAX_PROMOTED_BYTES && !is_query;
-        if is_small && !self.in_memory.all && !self.in_memory.ids.contains(&id) {
+        ty.size.max(ty.leaves) <= MAX_PROMOTED_BYTES && !is_query
+    }
+
+    fn private_variable(&mut self, id: Id, target: (StorageClass, TypeRef)) -> Result<Pointer> {
+        if self.is_promotable(target.1) && !self.in_memory.all && !self.in_memory.ids.contains(&id)
+        {
             let (shape, first_cell) = (self.shape_of(target.1)?, self.variables.cells.len());
             for &(_, ty) in shape.iter() {
                 let zero = self.zero_of(ty);
@@ -208,12 +213,17 @@ impl Lowerer<'_, '_> {
                 limits::PRIVATE_BYTES,
             ));
         }
+        Ok(self.uncounted_slot(size, align))
+    }
+
+    /// A slot whose maker has a limit of its own.
+    pub(super) fn uncounted_slot(&mut self, size: u32, align: u32) -> StackSlot {
         let data = StackSlotData::new(
             StackSlotKind::ExplicitSlot,
             size.max(1),
             align.trailing_zeros() as u8,
         );
-        Ok(self.e.builder().create_sized_stack_slot(data))
+        self.e.builder().create_sized_stack_slot(data)
     }
 
     fn shape_of(&mut self, ty: TypeRef) -> Result<Shape> {

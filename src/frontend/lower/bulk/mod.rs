@@ -5,9 +5,12 @@
 
 mod assembly;
 mod copy;
+mod joins;
 mod moments;
+mod sharing;
 
 pub(super) use assembly::Assembly;
+pub(super) use joins::ScalarJoins;
 pub(super) use moments::{Loads, MomentRef, Use};
 
 use genlift_dialect::Space;
@@ -22,14 +25,13 @@ use crate::frontend::problem::{Result, well_typed};
 use crate::frontend::reader::Id;
 use crate::frontend::types::{Kind, Matrices, TypeRef};
 
-use moments::{Moment, Repeated};
+use joins::Joins;
+use moments::{Moment, Origin, Repeated};
 
 /// A value with more leaves than this is not worth reading whole for the sake of a part.
 const MAX_SCALARISED: u32 = 64;
 /// One with no more than this is never given a stack slot, which it would hold for the whole kernel.
 const MAX_IN_REGISTERS: u32 = 256;
-/// A call's result gets a slot only if that and the callee's fit well within a lane's private memory.
-const MAX_KEPT_BYTES: u32 = 12 << 10;
 /// No scalar needs more.
 const WIDEST_ALIGN: u32 = 8;
 
@@ -40,7 +42,7 @@ pub(super) struct Bulk {
     pub loops: u32,
     repeated: Vec<Repeated>,
     pub assemblies: Vec<Assembly>,
-    has_kept_result: bool,
+    pub joins: Joins,
     pub loads: Loads,
 }
 
@@ -86,7 +88,7 @@ impl Lowerer<'_, '_> {
             }
             self.snapshot(id, pointer)?
         } else {
-            self.at_this_moment(id, pointer)
+            self.with_origin(id, Origin::Load(pointer.space()), pointer)
         };
         Ok(Some(self.add_stored(source)))
     }
@@ -103,28 +105,14 @@ impl Lowerer<'_, '_> {
         self.copy_parts(copy, Some(source)).map(|()| copy)
     }
 
-    /// A copy of a function's result in the stack slot that `call` has, or else its scalars. Only
-    /// one call gets a slot, since spills share their room and slots do not.
-    pub(super) fn keep_for_call(&mut self, call: Id, ty: TypeRef, value: Val) -> Result<Val> {
-        let has_room = !std::mem::replace(&mut self.bulk.has_kept_result, true)
-            && self.ty(ty).size <= MAX_KEPT_BYTES;
-        if !has_room || self.callers.len() == 1 || self.frame.cfg.returns != 1 {
-            let leaves = self.leaves_of(value)?;
-            return Ok(self.add(&leaves));
-        }
-        let copy = self.stack_variable(call, (StorageClass::Function, ty))?;
-        self.store(copy, value, NATURAL)?;
-        Ok(self.add_stored(copy))
-    }
-
     pub(super) fn stored_leaves(&mut self, source: Pointer) -> Result<Values> {
-        self.read_late(source, Use::AsScalars);
+        self.read_late(source, Use::Scalars);
         self.load_whole(source, NATURAL)
     }
 
     pub(super) fn extract_stored(&mut self, whole: Pointer, indices: &[u32]) -> Result<Val> {
         let part = indices.iter().try_fold(whole, |whole, &index| self.part_of(whole, index))?;
-        if self.is_bulk(part.pointee) {
+        if self.is_bulk(part.pointee) && !self.is_minor_part_of_join(part) {
             return Ok(self.add_stored(part));
         }
         let leaves = self.stored_leaves(part)?;
@@ -167,7 +155,7 @@ impl Lowerer<'_, '_> {
             }
             _ => return Ok(false),
         };
-        self.read_late(source, Use::AsMemory);
+        self.read_late(source, Use::Memory);
         // Buffers that may overlap may do so at any distance. In other memory, two values of one
         // type are the same or apart.
         let is_in_buffer = |it: Pointer| !matches!(it.space(), Space::Private | Space::Local);

@@ -4,18 +4,26 @@ use genlift_dialect::Space;
 use genlift_legalize::{AddressSpaces, AliasHook, Location};
 use rustc_hash::FxHashSet;
 
+use super::MAX_IN_REGISTERS;
 use crate::frontend::lower::Lowerer;
-use crate::frontend::lower::pointers::Pointer;
+use crate::frontend::lower::pointers::{Base, Pointer};
 use crate::frontend::reader::Id;
 use crate::frontend::types::TypeRef;
 
-/// When a large value was loaded.
+/// When a large value was loaded or joined.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
-    load: Id,
-    space: Space,
+    id: Id,
+    origin: Origin,
     writes: u32,
     loops: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Load(Space),
+    /// The value is in the slot of a [join](super::joins), which nothing writes while it lives.
+    Join(TypeRef),
 }
 
 /// An index into `Bulk::moments`.
@@ -56,17 +64,19 @@ impl Loads {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::frontend::lower) enum Use {
-    AsScalars,
-    AsMemory,
+    Scalars,
+    /// A load at a constant place, through a variable that names the value.
+    Cell,
+    Memory,
 }
 
 impl Lowerer<'_, '_> {
-    /// `pointer`, for what the load `id` would read now.
-    pub(super) fn at_this_moment(&mut self, id: Id, pointer: Pointer) -> Pointer {
+    /// `pointer`, for what it holds now, which is the value `id`.
+    pub(super) fn with_origin(&mut self, id: Id, origin: Origin, pointer: Pointer) -> Pointer {
         let moment = Some(MomentRef(self.bulk.moments.len() as u32));
         self.bulk.moments.push(Moment {
-            load: id,
-            space: pointer.space(),
+            id,
+            origin,
             writes: self.e.writes.borrow().count,
             loops: self.bulk.loops,
         });
@@ -84,32 +94,51 @@ impl Lowerer<'_, '_> {
         match place.moment {
             None => locals.is_copy(variable) && place.pointee == ty,
             Some(MomentRef(index)) => {
-                let is_only_read = !overwritten.contains(&self.bulk.moments[index as usize].load);
+                let is_only_read = !overwritten.contains(&self.bulk.moments[index as usize].id);
                 locals.is_copy(variable) || locals.is_argument(variable) && is_only_read
             }
         }
+    }
+
+    /// Whether `part` is too little of a join to be worth the copy of it all.
+    pub(super) fn is_minor_part_of_join(&self, part: Pointer) -> bool {
+        let origin = part.moment.map(|it| self.bulk.moments[it.0 as usize].origin);
+        matches!(origin, Some(Origin::Join(ty)) if self.ty(part.pointee).leaves < self.ty(ty).leaves / 4)
     }
 
     /// A write through such a name condemns the walk.
     #[inline]
     pub(in crate::frontend::lower) fn note_write(&mut self, target: Pointer) {
         if let Some(MomentRef(index)) = target.moment {
-            self.bulk.loads.overwritten.insert(self.bulk.moments[index as usize].load);
+            self.bulk.loads.overwritten.insert(self.bulk.moments[index as usize].id);
         }
     }
 
     /// Notes that the memory is read now, for the sake of a load at `pointer.moment`.
     pub(in crate::frontend::lower) fn read_late(&mut self, pointer: Pointer, how: Use) {
         let Some(MomentRef(index)) = pointer.moment else { return };
-        let Moment { load, space, writes, loops } = self.bulk.moments[index as usize];
-        self.bulk.loads.needing_memory.extend((how == Use::AsMemory).then_some(load));
+        let Moment { id, origin, writes, loops } = self.bulk.moments[index as usize];
+        let needs_memory = match (how, origin) {
+            (Use::Cell, Origin::Join(ty)) => !self.is_promotable(ty),
+            _ => how != Use::Scalars,
+        };
+        self.bulk.loads.needing_memory.extend(needs_memory.then_some(id));
+        let is_repeated = loops != self.bulk.loops && self.frame.is_in_loop();
+        let Origin::Load(space) = origin else {
+            let is_large = self.ty(pointer.pointee).leaves > MAX_IN_REGISTERS;
+            self.bulk.joins.taken_apart.extend((is_large && !needs_memory).then_some(id));
+            if let Base::Stack(slot) = pointer.base {
+                self.bulk.joins.lives.read(slot, is_repeated);
+            }
+            return;
+        };
         if self.has_changed(space, writes) {
-            self.bulk.loads.outlasting.insert(load);
-        } else if loops != self.bulk.loops && self.frame.is_in_loop() {
+            self.bulk.loads.outlasting.insert(id);
+        } else if is_repeated {
             let (repeated, writes) = (&mut self.bulk.repeated, self.e.writes.borrow().count);
             match repeated.iter_mut().find(|it| it.space == space) {
-                Some(known) => known.loads.push(load),
-                None => repeated.push(Repeated { space, loads: vec![load], writes }),
+                Some(known) => known.loads.push(id),
+                None => repeated.push(Repeated { space, loads: vec![id], writes }),
             }
         }
     }
