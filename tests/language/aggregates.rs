@@ -274,10 +274,9 @@ fn results_that_are_live_together_stay_apart() {
     assert_eq!(to_dwords(&buffers[0])[2 * len as usize..][..8], Vec::from_iter(sums));
 }
 
-/// `%data` has two rows, which `%first` and `%second` hold, and a third for the results. `body` ends in
-/// `index VALUE;`, which gives each lane its own element of that value.
-fn with_phis(len: u32, body: &str) -> (Vec<u32>, usize) {
-    let (body, indexed) = body.split_once("index ").unwrap();
+/// `%data` has two rows, which `%first` and `%second` hold, and a third for the results. After `body`,
+/// each lane picks its own element of the value `indexed`.
+fn with_phis(len: u32, body: &str, indexed: &str) -> (Vec<u32>, usize) {
     let text = format!(
         r#"Capability Shader; MemoryModel 0 1; EntryPoint GLCompute %main "main" %id; ExecutionMode %main LocalSize 8 1 1
         Decorate %row ArrayStride 4; Decorate %rows ArrayStride {}; MemberDecorate %block 0 Offset 0; Decorate %data Binding 0; Decorate %id BuiltIn 29
@@ -289,7 +288,7 @@ fn with_phis(len: u32, body: &str) -> (Vec<u32>, usize) {
         Variable %to_block %data StorageBuffer; Variable %to_id %id Input
         Function %void %main 0 %signature; Label %start; Variable %to_own %own Function; Load %u32 %lane %id
         AccessChain %to_row %at_first %data %0 %0; Load %row %first %at_first; AccessChain %to_row %at_second %data %0 %1; Load %row %second %at_second
-        {body} Store %own {indexed} AccessChain %to_cell %cell %own %lane; Load %u32 %picked %cell
+        {body}; Store %own {indexed}; AccessChain %to_cell %cell %own %lane; Load %u32 %picked %cell
         AccessChain %to_word %out %data %0 %2 %lane; Store %out %picked; Return; FunctionEnd"#,
         4 * len
     );
@@ -305,7 +304,8 @@ fn a_phi_copies_in_loops() {
         LEN,
         "ULessThan %bool %low %lane %3; BranchConditional %low %join %arm
         Label %arm; IEqual %bool %is_3 %lane %3; BranchConditional %is_3 %join %last; Label %last; Branch %join
-        Label %join; Phi %row %chosen %first %start %zeros %arm %second %last; index %chosen;",
+        Label %join; Phi %row %chosen %first %start %zeros %arm %second %last",
+        "%chosen",
     );
     assert_eq!(picked, [1, 2, 3, 0, LEN + 5, LEN + 6, LEN + 7, LEN + 8]);
     assert!(bytes < LOOP_BYTES, "{bytes} bytes");
@@ -320,7 +320,8 @@ fn a_loop_carries_a_joined_value_past_the_next_join() {
         BitwiseAnd %u32 %bit %trip %1; IEqual %bool %is_even %bit %0; BranchConditional %is_even %join %arm; Label %arm; Branch %join
         Label %join; Phi %row %chosen %first %head %second %arm; AccessChain %to_row %at_third %data %0 %2; Store %at_third %chosen
         IAdd %u32 %next %trip %1; ULessThan %bool %more %trip %lane; BranchConditional %more %head %end
-        Label %end; index %earlier;",
+        Label %end",
+        "%earlier",
     );
     assert_eq!(picked, [0, 2, 303, 4, 305, 6, 307, 8]);
 }

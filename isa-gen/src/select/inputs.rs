@@ -6,6 +6,7 @@ use crate::mir::{Arg, Half, Op, Place};
 use crate::payload::THREAD_NUMBER_BYTE;
 use cranelift_codegen::ir::{self, Value, ValueDef};
 use genlift_asm::{Alu, Type};
+use genlift_dialect::operands::used_stack_slots;
 use genlift_dialect::{Axis, Builtin, Input, ParamKind, RayInput};
 
 fn local_id(axis: Axis) -> Arg {
@@ -116,11 +117,7 @@ impl Selector<'_> {
     /// Gives an offset to each slot whose address is still taken.
     pub(super) fn lay_out_stack_slots(&mut self) -> Result<(), Error> {
         let func = &self.kernel.body.func;
-        let mut used = cranelift_entity::EntitySet::new();
-        if !func.sized_stack_slots.is_empty() {
-            let insts = self.flow.order.iter().flat_map(|&block| func.layout.block_insts(block));
-            used.extend(insts.filter_map(|inst| self.dfg.insts[inst].stack_slot()));
-        }
+        let used = used_stack_slots(func, self.flow.order.iter().copied());
         let mut end = u64::from(self.program.callees.private_bytes);
         for (slot, data) in func.sized_stack_slots.iter().filter(|&(slot, _)| used.contains(slot)) {
             let start = end.next_multiple_of(1 << data.align_shift.clamp(2, 31));

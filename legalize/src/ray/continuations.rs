@@ -5,12 +5,13 @@ use super::layout::frame;
 use super::liveness::{LiveIn, is_recomputable, live_in};
 use super::part::build_part;
 use crate::cfg::{exits, target};
-use crate::editor::{Editor, calls_in_reverse, instructions};
+use crate::editor::{Editor, calls_in_reverse};
 use crate::optimize::remove_dead_code;
 use crate::{Error, MAX_INSTRUCTIONS};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, StackSlot, Value};
 use cranelift_entity::{EntitySet, SecondaryMap};
+use genlift_dialect::operands::used_stack_slots;
 use genlift_dialect::{Body, Capabilities, Interface, Intrinsic, Kernel, Stage, Target};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
@@ -150,8 +151,8 @@ impl Plan {
         let mut end =
             if whole.interface.stage == Stage::RayGeneration { 0 } else { frame::HEADER_BYTES };
         let mut slot_offsets = SecondaryMap::new();
-        let (func, mut used) = (&body.func, EntitySet::new());
-        used.extend(instructions(func).filter_map(|inst| func.dfg.insts[inst].stack_slot()));
+        let func = &body.func;
+        let used = used_stack_slots(func, func.layout.blocks());
         let is_in_frame = |slot| !cuts.is_empty() && used.contains(slot);
         for (slot, data) in func.sized_stack_slots.iter().filter(|slot| is_in_frame(slot.0)) {
             slot_offsets[slot] = end;

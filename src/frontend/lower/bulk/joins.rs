@@ -10,6 +10,7 @@ use std::mem;
 
 use cranelift_codegen::ir::Function;
 use genlift_dialect::Stage;
+use genlift_dialect::operands::used_stack_slots;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::StorageClass;
 
@@ -104,9 +105,8 @@ impl Joins {
 
 /// A variable that only names a value has a slot too, which does not count.
 fn private_bytes(func: &Function) -> u64 {
-    let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
-    let used: FxHashSet<_> = insts.filter_map(|inst| func.dfg.insts[inst].stack_slot()).collect();
-    used.into_iter().map(|slot| u64::from(func.sized_stack_slots[slot].size)).sum()
+    let used = used_stack_slots(func, func.layout.blocks());
+    used.iter().map(|slot| u64::from(func.sized_stack_slots[slot].size)).sum()
 }
 
 impl Lowerer<'_, '_> {
