@@ -49,10 +49,14 @@ pub(crate) fn map_edges(
 ) {
     for index in 0..edges(func, inst).len() {
         let edge = change(func, edges(func, inst)[index]);
-        let dfg = &mut func.dfg;
-        dfg.insts[inst].branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
-            [index] = edge;
+        set_edge(func, inst, index, edge);
     }
+}
+
+pub(crate) fn set_edge(func: &mut Function, branch: Inst, side: usize, edge: BlockCall) {
+    let dfg = &mut func.dfg;
+    dfg.insts[branch].branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
+        [side] = edge;
 }
 
 /// A new edge to `block`.

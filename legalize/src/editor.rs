@@ -2,13 +2,16 @@
 
 use crate::Error;
 use crate::cfg::edges;
+use crate::operation::Operation;
 use crate::optimize::plus_constant;
-use crate::sharing::{Constants, Operation};
 use cranelift_codegen::cursor::{Cursor, CursorPosition, FuncCursor};
 use cranelift_codegen::ir::function::FunctionStencil;
 use cranelift_codegen::ir::{
     Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, Type, Value,
 };
+use cranelift_entity::EntityRef;
+use genlift_dialect::build::Constants;
+use genlift_dialect::build::fold::bits_of;
 use genlift_dialect::build::{build, constant};
 use genlift_dialect::operands::each_arg;
 use genlift_dialect::{Body, Intrinsic, Intrinsics};
@@ -25,6 +28,10 @@ pub(crate) struct Editor<'f> {
     shared: Option<RefCell<Shared>>,
 }
 
+/// How many instructions had been made at some moment.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(usize);
+
 #[derive(Default)]
 struct Shared {
     constants: Constants,
@@ -39,7 +46,7 @@ pub(crate) fn rewrite<E>(
     mut expand: impl FnMut(&Editor<'_>, Inst) -> Result<Option<Values>, E>,
 ) -> Result<(), E> {
     let editor = Editor::new(body);
-    let mut changed = false;
+    let mut has_aliases = false;
     let mut next_block = editor.with(|cursor| cursor.func.layout.entry_block());
     while let Some(block) = next_block {
         // The last that has stayed.
@@ -52,17 +59,15 @@ pub(crate) fn rewrite<E>(
             Some(inst)
         };
         while let Some(inst) = editor.with(|cursor| advance(cursor, done)) {
+            let mark = editor.mark();
             match expand(&editor, inst)? {
-                Some(values) => {
-                    editor.replace(inst, &values);
-                    changed = true;
-                }
+                Some(values) => has_aliases |= editor.replace_since(mark, inst, &values),
                 None => done = Some(inst),
             }
         }
         next_block = editor.with(|cursor| cursor.func.layout.next_block(block));
     }
-    if changed {
+    if has_aliases {
         resolve_aliases(&mut body.func);
     }
     Ok(())
@@ -94,6 +99,11 @@ pub(crate) fn instructions(func: &Function) -> impl Iterator<Item = Inst> + '_ {
 /// Even those that are no longer used: the table is quicker to search than the instructions.
 pub(crate) fn all_values(dfg: &DataFlowGraph) -> impl Iterator<Item = Value> {
     (0..dfg.num_values() as u32).map(Value::from_u32)
+}
+
+/// Likewise, even those that have been removed.
+pub(crate) fn all_insts(dfg: &DataFlowGraph) -> impl Iterator<Item = Inst> + use<> {
+    (0..dfg.num_insts() as u32).map(Inst::from_u32)
 }
 
 /// Visits the arguments of `inst` and of its edges.
@@ -250,6 +260,36 @@ impl<'f> Editor<'f> {
     }
 
     #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark(self.inspect(DataFlowGraph::num_insts))
+    }
+
+    /// As `replace`, for `values` that were built since `mark`. If the last instruction built gives
+    /// them, it takes over the results instead. Answers whether there are aliases to resolve.
+    pub fn replace_since(&self, mark: Mark, inst: Inst, values: &[Value]) -> bool {
+        self.with(|cursor| {
+            let FunctionStencil { layout, dfg, .. } = &mut cursor.func.stencil;
+            let is_heir = |last: &Inst| {
+                (mark.0..dfg.num_insts()).last() == Some(last.index())
+                    // Others may come to share a constant.
+                    && bits_of(dfg.insts[*last]).is_none()
+                    && dfg.inst_results(*last) == values
+                    && dfg.inst_results(inst).len() == values.len()
+            };
+            let Some(heir) = layout.prev_inst(inst).filter(is_heir) else {
+                replace_inst(cursor.func, inst, values);
+                return !values.is_empty();
+            };
+            let (results, ty) =
+                (Values::from_slice(dfg.inst_results(inst)), dfg.ctrl_typevar(heir));
+            dfg.clear_results(inst);
+            dfg.make_inst_results_reusing(heir, ty, results.into_iter().map(Some));
+            layout.remove_inst(inst);
+            false
+        })
+    }
+
+    #[inline]
     pub fn data(&self, inst: Inst) -> InstructionData {
         self.with(|cursor| cursor.func.dfg.insts[inst])
     }
@@ -308,10 +348,16 @@ impl<'f> Editor<'f> {
     }
 
     /// Removes `inst` and leaves the editor at the open end of what came before it. Returns the
-    /// block of what came after, whose parameters stand for the results.
+    /// block of what came after, whose parameters are its results.
     pub fn open_block_at(&self, inst: Inst) -> Block {
-        let (after, params) = self.open_block_before(inst, &self.result_types(inst));
-        self.replace(inst, &params);
+        let (results, (after, _)) = (self.results(inst), self.open_block_before(inst, &[]));
+        self.with(|cursor| {
+            cursor.func.dfg.clear_results(inst);
+            results
+                .into_iter()
+                .for_each(|result| cursor.func.dfg.attach_block_param(after, result));
+            cursor.func.layout.remove_inst(inst);
+        });
         after
     }
 

@@ -7,7 +7,9 @@
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
 use crate::editor::{Build, Editor, Types, Values, calls_in_reverse, resolve_aliases};
 use crate::{Error, MAX_INSTRUCTIONS};
-use cranelift_codegen::ir::{AbiParam, Block, Inst, InstBuilderBase, Opcode, Value};
+use cranelift_codegen::ir::{
+    AbiParam, Block, Inst, InstBuilderBase, InstructionData, Opcode, Value,
+};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::ReservedValue;
 use genlift_dialect::build::fold::bits_of;
@@ -41,15 +43,19 @@ pub(crate) fn inline_some_routines(
         }
         calls.push((inst, name, routine));
     }
-    let e = Editor::sharing(body);
-    for (inst, name, routine) in &calls {
+    // Cranelift numbers what it inserts quickest from first to last. Blocks are split from last to first.
+    let (mut straight, branching): (Vec<_>, Vec<_>) =
+        calls.into_iter().partition(|(_, _, routine)| is_straight(routine));
+    straight.reverse();
+    let (e, mut has_aliases) = (Editor::sharing(body), false);
+    for (inst, name, routine) in straight.iter().chain(&branching) {
         if signature_of(routine) != (e.types(&e.args(*inst)), e.result_types(*inst)) {
             let signature = &routine.func.signature;
             return Err(Error::invalid(format!("`lib_{name}` has the signature {signature}")));
         }
-        inline(&e, *inst, routine);
+        has_aliases |= inline(&e, *inst, routine);
     }
-    if !calls.is_empty() {
+    if has_aliases {
         resolve_aliases(&mut body.func);
     }
     Ok(())
@@ -90,14 +96,19 @@ pub(crate) fn compacted(routine: &Body) -> Body {
     copy
 }
 
-fn inline(e: &Editor<'_>, call: Inst, routine: &Body) {
-    let args = e.args(call);
-    if routine.func.layout.blocks().nth(1).is_none() {
-        e.goto(call);
-        e.replace(call, &copy_blocks(e, routine, &args, None));
-    } else {
+fn is_straight(routine: &Body) -> bool {
+    routine.func.layout.entry_block() == routine.func.layout.last_block()
+}
+
+/// Answers whether it leaves aliases.
+fn inline(e: &Editor<'_>, call: Inst, routine: &Body) -> bool {
+    let (args, mark) = (e.args(call), e.mark());
+    if !is_straight(routine) {
         copy_blocks(e, routine, &args, Some(e.open_block_at(call)));
+        return false;
     }
+    e.goto(call);
+    e.replace_since(mark, call, &copy_blocks(e, routine, &args, None))
 }
 
 /// Copies `routine` to the editor's position. A `return` becomes a jump to `after`; without one,
@@ -125,6 +136,23 @@ fn copy_blocks(e: &Editor<'_>, routine: &Body, args: &[Value], after: Option<Blo
             if let Some(bits) = bits_of(data) {
                 let old = dfg.first_result(inst);
                 values[old] = e.constant(dfg.value_type(old), bits);
+                continue;
+            }
+            // Most instructions hold their few arguments themselves, and have one result.
+            if let InstructionData::Unary { .. }
+            | InstructionData::Binary { .. }
+            | InstructionData::Ternary { .. }
+            | InstructionData::IntCompare { .. }
+            | InstructionData::FloatCompare { .. } = data
+            {
+                e.with(|cursor| {
+                    let mut data = data;
+                    let args = data.arguments_mut(&mut cursor.func.dfg.value_lists);
+                    args.iter_mut().for_each(|arg| *arg = values[*arg]);
+                    let (copy, into) = cursor.ins().build(data, dfg.ctrl_typevar(inst));
+                    let pairs = dfg.inst_results(inst).iter().zip(into.inst_results(copy));
+                    pairs.for_each(|(&old, &new)| values[old] = new);
+                });
                 continue;
             }
             let map = |old: &[Value]| {

@@ -15,6 +15,7 @@ mod gradients;
 mod inline;
 mod matrices;
 mod memory;
+mod operation;
 mod optimize;
 mod outline;
 mod pass;
@@ -22,7 +23,6 @@ mod ray;
 mod reassociate;
 mod routines;
 mod sampling;
-mod sharing;
 mod split;
 mod subgroup;
 

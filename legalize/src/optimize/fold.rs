@@ -3,9 +3,9 @@
 use super::rules::{Folded, simplify, tested};
 use crate::cfg::{Incoming, edges, jump_instead, reverse_postorder};
 use crate::editor::{replace_inst, resolve_arguments, resolve_edges};
-use crate::sharing::Constants;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData};
+use genlift_dialect::build::Constants;
 use genlift_dialect::constant_bits;
 
 /// Folds every instruction and branch. Answers whether a branch went, which can leave blocks

@@ -4,10 +4,10 @@
 //! Each gives one instruction at most, and none makes a legal instruction illegal.
 
 use crate::editor::definition;
-use crate::sharing::Constants;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::{F32, I8, I32};
 use cranelift_codegen::ir::{DataFlowGraph, Function, InstructionData, Opcode, Type, Value};
+use genlift_dialect::build::Constants;
 use genlift_dialect::build::fold::{self, apply, truncate};
 use genlift_dialect::constant_bits;
 

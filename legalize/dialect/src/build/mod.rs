@@ -4,7 +4,10 @@
 //! Constants are folded on the way. Every method is total: operands of the wrong types go to
 //! [`Build::check`], and nothing wrong is emitted.
 
+mod constants;
 pub mod fold;
+
+pub use constants::Constants;
 
 use crate::{Intrinsic, Intrinsics, constant_bits};
 use cranelift_codegen::cursor::FuncCursor;
@@ -240,7 +243,14 @@ pub trait Build: Sized {
             Some(bits) => {
                 self.constant(ty, if signed { fold::signed(from, bits) as u64 } else { bits })
             }
-            None if ty.bits() < from.bits() => self.convert(Opcode::Ireduce, ty, a),
+            None if ty.bits() < from.bits() => match self.definition(a) {
+                Some(InstructionData::Unary { opcode: Opcode::Uextend | Opcode::Sextend, arg })
+                    if self.ty(arg) == ty =>
+                {
+                    arg
+                }
+                _ => self.convert(Opcode::Ireduce, ty, a),
+            },
             None => self.convert(if signed { Opcode::Sextend } else { Opcode::Uextend }, ty, a),
         }
     }

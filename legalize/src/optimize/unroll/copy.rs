@@ -1,14 +1,15 @@
 //! Copies the trips of a loop one after another, and folds each instruction as it is copied.
 
-use crate::cfg::{edge_args, edges, jump_instead, map_edges, new_edge, target};
+use crate::cfg::{edge_args, edges, jump_instead, new_edge, set_edge, target};
 use crate::editor::Values;
+use crate::operation::Operation;
 use crate::optimize::rules::{Folded, simplify};
 use crate::optimize::shape::{Exit, Shape};
-use crate::sharing::{Constants, Operation};
 use cranelift_codegen::ir::types::INVALID;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use genlift_dialect::build::Constants;
 use genlift_dialect::constant_bits;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -178,8 +179,6 @@ impl<'a> Copier<'a> {
 }
 
 pub(super) fn redirect(func: &mut Function, (branch, side): Pending, to: Block) {
-    let mut sides = 0..;
-    map_edges(func, branch, |func, edge| {
-        if sides.next() == Some(side) { new_edge(func, to, &edge_args(func, edge)) } else { edge }
-    });
+    let edge = new_edge(func, to, &edge_args(func, edges(func, branch)[side]));
+    set_edge(func, branch, side, edge);
 }

@@ -1,35 +1,6 @@
-//! Tables through which a pass uses a value again instead of making another like it.
+//! The key by which a pass finds a value again, instead of making another like it.
 
-use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{Function, InstructionData, Opcode, Type, Value, ValueListPool};
-use genlift_dialect::build::{constant, fold};
-use rustc_hash::FxHashMap;
-
-const USUAL_CONSTANTS: usize = 28;
-
-/// One of each constant, in the entry block. The back end makes them immediates wherever they are.
-#[derive(Default)]
-pub(crate) struct Constants(FxHashMap<(Type, u64), Value>);
-
-impl Constants {
-    pub fn get(&mut self, func: &mut Function, ty: Type, bits: u64) -> Value {
-        let bits = fold::truncate(ty, bits);
-        self.get_or(ty, bits, || {
-            let mut cursor = FuncCursor::new(func);
-            if let Some(entry) = cursor.func.layout.entry_block() {
-                cursor.goto_first_insertion_point(entry);
-            }
-            constant(cursor.ins(), ty, bits)
-        })
-    }
-
-    /// What `define` gives must come before every later use.
-    pub fn get_or(&mut self, ty: Type, bits: u64, define: impl FnOnce() -> Value) -> Value {
-        // Growing to this size step by step would cost more than all the look-ups.
-        self.0.reserve(USUAL_CONSTANTS.saturating_sub(self.0.len()));
-        *self.0.entry((ty, bits)).or_insert_with(define)
-    }
-}
+use cranelift_codegen::ir::{InstructionData, Opcode, Type, Value, ValueListPool};
 
 /// What a pure instruction computes, in a form that is quick to hash.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,7 +26,8 @@ impl Operation {
             },
             _ => return None,
         };
-        let head = [data.opcode() as u8, detail, ty.bytes() as u8, ty.is_float().into()];
+        let [ty_low, ty_high, ..] = ty.index().to_le_bytes();
+        let head = [data.opcode() as u8, detail, ty_low, ty_high];
         let pair = |low: u32, high: u32| u64::from(high) << u32::BITS | u64::from(low);
         Some(Self(pair(x, u32::from_le_bytes(head)), pair(y, z)))
     }
