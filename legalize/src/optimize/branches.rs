@@ -1,16 +1,19 @@
-//! Fewer blocks: straight lines are joined, and short pure arms become selects. A divergent thread
-//! runs both arms anyway.
+//! Fewer blocks: straight lines are joined, empty blocks are passed, and short pure arms become
+//! selects. A divergent thread runs both arms anyway.
 
 use super::effect;
 use super::prune::{Pruned, prune_to_aliases, uses_alias};
 use super::rules::is_comparison;
 use super::ssa::remove_redundant_params;
-use crate::cfg::{edge_args, exits, map_edges, successors, target};
+use crate::cfg::{edge_args, edges, exits, map_edges, new_edge, set_edge, successors, target};
 use crate::editor::{Build, Editor, Values, resolve_aliases, resolve_edges};
 use cranelift_codegen::ir::types::F64;
-use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Opcode};
+use cranelift_codegen::ir::{
+    Block, BlockCall, Function, Inst, InstructionData, Opcode, Value, ValueDef,
+};
 use cranelift_entity::SecondaryMap;
-use genlift_dialect::{Body, Effect, Intrinsic, constant_bits};
+use genlift_dialect::build::fold::bits_of;
+use genlift_dialect::{Body, Effect, Intrinsic};
 
 /// The most instructions in an arm that is worth running on every lane.
 const MAX_SPECULATED: usize = 6;
@@ -32,12 +35,16 @@ pub(crate) fn simplify_branches(body: &mut Body) {
         resolve_edges(&mut body.func);
         has_aliases = true;
     }
-    let mut edges_to = SecondaryMap::<Block, u32>::new();
-    edges_to.resize(body.func.dfg.num_blocks());
-    for block in body.func.layout.blocks() {
-        exits(&body.func, block).iter().for_each(|&edge| edges_to[target(&body.func, edge)] += 1);
+    let mut arrivals = SecondaryMap::<Block, Arrivals>::new();
+    arrivals.resize(body.func.dfg.num_blocks());
+    for &block in &order {
+        arrivals[block].is_passed = true;
+        for to in successors(&body.func, block) {
+            let Arrivals { edges, is_passed, is_header } = &mut arrivals[to];
+            (*edges, *is_header) = (*edges + 1, *is_passed);
+        }
     }
-    let mut simplifier = Simplifier { body, edges_to, has_aliases };
+    let mut simplifier = Simplifier { body, arrivals, has_aliases };
     for _ in 0..ROUNDS {
         let mut changed = false;
         for &block in &order {
@@ -49,14 +56,25 @@ pub(crate) fn simplify_branches(body: &mut Body) {
             break;
         }
     }
+    // Backwards, so that an edge passes a whole chain at once.
+    order.iter().rev().for_each(|&block| simplifier.skip_empty_joins(block));
     if simplifier.has_aliases {
         resolve_aliases(&mut body.func);
     }
 }
 
+#[derive(Clone, Copy, Default)]
+struct Arrivals {
+    edges: u32,
+    /// The walk that counts them has been here.
+    is_passed: bool,
+    /// One of them comes from no earlier block.
+    is_header: bool,
+}
+
 struct Simplifier<'a> {
     body: &'a mut Body,
-    edges_to: SecondaryMap<Block, u32>,
+    arrivals: SecondaryMap<Block, Arrivals>,
     has_aliases: bool,
 }
 
@@ -76,7 +94,7 @@ impl Simplifier<'_> {
     fn absorb(&mut self, block: Block, jump: Inst, edge: BlockCall) -> bool {
         let func = &mut self.body.func;
         let next = target(func, edge);
-        if self.edges_to[next] != 1 || next == block {
+        if self.arrivals[next].edges != 1 || next == block {
             return false;
         }
         let params = Values::from_slice(func.dfg.block_params(next));
@@ -100,18 +118,13 @@ impl Simplifier<'_> {
         let func = &self.body.func;
         let arm = target(func, edge);
         let &[onward] = exits(func, arm) else { return None };
-        if self.edges_to[arm] != 1 || func.dfg.num_block_params(arm) > 0 {
+        if self.arrivals[arm].edges != 1 || func.dfg.num_block_params(arm) > 0 {
             return None;
         }
-        let mut cost = 0;
-        for inst in func.layout.block_insts(arm).rev().skip(1) {
-            let result = func.dfg.inst_results(inst).first()?;
-            cost += usize::from(limit == 0 || constant_bits(&func.dfg, *result).is_none());
-            if cost > limit || !is_cheap(self.body, inst) {
-                return None;
-            }
-        }
-        Some(onward)
+        let work = || func.layout.block_insts(arm).rev().skip(1);
+        let costs = |&inst: &Inst| limit == 0 || bits_of(func.dfg.insts[inst]).is_none();
+        let is_short = work().filter(costs).nth(limit).is_none();
+        (is_short && work().all(|inst| is_cheap(self.body, inst))).then_some(onward)
     }
 
     fn skip_empty_arms(&mut self, branch: Inst) -> bool {
@@ -131,6 +144,45 @@ impl Simplifier<'_> {
             None => edge,
         });
         true
+    }
+
+    /// If `join` only hands its parameters on to where other ways meet too: that edge. A loop keeps
+    /// its one way in and its one way round.
+    fn past_join(&self, join: Block) -> Option<BlockCall> {
+        let (func, dfg) = (&self.body.func, &self.body.func.dfg);
+        let InstructionData::Jump { destination, .. } = dfg.insts[func.layout.first_inst(join)?]
+        else {
+            return None;
+        };
+        let (own, next) = (self.arrivals[join], self.arrivals[target(func, destination)]);
+        let is_param = |arg| param_index(func, join, arg).is_some();
+        (!own.is_header
+            && !next.is_header
+            && next.edges > 1
+            && destination.len(&dfg.value_lists) <= dfg.num_block_params(join)
+            && edge_args(func, destination).into_iter().all(is_param))
+        .then_some(destination)
+    }
+
+    fn skip_empty_joins(&mut self, block: Block) {
+        let Some(branch) = self.body.func.layout.last_inst(block) else { return };
+        for side in 0..edges(&self.body.func, branch).len() {
+            let edge = edges(&self.body.func, branch)[side];
+            let join = target(&self.body.func, edge);
+            let Some(onward) = self.past_join(join) else { continue };
+            let func = &mut self.body.func;
+            let (next, passed) = (target(func, onward), edge_args(func, edge));
+            let args = edge_args(func, onward).into_iter();
+            let args: Values =
+                args.filter_map(|arg| Some(passed[param_index(func, join, arg)?])).collect();
+            let shortcut = new_edge(func, next, &args);
+            set_edge(func, branch, side, shortcut);
+            self.arrivals[join].edges -= 1;
+            match self.arrivals[join].edges {
+                0 => dissolve(func, join, branch),
+                _ => self.arrivals[next].edges += 1,
+            }
+        }
     }
 
     /// Turns a branch whose arms meet at once into selects.
@@ -166,8 +218,15 @@ impl Simplifier<'_> {
         };
         e.jump(join, &pairs.into_iter().map(pick).collect::<Values>());
         e.replace(branch, &[]);
-        self.edges_to[join] -= 1;
+        self.arrivals[join].edges -= 1;
         true
+    }
+}
+
+fn param_index(func: &Function, block: Block, value: Value) -> Option<usize> {
+    match func.dfg.value_def(value) {
+        ValueDef::Param(home, index) if home == block => Some(index),
+        _ => None,
     }
 }
 
@@ -189,6 +248,7 @@ fn is_cheap(body: &Body, inst: Inst) -> bool {
     let opcode = dfg.insts[inst].opcode();
     let mut values = dfg.inst_args(inst).iter().chain(dfg.inst_results(inst));
     effect(body, inst) == Effect::Pure
+        && dfg.has_results(inst)
         && !matches!(opcode, Udiv | Sdiv | Urem | Srem | Fdiv | Sqrt)
         && !matches!(
             body.intrinsic(inst),
