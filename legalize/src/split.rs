@@ -6,7 +6,7 @@ use crate::cfg::reverse_postorder;
 use crate::editor::{Build, Editor, Types, Values, each_value, resolve_aliases};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::{F16, F32, I8, I16, I32, I64};
 use cranelift_codegen::ir::{
     Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Type, Value,
 };
@@ -21,7 +21,7 @@ type Halves = [Value; 2];
 type HalvesOf = SecondaryMap<Value, Option<Halves>>;
 
 fn is_wide(ty: Type) -> bool {
-    ty.bits() >= 64
+    !matches!(ty, I8 | I16 | I32 | F16 | F32)
 }
 
 pub(crate) fn split_wide_values(

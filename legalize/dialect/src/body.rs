@@ -50,15 +50,12 @@ impl Body {
 #[derive(Clone, Debug, Default)]
 pub struct Intrinsics {
     meanings: SecondaryMap<FuncRef, Option<Intrinsic>>,
-    declared: FxHashMap<Declaration, FuncRef>,
+    /// A reference for each signature.
+    declared: FxHashMap<Intrinsic, SmallVec<[FuncRef; 2]>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Declaration {
-    intrinsic: Intrinsic,
-    params: SmallVec<[Type; 8]>,
-    results: SmallVec<[Type; 8]>,
-}
+/// Growing the table to this size step by step would cost more than all the look-ups.
+const USUAL_INTRINSICS: usize = 14;
 
 impl Intrinsics {
     /// The reference by which `func` calls `intrinsic` with these types.
@@ -69,30 +66,36 @@ impl Intrinsics {
         params: &[Type],
         results: &[Type],
     ) -> FuncRef {
-        let key = Declaration {
-            intrinsic,
-            params: SmallVec::from_slice(params),
-            results: SmallVec::from_slice(results),
+        self.declared.reserve(USUAL_INTRINSICS.saturating_sub(self.declared.len()));
+        let declared = self.declared.entry(intrinsic).or_default();
+        let is = |abi: &[AbiParam], types: &[Type]| {
+            abi.len() == types.len() && abi.iter().zip(types).all(|(it, &ty)| it.value_type == ty)
         };
-        *self.declared.entry(key).or_insert_with(|| {
-            let mut name = String::with_capacity(64);
-            // Writing to a string cannot fail.
-            let _ = write!(name, "{intrinsic}");
-            let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
-            let signature = func.import_signature(Signature {
-                params: abi(params),
-                returns: abi(results),
-                call_conv: CallConv::Fast,
-            });
-            let func_ref = func.import_function(ExtFuncData {
-                name: ExternalName::testcase(name.as_str()),
-                signature,
-                colocated: false,
-                patchable: false,
-            });
-            self.meanings[func_ref] = Some(intrinsic);
-            func_ref
-        })
+        let fits = |func_ref: &&FuncRef| {
+            let signature = &func.dfg.signatures[func.dfg.ext_funcs[**func_ref].signature];
+            is(&signature.params, params) && is(&signature.returns, results)
+        };
+        if let Some(&func_ref) = declared.iter().find(fits) {
+            return func_ref;
+        }
+        let mut name = String::with_capacity(64);
+        // Writing to a string cannot fail.
+        let _ = write!(name, "{intrinsic}");
+        let abi = |types: &[Type]| types.iter().map(|&ty| AbiParam::new(ty)).collect();
+        let signature = func.import_signature(Signature {
+            params: abi(params),
+            returns: abi(results),
+            call_conv: CallConv::Fast,
+        });
+        let func_ref = func.import_function(ExtFuncData {
+            name: ExternalName::testcase(name.as_str()),
+            signature,
+            colocated: false,
+            patchable: false,
+        });
+        self.meanings[func_ref] = Some(intrinsic);
+        declared.push(func_ref);
+        func_ref
     }
 
     /// The intrinsic that `inst` of `func` calls, if it is a call.

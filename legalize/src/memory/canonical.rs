@@ -4,13 +4,18 @@
 //! private memory through an `i32` one.
 
 use crate::Error;
-use crate::editor::{Build, Editor, Values, rewrite};
+use crate::editor::{Build, Editor, Values, all_insts, rewrite};
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
-use cranelift_codegen::ir::{AtomicRmwOp, Endianness, Inst, InstructionData, Opcode, Type, Value};
+use cranelift_codegen::ir::{
+    AtomicRmwOp, Endianness, Inst, InstructionData, Opcode, Signature, Type, Value,
+};
 use genlift_dialect::{Access, AtomicOp, Body, Fence, Intrinsic, Scope, Space};
 use smallvec::smallvec;
 
 pub(crate) fn canonicalize_accesses(body: &mut Body) -> Result<(), Error> {
+    if is_canonical(body) {
+        return Ok(());
+    }
     rewrite(body, |e, inst| {
         let opcode = e.data(inst).opcode();
         match e.intrinsic(inst) {
@@ -18,12 +23,31 @@ pub(crate) fn canonicalize_accesses(body: &mut Body) -> Result<(), Error> {
             None if opcode == Opcode::StackAddr && e.result_types(inst)[0] != I32 => {
                 Err(Error::Unsupported("`stack_addr` of another type than i32".into()))
             }
-            None if opcode.can_load() || opcode.can_store() || opcode == Opcode::Fence => {
+            None if touches_memory(opcode) => {
                 from_opcode(e, inst).map(Some).ok_or_else(|| e.unsupported(inst))
             }
             None => Ok(None),
         }
     })
+}
+
+fn touches_memory(opcode: Opcode) -> bool {
+    opcode.can_load() | opcode.can_store() | (opcode == Opcode::Fence)
+}
+
+/// The front end's code is. The tables are quicker to search than the layout.
+fn is_canonical(body: &Body) -> bool {
+    let dfg = &body.func.dfg;
+    let is_split = |call: Intrinsic, signature: &Signature| {
+        let address = signature.params.first().map(|param| param.value_type);
+        call.space().is_some_and(|space| address != Some(space.address_type()))
+            || matches!(call, Intrinsic::Atomic(..)) && signature.returns.len() == 2
+    };
+    let is_own = |inst| match dfg.insts[inst].opcode() {
+        Opcode::StackAddr => dfg.inst_results(inst).iter().any(|&it| dfg.value_type(it) != I32),
+        opcode => touches_memory(opcode),
+    };
+    !body.intrinsics.any_declared(&body.func, is_split) && !all_insts(dfg).any(is_own)
 }
 
 /// Undoes the splitting of an access in a kernel that was legalised before.

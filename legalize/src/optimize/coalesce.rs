@@ -7,7 +7,7 @@ use crate::alias::{AliasHook, Classes};
 use crate::editor::{Build, Editor, Values, resolve_aliases};
 use crate::memory::{Bytes, MAX_DWORDS, takes_any_address};
 use cranelift_codegen::ir::Inst;
-use cranelift_codegen::ir::types::{I16, I32};
+use cranelift_codegen::ir::types::{F32, I16, I32};
 use genlift_dialect::{Access, Effect, Interface, Intrinsic, Kernel, Space};
 use smallvec::SmallVec;
 
@@ -183,7 +183,12 @@ fn join(e: &Editor<'_>, run: &[Member], access: Access, stores: bool) {
     };
     let Some(anchor) = anchor else { return };
     let (start, bytes) = (run[0].offset, run.iter().map(|member| member.bytes).sum::<u32>());
-    let unit = if bytes == 2 { I16 } else { I32 };
+    let is_floats = |member: &Member| e.result_types(member.inst).first() == Some(&F32);
+    let unit = match bytes {
+        2 => I16,
+        _ if run.iter().all(is_floats) => F32,
+        _ => I32,
+    };
     let types = &[unit; MAX_UNIFORM_BYTES as usize / 4][..bytes.div_ceil(4) as usize];
     e.goto(anchor.inst);
     if stores {

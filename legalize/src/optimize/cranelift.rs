@@ -4,7 +4,7 @@ use super::prune::uses_alias;
 use super::{effect, prune};
 use crate::alias::{AliasHook, Classes};
 use crate::cfg::block_of;
-use crate::editor::{Build, Editor, all_values, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, all_insts, all_values, instructions, resolve_aliases};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
@@ -92,7 +92,7 @@ pub(crate) fn run_egraph(body: &mut Body) {
 /// A branch that the e-graph folds stays in the function's tables, and shares its argument list
 /// with the jump that replaces it. Resolving aliases would visit that list after it is freed.
 fn forget_folded_branches(func: &mut Function) {
-    for inst in (0..func.dfg.num_insts() as u32).map(Inst::from_u32) {
+    for inst in all_insts(&func.dfg) {
         if func.dfg.insts[inst].opcode().is_branch() && func.layout.inst_block(inst).is_none() {
             func.dfg.insts[inst] = InstructionData::NullAry { opcode: Opcode::Nop };
         }

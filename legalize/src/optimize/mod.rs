@@ -49,14 +49,15 @@ fn effect(body: &Body, inst: Inst) -> Effect {
     match body.func.dfg.insts[inst] {
         Binary { .. } | Ternary { .. } | IntCompare { .. } | FloatCompare { .. } => Effect::Pure,
         UnaryImm { .. } | UnaryIeee32 { .. } => Effect::Pure,
-        _ => effect_by_opcode(body, inst),
+        Jump { .. } | Brif { .. } => Effect::Ordered,
+        Call { .. } => body.intrinsic(inst).map_or(Effect::Ordered, Intrinsic::effect),
+        ref data => effect_of_opcode(data.opcode()),
     }
 }
 
-fn effect_by_opcode(body: &Body, inst: Inst) -> Effect {
+fn effect_of_opcode(opcode: Opcode) -> Effect {
     use Opcode::*;
-    match body.func.dfg.insts[inst].opcode() {
-        Call => body.intrinsic(inst).map_or(Effect::Ordered, Intrinsic::effect),
+    match opcode {
         FcvtToUint | FcvtToSint => Effect::Pure,
         opcode
             if opcode.is_terminator()

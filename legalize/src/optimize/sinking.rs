@@ -5,10 +5,11 @@ use super::effect;
 use super::flow::{Flow, Loop, PostDominance, Sources};
 use crate::cfg::{block_of, edges, exits, jump_instead, map_edges, new_edge, target};
 use crate::editor::each_value;
-use cranelift_codegen::ir::{Block, Inst, Value, ValueDef};
+use cranelift_codegen::ir::{Block, Function, Inst, Value, ValueDef};
 use cranelift_entity::SecondaryMap;
 use genlift_dialect::build::fold::bits_of;
 use genlift_dialect::{Body, Effect, Space, constant_bits};
+use std::cell::OnceCell;
 
 /// How many loops may move, each at the cost of a new analysis.
 const MAX_MOVED_LOOPS: usize = 3;
@@ -28,6 +29,7 @@ pub(crate) fn sink(body: &mut Body) {
             flow: &flow,
             needed_in,
             loops: SecondaryMap::new(),
+            needed_after: OnceCell::new(),
         };
         sinker.instructions();
         if moved == MAX_MOVED_LOOPS || !flow.loops.all().any(|lp| sinker.move_loop(lp).is_some()) {
@@ -38,8 +40,6 @@ pub(crate) fn sink(body: &mut Body) {
 
 #[derive(Clone, Default)]
 struct LoopUse {
-    /// The nearest common dominator of the uses of its values outside it.
-    needed_in: Option<Block>,
     has_effects: bool,
     /// Its ways out, as a branch and an edge's target.
     exits: smallvec::SmallVec<[(Inst, Block); 2]>,
@@ -53,10 +53,31 @@ struct Sinker<'a> {
     /// The nearest common dominator of each value's uses.
     needed_in: SecondaryMap<Value, Option<Block>>,
     loops: SecondaryMap<Loop, LoopUse>,
+    /// The same for the uses of each loop's values outside it, once a loop might move.
+    needed_after: OnceCell<SecondaryMap<Loop, Option<Block>>>,
 }
 
 fn meet(flow: &Flow, known: Option<Block>, block: Block) -> Option<Block> {
     flow.dominance.common(known.unwrap_or(block), block)
+}
+
+fn needed_after_loops(func: &Function, flow: &Flow) -> SecondaryMap<Loop, Option<Block>> {
+    let mut needed = SecondaryMap::new();
+    for &block in &flow.dominance.order {
+        for inst in func.layout.block_insts(block) {
+            each_value(func, inst, |value| {
+                let Some(home) = block_of(func, value).filter(|&home| home != block) else {
+                    return;
+                };
+                for lp in
+                    flow.loops.around(home).take_while(|&lp| !flow.loops.is_in_loop(block, lp))
+                {
+                    needed[lp] = meet(flow, needed[lp], block);
+                }
+            });
+        }
+    }
+    needed
 }
 
 impl Sinker<'_> {
@@ -117,18 +138,12 @@ impl Sinker<'_> {
 
     fn note(&mut self, inst: Inst, home: Block, is_movable: bool) {
         let (func, flow) = (&self.body.func, self.flow);
-        let has_loops = flow.loops.all().len() > 0;
         each_value(func, inst, |value| {
-            self.needed_in[value] = meet(flow, self.needed_in[value], home);
-            if !has_loops {
-                return;
-            }
-            let around =
-                block_of(func, value).into_iter().flat_map(|source| flow.loops.around(source));
-            for lp in around.take_while(|&lp| !flow.loops.is_in_loop(home, lp)) {
-                self.loops[lp].needed_in = meet(flow, self.loops[lp].needed_in, home);
-            }
+            self.needed_in[value] = meet(flow, self.needed_in[value], home)
         });
+        if flow.loops.innermost(home).is_none() {
+            return;
+        }
         if !is_movable && edges(func, inst).is_empty() {
             flow.loops.around(home).for_each(|lp| self.loops[lp].has_effects = true);
         }
@@ -141,7 +156,7 @@ impl Sinker<'_> {
 
     /// Moves a whole loop that has no effect, if only one branch after it wants its results.
     fn move_loop(&mut self, lp: Loop) -> Option<()> {
-        let LoopUse { needed_in, has_effects: false, exits: ref ways_out } = self.loops[lp] else {
+        let LoopUse { has_effects: false, exits: ref ways_out } = self.loops[lp] else {
             return None;
         };
         let (&[(branch, after)], before, func) =
@@ -153,9 +168,9 @@ impl Sinker<'_> {
         let is_alone = self.sources.of(after).len() == 1 && func.dfg.num_block_params(after) == 0;
         let is_plain = target(func, into_loop) == self.flow.loops.header(lp)
             && self.flow.loops.innermost(before) == self.flow.loops.innermost(after);
-        let needed = needed_in.filter(|&needed| {
-            is_alone && is_plain && self.flow.dominance.dominates(after, needed)
-        })?;
+        (is_alone && is_plain).then_some(())?;
+        let needed = self.needed_after.get_or_init(|| needed_after_loops(func, self.flow))[lp];
+        let needed = needed.filter(|&needed| self.flow.dominance.dominates(after, needed))?;
         let home = self.destination(after, needed, false)?;
 
         let func = &mut self.body.func;

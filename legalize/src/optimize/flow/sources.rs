@@ -2,7 +2,7 @@
 
 use crate::cfg::{edges, target};
 use cranelift_codegen::ir::{Block, Function, Inst};
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 /// A branch, and the block that it ends.
@@ -12,19 +12,20 @@ pub(crate) struct Source {
     pub inst: Inst,
 }
 
-pub(crate) struct Sources(SecondaryMap<Block, SmallVec<[Source; 2]>>);
+/// By block. A `SecondaryMap` would clone its empty list for each, which is slow.
+pub(crate) struct Sources(Vec<SmallVec<[Source; 2]>>);
 
 impl Sources {
     pub fn new(func: &Function) -> Self {
-        let mut this = Self(SecondaryMap::new());
-        this.0.resize(func.dfg.num_blocks());
+        let mut this = Self(Vec::new());
+        this.0.resize_with(func.dfg.num_blocks(), SmallVec::new);
         func.layout.blocks().for_each(|block| this.add(func, block));
         this
     }
 
     /// Each once, however many of its edges lead there.
     pub fn of(&self, block: Block) -> &[Source] {
-        &self.0[block]
+        self.0.get(block.index()).map_or(&[], |sources| sources)
     }
 
     /// Notes the edges of a new block.
@@ -38,7 +39,10 @@ impl Sources {
 
     #[inline]
     pub fn add_edge(&mut self, source: Source, to: Block) {
-        let sources = &mut self.0[to];
+        if self.0.len() <= to.index() {
+            self.0.resize_with(to.index() + 1, SmallVec::new);
+        }
+        let sources = &mut self.0[to.index()];
         if sources.last() != Some(&source) {
             sources.push(source);
         }
@@ -46,7 +50,7 @@ impl Sources {
 
     /// Forgets the branches that no longer lead to `block`.
     pub fn refresh(&mut self, func: &Function, block: Block) {
-        self.0[block]
+        self.0[block.index()]
             .retain(|from| edges(func, from.inst).iter().any(|&it| target(func, it) == block));
     }
 }
