@@ -244,19 +244,22 @@ impl Cfg {
     fn link(&mut self, module: &Spirv, body: Range<usize>) -> Result<()> {
         let find = self.labels();
         let mut wide_values = None;
-        for block in &mut self.blocks {
-            let inst = Inst::read(&module.words, block.terminator)?;
+        for index in 0..self.blocks.len() {
+            let inst = Inst::read(&module.words, self.blocks[index].terminator)?;
             let (labels, step) = match (inst.op, inst.operands) {
                 (Op::Branch, labels @ [_]) => (labels, 1),
                 (Op::BranchConditional, [_, labels @ ..]) if labels.len() >= 2 => (&labels[..2], 1),
                 (Op::Switch, [selector, labels @ ..]) if !labels.is_empty() => {
-                    let wide_values =
-                        wide_values.get_or_insert_with(|| values_of_64_bits(module, body.clone()));
                     let is_wide = match module.def(*selector) {
+                        // Cases take two words or three, so most lengths allow only one.
+                        _ if labels.len() % 6 != 1 => labels.len() % 2 == 0,
                         Def::Constant(constant) => {
                             module.types[module.constants[constant].ty].scalar == Some(I64)
                         }
-                        _ => wide_values.binary_search(selector).is_ok(),
+                        _ => wide_values
+                            .get_or_insert_with(|| values_of_64_bits(module, body.clone()))
+                            .binary_search(selector)
+                            .is_ok(),
                     };
                     (labels, if is_wide { 3 } else { 2 })
                 }
@@ -272,7 +275,14 @@ impl Cfg {
                 };
                 self.successors.push(find(label).ok_or_else(unknown)?);
             }
-            block.successors = start..self.successors.len();
+            self.blocks[index].successors = start..self.successors.len();
+            // clang ends each scope with such a switch. Its last case needs no test.
+            if let (Op::Switch, [default, .., last]) = (inst.op, &mut self.successors[start..])
+                && Inst::read(&module.words, self.blocks[*default as usize].start)?.op
+                    == Op::Unreachable
+            {
+                *default = *last;
+            }
         }
         Ok(())
     }

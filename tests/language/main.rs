@@ -18,4 +18,5 @@ mod registers;
 mod subgroups;
 mod subroutines;
 mod support;
+mod switches;
 mod variables;

@@ -249,3 +249,11 @@ fn wide_atomic_loads_and_stores_are_not_split() {
     Kernel::new(&module).run(1, &mut buffers);
     assert_eq!(buffers, [dwords([1, 2]), dwords([1, 2])]);
 }
+
+#[test]
+fn a_built_in_that_is_stored_to_goes_to_memory() {
+    let body = "ULessThan %bool %small %x0 %4; BranchConditional %small %then %end
+        Label %then; CompositeInsert %u64x3 %moved %id %xyz 1; Store %ids %moved; Branch %end
+        Label %end; Load %u64x3 %now %ids; CompositeExtract %u64 %y %now 1; UConvert %u32 %r %y";
+    assert_eq!(map("", body), (each(|x| if x < 4 { x } else { 0 }), 1));
+}

@@ -13,6 +13,7 @@ use crate::frontend::globals::Home;
 use crate::frontend::module::Def;
 use crate::frontend::problem::{Problem, Result, well_typed};
 use crate::frontend::reader::Id;
+use crate::frontend::types::TypeRef;
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 
@@ -99,7 +100,14 @@ impl Lowerer<'_, '_> {
         if let Some(value) = super::rays::ray_value(built_in) {
             return self.set_ray_value(pointer, value);
         }
-        let (e, ty) = (self.e, self.ty(pointer.pointee));
+        let values = self.built_in_value(pointer.pointee, built_in)?;
+        let value = self.add(&values);
+        self.store(pointer, value, 1)
+    }
+
+    /// The leaves of a built-in that is no ray's.
+    pub(super) fn built_in_value(&mut self, ty: TypeRef, built_in: BuiltIn) -> Result<Values> {
+        let (e, ty) = (self.e, self.ty(ty));
         let element = ty.element()?;
         let one = |value| Values::from_slice(&[value]);
         let mut values = match built_in {
@@ -147,7 +155,6 @@ impl Lowerer<'_, '_> {
         well_typed(ty.leaves <= 4)?;
         values.resize(ty.leaves as usize, e.i32(0));
         values.iter_mut().for_each(|value| *value = e.resize(element, *value));
-        let value = self.add(&values);
-        self.store(pointer, value, 1)
+        Ok(values)
     }
 }

@@ -97,7 +97,7 @@ impl Lowerer<'_, '_> {
                 let ([first, second], picks) = split(args)?;
                 let mut both = self.operand(first)?;
                 both.extend(self.operand(second)?);
-                let undefined = self.zero_of(self.ty(operation.ty).element()?);
+                let undefined = self.e.constant(self.ty(operation.ty).element()?, 0);
                 picks
                     .iter()
                     .map(|&pick| both.get(pick as usize).copied().unwrap_or(undefined))

@@ -2,7 +2,6 @@
 
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
-use cranelift_frontend::Switch;
 use genlift_dialect::build::Build;
 use genlift_dialect::{CallOp, Intrinsic};
 use genlift_legalize::MAX_LOOP_NESTING;
@@ -16,13 +15,9 @@ use super::{Lowerer, Operation};
 use crate::frontend::cfg::{BackEdge, Cfg};
 use crate::frontend::module::FunctionRef;
 use crate::frontend::problem::{Result, fail, well_typed};
-use crate::frontend::reader::{Id, Inst, number, split, take};
+use crate::frontend::reader::{Id, Inst, split, take};
 use crate::frontend::types::TypeRef;
 use crate::limits::BLOCK_PARAMETERS;
-use genlift_dialect::build::fold;
-
-/// A switch with more cases than this becomes a search, not a chain of comparisons.
-const MAX_CHAINED_CASES: usize = 4;
 
 /// One call that is being inlined.
 pub(super) struct Frame<'a> {
@@ -133,13 +128,13 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn leave(&mut self) {
         // A subroutine can only return, which will do for code that is never reached.
         if let Some(types) = self.subroutine_results.clone() {
-            let zeros: Values = types.into_iter().map(|ty| self.zero_of(ty)).collect();
+            let zeros: Values = types.into_iter().map(|ty| self.e.constant(ty, 0)).collect();
             self.e.call(Intrinsic::Subroutine(CallOp::Results), &zeros, &[]);
         }
         let types: SmallVec<[_; 4]> =
-            self.e.builder().func.signature.returns.iter().map(|abi| abi.value_type).collect();
-        let zeros: Values = types.into_iter().map(|ty| self.zero_of(ty)).collect();
-        self.e.builder().ins().return_(&zeros);
+            self.e.cursor().func.signature.returns.iter().map(|abi| abi.value_type).collect();
+        let zeros: Values = types.into_iter().map(|ty| self.e.constant(ty, 0)).collect();
+        self.e.cursor().ins().return_(&zeros);
     }
 
     fn call(&mut self, inst: Inst<'a>) -> Result<()> {
@@ -228,12 +223,12 @@ impl<'a> Lowerer<'a, '_> {
         let value = match (callee.continuation, callee.returned) {
             (None, Some(value)) => value,
             (Some(block), returned) => {
-                let params = Values::from_slice(self.e.builder().block_params(block));
+                let params = self.e.params(block);
                 self.e.enter(block);
                 returned.unwrap_or_else(|| self.add(&params))
             }
             (None, None) => {
-                let unreachable = self.e.builder().create_block();
+                let unreachable = self.e.new_block();
                 self.e.enter(unreachable);
                 self.zero(callee.result)?
             }
@@ -273,7 +268,7 @@ impl<'a> Lowerer<'a, '_> {
                 self.e.enter(block);
             }
             let mut start = self.leaves.len() as u32;
-            self.leaves.extend_from_slice(self.e.builder().block_params(block));
+            self.e.inspect(|dfg| self.leaves.extend_from_slice(dfg.block_params(block)));
             for &(ty, id) in cfg.phis(self.frame.block) {
                 if self.phi_has_slot(self.frame.block, id, ty) {
                     let value = self.value_of_join(id, ty);
@@ -298,12 +293,10 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     fn block_with_params(&self, types: impl IntoIterator<Item = TypeRef>) -> Result<Block> {
-        let block = self.e.builder().create_block();
+        let block = self.e.new_block();
         for ty in types {
-            self.leaf_types(ty)?
-                .into_iter()
-                .for_each(|leaf| _ = self.e.builder().append_block_param(block, leaf));
-            if self.e.builder().block_params(block).len() >= BLOCK_PARAMETERS {
+            self.leaf_types(ty)?.into_iter().for_each(|leaf| _ = self.e.add_param(block, leaf));
+            if self.e.inspect(|dfg| dfg.num_block_params(block)) >= BLOCK_PARAMETERS {
                 fail!("a block's phis hold too many scalars");
             }
         }
@@ -315,7 +308,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// The block and arguments of the edge from the block at hand to `to`.
-    fn edge(&mut self, to: u32) -> Result<(Block, SmallVec<[BlockArg; 8]>)> {
+    pub(super) fn edge(&mut self, to: u32) -> Result<(Block, SmallVec<[BlockArg; 8]>)> {
         let (cfg, phis) = (self.frame.cfg, self.frame.cfg.phis(to));
         let block = match self.frame.targets[to as usize] {
             Some(block) => block,
@@ -342,15 +335,15 @@ impl<'a> Lowerer<'a, '_> {
         Ok((block, self.e.block_args(block, &args)))
     }
 
-    fn jump(&mut self, to: u32) -> Result<()> {
+    pub(super) fn jump(&mut self, to: u32) -> Result<()> {
         let (block, args) = self.edge(to)?;
-        self.e.builder().ins().jump(block, &args);
+        self.e.cursor().ins().jump(block, &args);
         Ok(())
     }
 
     /// The value of a branch's selector, if it is known and blocks can be skipped. In an
     /// irreducible function a later block may branch to one that no earlier block does.
-    fn known(&self, selector: Value) -> Option<u64> {
+    pub(super) fn known(&self, selector: Value) -> Option<u64> {
         self.e.bits_of(selector).filter(|_| self.frame.cfg.dominators.is_reducible)
     }
 
@@ -361,62 +354,12 @@ impl<'a> Lowerer<'a, '_> {
         if let Some(bits) = self.known(condition).or((targets[0] == targets[1]).then_some(0)) {
             return self.jump(targets[usize::from(bits == 0)]);
         }
-        let (yes, no) = (self.edge(targets[0])?, self.edge(targets[1])?);
-        self.e.builder().ins().brif(condition, yes.0, &yes.1, no.0, &no.1);
-        Ok(())
+        self.branch_to(condition, targets[0], targets[1])
     }
 
-    fn switch(&mut self, operands: &[u32]) -> Result<()> {
-        let ([selector, _], pairs) = split(operands)?;
-        let (e, selector) = (self.e, self.scalar(selector)?);
-        let (ty, targets) = (e.ty(selector), self.frame.cfg.successors(self.frame.block));
-        let width = ty.bytes().div_ceil(4) as usize;
-        well_typed(ty.is_int() && pairs.len() == (targets.len() - 1) * (width + 1))?;
-        let literals =
-            pairs.chunks(width + 1).map(|pair| fold::truncate(ty, number(&pair[..width])));
-        let mut cases: Vec<_> = literals.zip(targets[1..].iter().copied()).collect();
-        cases.sort_unstable();
-        if cases.windows(2).any(|pair| pair[0].0 == pair[1].0) {
-            fail!("two cases have the same value");
-        }
-        if let Some(bits) = self.known(selector) {
-            return self
-                .jump(cases.iter().find(|case| case.0 == bits).map_or(targets[0], |case| case.1));
-        }
-        cases.retain(|case| case.1 != targets[0]);
-        if cases.len() > MAX_CHAINED_CASES {
-            return self.search_cases(selector, cases, targets[0]);
-        }
-        for (literal, target) in cases {
-            let (block, args) = self.edge(target)?;
-            let (matches, next) =
-                (e.eq(selector, e.constant(ty, literal)), e.builder().create_block());
-            e.builder().ins().brif(matches, block, &args, next, &[]);
-            e.enter(next);
-        }
-        self.jump(targets[0])
-    }
-
-    /// `Switch` passes no arguments, so each target gets a block that does.
-    fn search_cases(
-        &mut self,
-        selector: Value,
-        mut cases: Vec<(u64, u32)>,
-        default: u32,
-    ) -> Result<()> {
-        let e = self.e;
-        cases.sort_by_key(|case| case.1);
-        let (mut switch, mut edges) = (Switch::new(), vec![(e.builder().create_block(), default)]);
-        for same_target in cases.chunk_by(|a, b| a.1 == b.1) {
-            let block = e.builder().create_block();
-            same_target.iter().for_each(|case| switch.set_entry(case.0.into(), block));
-            edges.push((block, same_target[0].1));
-        }
-        switch.emit(&mut e.builder(), selector, edges[0].0);
-        for (block, target) in edges {
-            e.enter(block);
-            self.jump(target)?;
-        }
+    pub(super) fn branch_to(&mut self, condition: Value, yes: u32, no: u32) -> Result<()> {
+        let (yes, no) = (self.edge(yes)?, self.edge(no)?);
+        self.e.cursor().ins().brif(condition, yes.0, &yes.1, no.0, &no.1);
         Ok(())
     }
 }

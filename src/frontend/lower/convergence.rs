@@ -28,7 +28,7 @@ pub(super) type Membership = (Block, Block);
 impl Lowerer<'_, '_> {
     /// Notes that the code just emitted depends on which lanes run it together.
     pub(super) fn note_convergent(&mut self) {
-        let Some(block) = self.e.builder().current_block() else { return };
+        let Some(block) = self.e.cursor().current_block() else { return };
         if self.module.is_kernel || self.memberships.last().is_some_and(|last| last.0 == block) {
             return;
         }

@@ -7,11 +7,9 @@ use std::cell::{Cell, RefCell, RefMut};
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::*;
-use cranelift_codegen::ir::{Block, BlockArg, DataFlowGraph, Function, InstBuilder, Value};
-use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
-use cranelift_frontend::FunctionBuilder;
-use genlift_dialect::build::{Build, constant};
-use genlift_dialect::{Effect, Intrinsic, Intrinsics, MathOp, RoutineName, Space};
+use cranelift_codegen::ir::{Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, Value};
+use genlift_dialect::build::{Build, Constants};
+use genlift_dialect::{Body, Effect, Intrinsic, Intrinsics, MathOp, RoutineName, Space};
 use smallvec::SmallVec;
 
 use super::ssa::{Ssa, Variable};
@@ -28,7 +26,9 @@ pub(super) struct Writes {
 }
 
 pub(super) struct Emitter<'f> {
-    builder: RefCell<FunctionBuilder<'f>>,
+    /// At the bottom of the block at hand.
+    cursor: RefCell<FuncCursor<'f>>,
+    constants: RefCell<Constants>,
     intrinsics: RefCell<&'f mut Intrinsics>,
     /// Holds constants from the start, and is finished last.
     pub entry: Block,
@@ -40,12 +40,12 @@ pub(super) struct Emitter<'f> {
 impl Build for Emitter<'_> {
     #[inline]
     fn at_cursor<T>(&self, edit: impl FnOnce(&mut FuncCursor<'_>, &mut Intrinsics) -> T) -> T {
-        edit(&mut self.builder().cursor(), &mut self.intrinsics.borrow_mut())
+        edit(&mut self.cursor(), &mut self.intrinsics.borrow_mut())
     }
 
     #[inline]
     fn inspect<T>(&self, look: impl FnOnce(&DataFlowGraph) -> T) -> T {
-        look(&self.builder.borrow().func.dfg)
+        look(&self.cursor.borrow().func.dfg)
     }
 
     #[inline]
@@ -54,6 +54,10 @@ impl Build for Emitter<'_> {
             self.mistyped.set(true);
         }
         holds
+    }
+
+    fn constant(&self, ty: Type, bits: u64) -> Value {
+        self.constants.borrow_mut().get(self.cursor().func, ty, bits)
     }
 
     fn note_call(&self, intrinsic: Intrinsic) {
@@ -72,12 +76,12 @@ impl Build for Emitter<'_> {
 }
 
 impl<'f> Emitter<'f> {
-    pub fn new(mut builder: FunctionBuilder<'f>, intrinsics: &'f mut Intrinsics) -> Self {
-        let entry = builder.create_block();
-        builder.func.layout.append_block(entry);
-        builder.seal_block(entry);
+    pub fn new(Body { func, intrinsics, .. }: &'f mut Body) -> Self {
+        let entry = func.dfg.make_block();
+        func.layout.append_block(entry);
         Self {
-            builder: RefCell::new(builder),
+            cursor: RefCell::new(FuncCursor::new(func).at_bottom(entry)),
+            constants: RefCell::default(),
             intrinsics: RefCell::new(intrinsics),
             entry,
             mistyped: Cell::new(false),
@@ -86,28 +90,22 @@ impl<'f> Emitter<'f> {
         }
     }
 
-    pub fn finish(self) {
-        let pointer_width = target_lexicon::PointerWidth::U64;
-        let config = TargetFrontendConfig {
-            default_call_conv: CallConv::Fast,
-            pointer_width,
-            page_size_align_log2: 12,
-        };
-        self.builder.into_inner().finalize(config);
-    }
-
     #[inline]
-    pub fn builder(&self) -> RefMut<'_, FunctionBuilder<'f>> {
-        self.builder.borrow_mut()
+    pub fn cursor(&self) -> RefMut<'_, FuncCursor<'f>> {
+        self.cursor.borrow_mut()
     }
 
-    /// A constant that every block can use.
-    pub fn shared_constant(&self, ty: Type, bits: u64) -> Value {
-        constant(
-            FuncCursor::new(self.builder().func).at_first_insertion_point(self.entry).ins(),
-            ty,
-            bits,
-        )
+    /// It joins the layout when it is entered.
+    pub fn new_block(&self) -> Block {
+        self.cursor().func.dfg.make_block()
+    }
+
+    pub fn add_param(&self, block: Block, ty: Type) -> Value {
+        self.cursor().func.dfg.append_block_param(block, ty)
+    }
+
+    pub fn params(&self, block: Block) -> Values {
+        self.inspect(|dfg| Values::from_slice(dfg.block_params(block)))
     }
 
     /// Calls the library's `NAME_f32` or `NAME_f64`, by the type of the first argument.
@@ -144,11 +142,11 @@ impl<'f> Emitter<'f> {
         body: impl FnOnce(&[Value]) -> Result<Values>,
     ) -> Result<Values> {
         let (header, carried) = self.block_like(state);
-        let [inside, after] = [(); 2].map(|()| self.builder().create_block());
+        let [inside, after] = [(); 2].map(|()| self.new_block());
         self.jump(header, state);
         self.open(header);
         let go_on = condition(&carried);
-        self.builder().ins().brif(go_on, inside, &[], after, &[]);
+        self.cursor().ins().brif(go_on, inside, &[], after, &[]);
         self.enter(inside);
         self.jump(header, &body(&carried)?);
         self.close(header);
@@ -158,8 +156,8 @@ impl<'f> Emitter<'f> {
 
     /// Emits `if condition { body() }`.
     pub fn when(&self, condition: Value, body: impl FnOnce() -> Result<()>) -> Result<()> {
-        let [inside, after] = [(); 2].map(|()| self.builder().create_block());
-        self.builder().ins().brif(condition, inside, &[], after, &[]);
+        let [inside, after] = [(); 2].map(|()| self.new_block());
+        self.cursor().ins().brif(condition, inside, &[], after, &[]);
         self.enter(inside);
         body()?;
         self.jump(after, &[]);
@@ -175,8 +173,8 @@ impl<'f> Emitter<'f> {
         otherwise: Value,
     ) -> Result<Value> {
         let (after, result) = self.block_like(&[otherwise]);
-        let inside = self.builder().create_block();
-        self.builder().ins().brif(condition, inside, &[], after, &[otherwise.into()]);
+        let inside = self.new_block();
+        self.cursor().ins().brif(condition, inside, &[], after, &[otherwise.into()]);
         self.enter(inside);
         self.jump(after, &[body()?]);
         self.enter(after);
@@ -185,17 +183,13 @@ impl<'f> Emitter<'f> {
 
     /// A new block with parameters of the types of `values`.
     fn block_like(&self, values: &[Value]) -> (Block, Values) {
-        let block = self.builder().create_block();
-        let param = |&value: &Value| {
-            let ty = self.ty(value);
-            self.builder().append_block_param(block, ty)
-        };
-        (block, values.iter().map(param).collect())
+        let block = self.new_block();
+        (block, values.iter().map(|&value| self.add_param(block, self.ty(value))).collect())
     }
 
     /// Checks `values` against the parameters that were given to `block`.
     pub fn block_args(&self, block: Block, values: &[Value]) -> SmallVec<[BlockArg; 8]> {
-        let dfg = &self.builder.borrow().func.dfg;
+        let dfg = &self.cursor.borrow().func.dfg;
         let mut params = dfg.block_param_types(block);
         self.check(values.iter().all(|&value| params.next() == Some(dfg.value_type(value))));
         let mut args = SmallVec::new();
@@ -205,7 +199,7 @@ impl<'f> Emitter<'f> {
 
     pub fn jump(&self, block: Block, values: &[Value]) {
         let args = self.block_args(block, values);
-        self.builder().ins().jump(block, &args);
+        self.cursor().ins().jump(block, &args);
     }
 
     pub fn read(&self, variable: Variable) -> Value {
@@ -218,29 +212,49 @@ impl<'f> Emitter<'f> {
 
     /// Continues in `header`, which gets more predecessors until it is closed.
     pub fn open(&self, header: Block) {
-        self.builder().switch_to_block(header);
+        self.enter(header);
         self.in_block(|ssa, func, _| ssa.open(func, header));
     }
 
     pub fn close(&self, header: Block) {
-        self.builder().seal_block(header);
         self.in_block(|ssa, func, block| ssa.close(func, header, block));
+    }
+
+    /// As `close`, when no variable will be read again.
+    pub fn close_last(&self, header: Block) {
+        if self.ssa.borrow().has_waiting_reads() {
+            self.close(header);
+        }
     }
 
     #[inline]
     fn in_block<T>(&self, work: impl FnOnce(&mut Ssa, &mut Function, Block) -> T) -> T {
-        let mut builder = self.builder();
-        let block = builder.current_block().unwrap_or(self.entry);
-        if !builder.func.layout.is_block_inserted(block) {
-            builder.ensure_inserted_block();
+        let mut cursor = self.cursor();
+        let block = cursor.current_block().unwrap_or(self.entry);
+        work(&mut self.ssa.borrow_mut(), cursor.func, block)
+    }
+
+    /// Puts what `build` makes in the entry block, for every block to use.
+    pub fn in_entry<T>(&self, build: impl FnOnce() -> T) -> T {
+        let mut cursor = self.cursor();
+        let (here, func) = (cursor.position(), &*cursor.func);
+        let is_end = |&last: &Inst| func.dfg.insts[last].opcode().is_terminator();
+        match func.layout.last_inst(self.entry).filter(is_end) {
+            Some(end) => cursor.goto_inst(end),
+            None => cursor.goto_bottom(self.entry),
         }
-        work(&mut self.ssa.borrow_mut(), builder.func, block)
+        drop(cursor);
+        let built = build();
+        self.cursor().set_position(here);
+        built
     }
 
     /// Continues in `block`, all of whose predecessors exist.
     pub fn enter(&self, block: Block) {
-        let mut builder = self.builder();
-        builder.seal_block(block);
-        builder.switch_to_block(block);
+        let mut cursor = self.cursor();
+        if block != self.entry {
+            cursor.func.layout.append_block(block);
+        }
+        cursor.goto_bottom(block);
     }
 }

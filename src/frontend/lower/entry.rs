@@ -87,13 +87,12 @@ impl Lowerer<'_, '_> {
         let (e, module) = (self.e, self.module);
         self.is_library = true;
         let returns = self.leaf_types(module.functions[function].result)?;
-        e.builder().func.signature.returns.extend(returns.into_iter().map(AbiParam::new));
+        e.cursor().func.signature.returns.extend(returns.into_iter().map(AbiParam::new));
         let mut args = Vec::new();
         for &(ty, _) in &module.cfg(function)?.params {
             let param = |ty| {
-                let mut builder = e.builder();
-                builder.func.signature.params.push(AbiParam::new(ty));
-                builder.append_block_param(e.entry, ty)
+                e.cursor().func.signature.params.push(AbiParam::new(ty));
+                e.add_param(e.entry, ty)
             };
             let leaves: Values = self.leaf_types(ty)?.into_iter().map(param).collect();
             args.push(self.add(&leaves));
@@ -101,13 +100,13 @@ impl Lowerer<'_, '_> {
         let body = self.start_body();
         let result = self.inline(function, &args)?;
         let result = self.leaves_of(result)?;
-        e.builder().ins().return_(&result);
+        e.cursor().ins().return_(&result);
         self.finish_entry_block(body)
     }
 
     /// The body's first block stays open until the entry block is finished.
     pub(super) fn start_body(&mut self) -> Block {
-        let body = self.e.builder().create_block();
+        let body = self.e.new_block();
         self.e.open(body);
         body
     }
@@ -256,12 +255,12 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn input(&mut self, input: Input, ty: Type) -> Value {
-        let value = self.interface.input(self.e.builder().func, input, ty);
-        value.unwrap_or_else(|| self.zero_of(ty))
+        let value = self.interface.input(self.e.cursor().func, input, ty);
+        value.unwrap_or_else(|| self.e.constant(ty, 0))
     }
 
     pub(super) fn finish_entry_block(&mut self, body: Block) -> Result<()> {
-        self.e.builder().switch_to_block(self.e.entry);
+        self.e.enter(self.e.entry);
         while let Some(setup) = self.setup.pop() {
             match setup {
                 Setup::BuiltIn(pointer, built_in) => self.set_built_in(pointer, built_in)?,
@@ -283,7 +282,7 @@ impl Lowerer<'_, '_> {
             self.start_local_memory()?;
         }
         self.e.jump(body, &[]);
-        self.e.close(body);
+        self.e.close_last(body);
         Ok(())
     }
 

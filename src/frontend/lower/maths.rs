@@ -164,7 +164,9 @@ impl Lowerer<'_, '_> {
         // The vectors are shift registers: each turn takes from the operands' fronts and adds to
         // the results' backs.
         let mut state: Values = operands.iter().flatten().copied().collect();
-        results.iter().for_each(|&ty| state.extend(std::iter::repeat_n(self.zero_of(ty), count)));
+        results
+            .iter()
+            .for_each(|&ty| state.extend(std::iter::repeat_n(self.e.constant(ty, 0), count)));
         state.push(e.i32(count as u32));
         let turn = |state: &[Value]| -> Result<Values> {
             let fronts: [Value; N] = std::array::from_fn(|operand| state[operand * count]);

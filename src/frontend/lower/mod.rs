@@ -41,13 +41,13 @@ mod scopes;
 mod ssa;
 mod subgroups;
 mod subroutines;
+mod switch;
 mod values;
 mod variables;
 mod workgroup;
 
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{self, StackSlot, Value};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use genlift_dialect::build::Build;
 use genlift_dialect::{Body, Interface, Intrinsic, Kernel, Stage};
 use genlift_legalize::AddressSpaces;
@@ -209,11 +209,8 @@ impl<'m> Session<'m> {
         let mut in_memory = InMemory::default();
         let mut walks = 0;
         loop {
-            let (mut body, mut context) = (Body::default(), FunctionBuilderContext::new());
-            let emitter = Emitter::new(
-                FunctionBuilder::new(&mut body.func, &mut context),
-                &mut body.intrinsics,
-            );
+            let mut body = Body::default();
+            let emitter = Emitter::new(&mut body);
             self.last_serial += 1;
             let mut lowerer = Lowerer {
                 module: self.module,
@@ -253,7 +250,7 @@ impl<'m> Session<'m> {
             joins.note_sources(&mut loads);
             if escaped.is_empty() && loads.could_all_wait() || in_memory.all {
                 let scalar_joins =
-                    joins.settle(&in_memory.scalar_joins, &loads, emitter.builder().func);
+                    joins.settle(&in_memory.scalar_joins, &loads, emitter.cursor().func);
                 if let Some(scalar_joins) = scalar_joins {
                     // What the walks have found may be the slots' doing.
                     (in_memory, walks) = (InMemory { scalar_joins, ..InMemory::default() }, 0);
@@ -263,7 +260,6 @@ impl<'m> Session<'m> {
                 if let Some(&id) = escaped.first() {
                     fail!("{} cannot be kept in memory", self.module.annotated(id).label());
                 }
-                emitter.finish();
                 convergence::keep_in_loops(&mut body, &memberships);
                 if self.module.is_kernel {
                     convergence::keep_short_breaks(&mut body);
@@ -453,7 +449,7 @@ impl<'a> Lowerer<'a, '_> {
         if self.e.mistyped.get() {
             return Err(Problem::mistyped());
         }
-        let (dfg, ssa) = (&self.e.builder().func.dfg, self.e.ssa.borrow());
+        let (dfg, ssa) = (&self.e.cursor().func.dfg, self.e.ssa.borrow());
         if ssa.is_overfull {
             return Err(Problem::limit(
                 "the number of scalars that differ where ways meet",

@@ -205,7 +205,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn constant_pointer(&self, ty: TypeRef, bits: u64) -> Result<Pointer> {
         let target = self.module.pointee(ty)?;
         if target.0 == StorageClass::StorageBuffer {
-            return self.pointer_from_leaf(ty, self.e.shared_constant(I64, bits));
+            return self.pointer_from_leaf(ty, self.e.constant(I64, bits));
         }
         Ok(Pointer::new(Base::Memory(space_of(target.0)?), target, 1).offset(bits as i64))
     }
@@ -241,7 +241,7 @@ impl Lowerer<'_, '_> {
                 self.escape(variable);
                 (None, None)
             }
-            Base::Stack(slot) => (Some(e.builder().ins().stack_addr(I32, slot, 0)), None),
+            Base::Stack(slot) => (Some(e.cursor().ins().stack_addr(I32, slot, 0)), None),
             Base::Data(section) => (Some(self.input(Input::Data(section), I64)), None),
             Base::IncomingPayload => (
                 Some(e.call_for(I64, Intrinsic::Ray(RayOp::Value(RayValue::IncomingPayload)), &[])),
@@ -272,7 +272,11 @@ impl Lowerer<'_, '_> {
             return pointer.offset(fold::signed(e.ty(index), bits).wrapping_mul(stride.into()));
         }
         let index = e.resize_as(pointer.space().address_type(), index, true);
-        let bytes = if stride == 1 { index } else { e.imul(index, e.int(index, stride.into())) };
+        let bytes = match stride {
+            1 => index,
+            _ if stride.is_power_of_two() => e.shl(index, i64::from(stride.ilog2())),
+            _ => e.imul(index, i64::from(stride)),
+        };
         let dynamic = Some(pointer.dynamic.map_or(bytes, |dynamic| e.iadd(dynamic, bytes)));
         Pointer {
             dynamic,

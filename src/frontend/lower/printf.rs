@@ -184,7 +184,7 @@ impl Lowerer<'_, '_> {
             _ => [e.i32(vector), e.i32(count as u32)][..].into(),
         };
         // Narrow components are packed, with all their padding after them.
-        values.resize(count * (4 / ty.bytes()).max(1) as usize, self.zero_of(ty));
+        values.resize(count * (4 / ty.bytes()).max(1) as usize, self.e.constant(ty, 0));
         dwords.extend(self.reinterpret(&values, I32)?);
         Ok(dwords)
     }

@@ -87,7 +87,7 @@ impl Lowerer<'_, '_> {
                     e.i32(QueryOp::MAX_LEVELS),
                 ]);
                 let slot = self.stack_slot(QueryOp::bytes(QueryOp::MAX_LEVELS), 16)?;
-                let query = e.builder().ins().stack_addr(I32, slot, 0);
+                let query = e.cursor().ins().stack_addr(I32, slot, 0);
                 self.on_query(QueryOp::Start, query, &args);
                 return Ok(self.add(&[e.resize(I64, query)]));
             }

@@ -84,6 +84,10 @@ impl Ssa {
         self.values.len()
     }
 
+    pub fn has_waiting_reads(&self) -> bool {
+        self.open.iter().any(|header| !header.waiting.is_empty())
+    }
+
     pub fn declare(&mut self, ty: Type, undefined: Value) -> Variable {
         self.variables.push(VariableData { ty, undefined, writers: SmallVec::new() })
     }

@@ -73,7 +73,7 @@ impl Emitter<'_> {
             offsets.push(right);
         }
         let first = |value| self.subgroup(SubgroupOp::BroadcastFirst, value);
-        if self.ty(base) != I64 || !self.builder().block_params(self.entry).contains(&base) {
+        if self.ty(base) != I64 || !self.params(self.entry).contains(&base) {
             return first(address);
         }
         let offset = offsets.into_iter().reduce(|a, b| self.iadd(a, b));
@@ -81,7 +81,7 @@ impl Emitter<'_> {
     }
 
     fn addends(&self, sum: Value) -> Option<[Value; 2]> {
-        let dfg = &self.builder().func.dfg;
+        let dfg = &self.cursor().func.dfg;
         match dfg.insts[dfg.value_def(sum).inst()?] {
             InstructionData::Binary { opcode: Opcode::Iadd, args } => Some(args),
             _ => None,

@@ -168,7 +168,7 @@ impl Lowerer<'_, '_> {
         }
         self.subroutine_results = Some(callee.results.clone());
         self.passed_globals.clone_from(&callee.globals);
-        self.e.builder().switch_to_block(self.e.entry);
+        self.e.enter(self.e.entry);
         let passed = self.e.call(Intrinsic::Subroutine(CallOp::Arguments), &[], &callee.params);
         let body = self.start_body();
         let (mut passed, mut args, mut variables) = (passed.into_iter(), Vec::new(), Vec::new());
@@ -197,7 +197,7 @@ impl Lowerer<'_, '_> {
         }
         well_typed(results.iter().map(|&it| self.e.ty(it)).eq(callee.results.iter().copied()))?;
         self.e.call(Intrinsic::Subroutine(CallOp::Results), &results, &[]);
-        self.e.builder().ins().return_(&[]);
+        self.e.cursor().ins().return_(&[]);
         self.grant_liberties();
         self.finish_entry_block(body)
     }

@@ -201,15 +201,14 @@ impl Lowerer<'_, '_> {
         module.visit_constant(constant, 0, &mut |_, part| {
             match part.value {
                 ConstValue::Bits(bits) => {
-                    leaves.push(self.e.shared_constant(self.ty(part.ty).element()?, bits))
+                    leaves.push(self.e.constant(self.ty(part.ty).element()?, bits))
                 }
                 ConstValue::Address(variable, offset) => {
                     let pointer = self.pointer(variable)?.offset(offset);
                     leaves.push(self.pointer_leaf(pointer)?);
                 }
-                _ => {
-                    leaves.extend(self.leaf_types(part.ty)?.into_iter().map(|ty| self.zero_of(ty)))
-                }
+                _ => leaves
+                    .extend(self.leaf_types(part.ty)?.into_iter().map(|ty| self.e.constant(ty, 0))),
             }
             Ok(())
         })?;
@@ -227,7 +226,7 @@ impl Lowerer<'_, '_> {
 
     fn zeros(&mut self, ty: TypeRef) -> Result<Values> {
         self.variables.accesses += self.ty(ty).leaves as usize;
-        Ok(self.leaf_types(ty)?.into_iter().map(|ty| self.zero_of(ty)).collect())
+        Ok(self.leaf_types(ty)?.into_iter().map(|ty| self.e.constant(ty, 0)).collect())
     }
 
     #[inline]

@@ -7,20 +7,21 @@ use genlift_dialect::build::Build;
 use std::ops::Range;
 use std::rc::Rc;
 
-use cranelift_codegen::ir::types::{F16, F32, F64, I8, I16, I32, I64};
+use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{StackSlot, StackSlotData, StackSlotKind, Type, Value};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use genlift_dialect::{Binding, ParamKind, RayValue, Section, Space, Stage};
 use smallvec::SmallVec;
-use spirv::{Decoration, FunctionParameterAttribute, StorageClass};
+use spirv::{BuiltIn, Decoration, FunctionParameterAttribute, StorageClass};
 
 use super::entry::Setup;
 use super::pointers::{Base, Pointer, bytes_of_matrices};
+use super::rays::ray_value;
 use super::ssa::Variable;
 use super::values::Val;
 use super::{Lowerer, Operation};
 use crate::frontend::globals::{Global, GlobalRef, Home};
-use crate::frontend::problem::{Problem, Result, fail};
+use crate::frontend::problem::{Problem, Result, fail, well_typed};
 use crate::frontend::reader::Id;
 use crate::frontend::tables::MAX_SELECTED_CELLS;
 use crate::frontend::types::{Kind, MatrixLayout, TypeRef, int_type};
@@ -28,7 +29,6 @@ use crate::limits;
 
 /// A larger variable would only be spilled.
 const MAX_PROMOTED_BYTES: u32 = 4096;
-const SCALAR_TYPES: [Type; 7] = [I8, I16, I32, I64, F16, F32, F64];
 /// The alignment of the start of a buffer, as the drivers guarantee it.
 const BUFFER_ALIGN: u32 = 4;
 
@@ -44,7 +44,6 @@ pub(super) struct Variables {
     promoted: PrimaryMap<VariableRef, Promoted>,
     cells: Vec<Cell>,
     shapes: SecondaryMap<TypeRef, Option<Shape>>,
-    zeros: [Option<Value>; SCALAR_TYPES.len()],
     pub accesses: usize,
 }
 
@@ -69,6 +68,8 @@ enum Content {
     /// A handle, or a pointer into a promoted variable. It is the only thing ever stored here, so
     /// every load gives it, whatever the control flow.
     Symbol(Val),
+    /// A scalar that the entry block gives, and that nothing may store to.
+    Fixed(Value),
 }
 
 impl Variables {
@@ -108,15 +109,7 @@ impl Variables {
     }
 }
 
-fn type_index(ty: Type) -> usize {
-    SCALAR_TYPES.iter().position(|&scalar| scalar == ty).unwrap_or(0)
-}
-
 impl Lowerer<'_, '_> {
-    pub(super) fn zero_of(&mut self, ty: Type) -> Value {
-        *self.variables.zeros[type_index(ty)].get_or_insert_with(|| self.e.shared_constant(ty, 0))
-    }
-
     pub(super) fn local_variable(&mut self, operation: Operation) -> Result<Val> {
         let target = self.module.pointee(operation.ty)?;
         if let Some(&offset) = self.module.tables.get(&operation.id) {
@@ -142,7 +135,7 @@ impl Lowerer<'_, '_> {
         if let Base::Variable(variable) = pointer.base {
             // Without a definition, a read in a loop would get the last trip's value.
             for (index, &(_, ty)) in self.variables.shape(variable).iter().enumerate() {
-                let zero = self.zero_of(ty);
+                let zero = self.e.constant(ty, 0);
                 self.e.write(self.variables.cell(variable, index).ssa, zero);
             }
         }
@@ -175,7 +168,7 @@ impl Lowerer<'_, '_> {
         {
             let (shape, first_cell) = (self.shape_of(target.1)?, self.variables.cells.len());
             for &(_, ty) in shape.iter() {
-                let zero = self.zero_of(ty);
+                let zero = self.e.constant(ty, 0);
                 let ssa = self.e.ssa.borrow_mut().declare(ty, zero);
                 self.variables.cells.push(Cell { ssa, content: Content::Untouched });
             }
@@ -223,7 +216,7 @@ impl Lowerer<'_, '_> {
             size.max(1),
             align.trailing_zeros() as u8,
         );
-        self.e.builder().create_sized_stack_slot(data)
+        self.e.cursor().func.create_sized_stack_slot(data)
     }
 
     fn shape_of(&mut self, ty: TypeRef) -> Result<Shape> {
@@ -291,12 +284,14 @@ impl Lowerer<'_, '_> {
             }
             Home::Private | Home::BuiltIn(_) | Home::PushConstants | Home::HitAttributes => {
                 let pointer = self.private_variable(id, target)?;
-                self.setup.extend(match home {
+                let setup = match home {
+                    Home::BuiltIn(built_in) if self.fix_built_in(pointer, built_in)? => None,
                     Home::BuiltIn(built_in) => Some(Setup::BuiltIn(pointer, built_in)),
                     Home::HitAttributes => Some(Setup::HitAttributes(pointer)),
                     Home::PushConstants => Some(Setup::PushConstants(pointer)),
                     _ => initializer.map(|constant| Setup::Initialize(pointer, constant)),
-                });
+                };
+                self.setup.extend(setup);
                 pointer
             }
             Home::Imported => {
@@ -312,6 +307,25 @@ impl Lowerer<'_, '_> {
         pointer.volatile =
             annotated.has(Decoration::Volatile) || annotated.has(Decoration::Coherent);
         Ok(pointer)
+    }
+
+    /// Spares the reads of a promoted built-in the search for its value. Answers whether it could.
+    fn fix_built_in(&mut self, pointer: Pointer, built_in: BuiltIn) -> Result<bool> {
+        let (Base::Variable(variable), None) = (pointer.base, ray_value(built_in)) else {
+            return Ok(false);
+        };
+        let e = self.e;
+        let values = e.in_entry(|| self.built_in_value(pointer.pointee, built_in))?;
+        let leaves = self.module.leaves(pointer.pointee, pointer.matrix)?;
+        well_typed(values.iter().map(|&it| e.ty(it)).eq(leaves.iter().map(|leaf| leaf.1)))?;
+        for (&(offset, ty), value) in leaves.iter().zip(values) {
+            let mut cells = self.variables.overlapping(variable, offset.into(), ty.bytes());
+            match cells.next().filter(|&it| self.variables.shape(variable)[it] == (offset, ty)) {
+                Some(index) => self.variables.cell(variable, index).content = Content::Fixed(value),
+                None => self.escape(variable),
+            }
+        }
+        Ok(true)
     }
 
     pub(super) fn buffer_space(&self, binding: Binding) -> Space {
@@ -367,7 +381,7 @@ impl Lowerer<'_, '_> {
                 true
             }
             Content::Symbol(held) => identity(held) == identity(symbol),
-            Content::Scalar => false,
+            Content::Scalar | Content::Fixed(_) => false,
         }
     }
 
@@ -376,8 +390,10 @@ impl Lowerer<'_, '_> {
     fn scalar_cell(&mut self, variable: VariableRef, index: usize) -> Result<Variable> {
         let cell = self.variables.cell(variable, index);
         let (ssa, content) = (cell.ssa, std::mem::replace(&mut cell.content, Content::Scalar));
-        if let Content::Symbol(symbol) = content {
-            self.leaves_of(symbol)?;
+        match content {
+            Content::Symbol(symbol) => _ = self.leaves_of(symbol)?,
+            Content::Fixed(_) => self.escape(variable),
+            Content::Untouched | Content::Scalar => {}
         }
         Ok(ssa)
     }
@@ -385,17 +401,21 @@ impl Lowerer<'_, '_> {
     /// Reads a `ty` from a promoted variable. Bytes outside it are zero.
     fn read_at(&mut self, variable: VariableRef, offset: i64, ty: Type) -> Result<Value> {
         let (e, mut result) = (self.e, None);
+        let first_cell = self.variables.promoted[variable].first_cell;
         for index in self.variables.overlapping(variable, offset, ty.bytes()) {
             let (start, cell_type) = self.variables.promoted[variable].shape[index];
-            let ssa = self.scalar_cell(variable, index)?;
-            let (value, distance) = (e.read(ssa), i64::from(start) - offset);
+            let value = match self.variables.cells[first_cell + index].content {
+                Content::Fixed(value) => value,
+                _ => e.read(self.scalar_cell(variable, index)?),
+            };
+            let distance = i64::from(start) - offset;
             if distance == 0 && cell_type.bytes() == ty.bytes() {
                 return Ok(e.bitcast(ty, value));
             }
             let part = e.shift_bytes(ty.as_int(), value, distance);
             result = Some(result.map_or(part, |low| e.or(low, part)));
         }
-        Ok(result.map_or_else(|| self.zero_of(ty), |bits| e.bitcast(ty, bits)))
+        Ok(result.map_or_else(|| self.e.constant(ty, 0), |bits| e.bitcast(ty, bits)))
     }
 
     fn write_at(&mut self, variable: VariableRef, offset: i64, value: Value) -> Result<()> {

@@ -89,7 +89,7 @@ impl Lowerer<'_, '_> {
         let places = leaves(target, strides[0])?;
         let values = match source {
             Some(source) => self.load_leaves(source, &leaves(source, strides[1])?, NATURAL)?,
-            None => places.iter().map(|leaf| self.zero_of(leaf.1)).collect(),
+            None => places.iter().map(|leaf| self.e.constant(leaf.1, 0)).collect(),
         };
         self.store_leaves(target, &places, &values, NATURAL)
     }
