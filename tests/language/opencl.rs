@@ -251,6 +251,32 @@ fn wide_atomic_loads_and_stores_are_not_split() {
 }
 
 #[test]
+fn a_choice_by_masks_is_a_select_only_if_they_are_each_others_inverse() {
+    let declarations = "Constant %u32 %ones -1; Constant %u32 %most -2";
+    // As clang has `x < 5 ? (float)x : -(float)x`, were `x` a vector.
+    let body = |set: &str, flipped: &str| {
+        format!(
+            "ULessThan %bool %small %x0 %5; Select %u32 %wide %small {set} %0
+            SLessThan %bool %sign %wide %0; Select %u32 %mask %sign {set} %0
+            ConvertUToF %f32 %yes %x0; FNegate %f32 %no %yes; Bitcast %u32 %y %yes; Bitcast %u32 %n %no
+            BitwiseXor %u32 %inverse %mask {flipped}; BitwiseAnd %u32 %left %n %inverse
+            BitwiseAnd %u32 %right %y %mask; BitwiseOr %u32 %r %left %right"
+        )
+    };
+    let (ones, most) = (("%ones", u32::MAX), ("%most", u32::MAX - 1));
+    for (set, flipped) in [(ones, ones), (most, ones), (ones, most), (ones, ("%1", 1))] {
+        let expected = |x: u32| {
+            let mask = if x < 5 { set.1 } else { 0 };
+            (-(x as f32)).to_bits() & (mask ^ flipped.1) | (x as f32).to_bits() & mask
+        };
+        let body = body(set.0, flipped.0);
+        assert_eq!(map(declarations, &body).0, each(expected));
+        let clif = lowered(&elementwise(declarations, &["u32"; 2], &body)).body.func.to_string();
+        assert_eq!(clif.contains("bor"), (set, flipped) != (ones, ones), "{clif}");
+    }
+}
+
+#[test]
 fn a_built_in_that_is_stored_to_goes_to_memory() {
     let body = "ULessThan %bool %small %x0 %4; BranchConditional %small %then %end
         Label %then; CompositeInsert %u64x3 %moved %id %xyz 1; Store %ids %moved; Branch %end

@@ -36,7 +36,9 @@ fn float_condition(op: Op) -> Option<FloatCC> {
 impl Lowerer<'_, '_> {
     pub(super) fn arithmetic(&mut self, operation: Operation) -> Result<Val> {
         let (e, op) = (self.e, operation.op);
-        if let Some(opcode) = opcodes::integer_opcode(op) {
+        if op == Op::BitwiseOr {
+            return self.map(operation, |[a, b]| e.or_masked(a, b));
+        } else if let Some(opcode) = opcodes::integer_opcode(op) {
             return self.map(operation, |[a, b]| e.integer_binary(opcode, a, b));
         }
         if let Some(condition) = opcodes::integer_condition(op) {

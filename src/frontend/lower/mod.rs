@@ -24,6 +24,7 @@ mod handles;
 mod image_blocks;
 mod images;
 mod imports;
+mod masks;
 mod maths;
 mod matrices;
 mod matrix_built_ins;
