@@ -16,6 +16,9 @@ impl Bytes {
 
     /// The `ty` at `offset`: part of one value, or several put together.
     pub fn read(&self, e: &Editor<'_>, offset: u32, ty: Type) -> Value {
+        if let Some(&(_, value)) = self.0.iter().find(|&&(at, it)| at == offset && e.ty(it) == ty) {
+            return value;
+        }
         let overlaps = |&&(at, value): &&(u32, Value)| {
             at < offset + ty.bytes() && offset < at + e.ty(value).bytes()
         };

@@ -294,6 +294,7 @@ impl<'a> Numbering<'a> {
         // The first has gone as far out of its loops as this one would.
         let block = match theirs {
             Some(theirs) if flow.dominance.dominates(theirs, block) => theirs,
+            _ if flow.loops.innermost(block).is_none() => block,
             _ => self.hoist(inst, block, |_, _, _| true),
         };
         let Some(theirs) = theirs else { return };

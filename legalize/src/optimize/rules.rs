@@ -31,7 +31,30 @@ enum Rewrite {
 const MAX_STEPS: usize = 3;
 
 /// Simplifies an instruction whose one result is a `ty`, and whose arguments are no aliases.
+#[inline(always)]
 pub(super) fn simplify(
+    func: &mut Function,
+    constants: &mut Constants,
+    data: InstructionData,
+    ty: Type,
+) -> Folded {
+    use InstructionData::*;
+    // These are half of all, and fold only if every operand is a constant.
+    let operand = match data {
+        Call { .. } => return Folded::Same,
+        Binary { args: [x, _], .. } if ty == F32 => Some(x),
+        Ternary { opcode: Opcode::Fma, args: [x, ..] } | FloatCompare { args: [x, _], .. } => {
+            Some(x)
+        }
+        _ => None,
+    };
+    match operand.is_some_and(|it| constant_bits(&func.dfg, it).is_none()) {
+        true => Folded::Same,
+        false => apply_rules(func, constants, data, ty),
+    }
+}
+
+fn apply_rules(
     func: &mut Function,
     constants: &mut Constants,
     mut data: InstructionData,
@@ -60,15 +83,20 @@ fn rewrite(dfg: &DataFlowGraph, data: InstructionData, ty: Type) -> Option<Rewri
         _ if ty.bits() > 64 || ty.is_vector() => None,
         UnaryImm { imm, .. } => Some(Rewrite::Constant(imm.bits() as u64)),
         UnaryIeee32 { imm, .. } => Some(Rewrite::Constant(imm.bits().into())),
-        Unary { opcode, arg } => match bits(arg) {
-            Some(x) => fold::unary(opcode, [dfg.value_type(arg), ty], x).map(Rewrite::Constant),
-            None => of_unary(dfg, opcode, arg, ty),
+        Unary { opcode, arg } => match definition(dfg, arg)? {
+            Unary { opcode: inner, arg: source } => {
+                of_unary(dfg, [opcode, inner], dfg.resolve_aliases(source), ty)
+            }
+            other => {
+                let x = fold::bits_of(other)?;
+                fold::unary(opcode, [dfg.value_type(arg), ty], x).map(Rewrite::Constant)
+            }
         },
         LoadNoOffset { opcode: Opcode::Bitcast, arg, .. } => match definition(dfg, arg)? {
             LoadNoOffset { opcode: Opcode::Bitcast, arg, .. } if dfg.value_type(arg) == ty => {
                 Some(Rewrite::Value(arg))
             }
-            _ => bits(arg).map(Rewrite::Constant),
+            other => fold::bits_of(other).map(Rewrite::Constant),
         },
         Binary { opcode, args: [x, y] } if ty.is_float() => {
             let (x, y) = (bits(x).filter(|_| ty == F32)?, bits(y)?);
@@ -118,15 +146,14 @@ fn commutes(opcode: Opcode) -> bool {
     matches!(opcode, Iadd | Imul | Band | Bor | Bxor | Umin | Umax | Smin | Smax | Umulhi | Smulhi)
 }
 
-/// The opcode and the operand of the instruction that defines `value`, if it has just one.
-fn as_unary(dfg: &DataFlowGraph, value: Value) -> Option<(Opcode, Value)> {
-    let InstructionData::Unary { opcode, arg } = definition(dfg, value)? else { return None };
-    Some((opcode, dfg.resolve_aliases(arg)))
-}
-
-fn of_unary(dfg: &DataFlowGraph, opcode: Opcode, arg: Value, ty: Type) -> Option<Rewrite> {
+/// `opcode` of `inner` of `source`.
+fn of_unary(
+    dfg: &DataFlowGraph,
+    [opcode, inner]: [Opcode; 2],
+    source: Value,
+    ty: Type,
+) -> Option<Rewrite> {
     use Opcode::*;
-    let (inner, source) = as_unary(dfg, arg)?;
     let from = dfg.value_type(source);
     let opcode = match (opcode, inner) {
         (Ineg, Ineg) | (Bnot, Bnot) | (Fneg, Fneg) => return Some(Rewrite::Value(source)),
