@@ -26,6 +26,12 @@ impl<const WORDS: usize> Bits<WORDS> {
         Self(from_fn(|at| u64::MAX.unbounded_shl(start.saturating_sub(at as u16 * WORD).into())))
     }
 
+    pub const fn only(member: u16) -> Self {
+        let mut words = [0; WORDS];
+        words[(member / WORD) as usize] = 1 << (member % WORD);
+        Self(words)
+    }
+
     pub fn range(range: Range<u16>) -> Self {
         Self::from(range.start) & !Self::from(range.end)
     }
@@ -46,12 +52,14 @@ impl<const WORDS: usize> Bits<WORDS> {
     /// Each member less `by`.
     #[inline]
     pub fn lowered(self, by: u16) -> Self {
-        if by == 0 {
-            return self;
-        }
         let (skipped, shift) = (usize::from(by / WORD), u32::from(by % WORD));
         let word = |at: usize| self.0.get(at + skipped).copied().unwrap_or(0);
         Self(from_fn(|at| word(at) >> shift | word(at + 1).unbounded_shl(u64::BITS - shift)))
+    }
+
+    /// Each word and `mask`.
+    pub fn masked(self, mask: u64) -> Self {
+        Self(self.0.map(|word| word & mask))
     }
 
     /// The members modulo 64.
@@ -65,6 +73,12 @@ impl<const WORDS: usize> Bits<WORDS> {
 
     pub fn is_empty(self) -> bool {
         self.folded() == 0
+    }
+
+    pub fn each(&self, mut visit: impl FnMut(u16)) {
+        for (start, &word) in (0..).step_by(WORD.into()).zip(&self.0) {
+            ones(word).for_each(|bit| visit(start + bit as u16));
+        }
     }
 
     pub fn first(self) -> Option<u16> {
@@ -115,7 +129,8 @@ impl<const WORDS: usize> Not for Bits<WORDS> {
 }
 
 /// The positions of the ones in `mask`, the lowest first.
-pub(crate) fn ones(mut mask: u32) -> impl Iterator<Item = usize> {
+pub(crate) fn ones(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
+    let mut mask: u64 = mask.into();
     std::iter::from_fn(move || {
         let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

@@ -10,7 +10,7 @@ mod tokens;
 mod waits;
 
 use crate::emit::Code;
-use footprint::Footprint;
+use footprint::{Footprint, Grid};
 use genlift_asm::{Inst, Op, Pipe, Swsb, SyncFn, WaitPipe};
 use state::State;
 use std::ops::Range;
@@ -19,6 +19,8 @@ use waits::Waits;
 
 /// The second entry point must be aligned to this many uncompacted instructions.
 const ENTRY_ALIGNMENT: usize = 4;
+/// Footprints are made ahead of the walk, so that its unforeseen branches do not wait for them.
+const FOOTPRINT_BATCH: usize = 64;
 
 pub(crate) fn add_waits(code: &mut Code, serialize: bool) {
     let target = code.target;
@@ -117,14 +119,20 @@ fn assign_tokens_and_find_waits(code: &mut Code) -> Vec<Waits> {
     let mut horizon = 0;
     // Those from the instruction `first` on, which is as far as the walk can go back.
     let (mut footprints, mut first, mut tokens) = (Vec::new(), 0, Tokens::default());
+    let grid = Grid::new(&code.pool, code.target.facts().register_bytes);
     while index < code.insts.len() {
-        if index > horizon {
-            footprints.clear();
-            first = index;
-        }
         if index == first + footprints.len() {
-            let footprint = footprints.push_mut(Footprint::of(code, index));
-            tokens.hand_out(code.target, &mut code.insts[index], footprint);
+            if index > horizon {
+                footprints.clear();
+                first = index;
+            }
+            let batch = index..code.insts.len().min(index + FOOTPRINT_BATCH);
+            footprints.extend(batch.clone().map(|index| Footprint::of(code, index, &grid)));
+            for (inst, footprint) in
+                code.insts[batch].iter_mut().zip(&mut footprints[index - first..])
+            {
+                tokens.hand_out(code.target, inst, footprint);
+            }
         }
         let footprint = &footprints[index - first];
         if let Some(label) = label_at[index].map(|label| &mut labels[label as usize]) {

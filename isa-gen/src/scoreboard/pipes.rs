@@ -1,20 +1,26 @@
-//! The latest instructions of each in-order pipe, and how far back one must wait.
+//! When each in-order pipe last touched each unit, and how far back one must wait.
 
-use super::footprint::{Footprint, OCTETS, Sketch, Touched};
-use crate::bits::{Bits, ones};
+use super::footprint::{Footprint, NO_UNIT, OCTETS, Octets};
 use genlift_asm::{Distance, Pipe, WaitPipe};
+use std::hint::select_unpredictable;
+
+/// How many later instructions it takes for one to be complete, on the target with the most.
+const USUAL_DEPTH: u8 = 10;
+const MATH_DEPTH: u8 = 17;
+const LONG_DEPTH: u8 = 14;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Pipes {
-    float: Recent<10>,
-    int: Recent<10>,
+    float: History<USUAL_DEPTH>,
+    int: History<USUAL_DEPTH>,
     /// Most kernels use neither.
-    math: Option<Box<Recent<17>>>,
-    long: Option<Box<Recent<14>>>,
+    math: Option<Box<History<MATH_DEPTH>>>,
+    long: Option<Box<History<LONG_DEPTH>>>,
     must_drain: bool,
 }
 
 impl Pipes {
+    /// Both must be rewound.
     pub fn merge(&mut self, other: &Self) {
         self.must_drain |= other.must_drain;
         self.float.merge(&other.float);
@@ -23,23 +29,31 @@ impl Pipes {
         other.long.iter().for_each(|theirs| self.long.get_or_insert_default().merge(theirs));
     }
 
+    /// Sets the clocks to where those of every path can be compared.
+    pub fn rewind(&mut self) {
+        self.float.rewind();
+        self.int.rewind();
+        self.math.iter_mut().for_each(|pipe| pipe.rewind());
+        self.long.iter_mut().for_each(|pipe| pipe.rewind());
+    }
+
     /// Lanes may join here that have not passed through the earlier waits.
     pub fn pass_label(&mut self) {
-        (self.float.settled, self.int.settled) = Default::default();
-        self.math.iter_mut().for_each(|pipe| pipe.settled = [0; OCTETS]);
-        self.long.iter_mut().for_each(|pipe| pipe.settled = [0; OCTETS]);
+        self.rewind();
+        (self.float.awaited, self.int.awaited) = Default::default();
+        self.math.iter_mut().for_each(|pipe| pipe.awaited = Awaited::default());
+        self.long.iter_mut().for_each(|pipe| pipe.awaited = Awaited::default());
     }
 
     pub fn step(&mut self, inst: &Footprint) -> Option<Distance> {
-        let drains = std::mem::replace(&mut self.must_drain, inst.drains_next) || inst.drains;
-        let mut distance: Option<Distance> = None;
-        let mut wait = |pipe: WaitPipe, age: Option<usize>| {
-            let Some(age) = age else { return };
-            let count = Distance::MAX.min(age as u8 + 1);
-            distance = Some(match distance {
-                None => Distance { pipe, count },
-                Some(other) => Distance { pipe: WaitPipe::All, count: count.min(other.count) },
-            });
+        let drains = std::mem::replace(&mut self.must_drain, inst.drains_next) | inst.drains;
+        let (mut distance, mut is_needed) =
+            (Distance { pipe: WaitPipe::All, count: Distance::MAX }, false);
+        let mut wait = |pipe: WaitPipe, (count, is_news): (u8, bool)| {
+            let pipe = select_unpredictable(is_needed, WaitPipe::All, pipe);
+            let joined = Distance { pipe, count: count.min(distance.count) };
+            distance = select_unpredictable(is_news, joined, distance);
+            is_needed |= is_news;
         };
         wait(WaitPipe::Float, self.float.wait(inst, Pipe::Float, drains));
         wait(WaitPipe::Int, self.int.wait(inst, Pipe::Int, drains));
@@ -50,114 +64,140 @@ impl Pipes {
             wait(WaitPipe::Long, long.wait(inst, Pipe::Long, drains));
         }
         match inst.pipe {
-            Pipe::Float => self.float.push(inst),
-            Pipe::Int => self.int.push(inst),
+            Pipe::Float | Pipe::Int => {
+                select_unpredictable(inst.pipe == Pipe::Int, &mut self.int, &mut self.float)
+                    .push(inst);
+            }
             Pipe::Math => self.math.get_or_insert_default().push(inst),
             Pipe::Long => self.long.get_or_insert_default().push(inst),
             _ => {}
         }
-        distance
+        select_unpredictable(is_needed, Some(distance), None)
     }
 }
 
-/// For each mask, all ones in the byte of each octet that it leaves out.
-const OTHER_OCTETS: [u32; 1 << OCTETS] = {
-    let (mut table, mut mask) = ([u32::MAX; 1 << OCTETS], 1);
-    while mask < table.len() {
-        table[mask] = table[mask & (mask - 1)] & !(0xff << (8 * mask.trailing_zeros()));
-        mask += 1;
-    }
-    table
-};
+/// An instruction, by the count of those in its pipe. 0 is one that is long complete.
+type Time = u8;
 
-/// As many instructions as a pipe is deep, in a ring.
+/// The top bit is left for [`Awaited`] to compare with.
+const LAST_TIME: Time = Time::MAX / 2;
+
+/// The latest instruction that each octet has waited for, a byte for each. The bytes after those
+/// have the latest that the whole thread has.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Awaited(u64);
+
+impl Awaited {
+    const EACH: u64 = u64::MAX / 0xff;
+    /// For each mask, a one in the bytes of those whom a wait serves. An unmasked one serves all.
+    const SERVED: [u64; 1 << OCTETS] = {
+        let (mut table, mut mask) = ([0; _], 1);
+        while mask < 1 << OCTETS {
+            table[mask] = table[mask & (mask - 1)] | 1 << (8 * mask.trailing_zeros());
+            mask += 1;
+        }
+        table[0] = Self::EACH;
+        table
+    };
+
+    /// Notes a wait for `time`, and answers whether any of those that it serves needs it.
+    fn raise(&mut self, mask: Octets, time: Time) -> bool {
+        let served = Self::SERVED[usize::from(mask) % Self::SERVED.len()];
+        let all = Self::EACH * u64::from(time);
+        let behind = (all + Self::EACH * u64::from(LAST_TIME) - self.0) >> 7 & served;
+        self.0 ^= (self.0 ^ all) & (behind * 0xff);
+        behind != 0
+    }
+}
+
+/// A time for each unit, in whole vectors.
+type Times = [Time; (NO_UNIT as usize + 1).next_multiple_of(16)];
+
 #[derive(Clone, PartialEq)]
-struct Recent<const DEPTH: usize> {
-    touched: [Touched; DEPTH],
-    sketches: [Sketch; DEPTH],
-    newest: usize,
-    /// For each octet, how many of the oldest a masked instruction of this block has awaited.
-    settled: [u8; OCTETS],
+struct History<const DEPTH: u8> {
+    read: Times,
+    written: Times,
+    awaited: Awaited,
+    /// The time of the latest instruction, which is at least `DEPTH`.
+    now: Time,
 }
 
-impl<const DEPTH: usize> Default for Recent<DEPTH> {
+impl<const DEPTH: u8> Default for History<DEPTH> {
     fn default() -> Self {
-        let (touched, sketches) = ([Touched::default(); DEPTH], [Sketch::default(); DEPTH]);
-        Self { touched, sketches, newest: 0, settled: [0; OCTETS] }
+        Self { read: [0; _], written: [0; _], awaited: Awaited(0), now: DEPTH }
     }
 }
 
-impl<const DEPTH: usize> Recent<DEPTH> {
-    fn slot(&self, age: usize) -> usize {
-        (self.newest + age) % DEPTH
-    }
-
+impl<const DEPTH: u8> History<DEPTH> {
     #[inline(always)]
     fn push(&mut self, inst: &Footprint) {
-        self.newest = self.newest.checked_sub(1).unwrap_or(DEPTH - 1);
-        (self.touched[self.newest], self.sketches[self.newest]) = (inst.touched, inst.sketch);
-        self.settled = self.settled.map(|count| count.saturating_sub(1));
+        if self.now == LAST_TIME {
+            self.rewind();
+        }
+        let now = self.now + 1;
+        inst.each_read(|unit| self.read[usize::from(unit)] = now);
+        inst.each_written(|unit| self.written[usize::from(unit)] = now);
+        (self.read[usize::from(NO_UNIT)], self.written[usize::from(NO_UNIT)]) = (0, 0);
+        self.now = now;
+    }
+
+    /// Makes the time `DEPTH` again, and forgets the instructions that are complete.
+    fn rewind(&mut self) {
+        let mut awaited = self.awaited.0.to_le_bytes();
+        let (passed, complete) = (self.now - DEPTH, awaited[OCTETS]);
+        if passed | complete == 0 {
+            return;
+        }
+        let rewind = |time: &mut Time| {
+            *time = if *time > complete { time.saturating_sub(passed) } else { 0 };
+        };
+        self.read.iter_mut().for_each(rewind);
+        self.written.iter_mut().for_each(rewind);
+        awaited.iter_mut().for_each(rewind);
+        (self.awaited, self.now) = (Awaited(u64::from_le_bytes(awaited)), DEPTH);
     }
 
     fn merge(&mut self, other: &Self) {
-        let lead = other.slot(DEPTH - self.newest);
-        for mine in 0..DEPTH {
-            let theirs = if mine + lead < DEPTH { mine + lead } else { mine + lead - DEPTH };
-            self.sketches[mine] = self.sketches[mine].with(other.sketches[theirs]);
-            self.touched[mine].merge(&other.touched[theirs]);
+        for (mine, theirs) in [(&mut self.read, &other.read), (&mut self.written, &other.written)] {
+            mine.iter_mut().zip(theirs).for_each(|(mine, &theirs)| *mine = theirs.max(*mine));
         }
     }
 
-    /// The age of the newest instruction of this `pipe` that `inst` must wait for.
+    /// The distance to the latest instruction of this `pipe` that `inst` depends on, and whether it
+    /// has to wait for that. Which it is cannot be foreseen, so nothing here branches on it.
     #[inline(always)]
-    fn wait(&mut self, inst: &Footprint, pipe: Pipe, drains: bool) -> Option<usize> {
-        let others = OTHER_OCTETS[usize::from(inst.mask) % OTHER_OCTETS.len()];
-        let age = if drains {
-            0
-        } else {
-            let settled =
-                (u32::from_le_bytes(self.settled) | others).to_le_bytes().into_iter().min();
-            let visible = DEPTH - usize::from(settled.filter(|_| inst.mask != 0).unwrap_or(0));
-            if visible == 0 {
-                return None;
-            }
-            // Within a pipe, reads and writes are each done in order.
-            let is_own = pipe == inst.pipe;
-            let Sketch { reads, writes } = inst.sketch;
-            // Asking every slot is quicker than guessing where to stop.
-            let slots = u64::from(match is_own {
-                true => Sketch { reads: 0, writes: reads }.met_among(&self.sketches),
-                false => Sketch { reads: writes, writes: reads | writes }.met_among(&self.sketches),
-            });
-            let ages = ((slots << DEPTH | slots) >> self.newest) as u32 & !(u32::MAX << visible);
-            ones(ages).find(|&age| {
-                let overwritten = if is_own { Bits::NONE } else { inst.touched.writes };
-                let hazards =
-                    Touched { reads: overwritten, writes: inst.touched.reads | overwritten };
-                self.touched[self.slot(age)].meets(&hazards)
-            })?
-        };
-        if inst.mask == 0 {
-            for slot in (age..DEPTH).map(|age| (self.newest + age) % DEPTH) {
-                (self.touched[slot], self.sketches[slot]) = Default::default();
-            }
-        }
-        let awaited = (u32::from_le_bytes([(DEPTH - age) as u8; OCTETS]) & !others).to_le_bytes();
-        self.settled = std::array::from_fn(|octet| self.settled[octet].max(awaited[octet]));
-        Some(age)
+    fn wait(&mut self, inst: &Footprint, pipe: Pipe, drains: bool) -> (u8, bool) {
+        let mut time = 0;
+        inst.each_written(|unit| {
+            time = time.max(self.read[usize::from(unit)]).max(self.written[usize::from(unit)]);
+        });
+        // Within a pipe, reads and writes are each done in order.
+        time = select_unpredictable(pipe == inst.pipe, 0, time);
+        inst.each_read(|unit| time = time.max(self.written[usize::from(unit)]));
+        time = select_unpredictable(time > self.now - DEPTH, time, 0);
+        time = select_unpredictable(drains, self.now, time);
+        (self.now - time + 1, self.awaited.raise(inst.mask, time) | drains)
     }
 }
 
 #[test]
-fn the_rings_are_as_deep_as_every_target_s_pipes() {
-    let Pipes { float, int, math, long, .. } = Pipes::default();
+fn no_target_s_pipes_are_deeper() {
     let depths = [
-        (Pipe::Float, float.touched.len()),
-        (Pipe::Int, int.touched.len()),
-        (Pipe::Math, math.unwrap_or_default().touched.len()),
-        (Pipe::Long, long.unwrap_or_default().touched.len()),
+        (Pipe::Float, USUAL_DEPTH),
+        (Pipe::Int, USUAL_DEPTH),
+        (Pipe::Math, MATH_DEPTH),
+        (Pipe::Long, LONG_DEPTH),
     ];
     for &target in genlift_asm::Target::ALL {
-        assert!(depths.iter().all(|&(pipe, depth)| usize::from(pipe.depth(target)) <= depth));
+        assert!(depths.iter().all(|&(pipe, depth)| pipe.depth(target) <= depth));
     }
+}
+
+#[test]
+fn a_masked_wait_serves_only_its_own_lanes() {
+    let mut awaited = Awaited::default();
+    assert!(!awaited.raise(0b0011, 0));
+    assert!(awaited.raise(0b0011, 5) && !awaited.raise(0b0001, 5) && !awaited.raise(0b0011, 4));
+    assert!(awaited.raise(0b1111, 5) && awaited.raise(0, 5));
+    assert!(awaited.raise(0, LAST_TIME) && !awaited.raise(0b1100, LAST_TIME));
 }

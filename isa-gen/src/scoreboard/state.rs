@@ -35,7 +35,8 @@ impl Holder {
 
     /// What a masked instruction on `octets` has to respect.
     fn pending(&self, octets: Octets) -> Touched {
-        let only = |set, lanes: Octets| if lanes & octets == 0 { Bits::NONE } else { set };
+        let only =
+            |set: Bits, lanes: Octets| set.masked(if lanes & octets == 0 { 0 } else { u64::MAX });
         let (own, earlier) = (self.for_masked, self.earlier);
         Touched {
             reads: only(own.reads, self.unread) | only(earlier.reads, self.unaware),
@@ -89,7 +90,7 @@ impl Sketches {
 }
 
 impl State {
-    /// Takes in another path's state.
+    /// Takes in another path's state. Both have just passed a branch or a label.
     pub fn merge(&mut self, other: &Self) {
         self.pipes.merge(&other.pipes);
         for token in ones(other.held) {
@@ -114,8 +115,11 @@ impl State {
         if inst.is_branch {
             self.pass_branch();
         }
-        let mut waits = self.await_tokens(inst);
-        waits.distance = self.pipes.step(inst);
+        let distance = self.pipes.step(inst);
+        let waits = Waits { distance, ..self.await_tokens(inst) };
+        if inst.is_branch {
+            self.pipes.rewind();
+        }
         if let Some(token) = inst.token.map(usize::from) {
             let holder = &mut self.holders[token];
             // Taking a token waits for its last holder.
@@ -138,7 +142,7 @@ impl State {
         }
         let changed = inst.token.map_or(0, |token| 1 << token) | waits.results | waits.sources;
         if changed != 0 {
-            for token in ones(changed.into()) {
+            for token in ones(changed) {
                 self.for_unmasked.each[token] = self.holders[token].for_unmasked.sketch();
                 self.for_masked.each[token] = self.holders[token].pending(Octets::MAX).sketch();
             }
@@ -148,6 +152,7 @@ impl State {
         waits
     }
 
+    #[inline(always)]
     fn await_tokens(&mut self, inst: &Footprint) -> Waits {
         let mut waits = Waits::default();
         if inst.waits_for_all_tokens {

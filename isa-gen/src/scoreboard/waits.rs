@@ -16,7 +16,9 @@ impl Waits {
     /// Gives `inst` as many of the waits as it can carry, and appends `sync`s for the rest.
     #[inline]
     pub fn attach(mut self, target: Target, inst: &mut Inst, out: &mut Vec<Inst>) {
-        if let Some(distance) = self.distance.as_mut().filter(|_| !target.facts().split_pipes) {
+        if !target.facts().split_pipes
+            && let Some(distance) = &mut self.distance
+        {
             distance.pipe = WaitPipe::Implied;
         }
         if self.results | self.sources == 0 && inst.swsb.token.is_none() && !inst.is_eot() {
