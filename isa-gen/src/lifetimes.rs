@@ -84,7 +84,7 @@ impl Scale {
     }
 
     /// The members of a uniform tuple share its whole registers between them.
-    #[inline]
+    #[inline(always)]
     pub fn load(self, tables: &Tables, reg: Reg) -> Load {
         let data = tables.regs[reg];
         match (data.bank, data.home) {

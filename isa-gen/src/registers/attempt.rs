@@ -91,11 +91,12 @@ impl Attempt<'_> {
             let budget =
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
             let Measured { program, lifetimes, pressure, .. } = fitted;
-            let (order, cycles) =
-                schedule::hide_latency(program, lifetimes, pressure, flow, machine(&file), budget);
-            if self.loses(cycles, &file) {
+            let (machine, loses) = (machine(&file), self.loses(program, &file));
+            let Some((order, cycles)) =
+                schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget, loses)
+            else {
                 return Ok(None);
-            }
+            };
             let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
             failed_with = done.peak.lanes;
             let is_last_resort = !self.can_demote && Some(&spill_margin) == MARGINS.last();
@@ -116,13 +117,16 @@ impl Attempt<'_> {
     /// Whether the width can be given up before any work is done for it.
     fn is_hopeless(&self, room: i32, means: Means, file: &RegisterFile) -> bool {
         let most = if means == Means::Recomputing { room * 4 / 3 } else { room * 2 };
-        let never_waiting = || schedule::issue_cycles(&self.base.program, self.flow, machine(file));
-        !self.is_last && self.base.peak.lanes > most
-            || self.to_beat.is_some() && self.loses(never_waiting(), file)
+        !self.is_last && self.base.peak.lanes > most || self.loses(&self.base.program, file)(0)
     }
 
-    fn loses(&self, cycles: u64, file: &RegisterFile) -> bool {
-        self.to_beat.is_some_and(|to_beat| cost(cycles, file.lanes) >= to_beat)
+    /// Tells whether the wider one stays, if a thread of `program` stalls for so many cycles.
+    fn loses(&self, program: &Program, file: &RegisterFile) -> impl Fn(u64) -> bool + use<> {
+        let issuing = || schedule::issue_cycles(program, self.flow, machine(file));
+        let (race, lanes) = (self.to_beat.map(|to_beat| (issuing(), to_beat)), file.lanes);
+        move |stalled| {
+            race.is_some_and(|(issuing, to_beat)| cost(issuing + stalled, lanes) >= to_beat)
+        }
     }
 
     /// Packs a scheduled program into `file`, and answers the smallest mode that holds it.

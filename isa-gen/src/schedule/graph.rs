@@ -1,12 +1,15 @@
 //! The dependences between the instructions of one block, and the values that they hold.
 
-use crate::lifetimes::{Lifetimes, Load, Scale};
-use crate::mir::{Memory, Order, Program, Reg};
+use crate::lifetimes::{Lifetimes, Load, Point, Scale};
+use crate::mir::{Memory, Order, Program, Reg, Tables};
 use cranelift_entity::EntityRef;
+use std::ops::Range;
 
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
     pub node: u32,
+    /// The later node, which must follow that one.
+    pub user: u32,
     /// A result flows along it. Otherwise it only keeps an order.
     pub is_data: bool,
 }
@@ -55,11 +58,27 @@ struct Edges {
     reads: Vec<Read>,
 }
 
+#[derive(Clone, Copy)]
+enum Access {
+    Read,
+    Write,
+}
+
 impl Accesses {
+    #[inline(always)]
+    fn first(node: u32, access: Access, edges: &mut Edges) -> Self {
+        let mut this = Self::default();
+        match access {
+            Access::Read => this.read(node, true, edges),
+            Access::Write => this.writer = Some(node),
+        }
+        this
+    }
+
     #[inline]
     fn read(&mut self, node: u32, is_data: bool, edges: &mut Edges) {
-        if let Some(node) = self.writer {
-            edges.needs.push(Edge { node, is_data });
+        if let Some(writer) = self.writer {
+            edges.needs.push(Edge { node: writer, user: node, is_data });
         }
         edges.reads.push(Read { node, previous: self.last_read });
         self.last_read = edges.reads.len() as u32;
@@ -69,12 +88,16 @@ impl Accesses {
     fn write(&mut self, node: u32, Edges { needs, reads }: &mut Edges) {
         let first = needs.len();
         while let Some(read) = self.last_read.checked_sub(1).map(|at| reads[at as usize]) {
-            needs.extend((read.node != node).then_some(Edge { node: read.node, is_data: false }));
+            needs.extend((read.node != node).then_some(Edge {
+                node: read.node,
+                user: node,
+                is_data: false,
+            }));
             self.last_read = read.previous;
         }
         needs[first..].reverse();
-        if let Some(node) = self.writer.replace(node).filter(|&writer| writer != node) {
-            needs.push(Edge { node, is_data: false });
+        if let Some(writer) = self.writer.replace(node).filter(|&writer| writer != node) {
+            needs.push(Edge { node: writer, user: node, is_data: false });
         }
     }
 }
@@ -88,8 +111,6 @@ pub(super) struct Graph {
     edges: Edges,
     touches: Vec<u32>,
     known: Vec<Known>,
-    /// Those of the instruction at hand.
-    regs: Vec<Reg>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -100,6 +121,16 @@ struct Known {
     value: u32,
 }
 
+/// What the nodes of a block are built from.
+struct Source<'a> {
+    tables: &'a Tables,
+    lifetimes: &'a Lifetimes,
+    scale: Scale,
+    points: Range<Point>,
+    /// As in [`Known`].
+    stamp: u32,
+}
+
 impl Graph {
     pub fn build(
         &mut self,
@@ -108,70 +139,28 @@ impl Graph {
         lifetimes: &Lifetimes,
         scale: Scale,
     ) {
-        let Self { nodes, values, edges, touches, known, regs } = self;
-        nodes.clear();
-        values.clear();
-        edges.needs.clear();
-        edges.reads.clear();
-        touches.clear();
+        self.clear(program);
         let (tables, points) = (&program.tables, lifetimes.insts_of(position));
-        if known.is_empty() {
-            let count = program.largest_block();
-            nodes.reserve(count + 1);
-            values.reserve(2 * count);
-            touches.reserve(3 * count);
-            edges.needs.reserve(2 * count);
-            edges.reads.reserve(2 * count);
-            known.resize(tables.regs.len(), Known::default());
-        }
-        let stamp = position as u32 + 1;
+        let source = Source { tables, lifetimes, scale, points, stamp: position as u32 + 1 };
         let mut memories: [Accesses; Memory::ALL.len()] = Default::default();
         // Nothing crosses a call, where few registers are free.
         let mut calls = Accesses::default();
         let has_calls = !lifetimes.calls.is_empty();
         for (index, inst) in (0..).zip(&program.blocks[position].insts) {
             let is_store = matches!(inst.order, Order::Writes(_) | Order::Fence);
-            let mut node = Node {
-                first_need: edges.needs.len() as u32,
-                first_touch: touches.len() as u32,
-                born: Load::default(),
-                is_load: !is_store && inst.op.is_message(),
-                is_store,
-            };
-            regs.clear();
-            tables.each_read(inst, |reg| regs.push(reg));
-            let reads = regs.len();
-            tables.each_written(inst, |reg| regs.push(reg));
-            for (number, &reg) in regs.iter().enumerate() {
-                let known = &mut known[reg.index()];
-                if known.stamp != stamp {
-                    *known = Known { stamp, value: values.len() as u32 };
-                    let (interval, load) = (lifetimes.of(reg), scale.load(tables, reg));
-                    let birth = points.contains(&interval.start).then_some(index);
-                    node.born += birth.map_or(Load::default(), |_| load);
-                    values.push(Value {
-                        load,
-                        birth,
-                        dies_here: points.contains(&interval.end),
-                        touches: 0,
-                        touchers: 0,
-                        last_touch: u32::MAX,
-                        accesses: Accesses::default(),
-                    });
-                }
-                let value = &mut values[known.value as usize];
-                let is_first = std::mem::replace(&mut value.last_touch, index) != index;
-                if is_first {
-                    value.touches += 1;
-                    value.touchers ^= index;
-                    touches.push(known.value);
-                }
-                match number >= reads {
-                    true => value.accesses.write(index, edges),
-                    false if is_first => value.accesses.read(index, true, edges),
-                    false => {}
-                }
-            }
+            let is_load = !is_store & inst.op.is_message();
+            self.nodes.push(Node { is_load, is_store, ..self.next_node() });
+            tables.each_read(
+                inst,
+                #[inline(always)]
+                |reg| self.touch(&source, reg, Access::Read),
+            );
+            tables.each_written(
+                inst,
+                #[inline(always)]
+                |reg| self.touch(&source, reg, Access::Write),
+            );
+            let edges = &mut self.edges;
             match inst.order {
                 Order::Free => {}
                 Order::Reads(memory) => memories[memory as usize].read(index, false, edges),
@@ -183,10 +172,70 @@ impl Graph {
                 None if has_calls => calls.read(index, false, edges),
                 None => {}
             }
-            nodes.push(node);
         }
-        let (first_need, first_touch) = (edges.needs.len() as u32, touches.len() as u32);
-        nodes.push(Node { first_need, first_touch, ..Node::default() });
+        self.nodes.push(self.next_node());
+        let end = self.len() as u32;
+        for value in &self.values {
+            // The mark at the end takes those that come from outside, which spares a branch.
+            self.nodes[value.birth.unwrap_or(end) as usize].born += value.load;
+        }
+    }
+
+    fn clear(&mut self, program: &Program) {
+        let Self { nodes, values, edges, touches, known } = self;
+        nodes.clear();
+        values.clear();
+        edges.needs.clear();
+        edges.reads.clear();
+        touches.clear();
+        if known.is_empty() {
+            let count = program.largest_block();
+            nodes.reserve(count + 1);
+            values.reserve(2 * count);
+            touches.reserve(3 * count);
+            edges.needs.reserve(2 * count);
+            edges.reads.reserve(2 * count);
+            known.resize(program.tables.regs.len(), Known::default());
+        }
+    }
+
+    fn next_node(&self) -> Node {
+        let (first_need, first_touch) = (self.edges.needs.len() as u32, self.touches.len() as u32);
+        Node { first_need, first_touch, ..Node::default() }
+    }
+
+    /// Notes that the last node reads or writes `reg`.
+    #[inline(always)]
+    fn touch(&mut self, source: &Source<'_>, reg: Reg, access: Access) {
+        let (index, known) = (self.nodes.len() as u32 - 1, &mut self.known[reg.index()]);
+        if known.stamp != source.stamp {
+            *known = Known { stamp: source.stamp, value: self.values.len() as u32 };
+            let (life, load) = (source.lifetimes.of(reg), source.scale.load(source.tables, reg));
+            let birth = source.points.contains(&life.start).then_some(index);
+            self.touches.push(known.value);
+            self.values.push(Value {
+                load,
+                birth,
+                dies_here: source.points.contains(&life.end),
+                touches: 1,
+                touchers: index,
+                last_touch: index,
+                accesses: Accesses::first(index, access, &mut self.edges),
+            });
+            return;
+        }
+        let value = &mut self.values[known.value as usize];
+        let is_first = std::mem::replace(&mut value.last_touch, index) != index;
+        if is_first {
+            value.touches += 1;
+            value.touchers ^= index;
+            self.touches.push(known.value);
+        }
+        match access {
+            Access::Read if is_first => value.accesses.read(index, true, &mut self.edges),
+            Access::Read => {}
+            Access::Write => value.accesses.write(index, &mut self.edges),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -195,6 +244,11 @@ impl Graph {
 
     pub fn node(&self, node: usize) -> &Node {
         &self.nodes[node]
+    }
+
+    /// All the needs, user after user.
+    pub fn edges(&self) -> &[Edge] {
+        &self.edges.needs
     }
 
     /// The earlier nodes that `node` must follow.

@@ -9,6 +9,9 @@ use super::timing::Timing;
 use crate::hardware::TOKENS;
 use crate::lifetimes::Load;
 use crate::mir::Program;
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, entity_impl};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// How far a node may move up. It bounds the work for each node.
@@ -20,8 +23,15 @@ const RESERVE: i32 = 4;
 const SHORT_STALL: i32 = 24;
 /// Once so many candidates cannot move up, the less urgent are not asked.
 const MAX_REFUSALS: u32 = 48;
+/// Most candidates come and go near the end of the list, where a loop is quicker than `memmove`.
+const SHORT_SHIFT: usize = 16;
 
-#[derive(Clone, Copy)]
+/// An edge of the graph, by its index.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Use(u32);
+entity_impl!(Use);
+
+#[derive(Clone, Copy, Default)]
 struct State {
     timing: Timing,
     /// When it must start for the present order to run without a stall.
@@ -31,7 +41,7 @@ struct State {
     /// What it takes, less what it would give back if it ran now.
     added: Load,
     waiting_for: u32,
-    first_user: u32,
+    first_use: PackedOption<Use>,
     feeds_load: bool,
     is_done: bool,
 }
@@ -41,6 +51,21 @@ struct State {
 struct Remaining {
     touches: u32,
     touchers: u32,
+    /// What the last of them gives back.
+    freed: Load,
+}
+
+impl Remaining {
+    fn all(&Value { touches, touchers, load, dies_here, .. }: &Value) -> Self {
+        Self { touches, touchers, freed: select_unpredictable(dies_here, load, Load::default()) }
+    }
+
+    /// Unless just one is left, the credit goes to `done`, which will not run. That spares a branch.
+    #[inline]
+    fn credit_last(self, states: &mut [State], done: usize) {
+        let node = select_unpredictable(self.touches == 1, self.touchers as usize, done);
+        states[node].added -= self.freed;
+    }
 }
 
 /// A deadline above a node, so that the more urgent is less.
@@ -53,11 +78,18 @@ impl Candidate {
     }
 }
 
+pub(super) struct Cycles {
+    pub issuing: i32,
+    pub stalled: i32,
+}
+
 pub(super) struct Scheduler {
     machine: Machine,
     budget: Load,
+    /// One for each node, and one for the end of the block.
     states: Vec<State>,
-    users: Vec<Edge>,
+    /// For each edge, the next from the same node.
+    next_uses: Vec<PackedOption<Use>>,
     /// What is left of the budget at each node of the present order.
     room: Vec<Load>,
     remaining: Vec<Remaining>,
@@ -76,7 +108,7 @@ impl Scheduler {
             machine,
             budget,
             states: Vec::with_capacity(most + 1),
-            users: Vec::with_capacity(2 * most),
+            next_uses: Vec::with_capacity(2 * most),
             room: Vec::with_capacity(most),
             remaining: Vec::with_capacity(2 * most),
             candidates: Vec::with_capacity(most.min(WINDOW)),
@@ -92,7 +124,7 @@ impl Scheduler {
         program: &Program,
         position: usize,
         pressure: &[Load],
-    ) -> i32 {
+    ) -> Cycles {
         self.prepare(graph, program, position, pressure);
         let (mut clock, mut results_at, mut first, mut admitted) = (0, 0, 0, 0);
         while first < graph.len() {
@@ -108,9 +140,10 @@ impl Scheduler {
                 self.room[first..node].iter_mut().for_each(|room| *room -= added);
             }
             for value in graph.touches(node) {
-                let Remaining { touches, touchers } = &mut self.remaining[value];
-                (*touches, *touchers) = (*touches - 1, *touchers ^ node as u32);
-                self.credit_last_toucher(graph, value);
+                let remaining = &mut self.remaining[value];
+                remaining.touches -= 1;
+                remaining.touchers ^= node as u32;
+                remaining.credit_last(&mut self.states, node);
             }
             let (start, timing) = (self.start_of(node, clock), self.states[node].timing);
             for _ in 0..timing.tokens {
@@ -125,13 +158,15 @@ impl Scheduler {
             if graph.node(node).is_load {
                 results_at = results_at.max(start + timing.latency);
             }
-            for user in self.states[node].first_user..self.states[node + 1].first_user {
-                let Edge { node: user, is_data } = self.users[user as usize];
+            let mut next = self.states[node].first_use;
+            while let Some(edge) = next.map(Use::index) {
+                let Edge { user, is_data, .. } = graph.edges()[edge];
+                next = self.next_uses[edge];
                 let state = &mut self.states[user as usize];
                 state.ready_at =
                     state.ready_at.max(if is_data { start + timing.latency } else { 0 });
                 state.waiting_for -= 1;
-                if state.waiting_for == 0 && (user as usize) < admitted {
+                if (state.waiting_for == 0) & ((user as usize) < admitted) {
                     self.offer(user as usize);
                 }
             }
@@ -141,52 +176,42 @@ impl Scheduler {
                 first += 1;
             }
         }
-        clock.max(results_at)
+        let issuing = self.states[graph.len()].deadline;
+        Cycles { issuing, stalled: clock.max(results_at) - issuing }
     }
 
     fn prepare(&mut self, graph: &Graph, program: &Program, position: usize, pressure: &[Load]) {
         let states = &mut self.states;
-        let state = |timing, deadline, added, waiting_for| State {
-            added,
-            timing,
-            deadline,
-            ready_at: 0,
-            waiting_for,
-            first_user: 0,
-            feeds_load: false,
-            is_done: false,
-        };
         states.clear();
         let mut end = 0;
-        for (node, inst) in program.blocks[position].insts.iter().enumerate() {
-            let timing = Timing::of(inst, &program.tables, self.machine);
-            states.push(state(timing, end, graph.node(node).born, graph.needs(node).len() as u32));
+        states.extend(program.blocks[position].insts.iter().enumerate().map(|(node, inst)| {
+            let (timing, deadline) = (Timing::of(inst, &program.tables, self.machine), end);
             end += timing.issue;
-            graph.needs(node).iter().for_each(|need| states[need.node as usize].first_user += 1);
-        }
-        states.push(state(Timing { issue: 0, latency: 0, tokens: 0 }, end, Load::default(), 0));
-        let mut edges = 0;
-        for state in states.iter_mut() {
-            edges += state.first_user;
-            state.first_user = edges;
-        }
-        self.users.resize(edges as usize, Edge { node: 0, is_data: false });
-        for node in (0..graph.len()).rev() {
-            // A result that leaves the block is wanted soon after.
-            let wanted =
-                if graph.node(node).is_store { end } else { end - states[node].timing.latency };
-            let deadline = states[node].deadline.min(wanted);
-            states[node].deadline = deadline;
-            states[node].feeds_load |= graph.node(node).is_load;
-            let feeds_load = states[node].feeds_load;
-            for need in graph.needs(node) {
-                let earlier = &mut states[need.node as usize];
-                let lead = if need.is_data { earlier.timing.latency } else { earlier.timing.issue };
-                earlier.deadline = earlier.deadline.min(deadline - lead);
-                earlier.feeds_load |= feeds_load;
-                earlier.first_user -= 1;
-                self.users[earlier.first_user as usize] = Edge { node: node as u32, ..*need };
+            State {
+                timing,
+                deadline,
+                added: graph.node(node).born,
+                waiting_for: graph.needs(node).len() as u32,
+                feeds_load: graph.node(node).is_load,
+                ..State::default()
             }
+        }));
+        for (node, state) in states.iter_mut().enumerate() {
+            // A result that leaves the block is wanted soon after.
+            let lead = if graph.node(node).is_store { 0 } else { state.timing.latency };
+            state.deadline = state.deadline.min(end - lead);
+        }
+        states.push(State { deadline: end, ..State::default() });
+        self.next_uses.resize(graph.edges().len(), None.into());
+        // One loop over all the edges, since the length of one for each node cannot be foreseen.
+        for (index, edge) in graph.edges().iter().enumerate().rev() {
+            let State { deadline, feeds_load, .. } = states[edge.user as usize];
+            let earlier = &mut states[edge.node as usize];
+            let lead = if edge.is_data { earlier.timing.latency } else { earlier.timing.issue };
+            earlier.deadline = earlier.deadline.min(deadline - lead);
+            earlier.feeds_load |= feeds_load;
+            self.next_uses[index] =
+                std::mem::replace(&mut earlier.first_use, Use::new(index).into());
         }
         self.room.clear();
         self.room.extend(pressure[1..=graph.len()].iter().map(|&live| {
@@ -195,18 +220,9 @@ impl Scheduler {
             room.max(Load::default())
         }));
         self.remaining.clear();
-        let remaining = |it: &Value| Remaining { touches: it.touches, touchers: it.touchers };
-        self.remaining.extend(graph.values.iter().map(remaining));
-        (0..graph.values.len()).for_each(|value| self.credit_last_toucher(graph, value));
+        self.remaining.extend(graph.values.iter().map(Remaining::all));
+        self.remaining.iter().for_each(|remaining| remaining.credit_last(states, graph.len()));
         self.tokens.fill(0);
-    }
-
-    #[inline]
-    fn credit_last_toucher(&mut self, graph: &Graph, value: usize) {
-        let Remaining { touches, touchers } = self.remaining[value];
-        if touches == 1 && graph.values[value].dies_here {
-            self.states[touchers as usize].added -= graph.values[value].load;
-        }
     }
 
     fn candidate(&self, node: usize) -> Candidate {
@@ -217,26 +233,31 @@ impl Scheduler {
         self.candidates.partition_point(|&other| other > candidate)
     }
 
-    /// Most are urgent, and so belong at the end.
     fn offer(&mut self, node: usize) {
-        let candidate = self.candidate(node);
-        match self.candidates.last() {
-            Some(&last) if last < candidate => {
-                self.candidates.insert(self.place_of(candidate), candidate)
-            }
-            _ => self.candidates.push(candidate),
+        let (candidate, mut index) = (self.candidate(node), self.candidates.len());
+        if index > SHORT_SHIFT && self.candidates[index - SHORT_SHIFT] < candidate {
+            return self.candidates.insert(self.place_of(candidate), candidate);
+        }
+        self.candidates.push(candidate);
+        while index > 0 && self.candidates[index - 1] < candidate {
+            self.candidates.swap(index - 1, index);
+            index -= 1;
         }
     }
 
-    /// Most are last, and `remove` would call `memmove` even for those.
     fn take(&mut self, index: usize) -> usize {
-        let last = index + 1 == self.candidates.len();
-        if last { self.candidates.swap_remove(index) } else { self.candidates.remove(index) }.node()
+        let (taken, later) = (self.candidates[index], index + 1..self.candidates.len());
+        if later.len() > SHORT_SHIFT {
+            return self.candidates.remove(index).node();
+        }
+        later.for_each(|later| self.candidates.swap(later - 1, later));
+        self.candidates.pop();
+        taken.node()
     }
 
     fn start_of(&self, node: usize, clock: i32) -> i32 {
         let state = &self.states[node];
-        let token = if state.timing.tokens > 0 { self.tokens[0] } else { 0 };
+        let token = select_unpredictable(state.timing.tokens > 0, self.tokens[0], 0);
         clock.max(state.ready_at).max(token)
     }
 
@@ -288,10 +309,9 @@ impl Scheduler {
         let node = passed.end;
         let added = self.states[node].added;
         let mut needed = added;
-        if added.lanes > 0 && passed.len() > NEAR && !graph.node(node).is_load {
-            needed.lanes += RESERVE;
-            start += if self.states[node].feeds_load { 0 } else { SHORT_STALL };
-        }
+        let is_far = (added.lanes > 0) & (passed.len() > NEAR) & !graph.node(node).is_load;
+        needed.lanes += i32::from(is_far) * RESERVE;
+        start += i32::from(is_far & !self.states[node].feeds_load) * SHORT_STALL;
         let lacks_room = || {
             added.exceeds(Load::default()) && self.room[passed].iter().any(|&it| needed.exceeds(it))
         };

@@ -43,6 +43,7 @@ pub(crate) fn relieve_pressure(
 
 /// Moves instructions up past those that wait, wherever that keeps within `budget`. Answers their
 /// indices, block after block, and how many cycles a thread should take with each loop at its weight.
+/// It gives up once the cycles of stalls so far are `too_many`.
 pub(crate) fn hide_latency(
     program: &Program,
     lifetimes: &Lifetimes,
@@ -50,8 +51,9 @@ pub(crate) fn hide_latency(
     flow: &Flow,
     machine: Machine,
     budget: Load,
-) -> (Vec<u32>, u64) {
-    let mut cycles = 0;
+    too_many: impl Fn(u64) -> bool,
+) -> Option<(Vec<u32>, u64)> {
+    let (mut issuing, mut stalled) = (0, 0);
     let mut graph = Graph::default();
     let mut scheduler = latency::Scheduler::new(machine, budget, program.largest_block());
     scheduler.order.reserve(lifetimes.points());
@@ -61,10 +63,14 @@ pub(crate) fn hide_latency(
         }
         graph.build(program, position, lifetimes, machine.scale);
         let first = lifetimes.block_start(position) as usize;
-        let taken = scheduler.run(&graph, program, position, &pressure[first..]);
-        cycles += flow.weight(position) * taken as u64;
+        let cycles = scheduler.run(&graph, program, position, &pressure[first..]);
+        issuing += flow.weight(position) * cycles.issuing as u64;
+        stalled += flow.weight(position) * cycles.stalled as u64;
+        if too_many(stalled) {
+            return None;
+        }
     }
-    (scheduler.order, cycles)
+    Some((scheduler.order, issuing + stalled))
 }
 
 /// The cycles that a thread would take if it never waited.

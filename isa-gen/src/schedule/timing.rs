@@ -5,22 +5,23 @@ use crate::hardware::{IN_ORDER_LATENCY, MATRIX_LATENCY, latency_of_unit};
 use crate::mir::{Arg, Inst, Op, Place, Tables};
 use genlift_asm::Sfid;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Timing {
     pub issue: i32,
     /// From the start of its issue to when a user can start.
     pub latency: i32,
-    pub tokens: u8,
+    pub tokens: u32,
 }
 
 impl Timing {
+    #[inline(always)]
     pub fn of(inst: &Inst, tables: &Tables, machine: Machine) -> Self {
         if let Op::Product(dpas) = inst.op {
-            let (rows, tokens) = (i32::from(dpas.rows), machine.issues);
+            let rows = i32::from(dpas.rows);
             return Self {
-                issue: rows * i32::from(tokens),
+                issue: rows * i32::from(machine.issues),
                 latency: rows + MATRIX_LATENCY,
-                tokens,
+                tokens: machine.issues.into(),
             };
         }
         let unit = match inst.op {
@@ -56,7 +57,7 @@ impl Timing {
         Self {
             issue: each * i32::from(issues),
             latency: each + unit.map_or(IN_ORDER_LATENCY, latency_of_unit),
-            tokens: if unit.is_some() { issues } else { 0 },
+            tokens: if unit.is_some() { issues.into() } else { 0 },
         }
     }
 }
