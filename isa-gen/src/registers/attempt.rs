@@ -161,7 +161,8 @@ impl Attempt<'_> {
             let most = if is_last_resort { file.lane_registers() } else { capacity };
             let mut windows = usual.chain(capacity + 1..=most);
             let fits = |&window: &u16| {
-                Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.bytes))
+                peak.lanes <= window.into()
+                    && Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.bytes))
             };
             if (mode == all || comfortable <= capacity)
                 && let Some(window) = windows.find(fits)

@@ -15,7 +15,7 @@ const LONG_LIFE: u32 = 96;
 /// A register that was in use this recently is taken only if no other is free.
 const COOLING: Point = 8;
 /// Occupancy is summed up for runs of this many points.
-const CHUNK: usize = 16;
+const CHUNK: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct Piece {
@@ -121,33 +121,21 @@ impl Items {
         for index in self.order_for(points, strategy).into_iter().map(|index| index as usize) {
             let item = &self.items[index];
             let pieces = &self.pieces[item.pieces.clone()];
-            let free_during = |free: Bits<WORDS>, life: fn(Interval) -> Interval| {
-                pieces.iter().fold(free, |free, piece| {
-                    let taken = occupancy.during(life(piece.life));
-                    let (taken, units) =
-                        (taken.lowered(piece.units.start), 1..piece.units.len() as u16);
-                    let free = if piece.units.is_empty() { free } else { free & !taken };
-                    units.fold(free, |free, unit| free & !taken.lowered(unit))
-                })
-            };
             let within = Bits::range(0..(capacity + 1).saturating_sub(item.size));
-            let free = free_during(within & Bits::multiples(item.alignment), |life| life);
+            let allowed = within & Bits::multiples(item.alignment);
+            let free = |cooling| allowed & !occupancy.barred(pieces, cooling);
             let offset = match strategy {
-                Strategy::Rotating if item.is_long() => free.last(),
+                Strategy::Rotating if item.is_long() => free(0).last(),
                 Strategy::Rotating => {
-                    let before = |life: Interval| Interval {
-                        start: life.start.saturating_sub(COOLING),
-                        end: life.start,
-                    };
                     let next = |free: Bits<WORDS>| {
                         (free & Bits::range(cursor..capacity)).first().or(free.first())
                     };
-                    let next = next(free_during(free, before)).or_else(|| next(free));
+                    let next = next(free(COOLING)).or_else(|| next(free(0)));
                     cursor = next? + item.size;
                     next
                 }
-                Strategy::Sorted if pieces.len() == 1 => free.last(),
-                _ => free.first(),
+                Strategy::Sorted if pieces.len() == 1 => free(0).last(),
+                _ => free(0).first(),
             }?;
             for Piece { units, life } in pieces {
                 occupancy.take(*life, Bits::range(offset + units.start..offset + units.end));
@@ -160,50 +148,99 @@ impl Items {
 
 /// Which units are taken at each point.
 struct Occupancy<const WORDS: usize> {
-    points: Vec<Bits<WORDS>>,
+    chunks: Vec<[Bits<WORDS>; CHUNK]>,
     /// For each chunk, those that are taken somewhere in it.
     somewhere: Vec<Bits<WORDS>>,
-    /// And those that are taken throughout it, which `points` omits.
+    /// And those that are taken throughout it, which `chunks` omits.
     throughout: Vec<Bits<WORDS>>,
 }
 
-fn union<const WORDS: usize>(sets: &[Bits<WORDS>]) -> Bits<WORDS> {
-    sets.iter().fold(Bits::NONE, |all, &it| all | it)
-}
+/// All ones for each point of a chunk that is meant. Masking a whole chunk is quicker than a loop
+/// whose length cannot be foreseen.
+type Mask = [u64; CHUNK];
 
-/// The points of `life` in its first chunk, the chunks between, and its points in a later one.
-fn parts(life: Interval) -> [Range<usize>; 3] {
-    let (start, end) = (life.start as usize, life.end as usize + 1);
-    let (second, last) = (start / CHUNK + 1, (end - 1) / CHUNK);
-    let split = end.min(second * CHUNK);
-    [start..split, second..last.max(second), split.max(last * CHUNK)..end]
+/// The masks from one point to another, both included.
+static MASKS: [[Mask; CHUNK]; CHUNK] = {
+    let (mut table, mut at) = ([[[0; CHUNK]; CHUNK]; CHUNK], 0);
+    while at < CHUNK.pow(3) {
+        let (first, last, point) = (at / CHUNK / CHUNK, at / CHUNK % CHUNK, at % CHUNK);
+        table[first][last][point] = if first <= point && point <= last { u64::MAX } else { 0 };
+        at += 1;
+    }
+    table
+};
+
+/// The first and the last chunk of `life`, which may be the same, and the chunks between.
+#[inline(always)]
+fn parts(life: Interval) -> ([(usize, &'static Mask); 2], Range<usize>) {
+    let (start, end) = (life.start as usize, life.end as usize);
+    let (first, last) = (start / CHUNK, end / CHUNK);
+    let head = &MASKS[start % CHUNK][end.min(first * CHUNK + CHUNK - 1) % CHUNK];
+    let tail = &MASKS[start.max(last * CHUNK) % CHUNK][end % CHUNK];
+    ([(first, head), (last, tail)], first + 1..last)
 }
 
 impl<const WORDS: usize> Occupancy<WORDS> {
     fn new(points: usize) -> Self {
-        let chunks = vec![Bits::NONE; points / CHUNK + 1];
-        Self { points: vec![Bits::NONE; points], somewhere: chunks.clone(), throughout: chunks }
-    }
-
-    #[inline]
-    fn during(&self, life: Interval) -> Bits<WORDS> {
-        let [first, last] = [life.start, life.end].map(|point| point as usize / CHUNK);
-        let ends = self.throughout[first] | self.throughout[last];
-        if last <= first + 1 {
-            return ends | union(&self.points[life.start as usize..=life.end as usize]);
+        let sums = vec![Bits::NONE; points / CHUNK + 1];
+        Self {
+            chunks: vec![[Bits::NONE; CHUNK]; sums.len()],
+            somewhere: sums.clone(),
+            throughout: sums,
         }
-        let [head, between, tail] = parts(life);
-        ends | union(&self.points[head])
-            | union(&self.somewhere[between])
-            | union(&self.points[tail])
     }
 
+    /// The offsets at which `pieces` would meet others, if each started `cooling` points earlier.
+    fn barred(&self, pieces: &[Piece], cooling: Point) -> Bits<WORDS> {
+        pieces.iter().fold(Bits::NONE, |barred, Piece { units, life }| {
+            let taken =
+                self.during(Interval { start: life.start.saturating_sub(cooling), ..*life });
+            units.clone().fold(barred, |barred, unit| barred | taken.lowered(unit))
+        })
+    }
+
+    #[inline(always)]
+    fn during(&self, life: Interval) -> Bits<WORDS> {
+        let (ends, between) = parts(life);
+        let mut taken = Bits::NONE;
+        for (chunk, mask) in ends {
+            taken |= self.throughout[chunk];
+            self.chunks[chunk]
+                .iter()
+                .zip(mask)
+                .for_each(|(units, &mask)| taken |= units.masked(mask));
+        }
+        self.somewhere.get(between).into_iter().flatten().fold(taken, |taken, &units| taken | units)
+    }
+
+    #[inline(always)]
     fn take(&mut self, life: Interval, units: Bits<WORDS>) {
-        let add = |sets: &mut [Bits<WORDS>]| sets.iter_mut().for_each(|taken| *taken |= units);
-        let [head, between, tail] = parts(life);
-        add(&mut self.points[head]);
-        add(&mut self.points[tail]);
-        add(&mut self.throughout[between]);
-        add(&mut self.somewhere[life.start as usize / CHUNK..=life.end as usize / CHUNK]);
+        let (ends, between) = parts(life);
+        for (chunk, mask) in ends {
+            self.somewhere[chunk] |= units;
+            self.chunks[chunk]
+                .iter_mut()
+                .zip(mask)
+                .for_each(|(taken, &mask)| *taken |= units.masked(mask));
+        }
+        if !between.is_empty() {
+            self.somewhere[between.clone()].iter_mut().for_each(|taken| *taken |= units);
+            self.throughout[between].iter_mut().for_each(|taken| *taken |= units);
+        }
+    }
+}
+
+#[test]
+fn a_unit_is_taken_just_during_its_life() {
+    const POINTS: Point = 4 * CHUNK as Point;
+    let lives =
+        || (0..POINTS).flat_map(|start| (start..POINTS).map(move |end| Interval { start, end }));
+    for life in lives() {
+        let mut occupancy = Occupancy::<1>::new(POINTS as usize);
+        occupancy.take(life, Bits::only(3));
+        for other in lives() {
+            let meets = life.start <= other.end && other.start <= life.end;
+            assert_eq!(occupancy.during(other), if meets { Bits::only(3) } else { Bits::NONE });
+        }
     }
 }
