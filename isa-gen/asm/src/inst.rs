@@ -157,6 +157,7 @@ impl Inst {
 
     /// A masked, unpredicated instruction with no waits. A scalar destination gets stride 1, and
     /// the sources of a single lane become scalars, as the hardware demands.
+    #[inline]
     pub fn new(op: Op, exec_size: u8, dst: Operand, mut src: [Operand; 3]) -> Self {
         let stride = dst.region.linear_stride(exec_size).unwrap_or(dst.region.vstride).max(1);
         if exec_size == 1 && !matches!(op, Op::Send(_)) {

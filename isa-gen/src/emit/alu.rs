@@ -1,8 +1,9 @@
 //! Arithmetic, and the flags.
 
-use super::{Emitter, SPARE_FLAG};
+use super::{Emitter, Part, SPARE_FLAG};
 use crate::mir::{self, Arg};
-use genlift_asm::{Alu, Base, Cond, Flag, Inst, Op, Operand, Type};
+use genlift_asm::{Alu, Base, Cond, Flag, Inst, Op, Operand, PredMode, Predicate, Type};
+use std::hint::select_unpredictable;
 
 /// The low word of each dword of `operand`.
 fn low_word(operand: Operand) -> Operand {
@@ -27,32 +28,32 @@ impl Emitter<'_> {
         self.push_for(scalar, |lanes| Inst::mov(lanes, dst, source));
     }
 
-    pub(super) fn alu(&mut self, inst: &mir::Inst, op: Op, dst: Operand, src: [Operand; 3]) {
-        if inst.is_copy() && dst == src[0] {
+    pub(super) fn alu(&mut self, inst: &mir::Inst, op: Op, sources: &[Arg; 3]) {
+        let (dst, src) = self.operands(inst.dst, sources);
+        // The bases nearly always differ, so they are asked first.
+        if dst.base == src[0].base && inst.is_copy() && dst == src[0] {
             return;
         }
         let flag = real(inst.flag);
         self.has_active_flag &= flag != SPARE_FLAG;
-        let mut machine = Inst::new(op, if inst.scalar { 1 } else { self.lanes() }, dst, src);
-        (machine.saturate, machine.no_mask) = (inst.saturate, inst.scalar);
-        if let Some(cond) = inst.cond {
-            machine = machine.with_cond(cond, flag);
-        }
-        self.push_inline(inst.predicate.map_or(machine, |it| machine.predicated(flag, it.invert)));
+        let Part { first, lanes } =
+            select_unpredictable(inst.scalar, Part { first: 0, lanes: 1 }, self.part);
+        // It is finished in place, since a copy would stall on fields that have just been written.
+        let machine = self.code.insts.push_mut(Inst::new(op, lanes, dst, src));
+        (machine.first_lane, machine.no_mask) = (first, inst.scalar);
+        (machine.saturate, machine.cond) = (inst.saturate, inst.cond);
+        machine.predicate =
+            inst.predicate.map(|it| Predicate { mode: PredMode::Lane, invert: it.invert });
+        machine.flag = flag;
+        self.refresh_factor();
     }
 
-    pub(super) fn update(
-        &mut self,
-        inst: &mir::Inst,
-        op: Alu,
-        dst: Operand,
-        [x, y, rest]: [Operand; 3],
-    ) {
+    pub(super) fn update(&mut self, inst: &mir::Inst, op: Alu, rest: Operand) {
         let whole = self.operand(Arg::new(inst.dst.place));
         if whole != rest {
             self.set(inst.scalar, whole, rest);
         }
-        self.alu(inst, Op::Alu(op), dst, [x, y, Operand::NONE]);
+        self.alu(inst, Op::Alu(op), &[inst.src[0], inst.src[1], Arg::NULL]);
     }
 
     /// A 32-bit operand must have the stride of the others, so it goes through staging.

@@ -43,7 +43,7 @@ impl Emitter<'_> {
     /// Packed elements of `ty`, from number `first` on among the bytes of all the lanes of `arg`.
     fn stream(&self, arg: Arg, ty: Type, first: u16) -> Operand {
         let lane = (first * u16::from(ty.bytes()) / 4) as u8;
-        let dwords = arg.lanes().map(|reg| self.file.operand(self.tables, reg, lane, Type::UD));
+        let dwords = arg.lanes().map(|reg| self.file.view(lane).operand(reg, Type::UD));
         Operand::new(dwords.map_or(Base::Null, |it| it.base), ty)
     }
 

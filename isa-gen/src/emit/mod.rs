@@ -15,12 +15,12 @@ mod thread;
 use crate::Error;
 use crate::functions::{Function, Functions};
 use crate::hardware::is_narrow_atomic;
-use crate::mir::{self, Arg, Half, Layout, Op, Place, Scan, Tables};
+use crate::mir::{self, Arg, Half, Op, Place, Scan, Tables};
 use crate::payload::ThreadPayload;
-use crate::registers::{RegisterFile, SPARE_FLAG};
+use crate::registers::{RegisterFile, SPARE_FLAG, View};
 use branches::BranchPlan;
 use cranelift_codegen::ir;
-use genlift_asm::{Base, Flag, Inst, Operand, Type};
+use genlift_asm::{Base, Flag, Inst, Operand, Type, Workaround};
 use genlift_dialect::{Fence, Scope, Section};
 
 /// A kernel's instructions. Branch targets and the other positions here are indices into them.
@@ -78,6 +78,7 @@ struct Emitter<'a> {
     /// The lanes that the instructions being emitted serve.
     part: Part,
     private_bytes: u32,
+    needs_fresh_factors: bool,
     /// The current block may run with no lane in it.
     may_be_empty: bool,
     has_active_flag: bool,
@@ -123,6 +124,7 @@ pub(crate) fn emit(
         payload,
         part: Part { first: 0, lanes: file.lanes },
         private_bytes: program.private_bytes,
+        needs_fresh_factors: payload.hardware.facts().needs(Workaround::FreshFactor),
         may_be_empty: false,
         has_active_flag: false,
         last_factor: None,
@@ -150,21 +152,22 @@ impl<'a> Emitter<'a> {
     }
 
     /// A masked instruction goes to the current part's lanes.
+    fn push(&mut self, inst: Inst) {
+        self.code.insts.push(if inst.no_mask { inst } else { inst.at_lane(self.part.first) });
+        self.refresh_factor();
+    }
+
+    /// Wa_18035690555: a filler goes before the last instruction, if that could find a stale factor.
     #[inline(always)]
-    fn push_inline(&mut self, inst: Inst) {
+    fn refresh_factor(&mut self) {
         let Code { target, insts, .. } = &mut self.code;
-        insts.push(if inst.no_mask { inst } else { inst.at_lane(self.part.first) });
-        if let [.., previous, last] = &insts[..]
+        if self.needs_fresh_factors
+            && let [.., previous, last] = &insts[..]
             && last.has_stale_factor(*target, previous)
         {
             let filler = Inst::mov(1, Operand::null(Type::UD), Operand::ud(0)).unmasked();
             insts.insert(insts.len() - 1, filler);
         }
-    }
-
-    /// `push_inline` out of line, which keeps the code for the many rarer instructions small.
-    fn push(&mut self, inst: Inst) {
-        self.push_inline(inst);
     }
 
     /// The lanes of the current part.
@@ -216,13 +219,27 @@ impl<'a> Emitter<'a> {
     }
 
     /// Where the current part has `arg`.
-    #[inline(always)]
     fn operand(&self, arg: Arg) -> Operand {
+        self.operand_in(&self.file.view(self.part.first), arg)
+    }
+
+    /// Its destination, and its sources.
+    #[inline(always)]
+    fn operands(&self, dst: Arg, &[x, y, z]: &[Arg; 3]) -> (Operand, [Operand; 3]) {
+        let view = &self.file.view(self.part.first);
+        let sources =
+            [self.operand_in(view, x), self.operand_in(view, y), self.operand_in(view, z)];
+        (self.operand_in(view, dst), sources)
+    }
+
+    #[inline(always)]
+    fn operand_in(&self, view: &View<'_>, arg: Arg) -> Operand {
         let operand = match arg.place {
             Place::Null => Operand::null(arg.ty),
             Place::Lanes(reg) | Place::Uniform(reg) => {
-                self.file.operand(self.tables, reg, self.part.first, arg.ty).offset(arg.byte.into())
+                view.operand(reg, arg.ty).offset(arg.byte.into())
             }
+            Place::Imm(bits) => Operand::imm(bits, arg.ty),
             _ => self.rarer_operand(arg).offset(arg.byte.into()),
         };
         Operand { negate: arg.negate, abs: arg.abs, ..operand }
@@ -230,7 +247,7 @@ impl<'a> Emitter<'a> {
 
     fn rarer_operand(&self, arg: Arg) -> Operand {
         let at = |byte| Operand::new(Base::Grf(byte), arg.ty);
-        let of = |reg, lane| self.file.operand(self.tables, reg, lane, arg.ty);
+        let of = |reg, lane| self.file.view(lane).operand(reg, arg.ty);
         match arg.tuple().map_or(arg.place, |tuple| self.tables.tuples[tuple].members[0]) {
             Place::Null | Place::Tuple(_) => Operand::null(arg.ty),
             Place::Imm(bits) => Operand::imm(bits, arg.ty),
@@ -274,7 +291,7 @@ impl<'a> Emitter<'a> {
                 true
             }
             Op::Sample(sampling, _) => sampling.is_narrow,
-            _ => regs().any(|reg| self.tables.layout(reg) != Layout::Plain),
+            _ => regs().any(|reg| !self.file.is_plain(reg)),
         };
         if is_narrow { self.narrow_lanes() } else { self.issued_lanes() }
     }
@@ -285,21 +302,22 @@ impl<'a> Emitter<'a> {
         {
             sources.push((self.code.insts.len(), source));
         }
-        self.in_parts(self.width(inst), |this| {
-            let [x, y, z] = inst.src;
-            let sources = [this.operand(x), this.operand(y), this.operand(z)];
-            this.issue(inst, this.operand(inst.dst), sources);
+        self.in_parts(self.width(inst), |this| match inst.op {
+            // Most are these, and `issue` would find their operands for nothing.
+            Op::Alu(op) => this.alu(inst, genlift_asm::Op::Alu(op), &inst.src),
+            _ => this.issue(inst),
         });
     }
 
-    fn issue(&mut self, inst: &mir::Inst, dst: Operand, src @ [x, y, _]: [Operand; 3]) {
+    fn issue(&mut self, inst: &mir::Inst) {
+        let (dst, src @ [x, y, _]) = self.operands(inst.dst, &inst.src);
         match inst.op {
-            Op::Alu(op) => self.alu(inst, genlift_asm::Op::Alu(op), dst, src),
-            Op::Bfn(table) => self.alu(inst, genlift_asm::Op::Bfn(table), dst, src),
-            Op::Math(function) => self.alu(inst, genlift_asm::Op::Math(function), dst, src),
+            Op::Alu(op) => self.alu(inst, genlift_asm::Op::Alu(op), &inst.src),
+            Op::Bfn(table) => self.alu(inst, genlift_asm::Op::Bfn(table), &inst.src),
+            Op::Math(function) => self.alu(inst, genlift_asm::Op::Math(function), &inst.src),
             Op::Wide(op) => self.wide(inst, op, dst, src),
             Op::MulHigh => self.multiply_high(inst.scalar, dst, x, y),
-            Op::Update(op) => self.update(inst, op, dst, src),
+            Op::Update(op) => self.update(inst, op, src[2]),
             Op::SetFlag => self.set_flag(inst.flag, x),
             Op::Spill(slot) => self.spill(x, slot),
             Op::Fill(slot) => self.fill(dst, slot),

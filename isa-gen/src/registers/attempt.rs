@@ -140,9 +140,9 @@ impl Attempt<'_> {
         let Measured { program, lifetimes, scale, peak, .. } = done;
         let alignment = self.payload.hardware.facts().ternary_dst_alignment;
         let [uniform, lanes] = Tenants::new(program, lifetimes, *scale, alignment);
-        file.bytes.resize(program.tables.regs.len());
+        file.seats.resize(program.tables.regs.len());
         let fits = |&dwords: &u16| {
-            Strategy::ALL.into_iter().any(|it| uniform.place(dwords, it, &mut file.bytes))
+            Strategy::ALL.into_iter().any(|it| uniform.place(dwords, it, &mut file.seats))
         };
         let dwords = pool_sizes(done, room).find(fits).ok_or_else(|| done.homeless())?;
         let start = program.callees.pool_dwords.next_multiple_of(uniform.alignment());
@@ -162,7 +162,7 @@ impl Attempt<'_> {
             let mut windows = usual.chain(capacity + 1..=most);
             let fits = |&window: &u16| {
                 peak.lanes <= window.into()
-                    && Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.bytes))
+                    && Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.seats))
             };
             if (mode == all || comfortable <= capacity)
                 && let Some(window) = windows.find(fits)

@@ -19,7 +19,7 @@ const CELLS: usize = 4;
 
 /// The second half of a SIMD32 file repeats the first, so it is left out.
 fn cells(tables: &Tables, file: &RegisterFile, reg: Reg) -> SmallVec<[usize; CELLS]> {
-    let dword = |lane| match file.operand(tables, reg, lane, Type::UW).base {
+    let dword = |lane| match file.view(lane).operand(reg, Type::UW).base {
         Base::Grf(byte) => usize::from(byte / 4),
         _ => 0,
     };

@@ -7,10 +7,11 @@
 //! registers of lanes, so before Xe2 the per-lane area of SIMD32 has two halves that are laid out alike.
 
 use crate::lifetimes::Scale;
-use crate::mir::{Bank, Demand, Layout, Op, Program, Reg, Scan, Tables};
+use crate::mir::{Bank, Demand, Layout, Op, Program, Reg, Scan, TupleData};
 use crate::payload::ThreadPayload;
 use cranelift_entity::SecondaryMap;
 use genlift_asm::{Base, Operand, Type};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// Enough for a header, or for a dword in each lane of an instruction.
@@ -37,8 +38,45 @@ pub(crate) struct RegisterFile {
     passing_registers: u8,
     /// Where staging space starts. Nothing in it outlives one MIR instruction.
     pub staging: u8,
-    /// Where each register is, from the start of its area.
-    pub(super) bytes: SecondaryMap<Reg, u16>,
+    pub(super) seats: SecondaryMap<Reg, Seat>,
+}
+
+/// Where a register has its lanes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Seat {
+    /// From the start of its area.
+    byte: u16,
+    /// The bytes from one lane to the next, which are 0 in the pool.
+    step: u8,
+    /// The bytes that other members of its tuple have after each general register of its own.
+    gap: u16,
+    is_plain: bool,
+}
+
+impl Seat {
+    /// For a register that is in no tuple.
+    pub fn alone(bank: Bank) -> Self {
+        let step = match bank {
+            Bank::Uniform => 0,
+            Bank::Words => 2,
+            Bank::Dwords => 4,
+        };
+        Self { byte: 0, step, gap: 0, is_plain: true }
+    }
+
+    pub fn in_tuple(bank: Bank, tuple: &TupleData, byte: u16, scale: Scale) -> Self {
+        let seat = Self { byte, is_plain: tuple.layout == Layout::Plain, ..Self::alone(bank) };
+        let others = tuple.members.len() as u16 - 1;
+        match (bank, tuple.layout) {
+            (Bank::Dwords, Layout::Qwords) => Self { step: 8, ..seat },
+            (Bank::Dwords, Layout::Eights) => Self { gap: others * scale.register_bytes, ..seat },
+            _ => seat,
+        }
+    }
+
+    pub fn moved(self, bytes: u16) -> Self {
+        Self { byte: self.byte + bytes, ..self }
+    }
 }
 
 impl RegisterFile {
@@ -77,7 +115,7 @@ impl RegisterFile {
                     .map(staged)
                     .fold(MIN_STAGING.max(program.callees.staging_registers), u16::max))
                 as u8,
-            bytes: SecondaryMap::new(),
+            seats: SecondaryMap::new(),
         }
     }
 
@@ -136,30 +174,43 @@ impl RegisterFile {
         self.lane_registers().min(if program.is_subroutine { share } else { u16::MAX })
     }
 
-    /// Where `reg` has `lane` and those that are issued with it, as a `ty`.
+    /// Whether `reg` has its lanes one after another.
+    pub fn is_plain(&self, reg: Reg) -> bool {
+        self.seats[reg].is_plain
+    }
+
+    /// The registers as `lane` sees them, and those that are issued with it.
     #[inline(always)]
-    pub fn operand(&self, tables: &Tables, reg: Reg, lane: u8, ty: Type) -> Operand {
-        let register_bytes = self.scale.register_bytes;
-        let at = |register: u16, byte: u16| {
-            Operand::new(Base::Grf(register * register_bytes + self.bytes[reg] + byte), ty)
-        };
-        let data = tables.regs[reg];
-        if data.bank == Bank::Uniform {
-            return at(self.pool_start, 4 * self.own_pool.start).scalar();
-        }
-        let is_second = lane >= self.scale.lanes;
-        let half = self.pool_end() + u16::from(is_second) * self.lane_registers();
+    pub fn view(&self, lane: u8) -> View<'_> {
+        let half = self.pool_end() + u16::from(lane >= self.scale.lanes) * self.lane_registers();
         let lane = u16::from(lane & (self.scale.lanes - 1));
-        let (byte, step): (u16, u8) =
-            match (data.bank, data.home.map(|(tuple, _)| &tables.tuples[tuple])) {
-                (Bank::Words, _) => (2 * lane, 2),
-                (_, Some(home)) if home.layout == Layout::Qwords => (8 * lane, 8),
-                (_, Some(home)) if home.layout == Layout::Eights => {
-                    let (part, within) = (lane / self.scale.dwords(), lane % self.scale.dwords());
-                    (part * home.members.len() as u16 * register_bytes + 4 * within, 4)
-                }
-                _ => (4 * lane, 4),
-            };
-        at(half, byte).stride(step >> ty.bytes().trailing_zeros())
+        View {
+            seats: &self.seats,
+            pool: self.pool_start * self.scale.register_bytes + 4 * self.own_pool.start,
+            half: half * self.scale.register_bytes,
+            lane,
+            gaps: (lane >= self.scale.dwords()).into(),
+        }
+    }
+}
+
+pub(crate) struct View<'a> {
+    seats: &'a SecondaryMap<Reg, Seat>,
+    /// The bytes at which the two areas start.
+    pool: u16,
+    half: u16,
+    /// Within the half.
+    lane: u16,
+    /// The whole registers of dwords before that lane.
+    gaps: u16,
+}
+
+impl View<'_> {
+    #[inline(always)]
+    pub fn operand(&self, reg: Reg, ty: Type) -> Operand {
+        let Seat { byte, step, gap, .. } = self.seats[reg];
+        let area = select_unpredictable(step == 0, self.pool, self.half);
+        let start = area + byte + self.lane * u16::from(step) + self.gaps * gap;
+        Operand::new(Base::Grf(start), ty).stride(step >> ty.bytes().trailing_zeros())
     }
 }

@@ -12,7 +12,7 @@ mod width;
 
 pub(crate) use check::check;
 pub(crate) use coalesce::leave_ssa;
-pub(crate) use file::RegisterFile;
+pub(crate) use file::{RegisterFile, View};
 pub(crate) use flags::SPARE_FLAG;
 pub(crate) use width::fixed_for_calls;
 

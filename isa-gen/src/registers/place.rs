@@ -1,5 +1,6 @@
 //! Gives every register its place: uniform ones in a pool of dwords, and per-lane ones after it.
 
+use super::file::Seat;
 use super::packing::{Items, Piece, Strategy};
 use crate::lifetimes::{Interval, Lifetimes, Scale};
 use crate::mir::{Bank, Layout, Program, Reg, Tables, Tuple};
@@ -9,7 +10,7 @@ struct Member {
     reg: Reg,
     item: u32,
     /// Within the item.
-    byte: u16,
+    seat: Seat,
 }
 
 /// The registers of one kind, as items to pack.
@@ -56,7 +57,8 @@ impl Tenants {
                 Bank::Uniform => (1, 1),
                 bank => (scale.registers(bank), scale.registers(bank)),
             };
-            tenants.members.push(Member { reg, item: tenants.items.items.len() as u32, byte: 0 });
+            let (item, seat) = (tenants.items.items.len() as u32, Seat::alone(data.bank));
+            tenants.members.push(Member { reg, item, seat });
             tenants.items.push(alignment, [Piece { units: 0..size, life }]);
         }
         [uniform, lanes]
@@ -90,7 +92,9 @@ impl Tenants {
                     (index..index + 1, 0)
                 }
             };
-            self.members.push(Member { reg, item, byte: units.start * self.unit_bytes + skipped });
+            let byte = units.start * self.unit_bytes + skipped;
+            let seat = Seat::in_tuple(tables.regs[reg].bank, data, byte, scale);
+            self.members.push(Member { reg, item, seat });
             pieces.push(Piece { units, life });
         }
         if data.layout == Layout::Pair {
@@ -109,16 +113,16 @@ impl Tenants {
         self.items.items.iter().map(|item| item.alignment).fold(1, u16::max)
     }
 
-    /// Notes the bytes at which the registers are, from the start of `capacity` units.
+    /// Notes where the registers are, from the start of `capacity` units.
     pub fn place(
         &self,
         capacity: u16,
         strategy: Strategy,
-        bytes: &mut SecondaryMap<Reg, u16>,
+        seats: &mut SecondaryMap<Reg, Seat>,
     ) -> bool {
         let Some(offsets) = self.items.pack(self.points, capacity, strategy) else { return false };
-        for &Member { reg, item, byte } in &self.members {
-            bytes[reg] = offsets[item as usize] * self.unit_bytes + byte;
+        for &Member { reg, item, seat } in &self.members {
+            seats[reg] = seat.moved(offsets[item as usize] * self.unit_bytes);
         }
         true
     }
