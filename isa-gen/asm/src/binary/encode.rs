@@ -4,7 +4,7 @@ use super::layout::*;
 use crate::target::{MAX_TOKENS, NARROW_REGISTER_BYTES};
 use crate::{
     Alu, Arf, Base, Branch, BranchKind, Cond, Descriptor, Distance, Dpas, Inst, Op, Operand,
-    Region, SendOp, Sfid, Target, Token, Type, Violation,
+    Region, SendOp, Sfid, Swsb, Target, Token, Type, Violation, WaitPipe,
 };
 
 type Result<T = ()> = std::result::Result<T, Violation>;
@@ -24,7 +24,8 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
     #[inline(always)]
     fn set(&mut self, field: Field, value: impl Into<u64>) {
         let value = value.into();
-        self.bits |= field.put(value);
+        // A value that does not fit spoils other fields, but then the instruction is refused.
+        self.bits |= u128::from(value) << field.low;
         self.overflow |= value >> field.width;
     }
 
@@ -86,6 +87,7 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
         self.bytes(place.indirect_offset, odd, (offset & (2 * reach - 1)) as u16)
     }
 
+    #[inline(always)]
     fn controls(&mut self, inst: &Inst) -> Result {
         let generation = Self::GENERATION;
         let step = generation.lane_step.trailing_zeros();
@@ -97,9 +99,8 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
         }
         self.set(generation.exec_size, inst.exec_size.trailing_zeros());
         self.set(generation.first_lane, inst.first_lane >> step);
-        if inst.predicate.is_some() || inst.cond.is_some() || inst.writes_flag() {
-            self.set(generation.flag, inst.flag_index());
-        }
+        let has_flag = inst.predicate.is_some() | inst.cond.is_some() | inst.writes_flag();
+        self.set(generation.flag, u8::from(has_flag) * inst.flag_index());
         if let Some(predicate) = inst.predicate {
             let index = generation.predicates.iter().position(|&mode| mode == predicate.mode);
             let index = index.ok_or(Violation("this target has no such predicate"))?;
@@ -111,6 +112,7 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
         Ok(())
     }
 
+    #[inline(always)]
     fn arithmetic(&mut self, target: Target, inst: &Inst) -> Result {
         if !Self::GENERATION.counts_words {
             self.set(ACC_WRITE, inst.acc_write);
@@ -171,6 +173,7 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
         Ok(())
     }
 
+    #[inline(always)]
     fn ternary(&mut self, target: Target, inst: &Inst) -> Result {
         let stride = inst.dst.region.vstride;
         if !matches!(stride, 1 | 2) {
@@ -222,6 +225,7 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
         Ok(())
     }
 
+    #[inline(always)]
     fn dpas(&mut self, inst: &Inst, dpas: Dpas) -> Result {
         let [c, b, _] = inst.src;
         let kinds = [c.ty.is_float(), dpas.a.is_float(), dpas.b.is_float()];
@@ -246,6 +250,7 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
         sources.try_for_each(|(fields, source)| self.register(fields.place, None, source.base))
     }
 
+    #[inline(always)]
     fn send(&mut self, target: Target, inst: &Inst, send: SendOp) -> Result {
         self.set(FUNCTION, send.sfid.code());
         self.set(EOT, send.eot);
@@ -306,6 +311,7 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
     }
 
     /// Leaves the distances zero.
+    #[inline(always)]
     fn branch(&mut self, inst: &Inst, branch: Branch) -> Result {
         use BranchKind::{Call, Calla, Jmpi, Ret};
         self.set(BRANCH_CONTROL, branch.control);
@@ -327,6 +333,7 @@ impl<const IS_XE2: bool> Native<IS_XE2> {
         Ok(())
     }
 
+    #[inline(always)]
     fn sync(&mut self, inst: &Inst) -> Result {
         self.set(DST.hstride, 1u8);
         match inst.src[0].base {
@@ -363,11 +370,8 @@ pub(crate) fn has_ex_bso(target: Target, sfid: Sfid) -> bool {
 
 #[inline(always)]
 fn stride_code(stride: u8) -> Result<u32> {
-    match stride {
-        0 => Ok(0),
-        _ if stride.is_power_of_two() => Ok(stride.trailing_zeros() + 1),
-        _ => Err(BAD_REGION),
-    }
+    let is_coded = stride & stride.wrapping_sub(1) == 0;
+    if is_coded { Ok((2 * u32::from(stride) + 1).ilog2()) } else { Err(BAD_REGION) }
 }
 
 #[inline(always)]
@@ -403,28 +407,32 @@ pub(crate) fn ternary_region(region: Region, exec_size: u8, index: usize) -> Opt
     }
 }
 
-#[inline]
+#[inline(always)]
 fn swsb(target: Target, inst: &Inst) -> Result<u32> {
     const BAD: Violation = Violation("the scoreboard annotation has no encoding");
-    if inst.swsb.distance.is_none() && inst.swsb.token.is_none() {
-        return Ok(0);
-    } else if !inst.can_carry(target, inst.swsb) {
+    let (generation, facts) = (Generation::of(target), target.facts());
+    let Swsb { distance, token } = inst.swsb;
+    // Half of all instructions have a distance, so no branch asks which.
+    let Distance { pipe, count } =
+        distance.unwrap_or(Distance { pipe: WaitPipe::Implied, count: 0 });
+    if (count > Distance::MAX) | (distance.is_some() != (count > 0)) {
         return Err(BAD);
     }
-    let (generation, facts) = (Generation::of(target), target.facts());
+    let Some(token) = token else {
+        let is_known = facts.split_pipes || pipe == WaitPipe::Implied;
+        let (_, base) = generation.pipes.get(pipe as usize).filter(|_| is_known).ok_or(BAD)?;
+        return Ok(base | u32::from(count));
+    };
+    let tokens = if facts.xe2_encoding { MAX_TOKENS } else { facts.tokens };
+    if token.number() >= tokens || !inst.can_carry(target, inst.swsb) {
+        return Err(BAD);
+    }
     let [set, dst, src] = generation.tokens;
-    match (inst.swsb.distance, inst.swsb.token) {
-        (Some(distance), _) if !(1..=Distance::MAX).contains(&distance.count) => Err(BAD),
-        (_, Some(token))
-            if token.number() >= if facts.xe2_encoding { MAX_TOKENS } else { facts.tokens } =>
-        {
-            Err(BAD)
-        }
-        (None, None) => Ok(0),
-        (None, Some(Token::Set(id))) => Ok(set | u32::from(id)),
-        (None, Some(Token::Dst(id))) => Ok(dst | u32::from(id)),
-        (None, Some(Token::Src(id))) => Ok(src | u32::from(id)),
-        (Some(distance), Some(token)) => {
+    match (distance, token) {
+        (None, Token::Set(id)) => Ok(set | u32::from(id)),
+        (None, Token::Dst(id)) => Ok(dst | u32::from(id)),
+        (None, Token::Src(id)) => Ok(src | u32::from(id)),
+        (Some(distance), token) => {
             let pairing = match facts.xe2_encoding {
                 true => inst.pairings().iter().position(|&it| it == (distance.pipe, token.kind())),
                 false => Some(0),
@@ -432,10 +440,6 @@ fn swsb(target: Target, inst: &Inst) -> Result<u32> {
             let high =
                 (pairing.ok_or(BAD)? as u32 + 1) << DISTANCE_BITS | u32::from(distance.count);
             Ok(high << generation.token_bits | u32::from(token.number()))
-        }
-        (Some(distance), None) => {
-            let base = generation.pipes.iter().find(|pipe| pipe.0 == distance.pipe).ok_or(BAD)?;
-            Ok(base.1 | u32::from(distance.count))
         }
     }
 }
@@ -460,19 +464,16 @@ fn encode_as<const IS_XE2: bool>(target: Target, inst: &Inst) -> Result<u128> {
     let opcode = match inst.op {
         Op::Alu(op) => {
             native.set(FUNCTION, inst.cond.map_or(0, Cond::code));
-            native.arithmetic(target, inst)?;
             op.code()
         }
         Op::Bfn(table) => {
             let cond = BFN_CONDS.iter().position(|&cond| cond == inst.cond);
             native.set(BFN_COND, cond.ok_or(Violation("bfn can only test eq, gt or lt"))? as u32);
             native.spread(&BFN_TABLE, table.into());
-            native.arithmetic(target, inst)?;
             opcode::BFN
         }
         Op::Math(function) => {
             native.set(FUNCTION, function.code());
-            native.arithmetic(target, inst)?;
             opcode::MATH
         }
         Op::Send(send) => {
@@ -495,6 +496,9 @@ fn encode_as<const IS_XE2: bool>(target: Target, inst: &Inst) -> Result<u128> {
         Op::Nop => opcode::NOP,
         Op::Illegal => opcode::ILLEGAL,
     };
+    if matches!(inst.op, Op::Alu(_) | Op::Bfn(_) | Op::Math(_)) {
+        native.arithmetic(target, inst)?;
+    }
     native.set(OPCODE, opcode);
     if native.overflow != 0 {
         return Err(Violation("a register number, stride or length is too large for its field"));

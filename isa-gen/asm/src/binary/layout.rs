@@ -121,6 +121,7 @@ pub struct Generation {
     /// The bits of a vertical stride. All ones stand for an address for each row.
     pub vstride_bits: u8,
     /// A scoreboard annotation is a base plus a distance, or plus a token of so many bits.
+    /// The pipes are in the order of their enum.
     pub pipes: &'static [(WaitPipe, u32)],
     pub token_bits: u32,
     /// The bases for `Set`, `Dst` and `Src`.
@@ -305,11 +306,21 @@ pub const FLOAT_TYPE: u32 = 8;
 const BFLOAT_TYPE: u32 = 13;
 
 pub const fn type_code(ty: Type) -> u32 {
-    if matches!(ty, Type::BF) {
-        return BFLOAT_TYPE;
+    match ty {
+        Type::UB | Type::UV => 0,
+        Type::UW => 1,
+        Type::UD => 2,
+        Type::UQ => 3,
+        Type::B | Type::V => 4,
+        Type::W => 5,
+        Type::D => 6,
+        Type::Q => 7,
+        Type::VF => 8,
+        Type::HF => 9,
+        Type::F => 10,
+        Type::DF => 11,
+        Type::BF => BFLOAT_TYPE,
     }
-    let size = if ty.is_vector() { 0 } else { ty.bytes().trailing_zeros() };
-    size | if ty.is_float() { FLOAT_TYPE } else { (ty.is_signed() as u32) << 2 }
 }
 
 /// Immediates cannot be bytes, and use those codes for vectors.
