@@ -37,6 +37,7 @@ impl Selector<'_> {
     pub(super) fn enter(&mut self, position: usize, block: Block) {
         self.position = position;
         self.forget_copies();
+        self.made.drain(..).for_each(|value| self.makers[value] = None.into());
         for &param in self.dfg.block_params(block).iter().filter(|_| position > 0) {
             self.define(param, self.held[param]);
         }

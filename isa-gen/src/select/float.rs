@@ -30,6 +30,7 @@ impl Selector<'_> {
     }
 
     /// What `value` is made from, and an operand with no place that has its type and modifiers.
+    #[inline(always)]
     fn without_modifiers(&self, mut value: Value) -> (Value, Arg) {
         let (ty, mut negate, mut abs) = (self.float_type(value), false, false);
         while !abs

@@ -28,11 +28,13 @@ use crate::mir::{Arg, Bank, Block, Demand, Inst, Op, Place, Program, Reg, padded
 use crate::payload::ThreadPayload;
 use crate::uniformity::{Uniformity, has_left_its_loop};
 use cranelift_codegen::ir::{self, DataFlowGraph, Function, InstructionData, Opcode, Value, types};
+use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use genlift_asm::{Alu, Type};
+use genlift_dialect::build::fold::bits_of;
 use genlift_dialect::edges::exits;
 use genlift_dialect::operands::each_arg;
-use genlift_dialect::{CallOp, Intrinsic, Kernel, constant_bits};
+use genlift_dialect::{CallOp, Intrinsic, Kernel};
 use rustc_hash::FxHashMap;
 
 /// How a register holds a value.
@@ -76,7 +78,7 @@ struct Selector<'a> {
     program: Program,
     held: SecondaryMap<Value, Held>,
     /// The per-lane copies through which uniform values leave their loops.
-    escaped: SecondaryMap<Value, Place>,
+    escaped: FxHashMap<Value, Place>,
     slot_offsets: SecondaryMap<ir::StackSlot, u32>,
     private_base: Arg,
     /// An image is written earlier in the layout.
@@ -89,6 +91,9 @@ struct Selector<'a> {
     /// The block being selected.
     position: usize,
     insts: Vec<Inst>,
+    /// The instruction that defines each value of the block so far, and a list of those values.
+    makers: SecondaryMap<Value, PackedOption<ir::Inst>>,
+    made: Vec<Value>,
     constants: constants::Constants,
     /// Half floats in the bank that they were not made in.
     rebanked: FxHashMap<Value, Arg>,
@@ -169,7 +174,7 @@ pub(crate) fn select(
             ..Program::default()
         },
         held: SecondaryMap::with_default(Arg::NULL.into()),
-        escaped: SecondaryMap::with_default(Place::Null),
+        escaped: FxHashMap::default(),
         slot_offsets: SecondaryMap::new(),
         private_base: Arg::NULL,
         has_written_texels: false,
@@ -177,6 +182,8 @@ pub(crate) fn select(
         last_product: None,
         position: 0,
         insts: Vec::new(),
+        makers: SecondaryMap::new(),
+        made: Vec::new(),
         constants: constants::Constants::default(),
         rebanked: FxHashMap::default(),
         first_lanes: FxHashMap::default(),
@@ -186,6 +193,7 @@ pub(crate) fn select(
         scalar: false,
     };
     selector.held.resize(func.dfg.num_values());
+    selector.makers.resize(func.dfg.num_values());
     selector.program.tables.regs.reserve(func.dfg.num_insts() / 2);
     selector.read_inputs()?;
     selector.lay_out_stack_slots()?;
@@ -217,6 +225,10 @@ impl Selector<'_> {
     fn select(&mut self, inst: ir::Inst) -> Option<()> {
         let dfg = self.dfg;
         let (data, args, results) = (dfg.insts[inst], dfg.inst_args(inst), dfg.inst_results(inst));
+        for &result in results {
+            self.makers[result] = inst.into();
+            self.made.push(result);
+        }
         self.origin = results.first().copied();
         self.scalar = self.origin.is_some_and(|result| self.uniformity.is_uniform(result));
         if data.opcode() == Opcode::Isplit {
@@ -246,7 +258,7 @@ impl Selector<'_> {
     fn operation(&mut self, data: InstructionData, args: &[Value], result: Value) -> Option<Held> {
         let is_float = |value| self.dfg.value_type(value).is_float();
         Some(match data {
-            _ if let Some(bits) = constant_bits(self.dfg, result) => {
+            _ if let Some(bits) = bits_of(data) => {
                 Held::with_form(Arg::imm(bits as u32), Form::ZeroExtended)
             }
             InstructionData::StackAddr { stack_slot, offset, .. } => {
@@ -279,6 +291,7 @@ impl Selector<'_> {
         })
     }
 
+    #[inline(always)]
     fn define(&mut self, value: Value, mut held: Held) {
         // An immediate is taken at its word, so it has no bits beyond its type.
         if let Some(bits) = held.arg.bits().filter(|_| held.form == Form::Plain) {
@@ -290,24 +303,24 @@ impl Selector<'_> {
             held.arg = self.in_lanes(held.arg);
         }
         if self.uniformity.escapes(value) {
-            self.escaped[value] = if in_pool { self.in_lanes(held.arg) } else { held.arg }.place;
+            let copy = if in_pool { self.in_lanes(held.arg) } else { held.arg };
+            self.escaped.insert(value, copy.place);
         }
         self.held[value] = held;
     }
 
-    #[inline]
+    #[inline(always)]
     fn held(&self, value: Value) -> Held {
         let held = self.held[value];
-        let func = &self.kernel.body.func;
-        match self.escaped[value] {
-            place
-                if place != Place::Null
-                    && has_left_its_loop(func, self.flow, value, self.position) =>
-            {
-                Held { arg: Arg::new(place), ..held }
-            }
-            _ => held,
-        }
+        if self.uniformity.escapes(value) { self.after_loop(value, held) } else { held }
+    }
+
+    /// Past its loop, a value that escapes is its per-lane copy.
+    #[cold]
+    fn after_loop(&self, value: Value, held: Held) -> Held {
+        let has_left = has_left_its_loop(&self.kernel.body.func, self.flow, value, self.position);
+        let copy = self.escaped.get(&value).filter(|_| has_left);
+        copy.map_or(held, |&place| Held { arg: Arg::new(place), ..held })
     }
 
     /// `value` in the low bits of a register or an immediate, with no modifier.
@@ -335,10 +348,9 @@ impl Selector<'_> {
 
     /// The instruction that defines `value`, if a user here may take it in. Across blocks that
     /// would lengthen lifetimes, and could read a uniform value after its loop.
+    #[inline]
     fn foldable(&self, value: Value) -> Option<InstructionData> {
-        let inst = self.dfg.value_def(value).inst()?;
-        let block = self.kernel.body.func.layout.inst_block(inst)?;
-        (self.flow.position(block) == self.position).then(|| self.dfg.insts[inst])
+        self.makers[value].map(|inst| self.dfg.insts[inst])
     }
 
     /// As `foldable`, where taking it in repeats no work.
