@@ -43,7 +43,8 @@ impl Flow {
     /// a block for them. Then only jumps have arguments.
     pub fn normalize(func: &mut Function) -> Self {
         let exit = merge_returns(func);
-        let forest = Forest::new(func);
+        split_edges(func);
+        let (forest, blocks) = (Forest::new(func), func.dfg.num_blocks());
         for &header in forest.reverse_postorder.iter().filter(|&&block| forest.is_header(block)) {
             let node = &forest.nodes[header];
             if node.entries.len() > 1 {
@@ -53,8 +54,9 @@ impl Flow {
                 funnel(func, &node.back_edges, header);
             }
         }
-        split_edges(func);
-        Self::lay_out(&Forest::new(func), exit)
+        // Most functions need no funnel, and their forest still holds.
+        let forest = if func.dfg.num_blocks() == blocks { forest } else { Forest::new(func) };
+        Self::lay_out(&forest, exit)
     }
 
     fn lay_out(forest: &Forest, exit: Option<Block>) -> Self {
