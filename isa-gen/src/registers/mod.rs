@@ -63,9 +63,9 @@ impl Measured {
 
     fn make_room(mut self, flow: &Flow, budget: i32, means: Means) -> Self {
         for _ in 0..MAX_ROUNDS {
-            let Self { program, lifetimes, scale, peak, .. } = &mut self;
+            let Self { program, lifetimes, scale, pressure, peak } = &mut self;
             if peak.lanes <= budget
-                || !spill::make_room(program, flow, lifetimes, *scale, budget, means)
+                || !spill::make_room(program, flow, lifetimes, pressure, *scale, budget, means)
             {
                 break;
             }
@@ -105,6 +105,9 @@ fn weigh(program: &Program, flow: &Flow, test: impl Fn(&Inst) -> bool) -> u64 {
 }
 
 fn spills(program: &Program, flow: &Flow) -> u64 {
+    if program.spill_slots == 0 {
+        return 0;
+    }
     weigh(program, flow, |inst| matches!(inst.op, Op::Spill(_) | Op::Fill(_)))
 }
 

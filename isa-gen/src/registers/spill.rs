@@ -69,6 +69,7 @@ pub(super) fn make_room(
     program: &mut Program,
     flow: &Flow,
     lifetimes: &Lifetimes,
+    pressure: &[Load],
     scale: Scale,
     budget: i32,
     means: Means,
@@ -77,7 +78,7 @@ pub(super) fn make_room(
     let (fates, recipes) = Default::default();
     let mut chooser =
         Chooser { program, flow, lifetimes, usages, fates, recipes, spare_uniforms: 0 };
-    let Some(slots) = chooser.choose(scale, budget, means) else { return false };
+    let Some(slots) = chooser.choose(pressure, scale, budget, means) else { return false };
     let Chooser { fates, recipes, .. } = chooser;
     program.spill_slots += slots;
     leave_tuples(program, &fates);
@@ -91,10 +92,11 @@ pub(super) fn make_room(
     };
     for block in blocks {
         rewriter.recent.clear();
-        block.insts.drain(..).for_each(|inst| rewriter.inst(inst));
+        block.insts.iter().for_each(|inst| rewriter.inst(inst));
         if let Exit::Branch(flag, ..) = &mut block.exit {
             rewriter.bring_back_tested(flag);
         }
+        block.insts.clear();
         block.insts.append(&mut rewriter.insts);
     }
     if recipes.iter().any(|recipe| recipe.len() > 1) {
@@ -193,7 +195,13 @@ impl<'a> Chooser<'a> {
     }
 
     /// Answers how many slots of scratch memory it has handed out, if it has chosen anything.
-    fn choose(&mut self, scale: Scale, budget: i32, means: Means) -> Option<u32> {
+    fn choose(
+        &mut self,
+        pressure: &[Load],
+        scale: Scale,
+        budget: i32,
+        means: Means,
+    ) -> Option<u32> {
         let tables = &self.program.tables;
         let is_candidate = |&(reg, life): &(Reg, Interval)| {
             !tables.is_uniform(reg) && (life.len() >= MIN_LIFE || self.lifetimes.crosses_call(life))
@@ -207,9 +215,8 @@ impl<'a> Chooser<'a> {
         dependents.resize(tables.regs.len());
         let mut returned = vec![0; self.lifetimes.points() + 2];
         let (mut freed, mut slots, mut has_chosen) = (0, Slots::default(), false);
-        let pressure = self.lifetimes.pressure(tables, scale);
-        self.spare_uniforms = MAX_UNIFORMS - peak(&pressure).uniform;
-        for (point, Load { lanes, .. }) in (0..).zip(pressure) {
+        self.spare_uniforms = MAX_UNIFORMS - peak(pressure).uniform;
+        for (point, &Load { lanes, .. }) in (0..).zip(pressure) {
             freed -= returned[point as usize];
             while let Some((reg, life)) = waiting.pop_if(|(_, life)| life.start < point) {
                 let recipe = self.recipe(reg);
@@ -324,10 +331,18 @@ impl Rewriter<'_> {
         })
     }
 
-    fn inst(&mut self, mut inst: Inst) {
+    fn inst(&mut self, inst: &Inst) {
         if inst.clobbered().is_some() {
             self.recent.clear();
         }
+        let mut has_lost = false;
+        let mut see = |reg| has_lost |= is_gone(self.fates, reg);
+        self.tables.each_read(inst, &mut see);
+        self.tables.each_written(inst, see);
+        if has_lost { self.rewrite(*inst) } else { self.insts.push(*inst) }
+    }
+
+    fn rewrite(&mut self, mut inst: Inst) {
         let fate = |arg: Arg| arg.lanes().map_or(Fate::Stays, |reg| self.fates[reg]);
         let (written, read) = (fate(inst.dst), fate(inst.src[0]));
         match (written, read) {
