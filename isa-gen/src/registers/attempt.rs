@@ -10,7 +10,7 @@ use crate::flow::Flow;
 use crate::lifetimes::{Load, Scale};
 use crate::mir::Program;
 use crate::payload::ThreadPayload;
-use crate::schedule::{self, Machine};
+use crate::schedule::{self, Machine, Schedule};
 use cranelift_codegen::ir::Value;
 use genlift_asm::Mode;
 
@@ -33,13 +33,18 @@ pub(super) struct Candidate {
     pub file: RegisterFile,
     pub mode: Mode,
     pub cycles: u64,
-    /// The scheduler has used up its registers.
-    pub is_crowded: bool,
+    /// A crowded file keeps few loads in flight, so half the lanes may be faster.
+    pub may_lose: bool,
 }
 
 /// The cycles for 32 work-items, from those for a thread.
-pub(super) fn cost(cycles: u64, lanes: u8) -> u64 {
+fn cost(cycles: u64, lanes: u8) -> u64 {
     (THREAD_CYCLES + cycles) * u64::from(32 / lanes)
+}
+
+/// The cost below which a narrower width is preferred to this one.
+pub(super) fn to_beat(cycles: u64, lanes: u8) -> u64 {
+    cost(cycles, lanes) * 7 / 8
 }
 
 /// One width's try.
@@ -92,7 +97,7 @@ impl Attempt<'_> {
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
             let Measured { program, lifetimes, pressure, .. } = fitted;
             let (machine, loses) = (machine(&file), self.loses(program, &file));
-            let Some((order, cycles)) =
+            let Some(Schedule { order, cycles, least_if_halved }) =
                 schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget, loses)
             else {
                 return Ok(None);
@@ -102,13 +107,9 @@ impl Attempt<'_> {
             let is_last_resort = !self.can_demote && Some(&spill_margin) == MARGINS.last();
             if let Some(mode) = self.place(&done, room, is_last_resort, &mut file)? {
                 let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
-                return Ok(Some(Candidate {
-                    program: done.program,
-                    file,
-                    mode,
-                    cycles,
-                    is_crowded,
-                }));
+                let may_lose = is_crowded
+                    && cost(least_if_halved, file.lanes / 2) < to_beat(cycles, file.lanes);
+                return Ok(Some(Candidate { program: done.program, file, mode, cycles, may_lose }));
             }
         }
         Ok(None)

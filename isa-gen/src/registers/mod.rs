@@ -22,7 +22,7 @@ use crate::mir::{Bank, Inst, Op, Program};
 use crate::payload::ThreadPayload;
 use crate::schedule;
 use crate::{Error, Isa};
-use attempt::{Attempt, Candidate, cost};
+use attempt::{Attempt, Candidate, to_beat};
 use cranelift_codegen::ir::Value;
 use genlift_dialect::Interface;
 use spill::Means;
@@ -203,7 +203,7 @@ impl Search<'_> {
                 *base = Measured::new(std::mem::take(&mut base.program), flow, file.scale);
             }
             let is_last = index + 1 == widths.len();
-            let to_beat = best.as_ref().map(|wider| cost(wider.cycles, wider.file.lanes) * 7 / 8);
+            let to_beat = best.as_ref().map(|wider| to_beat(wider.cycles, wider.file.lanes));
             let attempt = Attempt { isa, flow, payload, base, is_last, can_demote, to_beat };
             let Some(candidate) = attempt.run(file)? else {
                 match best {
@@ -211,8 +211,7 @@ impl Search<'_> {
                     None => continue,
                 }
             };
-            // A crowded file keeps few loads in flight, so half the lanes may be faster.
-            let is_final = !candidate.is_crowded || lanes <= payload.issued_lanes();
+            let is_final = !candidate.may_lose || lanes <= payload.issued_lanes();
             best = Some(candidate);
             if is_final {
                 break;

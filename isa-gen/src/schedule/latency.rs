@@ -36,6 +36,8 @@ struct State {
     timing: Timing,
     /// When it must start for the present order to run without a stall.
     deadline: i32,
+    /// The longest chain of latencies from its start to that of a later node.
+    height: i32,
     /// When its sources arrive.
     ready_at: i32,
     /// What it takes, less what it would give back if it ran now.
@@ -81,6 +83,8 @@ impl Candidate {
 pub(super) struct Cycles {
     pub issuing: i32,
     pub stalled: i32,
+    /// The longest chain of latencies, which no order hides.
+    pub chained: i32,
 }
 
 pub(super) struct Scheduler {
@@ -177,7 +181,8 @@ impl Scheduler {
             }
         }
         let issuing = self.states[graph.len()].deadline;
-        Cycles { issuing, stalled: clock.max(results_at) - issuing }
+        let chained = self.states.iter().map(|state| state.height).fold(0, i32::max);
+        Cycles { issuing, stalled: clock.max(results_at) - issuing, chained }
     }
 
     fn prepare(&mut self, graph: &Graph, program: &Program, position: usize, pressure: &[Load]) {
@@ -205,10 +210,11 @@ impl Scheduler {
         self.next_uses.resize(graph.edges().len(), None.into());
         // One loop over all the edges, since the length of one for each node cannot be foreseen.
         for (index, edge) in graph.edges().iter().enumerate().rev() {
-            let State { deadline, feeds_load, .. } = states[edge.user as usize];
+            let State { deadline, height, feeds_load, .. } = states[edge.user as usize];
             let earlier = &mut states[edge.node as usize];
             let lead = if edge.is_data { earlier.timing.latency } else { earlier.timing.issue };
             earlier.deadline = earlier.deadline.min(deadline - lead);
+            earlier.height = earlier.height.max(height + if edge.is_data { lead } else { 0 });
             earlier.feeds_load |= feeds_load;
             self.next_uses[index] =
                 std::mem::replace(&mut earlier.first_use, Use::new(index).into());

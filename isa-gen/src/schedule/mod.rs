@@ -41,9 +41,17 @@ pub(crate) fn relieve_pressure(
     changed
 }
 
-/// Moves instructions up past those that wait, wherever that keeps within `budget`. Answers their
-/// indices, block after block, and how many cycles a thread should take with each loop at its weight.
-/// It gives up once the cycles of stalls so far are `too_many`.
+pub(crate) struct Schedule {
+    /// The instructions' indices, block after block.
+    pub order: Vec<u32>,
+    /// How many a thread should take, with each loop at its weight.
+    pub cycles: u64,
+    /// The fewest that it could take with half the lanes, however many registers that frees.
+    pub least_if_halved: u64,
+}
+
+/// Moves instructions up past those that wait, wherever that keeps within `budget`. It gives up once
+/// the cycles of stalls so far are `too_many`.
 pub(crate) fn hide_latency(
     program: &Program,
     lifetimes: &Lifetimes,
@@ -52,8 +60,8 @@ pub(crate) fn hide_latency(
     machine: Machine,
     budget: Load,
     too_many: impl Fn(u64) -> bool,
-) -> Option<(Vec<u32>, u64)> {
-    let (mut issuing, mut stalled) = (0, 0);
+) -> Option<Schedule> {
+    let (mut issuing, mut stalled, mut least_if_halved) = (0, 0, 0);
     let mut graph = Graph::default();
     let mut scheduler = latency::Scheduler::new(machine, budget, program.largest_block());
     scheduler.order.reserve(lifetimes.points());
@@ -66,11 +74,12 @@ pub(crate) fn hide_latency(
         let cycles = scheduler.run(&graph, program, position, &pressure[first..]);
         issuing += flow.weight(position) * cycles.issuing as u64;
         stalled += flow.weight(position) * cycles.stalled as u64;
+        least_if_halved += flow.weight(position) * cycles.chained.max(cycles.issuing / 2) as u64;
         if too_many(stalled) {
             return None;
         }
     }
-    Some((scheduler.order, issuing + stalled))
+    Some(Schedule { order: scheduler.order, cycles: issuing + stalled, least_if_halved })
 }
 
 /// The cycles that a thread would take if it never waited.
