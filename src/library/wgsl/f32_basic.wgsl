@@ -27,9 +27,12 @@ fn good_root(x: f32) -> f32 {
 
 fn fence_f32(x: f32) -> f32 { return x; }
 
+// A power of two takes `b` halfway to 1, so that its reciprocal is normal. It never takes it further
+// than 1, so the scaled `a` overflows or underflows only if the quotient does.
 fn divide_f32(a: f32, b: f32) -> f32 {
-    let scale = select(select(1.0, 0x1p32f, abs(b) < 0x1p-96), 0x1p-32f, abs(b) > 0x1p96);
-    return a * hw_rcp(b * scale) * scale;
+    let even_exponent = bitcast<u32>(b) & (254u << 23);
+    let scale = bitcast<f32>((190u << 23) - (even_exponent >> 1));
+    return a * scale * hw_rcp(b * scale);
 }
 
 fn sqrt_f32(x: f32) -> f32 { return sqrt(x); }
