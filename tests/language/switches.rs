@@ -65,3 +65,20 @@ fn the_last_case_is_not_tested_if_the_default_is_unreachable() {
         assert!(count > 4 || text.matches("brif").count() as u64 == count - 1, "{text}");
     }
 }
+
+#[test]
+fn a_default_that_no_selector_takes_may_be_reached_from_later_on() {
+    let cases: String = (0..256).map(|literal| format!(" {literal} %end")).collect();
+    let body = format!(
+        "Variable %p_u32 %v Function %0; ULessThan %bool %is_first %x0 %1; UConvert %u8 %byte %x0
+        BranchConditional %is_first %first %others; Label %first; Branch %test
+        Label %others; Switch %byte %default{cases}
+        Label %default; Load %u32 %old %v; IAdd %u32 %new %old %1; Store %v %new; Branch %test
+        Label %test; Load %u32 %now %v; ULessThan %bool %more %now %9
+        BranchConditional %more %default %end; Label %end; Load %u32 %r %v"
+    );
+    let module = elementwise("", &["u32"; 2], &body);
+    for optimize in [false, true] {
+        assert_eq!(run(&module, 4, &[0, 1, 2, 255], optimize), [9, 0, 0, 0]);
+    }
+}

@@ -63,7 +63,9 @@ impl Lowerer<'_, '_> {
 
     /// Many branches may lead to one target, so each gets a block that passes its arguments.
     fn search_cases(&mut self, selector: Value, cases: &[Case], default: u32) -> Result<()> {
-        let (e, mut blocks) = (self.e, BTreeMap::new());
+        // Even if the cases leave it no selector: the walk skips a block that nothing has branched
+        // to, and in an irreducible function a later one may.
+        let (e, mut blocks) = (self.e, BTreeMap::from([(default, self.e.new_block())]));
         let mut run = |first, target| Run {
             first,
             block: *blocks.entry(target).or_insert_with(|| e.new_block()),
