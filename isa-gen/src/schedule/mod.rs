@@ -46,7 +46,7 @@ pub(crate) struct Schedule {
     pub order: Vec<u32>,
     /// How many a thread should take, with each loop at its weight.
     pub cycles: u64,
-    /// The fewest that it could take with half the lanes, however many registers that frees.
+    /// The fewest that the same instructions could take with half the lanes, however many registers that frees.
     pub least_if_halved: u64,
 }
 

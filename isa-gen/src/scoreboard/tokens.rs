@@ -11,6 +11,8 @@ use genlift_asm::{Inst, Op, Pipe, Sfid, Target, Token};
 /// What an instruction is taken to cost, in cycles.
 const ISSUE: i32 = 2;
 
+const _: () = assert!(TOKENS <= u16::BITS as usize, "`unread` has a bit for each");
+
 #[derive(Clone, Copy, Default)]
 struct Holder {
     done_at: i32,

@@ -38,10 +38,11 @@ pub(crate) fn simplify_branches(body: &mut Body) {
     let mut arrivals = SecondaryMap::<Block, Arrivals>::new();
     arrivals.resize(body.func.dfg.num_blocks());
     for &block in &order {
-        arrivals[block].is_passed = true;
+        arrivals[block].is_visited = true;
         for to in successors(&body.func, block) {
-            let Arrivals { edges, is_passed, is_header } = &mut arrivals[to];
-            (*edges, *is_header) = (*edges + 1, *is_passed);
+            let Arrivals { edges, is_visited, is_header } = &mut arrivals[to];
+            *edges += 1;
+            *is_header |= *is_visited;
         }
     }
     let mut simplifier = Simplifier { body, arrivals, has_aliases };
@@ -67,7 +68,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
 struct Arrivals {
     edges: u32,
     /// The walk that counts them has been here.
-    is_passed: bool,
+    is_visited: bool,
     /// One of them comes from no earlier block.
     is_header: bool,
 }

@@ -29,7 +29,7 @@ pub(super) struct Frame<'a> {
     /// The CLIF block of each block that something branches to.
     targets: Vec<Option<Block>>,
     /// The loop headers that still wait for a predecessor.
-    unsealed: &'a [BackEdge],
+    unclosed: &'a [BackEdge],
     result: TypeRef,
     /// The caller's id for the result.
     result_id: Id,
@@ -49,7 +49,7 @@ impl<'a> Frame<'a> {
             block: 0,
             position: 0,
             targets: Vec::new(),
-            unsealed: &[],
+            unclosed: &[],
             result: TypeRef::default(),
             result_id: 0,
             continuation: None,
@@ -165,7 +165,7 @@ impl<'a> Lowerer<'a, '_> {
         let frame = Frame {
             position: first.start,
             targets: if cfg.blocks.len() == 1 { Vec::new() } else { vec![None; cfg.blocks.len()] },
-            unsealed: &cfg.back_edges,
+            unclosed: &cfg.back_edges,
             result: function.result,
             result_id,
             is_called_in_loop: self.frame.is_in_loop(),
@@ -245,11 +245,11 @@ impl<'a> Lowerer<'a, '_> {
         loop {
             while let Some((&BackEdge { header, .. }, later)) = self
                 .frame
-                .unsealed
+                .unclosed
                 .split_first()
                 .filter(|(first, _)| first.latch == self.frame.block)
             {
-                self.frame.unsealed = later;
+                self.frame.unclosed = later;
                 self.frame.targets[header as usize]
                     .into_iter()
                     .for_each(|block| self.e.close(block));

@@ -249,7 +249,7 @@ impl<'f> Emitter<'f> {
         built
     }
 
-    /// Continues in `block`, all of whose predecessors exist.
+    /// Continues in `block`. Unless it is opened, it gets no more predecessors.
     pub fn enter(&self, block: Block) {
         let mut cursor = self.cursor();
         if block != self.entry {

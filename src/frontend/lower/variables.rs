@@ -68,7 +68,7 @@ enum Content {
     /// A handle, or a pointer into a promoted variable. It is the only thing ever stored here, so
     /// every load gives it, whatever the control flow.
     Symbol(Val),
-    /// A scalar that the entry block gives, and that nothing may store to.
+    /// A scalar that the entry block gives, and that needs no search. A store makes the variable escape.
     Fixed(Value),
 }
 
@@ -310,6 +310,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// Spares the reads of a promoted built-in the search for its value. Answers whether it could.
+    /// Those of rays are left to `set_ray_value`, which casts them to their variables' types.
     fn fix_built_in(&mut self, pointer: Pointer, built_in: BuiltIn) -> Result<bool> {
         let (Base::Variable(variable), None) = (pointer.base, ray_value(built_in)) else {
             return Ok(false);
