@@ -4,8 +4,8 @@
 //! interval covers all of that, so its register is its own in every lane, whatever the masks are.
 
 use crate::flow::Flow;
-use crate::mir::{Bank, Layout, Program, Reg, Tables};
-use cranelift_entity::EntityRef;
+use crate::mir::{Bank, Layout, Program, Reg, Tables, Tuple};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use std::ops::Range;
 
 /// A block has a point for its start, one for each instruction and one for its exit.
@@ -108,6 +108,8 @@ pub(crate) struct Lifetimes {
     /// The first point of each block, and then the end.
     starts: Vec<Point>,
     pub calls: Vec<CallSite>,
+    /// The results of messages that nothing reads, and that hold their places all the same.
+    pub unread: EntitySet<Reg>,
 }
 
 #[derive(Clone, Copy)]
@@ -157,7 +159,37 @@ impl Lifetimes {
                 }
             }
         }
-        Self { intervals, starts, calls }
+        let mut lifetimes = Self { intervals, starts, calls, unread: EntitySet::new() };
+        lifetimes.hold_unread(program);
+        lifetimes
+    }
+
+    /// A response has arrived only when some of it is read. To take its other places sooner is to wait for it.
+    fn hold_unread(&mut self, Program { blocks, tables, .. }: &Program) {
+        for (reg, data) in tables.regs.iter() {
+            let Interval { start, end } = self.of(reg);
+            if (start == end) & data.home.is_some() {
+                self.unread.insert(reg);
+            }
+        }
+        if self.unread.is_empty() {
+            return;
+        }
+        let mut first_reads = SecondaryMap::<Tuple, Point>::new();
+        for (position, block) in blocks.iter().enumerate().rev() {
+            let points = self.insts_of(position);
+            let mut note = |reg: Reg, point| {
+                tables.regs[reg].home.into_iter().for_each(|(tuple, _)| first_reads[tuple] = point);
+            };
+            tables.each_read_at_exit(&block.exit, |reg| note(reg, points.end));
+            for (point, inst) in points.zip(&block.insts).rev() {
+                tables.each_read(inst, |reg| note(reg, point));
+            }
+        }
+        for reg in self.unread.iter() {
+            let end = &mut self.intervals[reg.index()].end;
+            *end = tables.regs[reg].home.map_or(0, |(tuple, _)| first_reads[tuple]).max(*end);
+        }
     }
 
     pub fn of(&self, reg: Reg) -> Interval {

@@ -67,21 +67,14 @@ impl Tenants {
     fn push_tuple(&mut self, tables: &Tables, tuple: Tuple, lifetimes: &Lifetimes, scale: Scale) {
         let data = &tables.tuples[tuple];
         let (count, size) = (data.members.len() as u16, scale.registers(Bank::Dwords));
-        // A message writes the places that nothing reads too, and later than it seems to.
-        let lives = || data.regs().map(|reg| lifetimes.of(reg)).filter(|&it| it != Interval::NONE);
-        let first_end = lives().filter(|life| life.len() > 1).map(|life| life.end).min();
-        let lasting = |life: Interval| match life.len() {
-            1 => Interval { end: life.end.max(first_end.unwrap_or(0)), ..life },
-            _ => life,
-        };
         let item = self.items.items.len() as u32;
         let mut pieces = smallvec::SmallVec::<[Piece; 8]>::new();
         let mut alignment = size;
         for (index, reg) in (0..).zip(data.regs()) {
-            if lifetimes.of(reg) == Interval::NONE {
+            let life = lifetimes.of(reg);
+            if life == Interval::NONE {
                 continue;
             }
-            let life = lasting(lifetimes.of(reg));
             let (units, skipped) = match data.layout {
                 _ if tables.is_uniform(reg) => (index..index + 1, 0),
                 Layout::Pair | Layout::Plain => (index * size..(index + 1) * size, 0),

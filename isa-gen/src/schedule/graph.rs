@@ -216,7 +216,8 @@ impl Graph {
             self.values.push(Value {
                 load,
                 birth,
-                dies_here: source.points.contains(&life.end),
+                dies_here: source.points.contains(&life.end)
+                    & !source.lifetimes.unread.contains(reg),
                 touches: 1,
                 touchers: index,
                 last_touch: index,
