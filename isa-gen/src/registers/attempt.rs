@@ -32,9 +32,6 @@ pub(super) struct Candidate {
     pub program: Program,
     pub file: RegisterFile,
     pub mode: Mode,
-    pub cycles: u64,
-    /// A crowded file keeps few loads in flight, so half the lanes may be faster.
-    pub may_lose: bool,
 }
 
 /// The cycles for 32 work-items, from those for a thread.
@@ -43,7 +40,7 @@ fn cost(cycles: u64, lanes: u8) -> u64 {
 }
 
 /// The cost below which a narrower width is preferred to this one.
-pub(super) fn to_beat(cycles: u64, lanes: u8) -> u64 {
+fn to_beat(cycles: u64, lanes: u8) -> u64 {
     cost(cycles, lanes) * 7 / 8
 }
 
@@ -51,22 +48,25 @@ pub(super) fn to_beat(cycles: u64, lanes: u8) -> u64 {
 pub(super) struct Attempt<'a> {
     pub isa: &'a Isa,
     pub flow: &'a Flow,
-    pub payload: &'a ThreadPayload,
+    pub payload: &'a mut ThreadPayload,
     pub base: &'a Measured,
-    /// There is no narrower width to fall back on.
-    pub is_last: bool,
+    /// The widths to fall back on.
+    pub narrower: &'a [u8],
     /// Uniform values can still become per-lane, if this fails.
     pub can_demote: bool,
-    /// A wider one has been placed, and stays unless this costs less.
+    /// A wider one has been scheduled, and stays unless this costs less.
     pub to_beat: Option<u64>,
 }
 
 impl Attempt<'_> {
     /// The error is the values to make per-lane.
-    pub fn run(&self, mut file: RegisterFile) -> Result<Option<Candidate>, Vec<Value>> {
+    pub fn run(&mut self, mut file: RegisterFile) -> Result<Option<Candidate>, Vec<Value>> {
         let (base, flow, scale) = (self.base, self.flow, file.scale);
-        let means =
-            if file.issues() > 1 && !self.is_last { Means::Recomputing } else { Means::Any };
+        let means = if file.issues() > 1 && !self.narrower.is_empty() {
+            Means::Recomputing
+        } else {
+            Means::Any
+        };
         let stacked = i32::from(base.program.callees.pool_dwords);
         file.pool_registers = pool_registers(stacked + base.peak.uniform + UNIFORM_HEADROOM, scale);
         let room = room(self.isa, &file, &base.program);
@@ -88,7 +88,7 @@ impl Attempt<'_> {
                 continue;
             }
             let fitted = roomier.as_ref().unwrap_or(base);
-            if !self.is_last
+            if !self.narrower.is_empty()
                 && (fitted.peak.lanes > budget || spills_heavily(&fitted.program, flow))
             {
                 return Ok(None);
@@ -104,21 +104,36 @@ impl Attempt<'_> {
             };
             let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
             failed_with = done.peak.lanes;
+            // A crowded file keeps few loads in flight, so half the lanes may be faster.
+            let to_beat = to_beat(cycles, file.lanes);
+            if file.issues() > 1
+                && done.peak.lanes + CROWDED > budget.lanes
+                && cost(least_if_halved, file.lanes / 2) < to_beat
+                && let Some(rival) = self.rival(to_beat)?
+            {
+                return Ok(Some(rival));
+            }
             let is_last_resort = !self.can_demote && Some(&spill_margin) == MARGINS.last();
             if let Some(mode) = self.place(&done, room, is_last_resort, &mut file)? {
-                let is_crowded = done.peak.lanes + CROWDED > budget.lanes;
-                let may_lose = is_crowded
-                    && cost(least_if_halved, file.lanes / 2) < to_beat(cycles, file.lanes);
-                return Ok(Some(Candidate { program: done.program, file, mode, cycles, may_lose }));
+                return Ok(Some(Candidate { program: done.program, file, mode }));
             }
         }
         Ok(None)
     }
 
+    /// The code for the next width, which has the same scale, if it costs less than `to_beat`.
+    fn rival(&mut self, to_beat: u64) -> Result<Option<Candidate>, Vec<Value>> {
+        let Some((&lanes, narrower)) = self.narrower.split_first() else { return Ok(None) };
+        self.payload.lanes = lanes;
+        let file = RegisterFile::new(self.payload, &self.base.program);
+        Attempt { payload: self.payload, narrower, to_beat: Some(to_beat), ..*self }.run(file)
+    }
+
     /// Whether the width can be given up before any work is done for it.
     fn is_hopeless(&self, room: i32, means: Means, file: &RegisterFile) -> bool {
         let most = if means == Means::Recomputing { room * 4 / 3 } else { room * 2 };
-        !self.is_last && self.base.peak.lanes > most || self.loses(&self.base.program, file)(0)
+        !self.narrower.is_empty() && self.base.peak.lanes > most
+            || self.loses(&self.base.program, file)(0)
     }
 
     /// Tells whether the wider one stays, if a thread of `program` stalls for so many cycles.

@@ -22,7 +22,7 @@ use crate::mir::{Bank, Inst, Op, Program};
 use crate::payload::ThreadPayload;
 use crate::schedule;
 use crate::{Error, Isa};
-use attempt::{Attempt, Candidate, to_beat};
+use attempt::{Attempt, Candidate};
 use cranelift_codegen::ir::Value;
 use genlift_dialect::Interface;
 use spill::Means;
@@ -166,7 +166,7 @@ pub(crate) fn allocate(
             _ => payload.mode = smaller,
         }
     }
-    let Some(Candidate { program, file, mode, .. }) = best else {
+    let Some(Candidate { program, file, mode }) = best else {
         // Per-lane values can be spilled, and the pool cannot.
         if can_demote {
             return Ok(Outcome::Homeless(search.base.homeless()));
@@ -195,28 +195,19 @@ impl Search<'_> {
         payload: &mut ThreadPayload,
     ) -> Result<Option<Candidate>, Vec<Value>> {
         let Self { isa, flow, ref mut base, can_demote } = *self;
-        let mut best: Option<Candidate> = None;
         for (index, &lanes) in widths.iter().enumerate() {
             payload.lanes = lanes;
             let file = RegisterFile::new(payload, &base.program);
             if base.scale != file.scale {
                 *base = Measured::new(std::mem::take(&mut base.program), flow, file.scale);
             }
-            let is_last = index + 1 == widths.len();
-            let to_beat = best.as_ref().map(|wider| to_beat(wider.cycles, wider.file.lanes));
-            let attempt = Attempt { isa, flow, payload, base, is_last, can_demote, to_beat };
-            let Some(candidate) = attempt.run(file)? else {
-                match best {
-                    Some(_) => break,
-                    None => continue,
-                }
-            };
-            let is_final = !candidate.may_lose || lanes <= payload.issued_lanes();
-            best = Some(candidate);
-            if is_final {
-                break;
+            let narrower = &widths[index + 1..];
+            let mut attempt =
+                Attempt { isa, flow, payload, base, narrower, can_demote, to_beat: None };
+            if let Some(candidate) = attempt.run(file)? {
+                return Ok(Some(candidate));
             }
         }
-        Ok(best)
+        Ok(None)
     }
 }
