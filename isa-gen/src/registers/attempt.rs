@@ -20,6 +20,8 @@ const UNIFORM_HEADROOM: i32 = 16;
 const SUBROUTINE_POOL_STEP: u16 = 4;
 /// The registers that are left unused, for the gaps between tuples, at each attempt.
 const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
+/// The scheduler fills what is spare with responses, which leave about one register in so many as a gap.
+const REGISTERS_FOR_A_GAP: i32 = 8;
 /// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
 const WIDE_MARGIN: i32 = 12;
 /// A file with fewer registers to spare than this has held the scheduler back.
@@ -76,7 +78,9 @@ impl Attempt<'_> {
         // The schedule gives way first, and only then are more values spilled.
         let spill_margins = [0, 0].into_iter().chain(MARGINS);
         let (mut roomier, mut failed_with) = (None::<Measured>, i32::MAX);
-        for (margin, spill_margin) in MARGINS.into_iter().chain([room; 2]).zip(spill_margins) {
+        let margins = MARGINS.into_iter().chain([room; 2]).zip(spill_margins);
+        let gaps = (room - base.peak.lanes) / REGISTERS_FOR_A_GAP;
+        for (margin, spill_margin) in margins.skip_while(|&(margin, _)| margin < gaps) {
             let budget = room - spill_margin;
             let least = roomier.as_ref().unwrap_or(base).peak.lanes;
             if least > budget {

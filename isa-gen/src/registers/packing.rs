@@ -50,13 +50,11 @@ pub(super) struct Items {
 pub(super) enum Strategy {
     /// Short lives take the registers in turn: writing one soon after its last use costs a wait.
     Rotating,
-    /// In the order of their starts, with small items at one end and large ones at the other.
-    Sorted,
     LargestFirst,
 }
 
 impl Strategy {
-    pub const ALL: [Self; 3] = [Self::Rotating, Self::Sorted, Self::LargestFirst];
+    pub const ALL: [Self; 2] = [Self::Rotating, Self::LargestFirst];
 }
 
 impl Items {
@@ -99,7 +97,6 @@ impl Items {
                 order.retain(|&index| item(index).is_long());
                 order.extend(by_start.iter().filter(|&&index| !item(index).is_long()));
             }
-            Strategy::Sorted => {}
             Strategy::LargestFirst => order.sort_by_key(|&index| Reverse(item(index).size)),
         }
         order
@@ -134,8 +131,7 @@ impl Items {
                     cursor = next? + item.size;
                     next
                 }
-                Strategy::Sorted if pieces.len() == 1 => free(0).last(),
-                _ => free(0).first(),
+                Strategy::LargestFirst => free(0).first(),
             }?;
             for Piece { units, life } in pieces {
                 occupancy.take(*life, Bits::range(offset + units.start..offset + units.end));
