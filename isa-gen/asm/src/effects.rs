@@ -4,8 +4,8 @@
 use crate::message::Lengths;
 use crate::target::NARROW_REGISTER_BYTES;
 use crate::{
-    Alu, Arf, Base, BranchKind, Descriptor, Distance, Doubles, Inst, Op, Operand, Pipe, PredMode,
-    Region, SendOp, Swsb, Target, Token, Type, WaitPipe,
+    Alu, Arf, Base, BranchKind, Descriptor, Doubles, Inst, Op, Operand, Pipe, PredMode, Region,
+    SendOp, Swsb, Target, Token, Type, WaitPipe,
 };
 
 /// A register file.
@@ -232,16 +232,13 @@ impl Inst {
     /// Whether these waits can be encoded on this instruction.
     pub fn can_carry(&self, target: Target, swsb: Swsb) -> bool {
         let out_of_order = self.pipe(target) == Pipe::OutOfOrder;
-        let split_pipes = target.facts().split_pipes;
         match (swsb.distance, swsb.token) {
             (_, Some(Token::Set(_))) if !out_of_order => false,
             (None, _) => true,
+            (Some(distance), None) => distance.pipe.exists_on(target),
             (Some(distance), Some(token)) if target.facts().xe2_encoding => {
                 self.pairings().contains(&(distance.pipe, token.kind()))
             }
-            (Some(_), None) if target.facts().xe2_encoding => true,
-            (Some(Distance { pipe: WaitPipe::Math | WaitPipe::Scalar, .. }), _) => false,
-            (Some(distance), None) => split_pipes || distance.pipe == WaitPipe::Implied,
             // The field cannot say that arithmetic takes a token beside a distance.
             (Some(_), Some(_)) if out_of_order && matches!(self.op, Op::Alu(_)) => false,
             (Some(distance), Some(token)) => {

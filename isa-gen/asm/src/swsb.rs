@@ -60,6 +60,17 @@ pub enum WaitPipe {
     Scalar,
 }
 
+impl WaitPipe {
+    /// Whether a distance with no token can name it.
+    #[inline(always)]
+    pub(crate) fn exists_on(self, target: crate::Target) -> bool {
+        let facts = target.facts();
+        facts.xe2_encoding
+            | (self == Self::Implied)
+            | facts.split_pipes & !matches!(self, Self::Math | Self::Scalar)
+    }
+}
+
 /// A wait for the in-order instruction `count` back in a pipe, and all before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Distance {

@@ -419,8 +419,8 @@ fn swsb(target: Target, inst: &Inst) -> Result<u32> {
         return Err(BAD);
     }
     let Some(token) = token else {
-        let is_known = facts.split_pipes || pipe == WaitPipe::Implied;
-        let (_, base) = generation.pipes.get(pipe as usize).filter(|_| is_known).ok_or(BAD)?;
+        let (_, base) =
+            generation.pipes.get(pipe as usize).filter(|_| pipe.exists_on(target)).ok_or(BAD)?;
         return Ok(base | u32::from(count));
     };
     let tokens = if facts.xe2_encoding { MAX_TOKENS } else { facts.tokens };

@@ -344,3 +344,10 @@ pub const fn type_from_code(code: u32, is_imm: bool) -> Option<Type> {
         _ => return None,
     })
 }
+
+#[test]
+fn pipes_are_in_the_order_of_their_enum() {
+    for pipes in [XE.pipes, XE2.pipes] {
+        assert!(pipes.iter().enumerate().all(|(index, &(pipe, _))| pipe as usize == index));
+    }
+}
