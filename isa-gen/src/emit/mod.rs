@@ -303,18 +303,20 @@ impl<'a> Emitter<'a> {
             sources.push((self.code.insts.len(), source));
         }
         self.in_parts(self.width(inst), |this| match inst.op {
-            // Most are these, and `issue` would find their operands for nothing.
             Op::Alu(op) => this.alu(inst, genlift_asm::Op::Alu(op), &inst.src),
-            _ => this.issue(inst),
+            Op::Bfn(table) => this.alu(inst, genlift_asm::Op::Bfn(table), &inst.src),
+            Op::Math(function) => this.alu(inst, genlift_asm::Op::Math(function), &inst.src),
+            _ => this.sequence(inst),
         });
     }
 
-    fn issue(&mut self, inst: &mir::Inst) {
+    /// Emits what is not one plain instruction of the ALU.
+    fn sequence(&mut self, inst: &mir::Inst) {
         let (dst, src @ [x, y, _]) = self.operands(inst.dst, &inst.src);
         match inst.op {
-            Op::Alu(op) => self.alu(inst, genlift_asm::Op::Alu(op), &inst.src),
-            Op::Bfn(table) => self.alu(inst, genlift_asm::Op::Bfn(table), &inst.src),
-            Op::Math(function) => self.alu(inst, genlift_asm::Op::Math(function), &inst.src),
+            Op::Alu(_) | Op::Bfn(_) | Op::Math(_) => {
+                debug_assert!(false, "{inst:?} is no sequence")
+            }
             Op::Wide(op) => self.wide(inst, op, dst, src),
             Op::MulHigh => self.multiply_high(inst.scalar, dst, x, y),
             Op::Update(op) => self.update(inst, op, src[2]),
