@@ -1,12 +1,12 @@
-//! `OpSwitch` as comparisons: lanes branch one way or the other, never through a table.
+//! `OpSwitch` as comparisons.
 
-use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use cranelift_codegen::ir::{InstBuilder, Value};
+use genlift_dialect::build::switch::{Run, branch_among};
 use genlift_dialect::build::{Build, fold};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
 use super::Lowerer;
-use super::emit::Emitter;
 use crate::frontend::problem::{Result, fail, well_typed};
 use crate::frontend::reader::{number, split};
 
@@ -17,12 +17,6 @@ const MAX_CHAINED_CASES: usize = 4;
 struct Case {
     literal: u64,
     target: u32,
-}
-
-/// The selectors from `first` up to the next run's all go to one block.
-struct Run {
-    first: u64,
-    block: Block,
 }
 
 impl Lowerer<'_, '_> {
@@ -68,7 +62,7 @@ impl Lowerer<'_, '_> {
         let (e, mut blocks) = (self.e, BTreeMap::from([(default, self.e.new_block())]));
         let mut run = |first, target| Run {
             first,
-            block: *blocks.entry(target).or_insert_with(|| e.new_block()),
+            to: (*blocks.entry(target).or_insert_with(|| e.new_block())).into(),
         };
         let (mut runs, mut next) = (Vec::new(), 0);
         for &Case { literal, target } in cases {
@@ -77,32 +71,11 @@ impl Lowerer<'_, '_> {
             next = fold::truncate(e.ty(selector), literal.wrapping_add(1));
         }
         runs.extend((next != 0).then(|| run(next, default)));
-        runs.dedup_by_key(|run| run.block);
-        search(e, selector, &runs);
+        branch_among(e, selector, runs);
         for (target, block) in blocks {
             e.enter(block);
             self.jump(target)?;
         }
         Ok(())
-    }
-}
-
-/// Ends the block at hand with the branches that find `selector` among `runs`. Each level halves them.
-fn search(e: &Emitter<'_>, selector: Value, runs: &[Run]) {
-    let (condition, sides) = match runs {
-        [run] => return e.jump(run.block, &[]),
-        [below, one, above] if below.block == above.block && above.first - one.first == 1 => {
-            (e.eq(selector, one.first as i64), [&runs[1..2], &runs[..1]])
-        }
-        _ => {
-            let (low, high) = runs.split_at(runs.len() / 2);
-            (e.ult(selector, high[0].first as i64), [low, high])
-        }
-    };
-    let blocks = sides.map(|side| if let [run] = side { run.block } else { e.new_block() });
-    e.cursor().ins().brif(condition, blocks[0], &[], blocks[1], &[]);
-    for (side, block) in sides.into_iter().zip(blocks).filter(|(side, _)| side.len() > 1) {
-        e.enter(block);
-        search(e, selector, side);
     }
 }

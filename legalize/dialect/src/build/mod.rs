@@ -6,6 +6,7 @@
 
 mod constants;
 pub mod fold;
+pub mod switch;
 
 pub use constants::Constants;
 
@@ -92,6 +93,14 @@ pub trait Build: Sized {
     #[inline]
     fn definition(&self, value: Value) -> Option<InstructionData> {
         self.inspect(|dfg| dfg.value_def(value).inst().map(|inst| dfg.insts[inst]))
+    }
+
+    /// The two operands of `value`, if a `wanted` computes it.
+    fn operands_of(&self, wanted: Opcode, value: Value) -> Option<[Value; 2]> {
+        match self.definition(value)? {
+            InstructionData::Binary { opcode, args } if opcode == wanted => Some(args),
+            _ => None,
+        }
     }
 
     /// The bits of `value`, if it is a constant.
