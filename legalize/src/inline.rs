@@ -7,9 +7,7 @@
 use crate::cfg::{edge_args, edges, reverse_postorder, target};
 use crate::editor::{Build, Editor, Types, Values, calls_in_reverse, resolve_aliases};
 use crate::{Error, MAX_INSTRUCTIONS};
-use cranelift_codegen::ir::{
-    AbiParam, Block, Inst, InstBuilderBase, InstructionData, Opcode, Value,
-};
+use cranelift_codegen::ir::{AbiParam, Block, Inst, InstBuilderBase, Opcode, Value};
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::ReservedValue;
 use genlift_dialect::build::fold::bits_of;
@@ -138,23 +136,6 @@ fn copy_blocks(e: &Editor<'_>, routine: &Body, args: &[Value], after: Option<Blo
                 values[old] = e.constant(dfg.value_type(old), bits);
                 continue;
             }
-            // Most instructions hold their few arguments themselves, and have one result.
-            if let InstructionData::Unary { .. }
-            | InstructionData::Binary { .. }
-            | InstructionData::Ternary { .. }
-            | InstructionData::IntCompare { .. }
-            | InstructionData::FloatCompare { .. } = data
-            {
-                e.with(|cursor| {
-                    let mut data = data;
-                    let args = data.arguments_mut(&mut cursor.func.dfg.value_lists);
-                    args.iter_mut().for_each(|arg| *arg = values[*arg]);
-                    let (copy, into) = cursor.ins().build(data, dfg.ctrl_typevar(inst));
-                    let pairs = dfg.inst_results(inst).iter().zip(into.inst_results(copy));
-                    pairs.for_each(|(&old, &new)| values[old] = new);
-                });
-                continue;
-            }
             let map = |old: &[Value]| {
                 let mut new = Values::from_slice(old);
                 new.iter_mut().for_each(|value| *value = values[*value]);
@@ -164,30 +145,37 @@ fn copy_blocks(e: &Editor<'_>, routine: &Body, args: &[Value], after: Option<Blo
                 let edge = edges(func, inst)[index];
                 (blocks[target(func, edge)], map(&edge_args(func, edge)))
             };
-            let args = map(dfg.inst_args(inst));
-            let types = || dfg.inst_results(inst).iter().map(|&old| dfg.value_type(old));
-            let mut results = Values::new();
-            match (data.opcode(), routine.intrinsic(inst), after) {
-                (_, Some(intrinsic), _) => {
-                    results = e.call(intrinsic, &args, &types().collect::<Types>())
+            let (args, results) = (|| map(dfg.inst_args(inst)), dfg.inst_results(inst));
+            match (data.opcode(), after) {
+                (Opcode::Call, _) if let Some(intrinsic) = routine.intrinsic(inst) => {
+                    let types: Types = results.iter().map(|&old| dfg.value_type(old)).collect();
+                    let copies = e.call(intrinsic, &args(), &types);
+                    results.iter().zip(copies).for_each(|(&old, new)| values[old] = new);
                 }
-                (Opcode::Return, _, Some(after)) => e.jump(after, &args),
-                (Opcode::Return, _, None) => return args,
-                (Opcode::Jump, ..) => e.jump(edge(0).0, &edge(0).1),
-                (Opcode::Brif, ..) => {
+                (Opcode::Return, Some(after)) => e.jump(after, &args()),
+                (Opcode::Return, None) => return args(),
+                (Opcode::Jump, _) => e.jump(edge(0).0, &edge(0).1),
+                (Opcode::Brif, _) => {
                     let (yes, no) = (edge(0), edge(1));
-                    e.branch(args[0], (yes.0, &yes.1), (no.0, &no.1));
+                    e.branch(args()[0], (yes.0, &yes.1), (no.0, &no.1));
                 }
                 // Its flags are an index into the routine's own table.
-                (Opcode::Bitcast, ..) => results.extend(types().map(|ty| e.bitcast(ty, args[0]))),
+                (Opcode::Bitcast, _) => {
+                    let copy =
+                        e.bitcast(dfg.value_type(results[0]), values[dfg.inst_args(inst)[0]]);
+                    values[results[0]] = copy;
+                }
                 _ => e.with(|cursor| {
                     let mut data = data;
-                    data.arguments_mut(&mut cursor.func.dfg.value_lists).copy_from_slice(&args);
+                    let args = data.arguments_mut(&mut cursor.func.dfg.value_lists);
+                    args.iter_mut().for_each(|arg| *arg = values[*arg]);
                     let (copy, into) = cursor.ins().build(data, dfg.ctrl_typevar(inst));
-                    results.extend_from_slice(into.inst_results(copy));
+                    results
+                        .iter()
+                        .zip(into.inst_results(copy))
+                        .for_each(|(&old, &new)| values[old] = new);
                 }),
             }
-            dfg.inst_results(inst).iter().zip(results).for_each(|(&old, new)| values[old] = new);
         }
     }
     Values::new()

@@ -43,13 +43,6 @@ pub(crate) fn reassociate(kernel: &mut Kernel) -> Result<(), Error> {
     })
 }
 
-fn operands(e: &Editor<'_>, value: Value, wanted: Opcode) -> Option<[Value; 2]> {
-    match e.definition(value)? {
-        InstructionData::Binary { opcode, args } if opcode == wanted => Some(args),
-        _ => None,
-    }
-}
-
 /// An operation as the sum or the product of a value and a constant.
 struct WithConstant {
     opcode: Opcode,
@@ -94,14 +87,14 @@ fn chain_products(
     rest: Value,
     is_private: impl Fn(Value) -> bool,
 ) -> Option<Value> {
-    let is_product = |value| operands(e, value, Opcode::Fmul).is_some() && is_private(value);
+    let is_product = |value| e.operands_of(Opcode::Fmul, value).is_some() && is_private(value);
     let (mut first, mut products) = (sum, Vec::new());
-    while let Some([x, y]) = operands(e, first, Opcode::Fadd).filter(|_| is_private(first)) {
+    while let Some([x, y]) = e.operands_of(Opcode::Fadd, first).filter(|_| is_private(first)) {
         let (product, other) = if is_product(y) { (y, x) } else { (x, y) };
         is_product(product).then(|| products.push(product))?;
         first = other;
     }
-    (is_product(first) && !products.is_empty() && operands(e, rest, Opcode::Fmul).is_none()).then(
+    (is_product(first) && !products.is_empty() && e.operands_of(Opcode::Fmul, rest).is_none()).then(
         || {
             let terms = products.into_iter().chain([first]).rev();
             terms.fold(rest, |total, product| e.binary(Opcode::Fadd, total, product))

@@ -7,7 +7,7 @@ use crate::Error;
 use crate::editor::{Build, Editor, Values, all_insts, rewrite};
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
 use cranelift_codegen::ir::{
-    AtomicRmwOp, Endianness, Inst, InstructionData, Opcode, Signature, Type, Value,
+    AtomicRmwOp, DataFlowGraph, Endianness, Inst, InstructionData, Opcode, Signature, Type, Value,
 };
 use genlift_dialect::{Access, AtomicOp, Body, Fence, Intrinsic, Scope, Space};
 use smallvec::smallvec;
@@ -20,7 +20,7 @@ pub(crate) fn canonicalize_accesses(body: &mut Body) -> Result<(), Error> {
         let opcode = e.data(inst).opcode();
         match e.intrinsic(inst) {
             Some(intrinsic) => Ok(join_halves(e, inst, intrinsic)),
-            None if opcode == Opcode::StackAddr && e.result_types(inst)[0] != I32 => {
+            None if e.inspect(|dfg| is_odd_stack_address(dfg, inst)) => {
                 Err(Error::Unsupported("`stack_addr` of another type than i32".into()))
             }
             None if touches_memory(opcode) => {
@@ -38,28 +38,36 @@ fn touches_memory(opcode: Opcode) -> bool {
 /// The front end's code is. The tables are quicker to search than the layout.
 fn is_canonical(body: &Body) -> bool {
     let dfg = &body.func.dfg;
-    let is_split = |call: Intrinsic, signature: &Signature| {
-        let address = signature.params.first().map(|param| param.value_type);
-        call.space().is_some_and(|space| address != Some(space.address_type()))
-            || matches!(call, Intrinsic::Atomic(..)) && signature.returns.len() == 2
+    let is_split = |call: Intrinsic, Signature { params, returns, .. }: &Signature| {
+        params.first().is_some_and(|first| has_split_address(call, first.value_type))
+            || has_split_data(call, returns.len())
     };
-    let is_own = |inst| match dfg.insts[inst].opcode() {
-        Opcode::StackAddr => dfg.inst_results(inst).iter().any(|&it| dfg.value_type(it) != I32),
-        opcode => touches_memory(opcode),
-    };
+    let is_own = |inst| touches_memory(dfg.insts[inst].opcode()) || is_odd_stack_address(dfg, inst);
     !body.intrinsics.any_declared(&body.func, is_split) && !all_insts(dfg).any(is_own)
+}
+
+fn is_odd_stack_address(dfg: &DataFlowGraph, inst: Inst) -> bool {
+    dfg.insts[inst].opcode() == Opcode::StackAddr
+        && dfg.inst_results(inst).iter().any(|&it| dfg.value_type(it) != I32)
+}
+
+fn has_split_address(call: Intrinsic, first_arg: Type) -> bool {
+    call.space().is_some_and(|space| first_arg != space.address_type())
+}
+
+fn has_split_data(call: Intrinsic, results: usize) -> bool {
+    matches!(call, Intrinsic::Atomic(..)) && results == 2
 }
 
 /// Undoes the splitting of an access in a kernel that was legalised before.
 fn join_halves(e: &Editor<'_>, inst: Inst, intrinsic: Intrinsic) -> Option<Values> {
-    let space = intrinsic.space()?;
     let (mut args, types) = (e.args(inst), e.result_types(inst));
-    let split_address = e.ty(args[0]) != space.address_type();
+    let split_address = has_split_address(intrinsic, e.ty(*args.first()?));
     if split_address {
         let high = args.remove(1);
         args[0] = e.concat(args[0], high);
     }
-    if matches!(intrinsic, Intrinsic::Atomic(..)) && types.len() == 2 {
+    if has_split_data(intrinsic, types.len()) {
         let join =
             |part: &[Value]| if let [low, high] = *part { e.concat(low, high) } else { part[0] };
         let args: Values = [args[0]].into_iter().chain(args[1..].chunks(2).map(join)).collect();

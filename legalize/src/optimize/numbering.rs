@@ -206,6 +206,7 @@ impl<'a> Numbering<'a> {
 
     /// Lifts `inst` out of each loop that its arguments come from outside of and that `allowed`
     /// accepts. Answers where it ends up.
+    #[inline]
     fn hoist(
         &mut self,
         inst: Inst,
@@ -294,7 +295,6 @@ impl<'a> Numbering<'a> {
         // The first has gone as far out of its loops as this one would.
         let block = match theirs {
             Some(theirs) if flow.dominance.dominates(theirs, block) => theirs,
-            _ if flow.loops.innermost(block).is_none() => block,
             _ => self.hoist(inst, block, |_, _, _| true),
         };
         let Some(theirs) = theirs else { return };

@@ -48,10 +48,11 @@ pub(super) fn simplify(
         }
         _ => None,
     };
-    match operand.is_some_and(|it| constant_bits(&func.dfg, it).is_none()) {
-        true => Folded::Same,
-        false => apply_rules(func, constants, data, ty),
+    if operand.is_some_and(|it| constant_bits(&func.dfg, it).is_none()) {
+        debug_assert!(rewrite(&func.dfg, data, ty).is_none(), "a rule for {data:?} is skipped");
+        return Folded::Same;
     }
+    apply_rules(func, constants, data, ty)
 }
 
 fn apply_rules(

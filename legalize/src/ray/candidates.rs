@@ -10,7 +10,7 @@ use super::continuations::Pipeline;
 use super::layout::{control, handle, hit, ray, stack};
 use super::stack::{Hit, Ray, commit, has, level};
 use crate::Error;
-use crate::editor::{Build, Editor, Values, calls_in_reverse, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, Values, calls_in_reverse, instructions};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::types::{F32, I8, I32, I64};
 use cranelift_codegen::ir::{Block, Inst, InstBuilder, Opcode, Value};
@@ -53,7 +53,6 @@ pub(super) fn lower_decisions(kernel: &mut Kernel, pipeline: Pipeline) -> Result
     reports.into_iter().for_each(|(inst, _)| decider.report(inst));
     decider.e.switch_to(exit);
     decider.finish(verdict);
-    resolve_aliases(&mut body.func);
     let is_verdict = |call| matches!(call, Intrinsic::Ray(RayOp::Ignore | RayOp::Terminate));
     match calls_in_reverse(body, is_verdict).first() {
         Some((_, call)) => Err(Error::invalid(format!("no `return` follows `{call}`"))),

@@ -15,8 +15,8 @@ impl Emitter<'_> {
 
     fn as_select(&self, a: Value, b: Value) -> Option<Value> {
         let ([no, inverse], [yes, mask]) =
-            (self.both(Opcode::Band, a)?, self.both(Opcode::Band, b)?);
-        let [inverted, ones] = self.both(Opcode::Bxor, inverse)?;
+            (self.operands_of(Opcode::Band, a)?, self.operands_of(Opcode::Band, b)?);
+        let [inverted, ones] = self.operands_of(Opcode::Bxor, inverse)?;
         let condition =
             self.behind_mask(mask).filter(|_| inverted == mask && self.is_ones(ones))?;
         let is_negative = match self.definition(condition) {
@@ -35,13 +35,6 @@ impl Emitter<'_> {
         });
         let [yes, no] = [yes, no].map(|side| self.bitcast(ty.unwrap_or(self.ty(a)), side));
         Some(self.bitcast(self.ty(a), self.select(condition, yes, no)))
-    }
-
-    fn both(&self, wanted: Opcode, value: Value) -> Option<[Value; 2]> {
-        match self.definition(value)? {
-            InstructionData::Binary { opcode, args } if opcode == wanted => Some(args),
-            _ => None,
-        }
     }
 
     fn is_ones(&self, value: Value) -> bool {

@@ -1,7 +1,7 @@
 //! Subgroup operations: Khronos's, the older `KHR` ones, and Intel's.
 
 use cranelift_codegen::ir::types::{I8, I32, I64};
-use cranelift_codegen::ir::{InstructionData, Opcode, Type, Value};
+use cranelift_codegen::ir::{Opcode, Type, Value};
 use genlift_dialect::build::Build;
 use genlift_dialect::{Access, Builtin, GroupOp, Intrinsic, SubgroupOp};
 use spirv::{BuiltIn, GroupOperation, Op};
@@ -68,7 +68,7 @@ impl Emitter<'_> {
     /// A pointer argument stays in sight, so that the access can still go to its surface.
     fn first_lanes_address(&self, address: Value) -> Value {
         let (mut base, mut offsets) = (address, Values::new());
-        while let Some([left, right]) = self.addends(base) {
+        while let Some([left, right]) = self.operands_of(Opcode::Iadd, base) {
             base = left;
             offsets.push(right);
         }
@@ -78,14 +78,6 @@ impl Emitter<'_> {
         }
         let offset = offsets.into_iter().reduce(|a, b| self.iadd(a, b));
         offset.map_or(base, |offset| self.iadd(base, first(offset)))
-    }
-
-    fn addends(&self, sum: Value) -> Option<[Value; 2]> {
-        let dfg = &self.cursor().func.dfg;
-        match dfg.insts[dfg.value_def(sum).inst()?] {
-            InstructionData::Binary { opcode: Opcode::Iadd, args } => Some(args),
-            _ => None,
-        }
     }
 
     pub fn shuffle(&self, value: Value, lane: Value) -> Value {
