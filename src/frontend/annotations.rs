@@ -3,17 +3,16 @@
 use spirv::{Decoration, FunctionParameterAttribute, LinkageType, Op};
 
 use super::problem::{Problem, Result, fail};
-use super::reader::{Id, Inst, split, string, take};
+use super::reader::{Id, Inst, split, string};
 use crate::limits;
 
 /// The number that DPC++ still writes, from `SPV_INTEL_global_variable_decorations`.
 const PROVISIONAL_HOST_ACCESS: u32 = 6147;
 
-/// What one instruction says about one id.
+/// What one decoration says about one id.
 #[derive(Clone, Copy)]
 struct Entry {
-    /// `None` for a name.
-    decoration: Option<Decoration>,
+    decoration: Decoration,
     member: Option<u32>,
     /// The words that hold its operands.
     operands: (u32, u32),
@@ -24,6 +23,8 @@ struct Entry {
 pub(crate) struct Annotations {
     /// The last entry of each id, counted from 1.
     last: Vec<u32>,
+    /// The position of each id's `OpName`, or 0. clang names every value.
+    names: Vec<u32>,
     entries: Vec<Entry>,
     /// Some instruction must not be fused with another.
     pub no_contraction: bool,
@@ -39,7 +40,8 @@ pub(crate) struct Annotated<'m> {
 
 impl Annotations {
     pub fn new(bound: u32) -> Self {
-        Self { last: vec![0; bound as usize], entries: Vec::new(), no_contraction: false }
+        let [last, names] = [(); 2].map(|()| vec![0; bound as usize]);
+        Self { last, names, entries: Vec::new(), no_contraction: false }
     }
 
     pub fn of<'m>(&'m self, id: Id, words: &'m [u32]) -> Annotated<'m> {
@@ -49,6 +51,10 @@ impl Annotations {
     pub fn record(&mut self, inst: Inst) -> Result<()> {
         let ([target], rest) = split(inst.operands)?;
         let (member, rest) = match inst.op {
+            Op::Name => {
+                *of_id(&mut self.names, target)? = inst.position as u32;
+                return Ok(());
+            }
             Op::MemberDecorate | Op::MemberDecorateString => {
                 split(rest).map(|([member], rest)| (Some(member), rest))?
             }
@@ -64,32 +70,25 @@ impl Annotations {
             }
             _ => (None, rest),
         };
-        let (decoration, count) = if inst.op == Op::Name {
-            (None, rest.len())
-        } else {
-            // A decoration that changes meaning needs a capability, and those are checked.
-            let decoration = match take(rest)? {
-                [PROVISIONAL_HOST_ACCESS] => Some(Decoration::HostAccessINTEL),
-                [number] => Decoration::from_u32(number),
-            };
-            let Some(decoration) = decoration else { return Ok(()) };
-            self.no_contraction |= decoration == Decoration::NoContraction;
-            (Some(decoration), rest.len() - 1)
+        // A decoration that changes meaning needs a capability, and those are checked.
+        let ([number], operands) = split(rest)?;
+        let decoration = match number {
+            PROVISIONAL_HOST_ACCESS => Some(Decoration::HostAccessINTEL),
+            _ => Decoration::from_u32(number),
         };
-        let operands = ((inst.end() - count) as u32, inst.end() as u32);
+        let Some(decoration) = decoration else { return Ok(()) };
+        self.no_contraction |= decoration == Decoration::NoContraction;
+        let operands = ((inst.end() - operands.len()) as u32, inst.end() as u32);
         self.push(target, Entry { decoration, member, operands, previous: 0 })
     }
 
     fn copy_group(&mut self, group: Id, target: Id, member: Option<u32>) -> Result<()> {
-        let entries: Vec<_> =
-            self.entries_of(group).filter(|entry| entry.decoration.is_some()).collect();
+        let entries: Vec<_> = self.entries_of(group).collect();
         entries.into_iter().try_for_each(|entry| self.push(target, Entry { member, ..entry }))
     }
 
     fn push(&mut self, id: Id, entry: Entry) -> Result<()> {
-        let Some(last) = self.last.get_mut(id as usize) else {
-            fail!("%{id} is beyond the id bound")
-        };
+        let last = of_id(&mut self.last, id)?;
         if self.entries.len() == limits::DECORATIONS {
             return Err(Problem::limit("the number of decorations", limits::DECORATIONS));
         }
@@ -106,12 +105,16 @@ impl Annotations {
     }
 }
 
+fn of_id(table: &mut [u32], id: Id) -> Result<&mut u32> {
+    let Some(entry) = table.get_mut(id as usize) else { fail!("%{id} is beyond the id bound") };
+    Ok(entry)
+}
+
 impl<'m> Annotated<'m> {
     /// Every decoration, with the member that it is on and its operands.
     pub fn all(self) -> impl Iterator<Item = (Option<u32>, Decoration, &'m [u32])> {
         let entries = self.table.entries_of(self.id);
-        entries
-            .filter_map(move |entry| Some((entry.member, entry.decoration?, self.operands(entry))))
+        entries.map(move |entry| (entry.member, entry.decoration, self.operands(entry)))
     }
 
     pub fn get(self, wanted: Decoration) -> Option<&'m [u32]> {
@@ -142,10 +145,10 @@ impl<'m> Annotated<'m> {
 
     /// The debug name, else the linkage name.
     pub fn name(self) -> Option<String> {
-        let named = self.table.entries_of(self.id).find(|entry| entry.decoration.is_none());
-        let operands = named
-            .map(|entry| self.operands(entry))
-            .or_else(|| self.get(Decoration::LinkageAttributes));
+        let position = self.table.names.get(self.id as usize).filter(|&&position| position != 0);
+        let named =
+            position.and_then(|&it| Inst::read(self.words, it as usize).ok()?.operands.get(1..));
+        let operands = named.or_else(|| self.get(Decoration::LinkageAttributes));
         operands.map(string).filter(|name| !name.is_empty())
     }
 
