@@ -106,6 +106,10 @@ pub(crate) fn all_insts(dfg: &DataFlowGraph) -> impl Iterator<Item = Inst> + use
     (0..dfg.num_insts() as u32).map(Inst::from_u32)
 }
 
+pub(crate) fn has_value_of(func: &Function, ty: Type) -> bool {
+    all_values(&func.dfg).any(|value| func.dfg.value_type(value) == ty)
+}
+
 /// Visits the arguments of `inst` and of its edges.
 #[inline(always)]
 pub(crate) fn each_value(func: &Function, inst: Inst, mut visit: impl FnMut(Value)) {

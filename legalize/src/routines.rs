@@ -1,10 +1,11 @@
 //! Library routines, optimised once and kept for every kernel.
 
 use crate::Error;
-use crate::editor::resolve_aliases;
+use crate::editor::{has_value_of, resolve_aliases};
 use crate::expand::{Doubles, expand_operations, expand_switches};
 use crate::inline::{compacted, inline_routines};
 use crate::optimize::{number_values, remove_dead_code, run_egraph, simplify_branches};
+use cranelift_codegen::ir::types::{F64, I64};
 use genlift_dialect::{Body, Library, RoutineName};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -47,7 +48,10 @@ impl Routines {
         let mut body = Arc::unwrap_or_clone(self.source(name)?);
         resolve_aliases(&mut body.func);
         simplify_branches(&mut body);
-        run_egraph(&mut body);
+        // It is the dearest step, and on narrower values it finds next to nothing that numbering misses.
+        if has_value_of(&body.func, I64) || has_value_of(&body.func, F64) {
+            run_egraph(&mut body);
+        }
         expand_switches(&mut body);
         expand_operations(&mut body, doubles)?;
         number_values(&mut body, &Default::default());

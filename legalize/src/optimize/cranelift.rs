@@ -4,11 +4,11 @@ use super::prune::uses_alias;
 use super::{effect, prune};
 use crate::alias::{AliasHook, Classes};
 use crate::cfg::block_of;
-use crate::editor::{Build, Editor, all_insts, all_values, instructions, resolve_aliases};
+use crate::editor::{Build, Editor, all_insts, has_value_of, instructions, resolve_aliases};
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{
     AliasRegionData, FuncRef, Function, Inst, InstBuilder, InstructionData, MemFlagsData, Opcode,
-    Type, Value, types,
+    Value, types,
 };
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use genlift_dialect::{Body, Effect, Intrinsic, Kernel};
@@ -20,10 +20,6 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     debug_assert!(set.is_ok());
     Flags::new(builder)
 });
-
-fn has_value_of(func: &Function, ty: Type) -> bool {
-    all_values(&func.dfg).any(|value| func.dfg.value_type(value) == ty)
-}
 
 /// Cranelift 0.135 takes a half-float zero to equal any number, so it folds these wrongly.
 fn widen_half_extremes(body: &mut Body) {
