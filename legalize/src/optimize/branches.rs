@@ -1,15 +1,16 @@
-//! Fewer blocks: straight lines are joined, empty blocks are passed, and short pure arms become
-//! selects. A divergent thread runs both arms anyway.
+//! Fewer blocks: straight lines are joined, empty blocks are passed, short pure arms become selects,
+//! and short-circuit tests become one. A divergent thread runs both arms anyway.
 
 use super::effect;
 use super::prune::{Pruned, prune_to_aliases, uses_alias};
 use super::rules::is_comparison;
 use super::ssa::remove_redundant_params;
 use crate::cfg::{edge_args, edges, exits, map_edges, new_edge, set_edge, successors, target};
-use crate::editor::{Build, Editor, Values, resolve_aliases, resolve_edges};
+use crate::editor::{Build, Editor, Values, definition, resolve_aliases, resolve_edges};
+use cranelift_codegen::ir::condcodes::CondCode;
 use cranelift_codegen::ir::types::F64;
 use cranelift_codegen::ir::{
-    Block, BlockCall, Function, Inst, InstructionData, Opcode, Value, ValueDef,
+    Block, BlockCall, DataFlowGraph, Function, Inst, InstructionData, Opcode, Value, ValueDef,
 };
 use cranelift_entity::SecondaryMap;
 use genlift_dialect::build::fold::bits_of;
@@ -18,6 +19,10 @@ use genlift_dialect::{Body, Effect, Intrinsic};
 /// The most instructions in an arm that is worth running on every lane.
 const MAX_SPECULATED: usize = 6;
 const MAX_SELECTS: usize = 6;
+/// The most instructions in a test that is worth joining to the one before it.
+const MAX_TEST_SIZE: usize = 2;
+/// So many comparisons can set one flag.
+const MAX_JOINED_TESTS: usize = 4;
 /// Each round flattens one more level of nested branches.
 const ROUNDS: usize = 3;
 
@@ -35,16 +40,7 @@ pub(crate) fn simplify_branches(body: &mut Body) {
         resolve_edges(&mut body.func);
         has_aliases = true;
     }
-    let mut arrivals = SecondaryMap::<Block, Arrivals>::new();
-    arrivals.resize(body.func.dfg.num_blocks());
-    for &block in &order {
-        arrivals[block].is_visited = true;
-        for to in successors(&body.func, block) {
-            let Arrivals { edges, is_visited, is_header } = &mut arrivals[to];
-            *edges += 1;
-            *is_header |= *is_visited;
-        }
-    }
+    let arrivals = arrivals(&body.func, &order);
     let mut simplifier = Simplifier { body, arrivals, has_aliases };
     for _ in 0..ROUNDS {
         let mut changed = false;
@@ -67,10 +63,30 @@ pub(crate) fn simplify_branches(body: &mut Body) {
 #[derive(Clone, Copy, Default)]
 struct Arrivals {
     edges: u32,
-    /// The walk that counts them has been here.
-    is_visited: bool,
-    /// One of them comes from no earlier block.
+    /// In reverse postorder.
+    position: u32,
+    /// One of the edges comes from no earlier block.
     is_header: bool,
+    /// It lies between a header and a block that leads back to that.
+    may_repeat: bool,
+}
+
+fn arrivals(func: &Function, order: &[Block]) -> SecondaryMap<Block, Arrivals> {
+    let mut arrivals = SecondaryMap::<Block, Arrivals>::new();
+    arrivals.resize(func.dfg.num_blocks());
+    order.iter().zip(0..).for_each(|(&block, position)| arrivals[block].position = position);
+    let mut earliest_target = u32::MAX;
+    for &block in order.iter().rev() {
+        let own = arrivals[block].position;
+        for to in successors(func, block) {
+            let Arrivals { edges, position, is_header, .. } = &mut arrivals[to];
+            *edges += 1;
+            *is_header |= *position <= own;
+            earliest_target = earliest_target.min(*position);
+        }
+        arrivals[block].may_repeat = earliest_target <= own;
+    }
+    arrivals
 }
 
 struct Simplifier<'a> {
@@ -85,7 +101,9 @@ impl Simplifier<'_> {
         match self.body.func.dfg.insts[last] {
             InstructionData::Jump { destination, .. } => self.absorb(block, last, destination),
             InstructionData::Brif { blocks, .. } => {
-                self.flatten(last, blocks) || self.skip_empty_arms(last)
+                self.flatten(last, blocks)
+                    || self.skip_empty_arms(last)
+                    || (0..2).any(|side| self.join_tests(last, blocks, side).is_some())
             }
             _ => false,
         }
@@ -113,19 +131,54 @@ impl Simplifier<'_> {
         true
     }
 
-    /// If `edge` alone leads to a block of at most `limit` cheap instructions and a jump: that
-    /// jump's edge.
-    fn past_arm(&self, edge: BlockCall, limit: usize) -> Option<BlockCall> {
+    /// Whether `block` has one way in, no parameters, and at most `limit` cheap instructions before its last.
+    fn is_short_arm(&self, block: Block, limit: usize) -> bool {
         let func = &self.body.func;
-        let arm = target(func, edge);
-        let &[onward] = exits(func, arm) else { return None };
-        if self.arrivals[arm].edges != 1 || func.dfg.num_block_params(arm) > 0 {
-            return None;
-        }
-        let work = || func.layout.block_insts(arm).rev().skip(1);
+        let work = || func.layout.block_insts(block).rev().skip(1);
         let costs = |&inst: &Inst| limit == 0 || bits_of(func.dfg.insts[inst]).is_none();
-        let is_short = work().filter(costs).nth(limit).is_none();
-        (is_short && work().all(|inst| is_cheap(self.body, inst))).then_some(onward)
+        self.arrivals[block].edges == 1
+            && func.dfg.num_block_params(block) == 0
+            && work().filter(costs).nth(limit).is_none()
+            && work().all(|inst| is_cheap(self.body, inst))
+    }
+
+    /// If `edge` leads to a short arm that ends in a jump: that jump's edge.
+    fn past_arm(&self, edge: BlockCall, limit: usize) -> Option<BlockCall> {
+        let arm = target(&self.body.func, edge);
+        let &[onward] = exits(&self.body.func, arm) else { return None };
+        self.is_short_arm(arm, limit).then_some(onward)
+    }
+
+    /// Makes one branch of two, if edge `side` of the first leads to the second, and their other
+    /// edges are the same. In a loop they stay apart: one may be the test that counts its trips.
+    fn join_tests(&mut self, first: Inst, edges: [BlockCall; 2], side: usize) -> Option<()> {
+        let (func, dfg) = (&self.body.func, &self.body.func.dfg);
+        let (between, out) = (target(func, edges[side]), edges[1 - side]);
+        let second =
+            func.layout.last_inst(between).filter(|_| !self.arrivals[between].may_repeat)?;
+        let InstructionData::Brif { arg: later, blocks, .. } = dfg.insts[second] else {
+            return None;
+        };
+        let is_out = |&edge: &BlockCall| {
+            target(func, edge) == target(func, out) && edge_args(func, edge) == edge_args(func, out)
+        };
+        let (onward, earlier) = (1 - blocks.iter().position(is_out)?, dfg.inst_args(first)[0]);
+        let inverse = match definition(dfg, later)? {
+            _ if onward == side && is_comparison(dfg, later) => None,
+            InstructionData::IntCompare { cond, args, .. } => Some((cond.complement(), args)),
+            _ => return None,
+        };
+        (is_chain(dfg, earlier, MAX_JOINED_TESTS - 1) && self.is_short_arm(between, MAX_TEST_SIZE))
+            .then_some(())?;
+        self.arrivals[target(func, out)].edges -= 1;
+        dissolve(&mut self.body.func, between, first);
+        set_edge(&mut self.body.func, first, side, blocks[onward]);
+        let e = Editor::new(self.body);
+        e.goto(first);
+        let later = inverse.map_or(later, |(cond, [x, y])| e.icmp(cond, x, y));
+        let both = if side == 0 { e.and(earlier, later) } else { e.or(earlier, later) };
+        self.body.func.dfg.inst_args_mut(first)[0] = both;
+        Some(())
     }
 
     fn skip_empty_arms(&mut self, branch: Inst) -> bool {
@@ -221,6 +274,16 @@ impl Simplifier<'_> {
         e.replace(branch, &[]);
         self.arrivals[join].edges -= 1;
         true
+    }
+}
+
+/// Whether `value` joins up to `length` comparisons, one after another.
+fn is_chain(dfg: &DataFlowGraph, value: Value, length: usize) -> bool {
+    match definition(dfg, value) {
+        Some(InstructionData::Binary { opcode: Opcode::Band | Opcode::Bor, args: [x, y] }) => {
+            length > 1 && is_comparison(dfg, y) && is_chain(dfg, x, length - 1)
+        }
+        _ => is_comparison(dfg, value),
     }
 }
 
