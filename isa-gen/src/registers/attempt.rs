@@ -22,6 +22,8 @@ const SUBROUTINE_POOL_STEP: u16 = 4;
 const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
 /// The scheduler fills what is spare with responses, which leave about one register in so many as a gap.
 const REGISTERS_FOR_A_GAP: i32 = 8;
+/// Where values are computed again anyway, one register in so many is freed for loads in flight.
+const LOADS_SHARE: i32 = 6;
 /// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
 const WIDE_MARGIN: i32 = 12;
 /// A file with fewer registers to spare than this has held the scheduler back.
@@ -84,7 +86,7 @@ impl Attempt<'_> {
             let budget = room - spill_margin;
             let least = roomier.as_ref().unwrap_or(base).peak.lanes;
             if least > budget {
-                roomier = Some(base.clone().make_room(flow, budget, means));
+                roomier = Some(self.fit(budget, means, &file));
             } else if margin < room
                 && (failed_with <= room - margin || failed_with <= least && margin >= WIDE_MARGIN)
             {
@@ -123,6 +125,16 @@ impl Attempt<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// The program with at most `budget` registers live, if `means` can bring that about.
+    fn fit(&self, budget: i32, means: Means, file: &RegisterFile) -> Measured {
+        let mut fitted = self.base.clone();
+        // Half of SIMD32's file is too small to give any away.
+        if file.issues() == 1 {
+            fitted = fitted.make_room(self.flow, budget - budget / LOADS_SHARE, Means::Recomputing);
+        }
+        fitted.make_room(self.flow, budget, means)
     }
 
     /// The code for the next width, which has the same scale, if it costs less than `to_beat`.
