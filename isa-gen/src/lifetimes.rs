@@ -243,3 +243,21 @@ impl Lifetimes {
 pub(crate) fn peak(pressure: &[Load]) -> Load {
     pressure.iter().copied().fold(Load::default(), Load::max)
 }
+
+#[test]
+fn an_unread_result_holds_its_place_until_its_neighbour_is_first_read() {
+    use crate::mir::{Arg, Block, Inst, Op, Place, TupleData};
+    let mut tables = Tables::default();
+    let [unread, read, other] = [(); 3].map(|()| tables.new_reg(Bank::Dwords, None));
+    let members = [unread, read].map(Place::Lanes).into_iter().collect();
+    let tuple = tables.tuples.push(TupleData { members, layout: Layout::Plain });
+    tables.claim(tuple);
+    let load = Inst::new(Op::Fill(0), Arg::new(Place::Tuple(tuple)), &[]);
+    let (idle, user) = (tables.copy(other, Place::Imm(0)), tables.copy(other, Place::Lanes(read)));
+    let blocks = vec![Block { insts: vec![load, idle, user, user], ..Block::default() }];
+    let lifetimes = Lifetimes::new(
+        &Program { blocks, tables, ..Program::default() },
+        &Flow::normalize(&mut cranelift_codegen::ir::Function::new()),
+    );
+    assert_eq!([unread, read].map(|reg| lifetimes.of(reg).end), [3, 4]);
+}
