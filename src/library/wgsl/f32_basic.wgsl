@@ -1,4 +1,4 @@
-// `f32` division, remainders, roots, and taking numbers apart.
+// `f32` remainders, roots, and taking numbers apart.
 
 const I32_MAX = 0x7fffffffi;
 
@@ -26,14 +26,6 @@ fn good_root(x: f32) -> f32 {
 }
 
 fn fence_f32(x: f32) -> f32 { return x; }
-
-// A power of two takes `b` halfway to 1, so that its reciprocal is normal. It never takes it further
-// than 1, so the scaled `a` overflows or underflows only if the quotient does.
-fn divide_f32(a: f32, b: f32) -> f32 {
-    let even_exponent = bitcast<u32>(b) & (254u << 23);
-    let scale = bitcast<f32>((190u << 23) - (even_exponent >> 1));
-    return a * scale * hw_rcp(b * scale);
-}
 
 fn sqrt_f32(x: f32) -> f32 { return sqrt(x); }
 
@@ -130,4 +122,3 @@ fn normalize_f32(v: vec4f) -> vec4f {
     // A small component is scaled down last, or it would lose its bits as a subnormal.
     return finite * max(scale, 1.0) * select(inverseSqrt(squared), 1.0, squared == 0.0) * min(scale, 1.0);
 }
-

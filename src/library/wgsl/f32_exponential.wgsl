@@ -185,13 +185,3 @@ fn erfc_f32(x: f32) -> f32 {
     let tail = erfc_tail(x);
     return select(select(tail, 2.0 - tail, x < 0.0), fma(-x, erf_series(x * x), 1.0), abs(x) < 1.0);
 }
-
-// The gamma functions are rare, and need more than 24 bits on the way.
-fn tgamma_f32(x: f32) -> f32 { return f32(tgamma_f64(f64(x))); }
-fn lgamma_f32(x: f32) -> f32 { return lgamma_r_f32(x).value; }
-
-fn lgamma_r_f32(x: f32) -> SingleAndInteger {
-    let result = lgamma_r_f64(f64(x));
-    return SingleAndInteger(f32(result.value), result.integer);
-}
-
