@@ -69,7 +69,6 @@ const LEGALIZE: &[Step] = &[
     Optimizing(Pass::Numbering),
     Required(Pass::DeadCode),
     Optimizing(Pass::Sinking),
-    Optimizing(Pass::Branches),
 ];
 
 /// The CLIF instructions of a batch of kernels.
