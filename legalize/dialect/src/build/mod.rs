@@ -152,8 +152,8 @@ pub trait Build: Sized {
     }
 
     fn float_binary(&self, opcode: Opcode, a: Value, b: Value) -> Value {
-        let fits = self.ty(a).is_float() && self.ty(b) == self.ty(a);
-        if self.check(fits) { self.binary(opcode, a, b) } else { a }
+        let (ty, data) = (self.ty(a), InstructionData::Binary { opcode, args: [a, b] });
+        if self.check(ty.is_float() && self.ty(b) == ty) { self.pure(data, ty) } else { a }
     }
 
     /// An instruction of one operand and a result of type `ty`.
