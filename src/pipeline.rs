@@ -72,7 +72,7 @@ const LEGALIZE: &[Step] = &[
 ];
 
 /// The CLIF instructions of a batch of kernels.
-const BATCH_INSTRUCTIONS: usize = 8000;
+const BATCH_INSTRUCTIONS: usize = 5000;
 const BATCHES_FOR_A_THREAD: usize = 4;
 
 type Annotations = Vec<(u32, String)>;
