@@ -11,6 +11,9 @@ use std::ops::Range;
 /// A block has a point for its start, one for each instruction and one for its exit.
 pub(crate) type Point = u32;
 
+/// After so many instructions a response has arrived, whether or not it has been read.
+const LONGEST_HOLD: Point = 512;
+
 /// From the point that first writes a register to the last that needs it, both included.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Interval {
@@ -108,8 +111,8 @@ pub(crate) struct Lifetimes {
     /// The first point of each block, and then the end.
     starts: Vec<Point>,
     pub calls: Vec<CallSite>,
-    /// The results of messages that nothing reads, and that hold their places all the same.
-    pub unread: EntitySet<Reg>,
+    /// The registers that `hold_unread` has given a longer life.
+    pub held: EntitySet<Reg>,
 }
 
 #[derive(Clone, Copy)]
@@ -159,23 +162,41 @@ impl Lifetimes {
                 }
             }
         }
-        let mut lifetimes = Self { intervals, starts, calls, unread: EntitySet::new() };
-        lifetimes.hold_unread(program);
-        lifetimes
+        Self { intervals, starts, calls, held: EntitySet::new() }
     }
 
-    /// A response has arrived only when some of it is read. To take its other places sooner is to wait for it.
-    fn hold_unread(&mut self, Program { blocks, tables, .. }: &Program) {
+    /// Keeps the places of results that nothing reads until another of their response is read, since
+    /// to take one sooner is to wait for the message. That is not worth a spill, so it is done only
+    /// where `pressure`, which is brought up to date, stays within `budget`.
+    pub fn hold_unread(
+        &mut self,
+        program: &Program,
+        pressure: &mut [Load],
+        scale: Scale,
+        budget: Load,
+    ) {
+        let tables = &program.tables;
+        let mut first_reads = None;
         for (reg, data) in tables.regs.iter() {
             let Interval { start, end } = self.of(reg);
-            if (start == end) & data.home.is_some() {
-                self.unread.insert(reg);
+            let Some((tuple, _)) = data.home.filter(|_| start == end) else { continue };
+            let read = first_reads.get_or_insert_with(|| self.first_reads(program))[tuple];
+            let end = read.clamp(start, start + LONGEST_HOLD);
+            let (points, load) =
+                (&mut pressure[start as usize + 1..=end as usize], scale.load(tables, reg));
+            let mut most = peak(points);
+            most += load;
+            if end > start && !most.exceeds(budget) {
+                points.iter_mut().for_each(|live| *live += load);
+                self.intervals[reg.index()].end = end;
+                self.held.insert(reg);
             }
         }
-        if self.unread.is_empty() {
-            return;
-        }
-        let mut first_reads = SecondaryMap::<Tuple, Point>::new();
+    }
+
+    /// Where a member of each tuple is first read, or 0.
+    fn first_reads(&self, Program { blocks, tables, .. }: &Program) -> SecondaryMap<Tuple, Point> {
+        let mut first_reads = SecondaryMap::new();
         for (position, block) in blocks.iter().enumerate().rev() {
             let points = self.insts_of(position);
             let mut note = |reg: Reg, point| {
@@ -186,10 +207,7 @@ impl Lifetimes {
                 tables.each_read(inst, |reg| note(reg, point));
             }
         }
-        for reg in self.unread.iter() {
-            let end = &mut self.intervals[reg.index()].end;
-            *end = tables.regs[reg].home.map_or(0, |(tuple, _)| first_reads[tuple]).max(*end);
-        }
+        first_reads
     }
 
     pub fn of(&self, reg: Reg) -> Interval {
@@ -245,7 +263,7 @@ pub(crate) fn peak(pressure: &[Load]) -> Load {
 }
 
 #[test]
-fn an_unread_result_holds_its_place_until_its_neighbour_is_first_read() {
+fn an_unread_result_holds_its_place_until_its_neighbour_is_first_read_if_there_is_room() {
     use crate::mir::{Arg, Block, Inst, Op, Place, TupleData};
     let mut tables = Tables::default();
     let [unread, read, other] = [(); 3].map(|()| tables.new_reg(Bank::Dwords, None));
@@ -255,9 +273,14 @@ fn an_unread_result_holds_its_place_until_its_neighbour_is_first_read() {
     let load = Inst::new(Op::Fill(0), Arg::new(Place::Tuple(tuple)), &[]);
     let (idle, user) = (tables.copy(other, Place::Imm(0)), tables.copy(other, Place::Lanes(read)));
     let blocks = vec![Block { insts: vec![load, idle, user, user], ..Block::default() }];
-    let lifetimes = Lifetimes::new(
-        &Program { blocks, tables, ..Program::default() },
-        &Flow::normalize(&mut cranelift_codegen::ir::Function::new()),
-    );
-    assert_eq!([unread, read].map(|reg| lifetimes.of(reg).end), [3, 4]);
+    let program = Program { blocks, tables, ..Program::default() };
+    let flow = Flow::normalize(&mut cranelift_codegen::ir::Function::new());
+    let scale = Scale { register_bytes: 32, lanes: 8 };
+    for (lanes, end) in [(3, 3), (2, 1)] {
+        let mut lifetimes = Lifetimes::new(&program, &flow);
+        let mut pressure = lifetimes.pressure(&program.tables, scale);
+        lifetimes.hold_unread(&program, &mut pressure, scale, Load { lanes, uniform: 0 });
+        assert_eq!([unread, read].map(|reg| lifetimes.of(reg).end), [end, 4]);
+        assert_eq!(pressure, lifetimes.pressure(&program.tables, scale));
+    }
 }

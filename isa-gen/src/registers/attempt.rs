@@ -101,14 +101,18 @@ impl Attempt<'_> {
             }
             let budget =
                 Load { lanes: room - margin, uniform: fitted.peak.uniform + UNIFORM_HEADROOM };
-            let Measured { program, lifetimes, pressure, .. } = fitted;
+            let program = &fitted.program;
+            let (lifetimes, pressure) =
+                (&mut fitted.lifetimes.clone(), &mut fitted.pressure.clone());
+            lifetimes.hold_unread(program, pressure, scale, budget);
             let (machine, loses) = (machine(&file), self.loses(program, &file));
             let Some(Schedule { order, cycles, least_if_halved }) =
                 schedule::hide_latency(program, lifetimes, pressure, flow, machine, budget, loses)
             else {
                 return Ok(None);
             };
-            let done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
+            let mut done = Measured::new(flags::assign(program, &order, file.lanes), flow, scale);
+            done.hold_unread(budget);
             failed_with = done.peak.lanes;
             // A crowded file keeps few loads in flight, so half the lanes may be faster.
             let to_beat = to_beat(cycles, file.lanes);
@@ -130,7 +134,7 @@ impl Attempt<'_> {
     /// The program with at most `budget` registers live, if `means` can bring that about.
     fn fit(&self, budget: i32, means: Means, file: &RegisterFile) -> Measured {
         let mut fitted = self.base.clone();
-        // Half of SIMD32's file is too small to give any away.
+        // Half a file is too small to give any away.
         if file.issues() == 1 {
             fitted = fitted.make_room(self.flow, budget - budget / LOADS_SHARE, Means::Recomputing);
         }
@@ -140,9 +144,12 @@ impl Attempt<'_> {
     /// The code for the next width, which has the same scale, if it costs less than `to_beat`.
     fn rival(&mut self, to_beat: u64) -> Result<Option<Candidate>, Vec<Value>> {
         let Some((&lanes, narrower)) = self.narrower.split_first() else { return Ok(None) };
-        self.payload.lanes = lanes;
+        let own = std::mem::replace(&mut self.payload.lanes, lanes);
         let file = RegisterFile::new(self.payload, &self.base.program);
-        Attempt { payload: self.payload, narrower, to_beat: Some(to_beat), ..*self }.run(file)
+        let rival =
+            Attempt { payload: self.payload, narrower, to_beat: Some(to_beat), ..*self }.run(file);
+        self.payload.lanes = own;
+        rival
     }
 
     /// Whether the width can be given up before any work is done for it.
@@ -172,10 +179,10 @@ impl Attempt<'_> {
         let Measured { program, lifetimes, scale, peak, .. } = done;
         let alignment = self.payload.hardware.facts().ternary_dst_alignment;
         let [uniform, lanes] = Tenants::new(program, lifetimes, *scale, alignment);
+        let strategies = if self.narrower.is_empty() { Strategy::ALL } else { Strategy::USUAL };
         file.seats.resize(program.tables.regs.len());
-        let fits = |&dwords: &u16| {
-            Strategy::ALL.into_iter().any(|it| uniform.place(dwords, it, &mut file.seats))
-        };
+        let fits =
+            |&dwords: &u16| strategies.iter().any(|&it| uniform.place(dwords, it, &mut file.seats));
         let dwords = pool_sizes(done, room).find(fits).ok_or_else(|| done.homeless())?;
         let start = program.callees.pool_dwords.next_multiple_of(uniform.alignment());
         file.own_pool = start..start + dwords;
@@ -194,7 +201,7 @@ impl Attempt<'_> {
             let mut windows = usual.chain(capacity + 1..=most);
             let fits = |&window: &u16| {
                 peak.lanes <= window.into()
-                    && Strategy::ALL.into_iter().any(|it| lanes.place(window, it, &mut file.seats))
+                    && strategies.iter().any(|&it| lanes.place(window, it, &mut file.seats))
             };
             if (mode == all || comfortable <= capacity)
                 && let Some(window) = windows.find(fits)

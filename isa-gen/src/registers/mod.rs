@@ -61,6 +61,13 @@ impl Measured {
         Self { peak: peak(&pressure), program, lifetimes, scale, pressure }
     }
 
+    fn hold_unread(&mut self, budget: Load) {
+        self.lifetimes.hold_unread(&self.program, &mut self.pressure, self.scale, budget);
+        if !self.lifetimes.held.is_empty() {
+            self.peak = peak(&self.pressure);
+        }
+    }
+
     fn make_room(mut self, flow: &Flow, budget: i32, means: Means) -> Self {
         for _ in 0..MAX_ROUNDS {
             let Self { program, lifetimes, scale, pressure, peak } = &mut self;

@@ -45,16 +45,20 @@ pub(super) struct Items {
     order: OnceCell<Vec<u32>>,
 }
 
-/// From the one that makes the best code to the one that packs tightest.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Strategy {
     /// Short lives take the registers in turn: writing one soon after its last use costs a wait.
     Rotating,
     LargestFirst,
+    /// In the order of their starts, with small items at one end and large ones at the other.
+    Sorted,
 }
 
 impl Strategy {
-    pub const ALL: [Self; 2] = [Self::Rotating, Self::LargestFirst];
+    /// The one that makes the best code first.
+    pub const USUAL: &[Self] = &[Self::Rotating, Self::LargestFirst];
+    /// The last seldom succeeds where those fail, except in the smallest files.
+    pub const ALL: &[Self] = &[Self::Rotating, Self::LargestFirst, Self::Sorted];
 }
 
 impl Items {
@@ -97,6 +101,7 @@ impl Items {
                 order.retain(|&index| item(index).is_long());
                 order.extend(by_start.iter().filter(|&&index| !item(index).is_long()));
             }
+            Strategy::Sorted => {}
             Strategy::LargestFirst => order.sort_by_key(|&index| Reverse(item(index).size)),
         }
         order
@@ -131,7 +136,8 @@ impl Items {
                     cursor = next? + item.size;
                     next
                 }
-                Strategy::LargestFirst => free(0).first(),
+                Strategy::Sorted if pieces.len() == 1 => free(0).last(),
+                _ => free(0).first(),
             }?;
             for Piece { units, life } in pieces {
                 occupancy.take(*life, Bits::range(offset + units.start..offset + units.end));

@@ -204,9 +204,7 @@ impl<'a> Chooser<'a> {
     ) -> Option<u32> {
         let tables = &self.program.tables;
         let is_candidate = |&(reg, life): &(Reg, Interval)| {
-            !tables.is_uniform(reg)
-                && !self.lifetimes.unread.contains(reg)
-                && (life.len() >= MIN_LIFE || self.lifetimes.crosses_call(life))
+            !tables.is_uniform(reg) && (life.len() >= MIN_LIFE || self.lifetimes.crosses_call(life))
         };
         let mut waiting: Vec<(Reg, Interval)> =
             self.lifetimes.iter().filter(is_candidate).collect();

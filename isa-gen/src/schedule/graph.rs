@@ -216,8 +216,7 @@ impl Graph {
             self.values.push(Value {
                 load,
                 birth,
-                dies_here: source.points.contains(&life.end)
-                    & !source.lifetimes.unread.contains(reg),
+                dies_here: source.points.contains(&life.end) & !source.lifetimes.held.contains(reg),
                 touches: 1,
                 touchers: index,
                 last_touch: index,
