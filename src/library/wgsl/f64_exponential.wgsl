@@ -197,7 +197,6 @@ fn lgamma_r_f64(x: f64) -> DoubleAndInteger {
 
 fn lgamma_f64(x: f64) -> f64 { return lgamma_r_f64(x).value; }
 
-
 // Those for `f32` are rare, and need more than 24 bits on the way.
 fn tgamma_f32(x: f32) -> f32 { return f32(tgamma_f64(f64(x))); }
 fn lgamma_f32(x: f32) -> f32 { return lgamma_r_f32(x).value; }
@@ -206,4 +205,3 @@ fn lgamma_r_f32(x: f32) -> SingleAndInteger {
     let result = lgamma_r_f64(f64(x));
     return SingleAndInteger(f32(result.value), result.integer);
 }
-
