@@ -22,6 +22,8 @@ const SUBROUTINE_POOL_STEP: u16 = 4;
 const MARGINS: [i32; 7] = [2, 6, 12, 20, 32, 56, 256];
 /// The scheduler fills what is spare with responses, which leave about one register in so many as a gap.
 const REGISTERS_FOR_A_GAP: i32 = 8;
+/// Making room needs registers of its own, so it can take several rounds.
+const MAX_ROUNDS: usize = 6;
 /// Where values are computed again anyway, one register in so many is freed for loads in flight.
 const LOADS_SHARE: i32 = 6;
 /// From this margin on, a schedule that is no heavier than the unscheduled code is not made again.
@@ -133,12 +135,14 @@ impl Attempt<'_> {
 
     /// The program with at most `budget` registers live, if `means` can bring that about.
     fn fit(&self, budget: i32, means: Means, file: &RegisterFile) -> Measured {
-        let mut fitted = self.base.clone();
-        // Half a file is too small to give any away.
-        if file.issues() == 1 {
-            fitted = fitted.make_room(self.flow, budget - budget / LOADS_SHARE, Means::Recomputing);
+        let fitted = self.base.clone().make_room(self.flow, budget, means, MAX_ROUNDS);
+        // Half a file is too small to give any away, and code that spills has no cheap values left.
+        if file.issues() > 1 || fitted.program.spill_slots > self.base.program.spill_slots {
+            return fitted;
         }
-        fitted.make_room(self.flow, budget, means)
+        fitted
+            .make_room(self.flow, budget - budget / LOADS_SHARE, Means::Recomputing, 1)
+            .make_room(self.flow, budget, means, MAX_ROUNDS)
     }
 
     /// The code for the next width, which has the same scale, if it costs less than `to_beat`.

@@ -33,8 +33,6 @@ const MAX_UNIFORMS: i32 = 160;
 const MAX_SUBROUTINE_UNIFORMS: i32 = 24;
 /// The most values that one instruction needs: three sources and a separate destination.
 const MIN_VALUES: u32 = 4;
-/// Making room needs registers of its own, so it can take several rounds.
-const MAX_ROUNDS: usize = 6;
 /// Half the lanes cost more than one spill or fill in this many instructions.
 const INSTS_FOR_A_SPILL: u64 = 48;
 
@@ -68,8 +66,8 @@ impl Measured {
         }
     }
 
-    fn make_room(mut self, flow: &Flow, budget: i32, means: Means) -> Self {
-        for _ in 0..MAX_ROUNDS {
+    fn make_room(mut self, flow: &Flow, budget: i32, means: Means, rounds: usize) -> Self {
+        for _ in 0..rounds {
             let Self { program, lifetimes, scale, pressure, peak } = &mut self;
             if peak.lanes <= budget
                 || !spill::make_room(program, flow, lifetimes, pressure, *scale, budget, means)
