@@ -11,6 +11,7 @@ use cranelift_codegen::ir::{
     Value, types,
 };
 use cranelift_codegen::settings::{self, Configurable, Flags};
+use genlift_dialect::build::reserve;
 use genlift_dialect::{Body, Effect, Intrinsic, Kernel};
 use std::sync::LazyLock;
 
@@ -72,6 +73,9 @@ pub(crate) fn run_egraph(body: &mut Body) {
     debug_assert!(!uses_alias(&body.func));
     widen_half_extremes(body);
     gather_in_entry(body);
+    // The e-graph and the passes after it make about as many instructions again.
+    let size = body.func.dfg.num_insts();
+    reserve(&mut body.func, size);
     let mut context = Context::for_function(std::mem::replace(&mut body.func, Function::new()));
     context.flowgraph();
     // Only the verifier can make it fail, and that is off.

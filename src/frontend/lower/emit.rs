@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::*;
 use cranelift_codegen::ir::{Block, BlockArg, DataFlowGraph, Function, Inst, InstBuilder, Value};
-use genlift_dialect::build::{Build, Constants};
+use genlift_dialect::build::{Build, Constants, reserve};
 use genlift_dialect::{Body, Effect, Intrinsic, Intrinsics, MathOp, RoutineName, Space};
 use smallvec::SmallVec;
 
@@ -16,6 +16,8 @@ use super::ssa::{Ssa, Variable};
 use crate::frontend::problem::Result;
 
 pub(super) use genlift_dialect::build::Values;
+
+const RESERVED_INSTS: usize = 128;
 
 /// The instructions so far that may write memory, or show others' writes.
 #[derive(Default)]
@@ -32,6 +34,8 @@ pub(super) struct Emitter<'f> {
     intrinsics: RefCell<&'f mut Intrinsics>,
     /// Holds constants from the start, and is finished last.
     pub entry: Block,
+    /// With so many instructions, the layout needs more room.
+    reserved: Cell<usize>,
     pub mistyped: Cell<bool>,
     pub writes: RefCell<Writes>,
     pub ssa: RefCell<Ssa>,
@@ -84,6 +88,7 @@ impl<'f> Emitter<'f> {
             constants: RefCell::default(),
             intrinsics: RefCell::new(intrinsics),
             entry,
+            reserved: Cell::new(0),
             mistyped: Cell::new(false),
             writes: RefCell::default(),
             ssa: RefCell::default(),
@@ -256,5 +261,10 @@ impl<'f> Emitter<'f> {
             cursor.func.layout.append_block(block);
         }
         cursor.goto_bottom(block);
+        let count = cursor.func.dfg.num_insts();
+        if count >= self.reserved.get() {
+            reserve(cursor.func, RESERVED_INSTS);
+            self.reserved.set(count + RESERVED_INSTS / 2);
+        }
     }
 }

@@ -16,7 +16,8 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee16, Ieee32, Ieee64};
 use cranelift_codegen::ir::types::{F16, F32, F64, I8, I32};
 use cranelift_codegen::ir::{
-    DataFlowGraph, InstBuilder, InstBuilderBase, InstructionData, MemFlagsData, Opcode, Type, Value,
+    DataFlowGraph, Function, Inst, InstBuilder, InstBuilderBase, InstructionData, MemFlagsData,
+    Opcode, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -360,6 +361,16 @@ pub trait Build: Sized {
 pub fn build(at: &mut FuncCursor<'_>, data: InstructionData, ty: Type) -> Value {
     let (inst, dfg) = at.ins().build(data, ty);
     dfg.first_result(inst)
+}
+
+/// Makes room in the layout for more instructions. It would grow by one at a time, and has no
+/// method for this, so the last of them is put in and taken out.
+pub fn reserve(func: &mut Function, additional: usize) {
+    let last = Inst::from_u32((func.dfg.num_insts() + additional) as u32);
+    if let Some(entry) = func.layout.entry_block() {
+        func.layout.append_inst(last, entry);
+        func.layout.remove_inst(last);
+    }
 }
 
 pub fn constant<'f>(ins: impl InstBuilder<'f>, ty: Type, bits: u64) -> Value {
